@@ -1,1 +1,23 @@
+//! Benchmarks on real hardware, from a pull request's diff to a verdict.
+//!
+//! This library exists for the binary and its tests; its Rust API is not public.
+//! Data flows one way: a module never imports one that stands above it here.
 
+pub mod cli;
+
+pub mod publish;
+
+pub mod report;
+
+pub mod history;
+
+pub mod config;
+
+pub mod formats;
+pub mod judge;
+
+pub mod clients;
+
+pub mod model;
+
+pub use cli::main;

@@ -1,0 +1,62 @@
+//! What every command starts from.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context as _, Result};
+use secrecy::SecretString;
+
+use crate::{
+    clients::{
+        actions::{self, Actions},
+        console, files,
+        git::Git,
+    },
+    config::project::Project,
+    model::{packed, plan::Plan, text},
+};
+
+const LARGEST_PLAN: u64 = 64 << 20;
+
+pub struct Context {
+    /// The repository's root; outside a repository, the current folder.
+    pub root: PathBuf,
+    /// git in `root`, with the token for GitHub's server.
+    pub git: Git,
+    pub actions: Option<Actions>,
+    pub token: Option<SecretString>,
+}
+
+impl Context {
+    pub fn from_env() -> Result<Self> {
+        let token = ["INPUT_TOKEN", "GITHUB_TOKEN", "GH_TOKEN"].into_iter().find_map(actions::variable);
+        let token = token.inspect(|token| console::mask_here(token)).map(|token| SecretString::from(token.trim()));
+        let actions = Actions::from_env()?;
+        let here = std::env::current_dir().context("the current folder is gone")?;
+        let mut git = Git::new(&here);
+        if let Some(actions) = &actions {
+            // In the container action we are root, and the workspace is the runner's.
+            git = git.with_setting("safe.directory", "*");
+            if let Some(token) = &token {
+                git = git.with_token(&actions.server_url, token);
+            }
+        }
+        let root = git.top_level().unwrap_or(here);
+        Ok(Self { git: git.at(&root), root, actions, token })
+    }
+
+    /// The project file, or the defaults where there is none.
+    pub fn project(&self) -> Result<Project> {
+        Ok(Project::default())
+    }
+}
+
+/// The plan that `--plan` gives: the `plan` output itself, or a file.
+pub fn read_plan(argument: &str) -> Result<Plan> {
+    if packed::is_packed(argument) || argument.trim_start().starts_with('{') {
+        return Plan::parse(argument);
+    }
+    let bytes = files::read_limited(Path::new(argument), LARGEST_PLAN).with_context(|| {
+        format!("cannot read the plan `{argument:.80}`; pass the `plan` output, or a file from `plan --json`")
+    })?;
+    Plan::parse(&text::decode(&bytes))
+}

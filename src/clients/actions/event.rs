@@ -1,0 +1,77 @@
+//! The parts of an event's payload that we read. Everything is optional, since events differ.
+
+use serde::Deserialize;
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct Event {
+    /// `GITHUB_EVENT_NAME`.
+    #[serde(skip)]
+    pub name: String,
+    pub action: Option<String>,
+    pub repository: Option<Repository>,
+    pub pull_request: Option<PullRequest>,
+    /// The label that was added or removed.
+    pub label: Option<Label>,
+    pub merge_group: Option<MergeGroup>,
+    /// The ref's tip before a push.
+    pub before: Option<String>,
+    /// A push deleted the ref.
+    pub deleted: Option<bool>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct Repository {
+    pub full_name: Option<String>,
+    pub default_branch: Option<String>,
+}
+
+/// A pull request, as both events and the REST API give it.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct PullRequest {
+    pub number: u64,
+    pub head: Branch,
+    pub base: Branch,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct Branch {
+    #[serde(rename = "ref")]
+    pub name: String,
+    pub sha: String,
+    /// Absent once a fork is deleted.
+    pub repo: Option<Repository>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct Label {
+    pub name: String,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct MergeGroup {
+    pub base_sha: String,
+    pub base_ref: String,
+    pub head_sha: String,
+}
+
+impl Event {
+    pub fn default_branch(&self) -> Option<&str> {
+        self.repository.as_ref()?.default_branch.as_deref()
+    }
+}
+
+impl PullRequest {
+    /// Whether its code comes from anywhere but `repository`. In doubt it does.
+    pub fn is_from_fork(&self, repository: &str) -> bool {
+        fn home(branch: &Branch) -> Option<&str> {
+            branch.repo.as_ref()?.full_name.as_deref()
+        }
+        !home(&self.head).is_some_and(|name| name.eq_ignore_ascii_case(home(&self.base).unwrap_or(repository)))
+    }
+}

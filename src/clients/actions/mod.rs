@@ -1,0 +1,99 @@
+//! GitHub Actions: the job's environment, its event, and the files through which a step answers.
+
+pub mod commands;
+pub mod event;
+
+use std::{fs::OpenOptions, io::Write, path::Path};
+
+use anyhow::{Context, Result};
+
+use self::event::Event;
+use super::console;
+use crate::model::{result::Workflow, text};
+
+/// The workflow run that we are part of.
+#[derive(Debug, Clone, Default)]
+pub struct Actions {
+    /// `owner/name`
+    pub repository: String,
+    pub server_url: String,
+    pub api_url: String,
+    pub workflow_name: String,
+    pub job: String,
+    pub workflow: Workflow,
+    pub sha: Option<String>,
+    /// Such as `refs/heads/main`.
+    pub git_ref: Option<String>,
+    pub event: Event,
+}
+
+/// An environment variable, where empty means unset.
+pub fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.trim().is_empty())
+}
+
+pub fn is_running() -> bool {
+    variable("GITHUB_ACTIONS").is_some_and(|value| value == "true")
+}
+
+impl Actions {
+    /// `None` outside Actions.
+    pub fn from_env() -> Result<Option<Self>> {
+        if !is_running() && variable("GITHUB_EVENT_NAME").is_none() {
+            return Ok(None);
+        }
+        let mut event = match variable("GITHUB_EVENT_PATH") {
+            Some(path) => read_event(Path::new(&path)).with_context(|| format!("cannot read the event in {path}"))?,
+            None => Event::default(),
+        };
+        event.name = variable("GITHUB_EVENT_NAME").unwrap_or_default();
+        let url = |name, default: &str| variable(name).as_deref().unwrap_or(default).trim_end_matches('/').to_owned();
+        Ok(Some(Self {
+            repository: variable("GITHUB_REPOSITORY").unwrap_or_default(),
+            server_url: url("GITHUB_SERVER_URL", "https://github.com"),
+            api_url: url("GITHUB_API_URL", "https://api.github.com"),
+            workflow_name: variable("GITHUB_WORKFLOW").unwrap_or_default(),
+            job: variable("GITHUB_JOB").unwrap_or_default(),
+            workflow: Workflow {
+                run: variable("GITHUB_RUN_ID").and_then(|id| id.parse().ok()).unwrap_or(0),
+                attempt: variable("GITHUB_RUN_ATTEMPT").and_then(|attempt| attempt.parse().ok()).unwrap_or(1),
+            },
+            sha: variable("GITHUB_SHA"),
+            git_ref: variable("GITHUB_REF"),
+            event,
+        }))
+    }
+
+    /// The branch that the run is for, if it is for one.
+    pub fn branch(&self) -> Option<&str> {
+        self.git_ref.as_deref()?.strip_prefix("refs/heads/")
+    }
+
+    pub fn run_url(&self) -> String {
+        format!("{}/{}/actions/runs/{}", self.server_url, self.repository, self.workflow.run)
+    }
+}
+
+fn read_event(path: &Path) -> Result<Event> {
+    Ok(serde_json::from_str(&text::decode(&std::fs::read(path)?))?)
+}
+
+/// Sets one of the step's outputs. Outside Actions it does nothing.
+pub fn set_output(name: &str, value: &str) -> Result<()> {
+    append("GITHUB_OUTPUT", &commands::record(name, value))
+}
+
+/// Adds Markdown to the step's summary. Outside Actions it does nothing.
+pub fn add_summary(markdown: &str) -> Result<()> {
+    append("GITHUB_STEP_SUMMARY", &format!("{}\n", console::masker().mask(markdown)))
+}
+
+fn append(file_variable: &str, text: &str) -> Result<()> {
+    let Some(path) = variable(file_variable) else { return Ok(()) };
+    OpenOptions::new()
+        .append(true)
+        .create(true)
+        .open(&path)
+        .and_then(|mut file| file.write_all(text.as_bytes()))
+        .with_context(|| format!("cannot write to {file_variable} ({path})"))
+}

@@ -1,0 +1,90 @@
+//! Careful reading and writing of files.
+
+use std::{
+    fs,
+    io::{self, Read, Write},
+    os::unix::fs::PermissionsExt,
+    path::{Component, Path, PathBuf},
+};
+
+use anyhow::{Context, Result, bail};
+
+/// Reads a file of at most `most` bytes, and refuses a larger one without reading it.
+pub fn read_limited(path: &Path, most: u64) -> io::Result<Vec<u8>> {
+    let too_large =
+        || io::Error::new(io::ErrorKind::FileTooLarge, format!("it is larger than the limit of {} MiB", most >> 20));
+    let file = fs::File::open(path)?;
+    let size = file.metadata()?.len();
+    if size > most {
+        return Err(too_large());
+    }
+    let mut bytes = Vec::with_capacity(size as usize);
+    // A pipe has no size to check beforehand.
+    if file.take(most + 1).read_to_end(&mut bytes)? as u64 > most {
+        return Err(too_large());
+    }
+    Ok(bytes)
+}
+
+/// Writes a whole file or leaves the old one, making its folder if need be.
+pub fn write(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
+    let attempt = || -> io::Result<()> {
+        let folder = path.parent().unwrap_or(Path::new(""));
+        fs::create_dir_all(folder)?;
+        let mut file = tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o666)).tempfile_in(folder)?;
+        file.write_all(contents.as_ref())?;
+        file.persist(path).map(drop).map_err(|failure| failure.error)
+    };
+    attempt().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// `path` without `.` and `..`, or `None` if it is absolute or climbs above its start.
+pub fn normalize(path: &Path) -> Option<PathBuf> {
+    let mut normal = PathBuf::new();
+    for component in path.components() {
+        match component {
+            Component::Normal(name) => normal.push(name),
+            Component::CurDir => {}
+            Component::ParentDir if normal.pop() => {}
+            _ => return None,
+        }
+    }
+    Some(normal)
+}
+
+/// `root/path`, provided that neither `..` nor a symbolic link leads out of `root`. It need not exist.
+pub fn inside(root: &Path, path: &Path) -> Result<PathBuf> {
+    let Some(normal) = normalize(path) else {
+        bail!("`{}` leaves the repository", path.display());
+    };
+    let mut full = root.to_owned();
+    for name in &normal {
+        full.push(name);
+        if full.is_symlink()
+            && !full.canonicalize().is_ok_and(|real| root.canonicalize().is_ok_and(|root| real.starts_with(root)))
+        {
+            bail!("`{}` follows a symbolic link that is broken or leaves the repository", path.display());
+        }
+    }
+    Ok(full)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::os::unix::fs::symlink;
+
+    #[test]
+    fn no_path_leads_out_of_the_root() {
+        let root = tempfile::tempdir().unwrap();
+        let root = root.path();
+        fs::create_dir(root.join("real")).unwrap();
+        symlink("real", root.join("near")).unwrap();
+        symlink("..", root.join("far")).unwrap();
+        symlink("../not-there-yet", root.join("dangling")).unwrap();
+        assert_eq!(inside(root, Path::new("a/../near/new")).unwrap(), root.join("near/new"));
+        for path in ["../x", "a/../../x", "/x", "far/x", "dangling"] {
+            assert!(inside(root, Path::new(path)).is_err(), "{path}");
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! The `git` program, which alone honours a runner's credentials and its shallow and partial clones.
+
+use std::{
+    ffi::OsStr,
+    io::Write,
+    path::{Path, PathBuf},
+    process::{Command, Output, Stdio},
+};
+
+use anyhow::{Context, Result, bail};
+use base64::{Engine, prelude::BASE64_STANDARD};
+use secrecy::{ExposeSecret, SecretString};
+
+/// git, run in one folder.
+#[derive(Debug, Clone)]
+pub struct Git {
+    folder: PathBuf,
+    /// Passed in the environment, where no other user's `ps` shows a token.
+    settings: Vec<(String, SecretString)>,
+}
+
+impl Git {
+    pub fn new(folder: impl Into<PathBuf>) -> Self {
+        Self { folder: folder.into(), settings: Vec::new() }
+    }
+
+    /// The same settings, in another folder.
+    pub fn at(&self, folder: impl Into<PathBuf>) -> Self {
+        Self { folder: folder.into(), ..self.clone() }
+    }
+
+    pub fn with_setting(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
+        self.settings.push((key.into(), value.into().into()));
+        self
+    }
+
+    /// Sends `token` to `server_url`, and to no other host.
+    pub fn with_token(self, server_url: &str, token: &SecretString) -> Self {
+        let key = format!("http.{server_url}/.extraheader");
+        let login = BASE64_STANDARD.encode(format!("x-access-token:{}", token.expose_secret()));
+        // The empty value drops a header that checkout left behind; GitHub refuses two.
+        self.with_setting(&key, "").with_setting(key, format!("AUTHORIZATION: basic {login}"))
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// `git ARGS`, ready to start, with no prompt and untranslated messages.
+    pub fn command(&self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Command {
+        let mut command = Command::new("git");
+        command.args(args).current_dir(&self.folder).stdin(Stdio::null());
+        command.envs([("GIT_TERMINAL_PROMPT", "0"), ("GIT_OPTIONAL_LOCKS", "0"), ("LC_ALL", "C")]);
+        // Under a git hook these point at the user's own repository and index.
+        for name in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"] {
+            command.env_remove(name);
+        }
+        // A transfer that stalls for a minute fails instead of hanging.
+        command.envs([("GIT_HTTP_LOW_SPEED_LIMIT", "1"), ("GIT_HTTP_LOW_SPEED_TIME", "60")]);
+        let inherited: usize = std::env::var("GIT_CONFIG_COUNT").ok().and_then(|count| count.parse().ok()).unwrap_or(0);
+        for (index, (key, value)) in (inherited..).zip(&self.settings) {
+            command
+                .env(format!("GIT_CONFIG_KEY_{index}"), key)
+                .env(format!("GIT_CONFIG_VALUE_{index}"), value.expose_secret());
+        }
+        command.env("GIT_CONFIG_COUNT", (inherited + self.settings.len()).to_string());
+        command
+    }
+
+    /// What `git ARGS` prints, without the final newline.
+    pub fn run(&self, args: &[&str]) -> Result<String> {
+        Ok(String::from_utf8_lossy(&self.bytes(args)?).trim_end_matches('\n').to_owned())
+    }
+
+    pub fn bytes(&self, args: &[&str]) -> Result<Vec<u8>> {
+        stdout_of(args, self.command(args).output())
+    }
+
+    /// What `git ARGS` prints when it reads `input`.
+    pub fn feed(&self, args: &[&str], input: &[u8]) -> Result<Vec<u8>> {
+        let started = self.command(args).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+        let output = started.and_then(|mut child| {
+            let stdin = child.stdin.take();
+            std::thread::scope(|scope| {
+                // If git stops reading, its exit status tells why.
+                scope.spawn(|| stdin.map(|mut stdin| stdin.write_all(input)));
+                child.wait_with_output()
+            })
+        });
+        stdout_of(args, output)
+    }
+
+    /// The names that a command given `-z` prints.
+    pub fn names(&self, args: &[&str]) -> Result<Vec<String>> {
+        let output = self.bytes(args)?;
+        Ok(output
+            .split(|byte| *byte == 0)
+            .filter(|name| !name.is_empty())
+            .map(|name| String::from_utf8_lossy(name).into_owned())
+            .collect())
+    }
+
+    /// The root of the working tree, or `None` outside one.
+    pub fn top_level(&self) -> Option<PathBuf> {
+        self.run(&["rev-parse", "--show-toplevel"]).ok().map(PathBuf::from)
+    }
+
+    /// The id of the commit that `revision` names, if it is here.
+    pub fn commit(&self, revision: &str) -> Option<String> {
+        self.run(&["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{revision}^{{commit}}")]).ok()
+    }
+
+    pub fn branch(&self) -> Option<String> {
+        self.run(&["symbolic-ref", "--quiet", "--short", "HEAD"]).ok()
+    }
+
+    /// The URL of `origin`.
+    pub fn remote(&self) -> Option<String> {
+        self.run(&["remote", "get-url", "origin"]).ok()
+    }
+
+    pub fn is_shallow(&self) -> bool {
+        self.run(&["rev-parse", "--is-shallow-repository"]).is_ok_and(|answer| answer == "true")
+    }
+}
+
+fn stdout_of(args: &[&str], output: std::io::Result<Output>) -> Result<Vec<u8>> {
+    let output = output.context("cannot start `git`; install it, or put it on the PATH")?;
+    if !output.status.success() {
+        bail!("`git {}` failed: {}", args.first().unwrap_or(&""), String::from_utf8_lossy(&output.stderr).trim());
+    }
+    Ok(output.stdout)
+}

@@ -1,0 +1,8 @@
+//! Thin clients of the world outside.
+
+pub mod actions;
+pub mod console;
+pub mod files;
+pub mod git;
+pub mod github;
+pub mod http;

@@ -1,0 +1,1 @@
+//! Recorded results, kept on a git branch.

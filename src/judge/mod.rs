@@ -1,0 +1,1 @@
+//! Statistics: what a set of measurements means. No I/O.

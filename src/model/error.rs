@@ -1,0 +1,70 @@
+//! Exit codes, and how an error earns one.
+
+/// How a command ends.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Exit {
+    Fine = 0,
+    /// The benchmarks fail the check.
+    Check = 1,
+    /// Bad usage or configuration.
+    Usage = 2,
+    /// An outside service failed.
+    Service = 3,
+}
+
+impl Exit {
+    /// An error is the user's to mend unless it was marked with [`Outside::outside`].
+    pub fn of(error: &anyhow::Error) -> Self {
+        if error.chain().any(|cause| cause.is::<ServiceError>()) { Self::Service } else { Self::Usage }
+    }
+
+    /// The code for two outcomes together: the lower failure wins.
+    pub fn and(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::Fine, exit) | (exit, Self::Fine) => exit,
+            _ if self as u8 <= other as u8 => self,
+            _ => other,
+        }
+    }
+}
+
+/// The failure of something that the user's files do not control.
+#[derive(Debug, thiserror::Error)]
+#[error("{0:#}")]
+pub struct ServiceError(anyhow::Error);
+
+/// Marks `error` as an outside service's.
+pub fn outside(error: impl Into<anyhow::Error>) -> anyhow::Error {
+    ServiceError(error.into()).into()
+}
+
+pub trait Outside<T> {
+    /// Blames the error on an outside service, so that it exits with 3.
+    fn outside(self) -> anyhow::Result<T>;
+}
+
+impl<T, E: Into<anyhow::Error>> Outside<T> for Result<T, E> {
+    fn outside(self) -> anyhow::Result<T> {
+        self.map_err(outside)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use anyhow::anyhow;
+
+    #[test]
+    fn blame_survives_added_context() {
+        let error = outside(anyhow!("502").context("listing")).context("posting");
+        assert_eq!(Exit::of(&error), Exit::Service);
+        assert_eq!(format!("{error:#}"), "posting: listing: 502");
+        assert_eq!(Exit::of(&anyhow!("typo")), Exit::Usage);
+    }
+
+    #[test]
+    fn a_failed_check_wins_over_a_failed_service() {
+        assert_eq!(Exit::Service.and(Exit::Check), Exit::Check);
+        assert_eq!(Exit::Fine.and(Exit::Service), Exit::Service);
+    }
+}

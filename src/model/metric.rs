@@ -1,0 +1,119 @@
+//! One measured quantity, and what it was compared with.
+
+use serde::{Deserialize, Deserializer, Serialize, de::DeserializeOwned};
+
+use super::{
+    unit,
+    vars::{self, Vars},
+    verdict::Verdict,
+};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Better {
+    Lower,
+    Higher,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Metric {
+    pub name: String,
+    /// The values of `cases` under which it was measured.
+    #[serde(default)]
+    pub case: Vars,
+    /// A base unit, or the tool's own where there is none.
+    #[serde(default)]
+    pub unit: String,
+    /// Absent where neither way is known to be better; such a metric is shown but never judged.
+    #[serde(default, deserialize_with = "if_known", skip_serializing_if = "Option::is_none")]
+    pub better: Option<Better>,
+    /// Whether its verdict counts towards the benchmark's.
+    #[serde(default)]
+    pub gate: bool,
+    /// The tool's own headline figure, or the median of the samples. JSON has `null` for NaN.
+    #[serde(deserialize_with = "number_or_nan")]
+    pub value: f64,
+    #[serde(default, deserialize_with = "numbers_or_nan")]
+    pub samples: Vec<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub baseline: Option<Baseline>,
+    /// Head over base, minus one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub change: Option<f64>,
+    /// Where the true change likely lies.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub interval: Option<[f64; 2]>,
+    /// The smallest change that counts, as a fraction.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub threshold: Option<f64>,
+    #[serde(default, deserialize_with = "if_known", skip_serializing_if = "Option::is_none")]
+    pub verdict: Option<Verdict>,
+    /// Why the verdict is what it is, where the numbers do not say: the bound missed, or what would end a doubt.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
+    /// The latest recorded values, oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub trend: Vec<f64>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Baseline {
+    pub from: Source,
+    #[serde(deserialize_with = "number_or_nan")]
+    pub value: f64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Source {
+    Paired,
+    History,
+    #[serde(other)]
+    Unknown,
+}
+
+impl Metric {
+    /// A metric that does not gate, in the base unit and with the direction that the unit implies.
+    pub fn new(name: impl Into<String>, value: f64, unit: &str) -> Self {
+        let (value, unit) = unit::to_base(value, unit);
+        Self { name: name.into(), better: unit::direction(&unit), value, unit, ..Self::default() }
+    }
+
+    pub fn better(self, better: Better) -> Self {
+        Self { better: Some(better), ..self }
+    }
+
+    /// Marks it as a headline figure, which gates unless the benchmark says otherwise.
+    pub fn headline(self) -> Self {
+        Self { gate: true, ..self }
+    }
+
+    /// The name with its case: `p99-ttft (clients=8)`.
+    pub fn title(&self) -> String {
+        vars::titled(&self.name, &self.case)
+    }
+}
+
+/// The middle value, or NaN if there is none or one of them is NaN.
+pub fn median(values: &[f64]) -> f64 {
+    if values.is_empty() || values.iter().any(|value| value.is_nan()) {
+        return f64::NAN;
+    }
+    let mut sorted = values.to_vec();
+    sorted.sort_by(f64::total_cmp);
+    sorted[(sorted.len() - 1) / 2].midpoint(sorted[sorted.len() / 2])
+}
+
+fn number_or_nan<'de, D: Deserializer<'de>>(input: D) -> Result<f64, D::Error> {
+    Ok(Option::deserialize(input)?.unwrap_or(f64::NAN))
+}
+
+fn numbers_or_nan<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<f64>, D::Error> {
+    let numbers = Vec::<Option<f64>>::deserialize(input)?;
+    Ok(numbers.into_iter().map(|number| number.unwrap_or(f64::NAN)).collect())
+}
+
+/// Reads a word that only a later release knows as absent.
+pub(super) fn if_known<'de, D: Deserializer<'de>, T: DeserializeOwned>(input: D) -> Result<Option<T>, D::Error> {
+    Ok(T::deserialize(serde_json::Value::deserialize(input)?).ok())
+}

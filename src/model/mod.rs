@@ -1,0 +1,14 @@
+//! The plain data that every other layer shares. No I/O.
+
+pub mod duration;
+pub mod error;
+pub mod metric;
+pub mod packed;
+pub mod plan;
+pub mod result;
+pub mod secrets;
+pub mod shorthand;
+pub mod text;
+pub mod unit;
+pub mod vars;
+pub mod verdict;

@@ -1,0 +1,164 @@
+//! The plan: what runs where, and what does not.
+
+use anyhow::{Context, Result, bail};
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+use super::{packed, vars::Vars};
+
+/// Linux refuses a variable of 128 KiB, its name included.
+const MOST_PACKED: usize = 127 * 1024;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Plan {
+    pub matrix: Matrix,
+    pub benchmarks: Vec<Planned>,
+    pub skipped: Vec<Skipped>,
+    /// What a reader should know about the selection as a whole.
+    pub notes: Vec<String>,
+    /// The commit to measure.
+    pub head: Option<String>,
+    /// The commit to compare with.
+    pub base: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pull_request: Option<PullRequestRef>,
+    pub overrides: Overrides,
+    /// The event asked for no run at all, such as another label being added: nothing is to be published.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub idle: bool,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Matrix {
+    pub include: Vec<Entry>,
+}
+
+/// One job of the matrix.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+pub struct Entry {
+    pub id: String,
+    pub name: String,
+    pub config: String,
+    pub runner: String,
+    pub runs_on: Vec<String>,
+    pub timeout_minutes: u64,
+    /// It needs the host action.
+    pub on_host: bool,
+    /// The ids of the benchmarks that it runs.
+    pub benchmarks: Vec<String>,
+    pub base: Option<String>,
+    pub head: Option<String>,
+    /// A packed [`EntryDetails`].
+    pub details: String,
+}
+
+/// What `run --job` needs beyond the readable fields of an [`Entry`].
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct EntryDetails {
+    /// The files that define its benchmarks.
+    pub configs: Vec<String>,
+    pub overrides: Overrides,
+    pub pull_request: Option<PullRequestRef>,
+    /// The branch whose history is the baseline.
+    pub base_branch: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct PullRequestRef {
+    pub number: u64,
+    /// Its branch's tip, which is the commit that its readers know.
+    pub head: String,
+    pub branch: String,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Planned {
+    pub id: String,
+    pub name: String,
+    pub config: String,
+    pub runner: String,
+    pub vars: Vars,
+    /// Why it was chosen.
+    pub reason: String,
+    /// Why it cannot run after all, such as having got no machine. It fails the report.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub problem: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Skipped {
+    pub id: String,
+    pub config: String,
+    pub reason: String,
+    /// The change does not concern it, as opposed to its being wanted and held back.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub unaffected: bool,
+}
+
+/// What flags, dispatch inputs or a comment changed in the files' definitions.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+pub struct Overrides {
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub set: IndexMap<String, String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub runner: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub instance_type: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub image: Option<String>,
+}
+
+impl Overrides {
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
+impl Plan {
+    /// The plan as a job's output. One too large sheds what only explains it, never a benchmark that is due.
+    pub fn pack(&self) -> Result<String> {
+        let mut plan = self.clone();
+        let sheds: [fn(&mut Self); 3] = [|_| (), Self::shed_unaffected, Self::shed_descriptions];
+        for shed in sheds {
+            shed(&mut plan);
+            let text = packed::pack(&plan)?;
+            if text.len() <= MOST_PACKED {
+                return Ok(text);
+            }
+        }
+        bail!(
+            "a plan of {} benchmarks does not fit the 128 KiB of an action's input; split it over several workflows with `tag` or `paths`",
+            self.benchmarks.len()
+        )
+    }
+
+    fn shed_unaffected(&mut self) {
+        self.skipped.retain(|skipped| !skipped.unaffected);
+    }
+
+    fn shed_descriptions(&mut self) {
+        for planned in &mut self.benchmarks {
+            *planned =
+                Planned { id: std::mem::take(&mut planned.id), problem: planned.problem.take(), ..Planned::default() };
+        }
+    }
+
+    /// Reads the `plan` output, or what `plan --json` prints.
+    pub fn parse(text: &str) -> Result<Self> {
+        if packed::is_packed(text) {
+            return packed::unpack(text).context("the plan is cut short or changed; pass the `plan` output as it is");
+        }
+        let json: serde_json::Value = serde_json::from_str(text).unwrap_or_default();
+        if json.get("benchmarks").is_none() {
+            bail!("this is not a plan; pass the `plan` output of the plan step, or a file from `plan --json`");
+        }
+        serde_json::from_value(json).context("the plan is not as `plan --json` prints it")
+    }
+}

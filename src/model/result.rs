@@ -1,0 +1,132 @@
+//! `result.json`: all that is known about one run of one benchmark.
+//!
+//! Users keep these files, so every later release must read them: add fields, never change one.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    metric::{Metric, if_known},
+    plan::Overrides,
+    vars::{self, Vars},
+    verdict::{Status, Verdict},
+};
+
+pub const FILE_NAME: &str = "result.json";
+pub const VERSION: u32 = 1;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct BenchResult {
+    pub version: u32,
+    pub id: String,
+    #[serde(default)]
+    pub name: String,
+    /// The benchmark's file.
+    #[serde(default)]
+    pub config: String,
+    /// Its matrix combination.
+    #[serde(default)]
+    pub vars: Vars,
+    pub status: Status,
+    /// The gravest verdict among the metrics that gate; absent when nothing was compared.
+    #[serde(default, deserialize_with = "if_known", skip_serializing_if = "Option::is_none")]
+    pub verdict: Option<Verdict>,
+    /// Why it did not pass.
+    #[serde(default)]
+    pub problems: Vec<String>,
+    /// What a reader should know although it fails nothing.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+    /// The end of the log of what failed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub log_tail: Option<String>,
+    /// The commit that was checked out: for a pull request, usually GitHub's merge commit.
+    #[serde(default)]
+    pub commit: Option<String>,
+    #[serde(default)]
+    pub branch: Option<String>,
+    /// Whether tracked files differed from `commit`.
+    #[serde(default)]
+    pub dirty: bool,
+    #[serde(default)]
+    pub base: Option<String>,
+    /// A hash of `run`, `cases` and `results`; empty for output that was read with `--from`.
+    #[serde(default)]
+    pub workload: String,
+    #[serde(default)]
+    pub overrides: Overrides,
+    #[serde(default)]
+    pub info: Vars,
+    /// `host`, `docker` or `slurm`.
+    #[serde(default)]
+    pub executor: String,
+    /// The image under test, by digest where it has one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub image: Option<String>,
+    #[serde(default)]
+    pub runner: String,
+    #[serde(default)]
+    pub machine: Machine,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub workflow: Option<Workflow>,
+    #[serde(default)]
+    pub started: Timestamp,
+    #[serde(default)]
+    pub seconds: f64,
+    /// Measured executions, on both sides.
+    #[serde(default)]
+    pub runs: u32,
+    #[serde(default)]
+    pub metrics: Vec<Metric>,
+    /// The benchmark's own Markdown.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub report: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Machine {
+    /// The processor's model.
+    pub cpu: String,
+    pub cores: usize,
+    /// In bytes.
+    pub memory: u64,
+    pub os: String,
+    pub arch: String,
+    /// One model name for each device.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub accelerators: Vec<String>,
+    /// The accelerators' driver version.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub driver: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Workflow {
+    pub run: u64,
+    pub attempt: u32,
+}
+
+impl BenchResult {
+    /// The name with its matrix combination: `llama (tp=2)`.
+    pub fn title(&self) -> String {
+        vars::titled(if self.name.is_empty() { &self.id } else { &self.name }, &self.vars)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fields_and_values_from_a_later_release_are_tolerated() {
+        let result: BenchResult = serde_json::from_str(
+            r#"{"version": 2, "id": "a", "status": "preempted", "verdict": "odd", "colour": "red",
+                "metrics": [{"name": "m", "value": null, "better": "nearer", "baseline": {"from": "oracle", "value": 1}}]}"#,
+        )
+        .unwrap();
+        assert_eq!((result.status, result.verdict, result.metrics[0].better), (Status::Unknown, None, None));
+        assert!(result.metrics[0].value.is_nan());
+    }
+}

@@ -1,0 +1,58 @@
+//! Named values: variables, a matrix combination, a case.
+
+use indexmap::IndexMap;
+use serde_json::Value;
+
+pub type Vars = IndexMap<String, Value>;
+
+/// A number or boolean if `text` would print back the same, so that `3.10` and `007` stay text.
+pub fn typed(text: &str) -> Value {
+    if !text.starts_with(|first: char| first.is_ascii_digit() || matches!(first, '-' | 't' | 'f')) {
+        return text.into();
+    }
+    match serde_json::from_str::<Value>(text) {
+        Ok(Value::Number(number)) if number.to_string().eq(text) => number.into(),
+        Ok(Value::Bool(flag)) if text.trim() == text => flag.into(),
+        _ => text.into(),
+    }
+}
+
+/// A value as it was written, without JSON's quotes.
+pub fn plain(value: &Value) -> String {
+    match value {
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
+    }
+}
+
+/// `tp=2, model=llama`
+pub fn label(vars: &Vars) -> String {
+    vars.iter().map(|(name, value)| format!("{name}={}", plain(value))).collect::<Vec<_>>().join(", ")
+}
+
+/// `llama (tp=2)`, or just the name when there is nothing to add.
+pub fn titled(name: &str, vars: &Vars) -> String {
+    if vars.is_empty() { name.to_owned() } else { format!("{name} ({})", label(vars)) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::json;
+
+    #[test]
+    fn only_what_prints_back_the_same_is_typed() {
+        for (text, value) in [
+            ("9", json!(9)),
+            ("-0.5", json!(-0.5)),
+            ("true", json!(true)),
+            ("3.10", json!("3.10")),
+            ("007", json!("007")),
+            ("1e3", json!("1e3")),
+            ("no", json!("no")),
+        ] {
+            assert_eq!(typed(text), value);
+            assert_eq!(plain(&value), text);
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! Sends a report to where people will see it.
