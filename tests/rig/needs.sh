@@ -1,0 +1,48 @@
+# shellcheck shell=bash
+# What a test may ask for with `rig::has(NAME)`. `provide_NAME` sets it up, or fails with the reason.
+
+# shellcheck disable=SC2034 # read by tests/run
+NEEDS="tools docker act linters gitea chromium mailpit registry moto slurm"
+
+provide_tools() {
+  from_debian "hyperfine fio wrk iperf3 jq curl" hyperfine fio wrk iperf3 jq curl
+}
+
+provide_docker() {
+  docker version >/dev/null || refuse "no Docker engine answers; install and start one" || return
+  test_images
+}
+
+provide_act() {
+  from_conda act 0.2.87 && from_debian "ip unshare" iproute2 util-linux && tests/rig/loopback-only true
+}
+
+provide_linters() {
+  from_conda actionlint 1.7.12 && from_conda shellcheck 0.11.0 && from_conda biome 2.4.10 &&
+    from_pypi linters "zizmor ruff mypy" zizmor==1.33.1 ruff==0.17.5 mypy==2.4.1
+}
+
+provide_gitea() {
+  from_conda gitea 1.25.5
+}
+
+provide_chromium() {
+  from_debian chromium chromium fonts-dejavu-core fonts-noto-color-emoji
+}
+
+provide_mailpit() {
+  from_conda mailpit 1.30.1 && from_debian openssl openssl
+}
+
+provide_registry() {
+  from_debian "docker-registry htpasswd skopeo" docker-registry apache2-utils skopeo
+}
+
+provide_moto() {
+  from_pypi moto "moto_server gcp-storage-emulator" 'moto[server]==5.2.7' gcp-storage-emulator==2026.7.19
+}
+
+provide_slurm() {
+  ((EUID == 0)) || refuse "slurmd runs only as root" || return
+  from_debian "slurmctld slurmd sbatch munged hpcc mpirun" slurmctld slurmd slurm-client munge hpcc openmpi-bin
+}
