@@ -1,1 +1,128 @@
 //! Reads the output of benchmark tools. No I/O.
+//!
+//! A format is one file with a [`Format`] in it, and one line in `registry.rs`.
+
+mod findings;
+mod general;
+mod imported;
+mod reading;
+mod registry;
+mod scan;
+
+use anyhow::{Result, anyhow, bail, ensure};
+use serde::Serialize;
+
+use self::{
+    findings::Findings,
+    registry::{Detect, Format},
+    scan::{Output, clean},
+};
+pub use self::{
+    imported::from_github_action_benchmark,
+    reading::{FormatName, Pattern, Pick, Pointer, Reading, Share},
+    registry::names,
+};
+use crate::model::{metric::Metric, text};
+
+/// The most output that is read, in bytes.
+pub const LARGEST_OUTPUT: u64 = 256 << 20;
+
+/// What one output holds. The run is valid when there are no problems.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Parsed {
+    pub format: String,
+    pub problems: Vec<String>,
+    pub metrics: Vec<Metric>,
+}
+
+/// Reads a tool's output. A broken run comes back with its problems; an error means that there was nothing to read.
+pub fn read(bytes: &[u8], reading: &Reading) -> Result<Parsed> {
+    ensure!(
+        bytes.len() as u64 <= LARGEST_OUTPUT,
+        "the output is larger than the limit of {} MiB; have the tool write its results to a file, and name that",
+        LARGEST_OUTPUT >> 20
+    );
+    reading.check().map_err(|mistake| anyhow!(mistake))?;
+    let decoded = text::decode(bytes);
+    let shown = clean::as_shown(&decoded);
+    let mut attempt = read_text(&clean::without_prefixes(&shown), reading)?;
+    if attempt.as_ref().is_none_or(|(_, findings)| findings.is_empty()) && clean::has_prefixes(&shown) {
+        // What looked like a log's prefix may have been the tool's own text.
+        attempt = read_text(&shown, reading)?.filter(|(_, findings)| !findings.is_empty()).or(attempt);
+    }
+    match attempt {
+        Some((format, findings)) if !findings.is_empty() => Ok(findings.into_parsed(format.name, reading)),
+        attempt => Err(nothing_found(attempt, &shown)),
+    }
+}
+
+type Attempt = (&'static Format, Findings);
+
+fn read_text(text: &str, reading: &Reading) -> Result<Option<Attempt>> {
+    let output = Output::new(text, reading);
+    let attempt = |format: &'static Format| {
+        let mut findings = Findings::new(reading.max_errors);
+        (format.read)(&output, &mut findings);
+        (format, findings)
+    };
+    if let Some(format) = reading.chosen() {
+        return Ok(Some(attempt(format)));
+    }
+    let hinted = registry::hinted_at(text);
+    let mut unreadable = None;
+    for detect in [Detect::Surely, Detect::LastResort] {
+        let attempts = hinted.iter().copied().filter(|format| format.detect == detect).map(attempt);
+        let (mut fits, others): (Vec<_>, Vec<_>) = attempts.partition(|(_, findings)| findings.has_metrics());
+        if fits.len() > 1 {
+            bail!(
+                "the output fits more than one format: {}. Name one with `--format` or `results:`; \
+                 a list under `results:` reads several",
+                text::quoted_list(fits.iter().map(|(format, _)| format.name))
+            );
+        }
+        let (failed, empty): (Vec<_>, Vec<_>) = others.into_iter().partition(|(_, findings)| !findings.is_empty());
+        if let Some(attempt) = fits.pop().or(failed.into_iter().next()) {
+            return Ok(Some(attempt));
+        }
+        unreadable = unreadable.or(empty.into_iter().find(|(_, findings)| !findings.flaws().is_empty()));
+    }
+    Ok(unreadable)
+}
+
+fn nothing_found(attempt: Option<Attempt>, text: &str) -> anyhow::Error {
+    let sought = match attempt {
+        Some((format, findings)) => {
+            let flaws: String = findings.flaws().iter().take(3).map(|flaw| format!("{flaw}; ")).collect();
+            format!("found no `{}` result: {flaws}looked for {}", format.name, format.looks_for)
+        }
+        None => format!(
+            "found no result in a format that can be detected; looked for {}. \
+             For any other output, use the `csv` or `regex` format, or `pick`",
+            registry::detectable().map(|format| format.name).collect::<Vec<_>>().join(", ")
+        ),
+    };
+    let lines = text.lines().filter(|line| !line.trim().is_empty()).take(5);
+    let beginning: String = lines.map(|line| format!("\n  | {}", scan::excerpt(line))).collect();
+    match beginning.is_empty() {
+        true => anyhow!("{sought}.\nThe output is empty."),
+        false => anyhow!("{sought}.\nThe output began:{beginning}"),
+    }
+}
+
+/// What a format's file needs.
+mod prelude {
+    pub use serde_json::Value;
+
+    pub(super) use super::scan::pattern;
+    pub use super::{
+        findings::{Findings, Marks},
+        registry::Format,
+        scan::{
+            Output, groups,
+            json::Json,
+            kebab,
+            number::{number, quantity},
+        },
+    };
+    pub use crate::model::metric::{Better, Metric};
+}

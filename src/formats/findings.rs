@@ -1,0 +1,145 @@
+//! What a format has found so far, and the rules that all formats share.
+
+use std::collections::HashMap;
+
+use indexmap::{IndexMap, IndexSet, map::Entry};
+
+use super::{Parsed, Reading, Share, scan};
+use crate::model::metric::{Better, Metric, median};
+
+/// More problems than this tell a reader nothing new.
+const MOST_PROBLEMS: usize = 20;
+
+pub struct Findings {
+    max_errors: Share,
+    metrics: IndexMap<String, Metric>,
+    problems: IndexSet<String>,
+    flaws: Vec<String>,
+    uses: HashMap<String, usize>,
+    /// Which report of several is being read, from 1; 0 where the format has no reports.
+    report: usize,
+}
+
+impl Findings {
+    pub fn new(max_errors: Share) -> Self {
+        let (metrics, problems, flaws, uses) = Default::default();
+        Self { max_errors, metrics, problems, flaws, uses, report: 0 }
+    }
+
+    /// Adds a metric, or one more sample of the metric with that name.
+    pub fn add(&mut self, mut metric: Metric) {
+        metric.name = numbered(metric.name, self.report);
+        match self.metrics.entry(metric.name.clone()) {
+            Entry::Vacant(entry) => {
+                entry.insert(Metric { samples: vec![metric.value], ..metric });
+            }
+            Entry::Occupied(mut entry) if entry.get().unit == metric.unit => entry.get_mut().samples.push(metric.value),
+            Entry::Occupied(entry) => {
+                let problem =
+                    format!("`{}` is given in both `{}` and `{}`", metric.name, entry.get().unit, metric.unit);
+                self.problems.insert(problem);
+            }
+        }
+    }
+
+    /// `name`, or `name #2` and so on where different benchmarks share it.
+    pub fn distinct(&mut self, name: impl Into<String>) -> String {
+        let name = name.into();
+        let uses = self.uses.entry(name.clone()).or_default();
+        *uses += 1;
+        numbered(name, *uses)
+    }
+
+    /// Starts a separate result. From the second on, names end in ` #2`, ` #3` and so on.
+    pub fn next_report(&mut self) {
+        self.report += 1;
+        self.uses.clear();
+    }
+
+    /// Makes the run invalid.
+    pub fn problem(&mut self, problem: impl AsRef<str>) {
+        let problem = scan::excerpt(problem.as_ref());
+        self.problems.insert(if self.report > 1 { format!("report {}: {problem}", self.report) } else { problem });
+    }
+
+    /// Notes a result that cannot be read. Beside results that can, it makes the run invalid.
+    pub fn flaw(&mut self, flaw: impl AsRef<str>) {
+        self.flaws.push(scan::excerpt(flaw.as_ref()));
+    }
+
+    /// Holds `failed` of `total` requests, or whatever `noun` names, to `max-errors`.
+    pub fn failures(&mut self, failed: f64, total: f64, noun: &str) {
+        if total <= 0.0 && failed <= 0.0 {
+            self.problem(format!("no {noun} completed"));
+        } else if failed >= total {
+            self.problem(format!("all {noun} failed ({failed})"));
+        } else if self.max_errors.is_exceeded_by(failed, total) {
+            let (percent, most) = (failed / total * 100.0, self.max_errors);
+            self.problem(format!("{failed} of {total} {noun} failed ({percent:.2}%), and `max-errors` allows {most}"));
+        }
+    }
+
+    pub fn has_metrics(&self) -> bool {
+        !self.metrics.is_empty()
+    }
+
+    /// Whether there is neither a result nor word of a failure.
+    pub fn is_empty(&self) -> bool {
+        self.metrics.is_empty() && self.problems.is_empty()
+    }
+
+    pub fn flaws(&self) -> &[String] {
+        &self.flaws
+    }
+
+    pub fn into_parsed(self, format: &str, reading: &Reading) -> Parsed {
+        let mut problems = self.problems;
+        problems.extend(self.flaws);
+        let mut metrics: Vec<_> = self.metrics.into_values().collect();
+        for metric in &mut metrics {
+            metric.name.insert_str(0, reading.prefix.as_deref().unwrap_or_default());
+            metric.value = median(&metric.samples);
+            if let Some(odd) = metric.samples.iter().find(|sample| metric.gate && !sample.is_finite()) {
+                let what = if odd.is_nan() { "not a number" } else { "infinite" };
+                problems.insert(format!("`{}` is {what}", metric.name));
+            }
+        }
+        let mut problems: Vec<_> = problems.into_iter().collect();
+        if problems.len() > MOST_PROBLEMS + 1 {
+            let more = problems.drain(MOST_PROBLEMS..).count();
+            problems.push(format!("and {more} more problems"));
+        }
+        Parsed { format: format.to_owned(), problems, metrics }
+    }
+}
+
+fn numbered(name: String, number: usize) -> String {
+    if number > 1 { format!("{name} #{number}") } else { name }
+}
+
+/// What formats say of a metric beyond its value.
+pub trait Marks {
+    fn headline_if(self, headline: bool) -> Self;
+    fn lower(self) -> Self;
+    fn higher(self) -> Self;
+    /// For a figure that describes the run, such as how long it was told to last.
+    fn neutral(self) -> Self;
+}
+
+impl Marks for Metric {
+    fn headline_if(self, headline: bool) -> Self {
+        Self { gate: headline, ..self }
+    }
+
+    fn lower(self) -> Self {
+        self.better(Better::Lower)
+    }
+
+    fn higher(self) -> Self {
+        self.better(Better::Higher)
+    }
+
+    fn neutral(self) -> Self {
+        Self { better: None, ..self }
+    }
+}

@@ -1,0 +1,38 @@
+//! Bencher Metric Format: `{benchmark: {measure: {"value": …}}}`.
+
+use crate::formats::prelude::*;
+
+pub const FORMAT: Format = Format::new("bmf", read, r#"JSON like {"parse": {"latency": {"value": 88.0}}}"#)
+    .aliases(&["bencher"])
+    .weak_clues(&["\"value\""]);
+
+fn read(output: &Output, findings: &mut Findings) {
+    let has_measures = |measures: &Value| {
+        measures.entries().next().is_some() && measures.entries().all(|(_, measure)| measure.get("value").is_some())
+    };
+    for document in output.documents("\"value\"", findings) {
+        if !document.entries().all(|(_, measures)| has_measures(measures)) {
+            continue;
+        }
+        for (benchmark, measures) in document.entries() {
+            for (measure, figures) in measures.entries() {
+                findings.add(metric(benchmark, &kebab(measure), figures["value"].number_or_nan()).headline());
+            }
+        }
+    }
+}
+
+/// The file holds no units; these are the ones of Bencher's built-in measures.
+fn metric(benchmark: &str, measure: &str, value: f64) -> Metric {
+    let name = format!("{benchmark}:{measure}");
+    match measure {
+        "latency" => Metric::new(benchmark, value, "ns"),
+        "throughput" => Metric::new(name, value, "op/s"),
+        "build-time" => Metric::new(name, value, "s"),
+        _ if measure == "file-size" || measure.ends_with("bytes") => Metric::new(name, value, "B"),
+        _ if ["instructions", "cycles", "accesses", "blocks"].iter().any(|cost| measure.ends_with(cost)) => {
+            Metric::new(name, value, "").lower()
+        }
+        _ => Metric::new(name, value, ""),
+    }
+}

@@ -1,0 +1,178 @@
+//! A table with a header: one metric a row (`name,value,unit`), or one metric a column.
+
+use csv::{ReaderBuilder, StringRecord, Trim};
+
+use super::{chosen, direction};
+use crate::{
+    formats::{prelude::*, scan::number::with_decimal_comma},
+    model::text,
+};
+
+pub const FORMAT: Format =
+    Format::new("csv", read, "a header such as `name,value,unit` or `test,time (ms)`, and rows of numbers below it")
+        .aliases(&["tsv"])
+        .weak_clues(&["value", "Value", "VALUE"]);
+
+struct Table {
+    header: StringRecord,
+    rows: Vec<StringRecord>,
+    decimal_comma: bool,
+}
+
+fn read(output: &Output, findings: &mut Findings) {
+    let Some(table) = Table::find(output, findings) else { return };
+    if let Err(mistake) = table.read(output, findings) {
+        findings.flaw(mistake);
+    }
+}
+
+fn records(text: &str, delimiter: u8) -> impl Iterator<Item = StringRecord> {
+    let mut reader = ReaderBuilder::new();
+    reader.delimiter(delimiter).has_headers(false).flexible(true).trim(Trim::All).buffer_capacity(1024);
+    let records = reader.from_reader(text.as_bytes()).into_records().map_while(Result::ok);
+    records.filter(|record| record.iter().any(|cell| !cell.is_empty()))
+}
+
+/// How many cells there are, up to the last that is filled.
+fn width(record: &StringRecord) -> usize {
+    record.len() - record.iter().rev().take_while(|cell| cell.is_empty()).count()
+}
+
+impl Table {
+    /// The table starts at the first line of words with a like row of numbers below it.
+    fn find(output: &Output, findings: &mut Findings) -> Option<Self> {
+        let start = Self::start(output, b"\t;,|").or_else(|| Self::lone_column(output));
+        let (text, delimiter) = start?;
+        let mut records = records(text, delimiter);
+        let header = records.next()?;
+        let mut rows = Vec::new();
+        for row in records.filter(|row| *row != header && !row[0].starts_with('#')) {
+            let has_number = row.iter().any(|cell| quantity(cell).is_some());
+            if row.len() >= width(&header) && width(&row) <= header.len() && (has_number || header.len() > 1) {
+                rows.push(row);
+            } else if has_number && width(&row) < header.len() && row.len() > 1 && is_long(&header) {
+                // Scripts leave off a unit or direction that a row does not have.
+                rows.push(row);
+            } else if has_number && row.len() > 1 {
+                let cells = row.iter().collect::<Vec<_>>().join(&char::from(delimiter).to_string());
+                findings.flaw(format!(
+                    "the header has {} cells, but this row has {}: {cells}",
+                    header.len(),
+                    row.len()
+                ));
+            }
+        }
+        // Spreadsheets use semicolons where the comma marks decimals. With tabs, only a cell like `1,5` tells.
+        let only_decimal = |cell: &str| with_decimal_comma(cell).is_some_and(|value| number(cell) == Some(value));
+        let decimal_comma = delimiter == b';' || rows.iter().flatten().any(only_decimal);
+        Some(Self { header, rows, decimal_comma })
+    }
+
+    fn start<'a>(output: &Output<'a>, delimiters: &[u8]) -> Option<(&'a str, u8)> {
+        let mut rest = output.text;
+        loop {
+            let (line, below) = rest.split_once('\n')?;
+            let plausible = !output.is_detecting() || pattern!("(?i)name.*value|value.*name").is_match(line);
+            for &delimiter in delimiters.iter().filter(|delimiter| plausible && line.as_bytes().contains(delimiter)) {
+                let Some(header) = records(line, delimiter).next() else { continue };
+                let row = below.lines().find_map(|line| records(line, delimiter).next())?;
+                let is_header =
+                    header.len() > 1 && !line.starts_with('#') && header.iter().all(|cell| number(cell).is_none());
+                let is_like = row.len() == header.len() && row.iter().any(|cell| quantity(cell).is_some());
+                if is_header && (is_long(&header) || is_like && !output.is_detecting()) {
+                    return Some((rest, delimiter));
+                }
+            }
+            rest = below;
+        }
+    }
+
+    fn lone_column<'a>(output: &Output<'a>) -> Option<(&'a str, u8)> {
+        let mut lines = output.lines().filter(|line| !line.is_empty());
+        let fits = quantity(lines.next()?).is_none() && lines.all(|line| quantity(line).is_some());
+        (fits && !output.is_detecting()).then_some((output.text, b'\t'))
+    }
+
+    fn read(&self, output: &Output, findings: &mut Findings) -> Result<(), String> {
+        let find_all =
+            |names: &[String]| names.iter().map(|name| self.find_column(name)).collect::<Result<Vec<_>, _>>();
+        let (mut values, mut names) = (find_all(&output.reading.columns)?, find_all(&output.reading.name_columns)?);
+        let [name, value, unit, better] = ["name", "value", "unit", "better"].map(|name| column(&self.header, name));
+        let is_numeric = |at: usize| {
+            let filled = || self.rows.iter().filter_map(|row| row.get(at)).filter(|cell| !is_blank(cell));
+            // One failed cell must not turn a column of results into part of each row's name.
+            Some(at) != name && filled().any(|cell| self.quantity(cell).is_some_and(|(_, unit)| is_unit(unit)))
+        };
+        let free = (0..width(&self.header)).filter(|at| ![unit, better].contains(&Some(*at)));
+        let free: Vec<_> = free.filter(|at| !values.contains(at) && !names.contains(at)).collect();
+        if names.is_empty() {
+            let is_text = |at: &usize| !is_numeric(*at) && Some(*at) != value && self.names_rows(*at);
+            names = name.map_or_else(|| free.iter().copied().filter(is_text).collect(), |name| vec![name]);
+        }
+        if values.is_empty() {
+            let is_metric = |at: &usize| is_numeric(*at) && !self.header[*at].is_empty();
+            values = value.map_or_else(|| free.iter().copied().filter(is_metric).collect(), |value| vec![value]);
+        }
+        for row in &self.rows {
+            let cell = |at: Option<usize>| at.and_then(|at| row.get(at)).unwrap_or_default();
+            let label = names.iter().map(|at| cell(Some(*at))).collect::<Vec<_>>().join("/");
+            for &at in &values {
+                let (title, title_unit) = split_title(&self.header[at]);
+                let name = match label.as_str() {
+                    "" => title.to_owned(),
+                    _ if Some(at) == value => label.clone(),
+                    _ => format!("{label}:{title}"),
+                };
+                match self.quantity(cell(Some(at))) {
+                    Some((value, own_unit)) => {
+                        let unit = [own_unit, title_unit, cell(unit)].into_iter().find(|unit| !unit.is_empty());
+                        findings.add(chosen(&name, value, unit.unwrap_or_default(), direction(cell(better))?));
+                    }
+                    None if is_blank(cell(Some(at))) && Some(at) != value => {}
+                    None => findings.flaw(format!("`{name}` is `{}`, which is not a number", cell(Some(at)))),
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Dates and times differ in every run, so a name made of them would never be seen again.
+    fn names_rows(&self, at: usize) -> bool {
+        let mut cells = self.rows.iter().filter_map(|row| row.get(at)).filter(|cell| !is_blank(cell));
+        cells.any(|cell| !pattern!(r"^[0-9]{1,4}[-/.:][0-9]{1,2}[-/.:][0-9]{1,4}").is_match(cell))
+    }
+
+    fn find_column(&self, name: &str) -> Result<usize, String> {
+        column(&self.header, name)
+            .ok_or_else(|| format!("there is no column `{name}`; {}", text::suggest(name, &self.header)))
+    }
+
+    fn quantity<'a>(&self, cell: &'a str) -> Option<(f64, &'a str)> {
+        let (digits, unit) =
+            cell.split_at(cell.find(|c: char| c.is_alphabetic() && !"eE".contains(c)).unwrap_or(cell.len()));
+        let local = with_decimal_comma(digits.trim()).filter(|_| self.decimal_comma);
+        local.map(|value| (value, unit)).or_else(|| quantity(cell))
+    }
+}
+
+fn is_blank(cell: &str) -> bool {
+    matches!(cell, "" | "-" | "NA" | "N/A" | "n/a")
+}
+
+/// Whether text after a number makes it a measurement. `4k` and `2x` more likely name a row.
+fn is_unit(unit: &str) -> bool {
+    unit.is_empty() || unit == "%" || Metric::new("", 1.0, unit).better.is_some()
+}
+
+fn is_long(header: &StringRecord) -> bool {
+    column(header, "name").is_some() && column(header, "value").is_some()
+}
+
+fn column(header: &StringRecord, name: &str) -> Option<usize> {
+    header.iter().position(|title| title.eq_ignore_ascii_case(name) || split_title(title).0.eq_ignore_ascii_case(name))
+}
+
+/// `latency (ms)` and `latency [ms]` as a name and a unit. `p(95)` is only a name.
+fn split_title(title: &str) -> (&str, &str) {
+    groups(pattern!(r"^(.+?) *[(\[]([^()\[\]0-9]+)[)\]]$"), title).map_or((title, ""), |[name, unit]| (name, unit))
+}

@@ -1,0 +1,125 @@
+//! JSON from people's own scripts: a list of named values, a flat object of numbers, or anything with `pick`.
+
+use super::{chosen, direction};
+use crate::formats::prelude::*;
+
+pub const FORMAT: Format = Format::new(
+    "json",
+    read,
+    r#"a list like [{"name": "parse", "value": 1.5, "unit": "ms"}], or a flat object of numbers"#,
+)
+.weak_clues(&["\":", "\" :"]);
+
+fn read(output: &Output, findings: &mut Findings) {
+    if !output.reading.pick.is_empty() {
+        return read_picks(output, findings);
+    }
+    let mut documents = output.documents("\"", findings);
+    documents.retain(|document| !is_log_record(document));
+    let is_exact = |document: &Value| !entries(document).is_empty() || is_flat(document);
+    // An object with other fields among its numbers may be the tool's settings, so it is the last choice.
+    let loose = !output.is_detecting() && !documents.iter().any(is_exact);
+    for document in &documents {
+        if let Some(failure) = document.failure() {
+            findings.problem(failure);
+        }
+        match entries(document) {
+            [] if loose || is_flat(document) => read_flat(document, findings),
+            entries => entries.iter().for_each(|entry| read_entry(entry, None, findings)),
+        }
+    }
+}
+
+fn is_log_record(document: &Value) -> bool {
+    document.get("value").is_none() && ["level", "severity", "msg"].iter().any(|key| document[key].is_string())
+}
+
+/// The `{"name", "value"}` objects of a list, or the one that a line holds.
+pub(super) fn entries(document: &Value) -> &[Value] {
+    let entries = if document.is_array() { document.items() } else { std::slice::from_ref(document) };
+    if entries.iter().any(|entry| entry.get("name").is_some() && entry.get("value").is_some()) { entries } else { &[] }
+}
+
+pub(super) fn read_entry(entry: &Value, better: Option<Better>, findings: &mut Findings) {
+    if let Some(failure) = entry.failure() {
+        findings.problem(failure);
+    }
+    if entry["name"].is_null() || entry["name"].plain().trim().is_empty() {
+        return findings.flaw(format!("{entry} has no `name`"));
+    }
+    let name = entry["name"].plain();
+    let stated = match &entry["better"] {
+        Value::Null => Ok(None),
+        word => direction(&word.plain()),
+    };
+    match (stated, entry.get("value").and_then(samples)) {
+        (Err(mistake), _) => findings.flaw(format!("`{name}`: {mistake}")),
+        (_, None) => findings.flaw(format!("`{name}` has no number as its `value`")),
+        (Ok(stated), Some(samples)) => {
+            for (value, unit) in samples {
+                let unit = if unit.is_empty() { entry["unit"].text() } else { unit };
+                findings.add(chosen(&name, value, unit, stated.or(better)));
+            }
+        }
+    }
+}
+
+/// A number, a string like `"12 ms"`, or a list of them. Null is what JavaScript and jq make of NaN.
+fn samples(value: &Value) -> Option<Vec<(f64, &str)>> {
+    let items = if value.is_array() { value.items() } else { std::slice::from_ref(value) };
+    let samples = items.iter().map(|item| match item {
+        Value::Null => Some((f64::NAN, "")),
+        Value::String(text) => quantity(text),
+        other => Some((other.as_f64()?, "")),
+    });
+    samples.collect::<Option<Vec<_>>>().filter(|samples| !samples.is_empty())
+}
+
+fn is_flat(document: &Value) -> bool {
+    document.entries().any(|(_, value)| value.number().is_some())
+        && document.entries().all(|(key, value)| is_status(key, value) || samples(value).is_some())
+}
+
+fn is_status(key: &str, value: &Value) -> bool {
+    matches!(key, "error" | "errors" | "success") && !value.is_number()
+}
+
+fn read_flat(document: &Value, findings: &mut Findings) {
+    let exact = is_flat(document);
+    for (name, value) in document.entries().filter(|(key, value)| !is_status(key, value)) {
+        // Beside text fields, a null is an unset field and `"8B"` is a model's name.
+        if exact || !(value.is_null() || value.is_string() && value.number().is_none()) {
+            for (value, unit) in samples(value).unwrap_or_default() {
+                findings.add(chosen(name, value, unit, None));
+            }
+        }
+    }
+}
+
+fn read_picks(output: &Output, findings: &mut Findings) {
+    let documents = output.documents("", findings);
+    for (name, pick) in &output.reading.pick {
+        let pointer = &pick.pointer.0;
+        let mut found = false;
+        for (document, value) in documents.iter().filter_map(|document| Some((document, document.pointer(pointer)?))) {
+            found = true;
+            if let Some(failure) = document.failure() {
+                findings.problem(failure);
+            }
+            let Some(samples) = samples(value) else {
+                findings.flaw(format!("`{pointer}`, picked for `{name}`, is not a number: {value}"));
+                continue;
+            };
+            for (value, unit) in samples {
+                let unit = if unit.is_empty() { pick.unit.as_deref().unwrap_or_default() } else { unit };
+                findings.add(chosen(name, value, unit, pick.better));
+            }
+        }
+        if !found {
+            findings.flaw(format!("the JSON has nothing at `{pointer}`, picked for `{name}`"));
+            if let Some(failure) = documents.last().and_then(Json::failure) {
+                findings.problem(failure);
+            }
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! The list of formats.
+
+use aho_corasick::{AhoCorasick, AhoCorasickKind};
+
+use super::{Findings, Output, general};
+
+static FORMATS: &[Format] = &[
+    general::json::FORMAT,
+    general::csv::FORMAT,
+    general::regex::FORMAT,
+    general::bmf::FORMAT,
+    general::custom::BIGGER,
+    general::custom::SMALLER,
+];
+
+pub struct Format {
+    pub name: &'static str,
+    pub aliases: &'static [&'static str],
+    /// Ends the sentence "looked for …".
+    pub looks_for: &'static str,
+    /// Detection tries the format only on output that holds one of these.
+    pub clues: &'static [&'static str],
+    pub detect: Detect,
+    pub read: fn(&Output, &mut Findings),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Detect {
+    Surely,
+    /// Its shape turns up in other tools' logs, so it counts only where no other format fits.
+    LastResort,
+    Never,
+}
+
+impl Format {
+    pub const fn new(name: &'static str, read: fn(&Output, &mut Findings), looks_for: &'static str) -> Self {
+        Self { name, aliases: &[], looks_for, clues: &[], detect: Detect::Never, read }
+    }
+
+    pub const fn aliases(self, aliases: &'static [&'static str]) -> Self {
+        Self { aliases, ..self }
+    }
+
+    pub const fn clues(self, clues: &'static [&'static str]) -> Self {
+        Self { clues, detect: Detect::Surely, ..self }
+    }
+
+    pub const fn weak_clues(self, clues: &'static [&'static str]) -> Self {
+        Self { clues, detect: Detect::LastResort, ..self }
+    }
+}
+
+/// Every format's own name.
+pub fn names() -> impl Iterator<Item = &'static str> {
+    FORMATS.iter().map(|format| format.name)
+}
+
+pub fn aliases() -> impl Iterator<Item = &'static str> {
+    FORMATS.iter().flat_map(|format| format.aliases).copied()
+}
+
+/// The format with this name or alias, in any letter case.
+pub fn find(name: &str) -> Option<&'static Format> {
+    let is_it = |known: &&str| known.eq_ignore_ascii_case(name);
+    FORMATS.iter().find(|format| is_it(&format.name) || format.aliases.iter().any(is_it))
+}
+
+pub fn detectable() -> impl Iterator<Item = &'static Format> {
+    FORMATS.iter().filter(|format| format.detect != Detect::Never)
+}
+
+/// The formats with a clue in `text`, found in one pass however many there are.
+pub fn hinted_at(text: &str) -> Vec<&'static Format> {
+    let (owners, clues): (Vec<usize>, Vec<&str>) =
+        FORMATS.iter().enumerate().flat_map(|(at, format)| format.clues.iter().map(move |clue| (at, *clue))).unzip();
+    let searcher = AhoCorasick::builder().kind(Some(AhoCorasickKind::DFA)).build(clues).expect("the clues are few");
+    let mut hinted = vec![false; FORMATS.len()];
+    for hit in searcher.find_overlapping_iter(text) {
+        hinted[owners[hit.pattern().as_usize()]] = true;
+    }
+    FORMATS.iter().zip(hinted).filter_map(|(format, hinted)| hinted.then_some(format)).collect()
+}

@@ -1,0 +1,112 @@
+//! Takes away what terminals and log collectors add to a tool's output.
+
+use std::{borrow::Cow, collections::HashMap};
+
+use super::pattern;
+
+/// The text as a terminal would leave it: no colours, and of a line that was redrawn only its last state.
+pub fn as_shown(text: &str) -> Cow<'_, str> {
+    if memchr::memchr3(b'\x1b', b'\r', 0xEF, text.as_bytes()).is_none() {
+        return text.into();
+    }
+    let escape = pattern!(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)?|[ -/]*[0-~])?|\u{feff}");
+    let plain = escape.replace_all(text, "");
+    if !plain.contains('\r') {
+        return plain;
+    }
+    if !plain.trim_end().contains('\n') {
+        // Lines that end in CR alone.
+        return plain.replace('\r', "\n").into();
+    }
+    let mut shown = String::with_capacity(plain.len());
+    for line in plain.split_terminator('\n') {
+        let mut states = line.rsplit('\r');
+        shown.push_str(states.find(|state| !state.trim().is_empty()).unwrap_or_default());
+        shown.push('\n');
+    }
+    shown.into()
+}
+
+/// Whether [`without_prefixes`] would change anything.
+pub fn has_prefixes(text: &str) -> bool {
+    matches!(without_prefixes(text), Cow::Owned(_))
+}
+
+/// The text without the timestamps and labels before its lines.
+pub fn without_prefixes(text: &str) -> Cow<'_, str> {
+    let text = strip_each(text.into(), unstamped);
+    let Some(label) = common_label(&text) else { return text };
+    strip_each(text, |line| {
+        let rest = match label.as_str() {
+            RANK => pattern!(r"^ *[0-9]+:(?: |$)").find(line).map(|rank| &line[rank.end()..]),
+            label => line.strip_prefix(label).map(|rest| rest.strip_prefix(' ').unwrap_or(rest)),
+        };
+        rest.map_or(line, unstamped)
+    })
+}
+
+fn strip_each<'a>(text: Cow<'a, str>, strip: impl Fn(&str) -> &str) -> Cow<'a, str> {
+    let mut stripped: Option<String> = None;
+    let mut start = 0;
+    for line in text.split_terminator('\n') {
+        let rest = strip(line);
+        if stripped.is_none() && rest.len() != line.len() {
+            stripped = Some(text[..start].to_owned());
+        }
+        if let Some(stripped) = &mut stripped {
+            stripped.push_str(rest);
+            stripped.push('\n');
+        }
+        start += line.len() + 1;
+    }
+    stripped.map_or(text, Cow::Owned)
+}
+
+/// A line without the prefixes that nothing else could be taken for.
+fn unstamped(line: &str) -> &str {
+    let stamps = pattern!(
+        r"(?x-u) ^(?:(?:
+            # A time, perhaps with its date, then perhaps a Kubernetes stream or a log level.
+            \[? (?: \d{4}[-/]\d\d[-/]\d\d[T\ ] | (?:[A-Z][a-z]{2}\ ){1,2}[\ \d]\d\ )?
+            \d\d:\d\d:\d\d (?:[.,]\d+)? (?:Z|\ ?[+-]\d\d:?\d\d|\ UTC)? \]? :?
+            (?: \ std(?:out|err)\ [FP] | \ [\w.-]+\ [\w.-]+\[\d+\]: )?
+            (?: \ +(?:[-|]\ )? (?:[\w.]+\ -\ )? \[?(?:INFO|DEBUG|WARN|WARNING)\]? :? (?:\ +[-|])? )?
+          | \[\ *\d+\.\d{3,}\]                                  # dmesg and `ts -s`
+          | [A-Za-z][\w.-]*[-_]\d+\ +\|                         # Docker Compose
+          | \#\d+\ \d+\.\d+                                     # BuildKit
+          | \[pod/[\w./-]+\]                                    # kubectl
+          | \([\w.:-]+\ pid=\d+(?:,\ ip=[\d.]+)?\)              # Ray and vLLM
+          | INFO\ \d\d-\d\d\ \d\d:\d\d:\d\d\ \[?[\w./]+:\d+\]   # vLLM's logger
+          | \[INFO\]                                            # Maven
+          ) (?:\ |$)
+          | \[\d+,\d+\]<std(?:out|err)>:\ ?                     # mpirun
+        )+"
+    );
+    // `gh run view --log` puts the job and the step before the time.
+    let is_runner_time = |rest: &&str| rest.as_bytes().get(27..29) == Some(b"Z ") && stamps.is_match(rest);
+    let line = line.splitn(3, '\t').nth(2).filter(is_runner_time).unwrap_or(line);
+    stamps.find(line).map_or(line, |found| &line[found.end()..])
+}
+
+/// Stands for any of srun's task numbers.
+const RANK: &str = "0:";
+
+/// A label such as `web |`, `[bench]` or `node1:` that starts most lines. On a few lines it could be a benchmark's name.
+fn common_label(text: &str) -> Option<String> {
+    const SAMPLE: usize = 2000;
+    let label = pattern!(
+        r"^(?:( *[0-9]+:)|((?:\[[^\]]{1,80}\]|[A-Za-z][A-Za-z0-9_.-]*) +\||\[[^\]]{1,80}\]:?|[a-z][A-Za-z0-9_.-]*[:>]))(?: |$)"
+    );
+    let lines = || text.lines().filter(|line| !line.is_empty());
+    let mut counts = HashMap::<&str, usize>::new();
+    let mut total = 0;
+    for line in lines().take(SAMPLE).chain(lines().rev().take(SAMPLE)) {
+        total += 1;
+        if let Some([rank, word]) = super::groups(label, line) {
+            *counts.entry(if rank.is_empty() { word } else { RANK }).or_default() += 1;
+        }
+    }
+    // A short text has been counted from both ends, so this asks for two lines.
+    let (label, _) = counts.into_iter().find(|(_, count)| *count >= 4 && count * 2 > total)?;
+    Some(label.to_owned())
+}

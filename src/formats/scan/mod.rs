@@ -1,0 +1,74 @@
+//! The scanning that formats share: lines, numbers, units and JSON.
+
+pub mod clean;
+pub mod json;
+pub mod number;
+
+use std::cell::OnceCell;
+
+use serde_json::Value;
+
+use super::{Findings, Reading};
+
+/// A tool's output, free of colours, progress bars and log prefixes.
+pub struct Output<'a> {
+    pub text: &'a str,
+    pub reading: &'a Reading,
+    json: OnceCell<Vec<json::Extent<'a>>>,
+}
+
+impl<'a> Output<'a> {
+    pub fn new(text: &'a str, reading: &'a Reading) -> Self {
+        Self { text, reading, json: OnceCell::new() }
+    }
+
+    /// Whether no format was named, so that a format must turn down what is merely like its own.
+    pub fn is_detecting(&self) -> bool {
+        self.reading.chosen().is_none()
+    }
+
+    /// The lines, trimmed.
+    pub fn lines(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+        self.text.lines().map(str::trim)
+    }
+
+    /// The JSON documents whose text holds `clue`. One that is broken is noted as a flaw.
+    pub fn documents(&self, clue: &str, findings: &mut Findings) -> Vec<Value> {
+        let extents = self.json.get_or_init(|| json::extents(self.text));
+        let wanted = extents.iter().filter(|extent| extent.text.contains(clue));
+        wanted.filter_map(|extent| extent.parse().map_err(|flaw| findings.flaw(flaw)).ok()).collect()
+    }
+}
+
+/// The start of someone else's text, on one line, to quote in a message.
+pub fn excerpt(text: &str) -> String {
+    const LONGEST: usize = 240;
+    let mut characters = text.trim().chars().map(|character| if character.is_control() { ' ' } else { character });
+    let mut excerpt: String = characters.by_ref().take(LONGEST).collect();
+    excerpt.extend(characters.next().map(|_| '…'));
+    excerpt
+}
+
+/// A tool's label as a metric's name: `Total read+write` is `total-read-write`, and `P99.9` is `p99.9`.
+pub fn kebab(label: &str) -> String {
+    let words = label.split(|character: char| !character.is_alphanumeric() && character != '.');
+    let words: Vec<_> = words.map(|word| word.trim_matches('.')).filter(|word| !word.is_empty()).collect();
+    words.join("-").to_lowercase()
+}
+
+/// A pattern that is compiled once.
+macro_rules! pattern {
+    ($pattern:expr) => {{
+        static PATTERN: std::sync::LazyLock<::regex::Regex> =
+            std::sync::LazyLock::new(|| ::regex::Regex::new($pattern).expect("a valid pattern"));
+        &*PATTERN
+    }};
+}
+pub(super) use pattern;
+
+/// The first `N` groups of a match. One that took no part is empty.
+pub fn groups<'a, const N: usize>(pattern: &regex::Regex, line: &'a str) -> Option<[&'a str; N]> {
+    // Most lines do not match, and finding that out is far cheaper without captures.
+    let captures = pattern.is_match(line).then(|| pattern.captures(line))??;
+    Some(std::array::from_fn(|group| captures.get(group + 1).map_or("", |found| found.as_str())))
+}
