@@ -1,0 +1,192 @@
+//! A measurement against the recorded values of the same metric.
+
+use super::{
+    rules::Rules,
+    runs::{self, conclude},
+    scale::{self, gap},
+    steps::steps,
+    threshold::Threshold,
+};
+use crate::model::{
+    metric::{Metric, Source, median},
+    text,
+    verdict::Verdict,
+};
+
+/// How many of the latest records a verdict looks at.
+pub const RECORDS_USED: usize = 64;
+/// The level is the median of this many records.
+const LEVEL_OF: usize = 5;
+const TREND_OF: usize = 16;
+/// The noise that a single record is assumed to have. Each further record lowers this floor.
+const ASSUMED_NOISE: f64 = 0.08;
+
+/// In standard deviations: what is worth measuring again, what is a change, and what rules one out.
+const UNUSUAL: f64 = 2.0;
+const CONVINCING: f64 = 2.4;
+const RULED_OUT: f64 = 1.65;
+
+/// What a metric's value rests on.
+#[derive(Clone, Copy, PartialEq)]
+enum Evidence {
+    OneRun,
+    ThreeRuns,
+    Exact,
+}
+
+impl Rules {
+    /// Judges one measurement. `past` holds each metric's recorded values, oldest first.
+    ///
+    /// One run cannot be told from an outlier, so only an exact metric can be worse than `suspect`.
+    pub fn screen(&self, metrics: &mut [Metric], past: &[Vec<f64>]) {
+        self.judge(metrics, past, Evidence::OneRun);
+    }
+
+    /// Judges the [`merge`](super::merge) of three or more measurements, which leaves nothing `suspect`.
+    pub fn confirm(&self, metrics: &mut [Metric], past: &[Vec<f64>]) {
+        self.judge(metrics, past, Evidence::ThreeRuns);
+    }
+
+    fn judge(&self, metrics: &mut [Metric], past: &[Vec<f64>], evidence: Evidence) {
+        let may_alarm = |metric: &&Metric| metric.gate && metric.better.is_some() && !self.is_exact(metric);
+        // A normal tail shrinks n-fold from z to √(z² + 2 ln n), which keeps a benchmark's false alarms at one metric's.
+        let extra = 2.0 * (metrics.iter().filter(may_alarm).count().max(1) as f64).ln();
+        for (metric, past) in metrics.iter_mut().zip(past) {
+            let evidence = if self.is_exact(metric) { Evidence::Exact } else { evidence };
+            judge(metric, past, evidence, extra);
+        }
+    }
+}
+
+/// Gives `metric` the last few of its recorded values to show.
+pub fn set_trend(metric: &mut Metric, past: &[f64]) {
+    metric.trend = latest(past, TREND_OF).to_vec();
+}
+
+/// The standard deviation, as a fraction, of a run around the level of those before it. Steps are not noise.
+pub fn noise(values: &[f64], threshold: Threshold) -> f64 {
+    let mut starts = steps(values, threshold).into_iter().map(|step| step.at).peekable();
+    let mut start = 0;
+    let errors = (1..values.len()).filter_map(|index| {
+        start = starts.next_if_eq(&index).unwrap_or(start);
+        (start < index).then(|| gap(median(latest(&values[start..index], LEVEL_OF)), values[index]))
+    });
+    scale::usual_size(errors) / 1.28
+}
+
+fn latest(values: &[f64], count: usize) -> &[f64] {
+    &values[values.len().saturating_sub(count)..]
+}
+
+fn judge(metric: &mut Metric, past: &[f64], evidence: Evidence, extra: f64) {
+    let past: Vec<f64> = past.iter().copied().filter(|value| value.is_finite()).collect();
+    let past = latest(&past, RECORDS_USED);
+    set_trend(metric, past);
+    let Some(&newest) = past.last() else {
+        return conclude(metric, Verdict::New, None);
+    };
+    let level = if evidence == Evidence::Exact { newest } else { median(latest(past, LEVEL_OF)) };
+    scale::set_baseline(metric, Source::History, level);
+    let Some(better) = metric.better.filter(|_| metric.value.is_finite()) else { return };
+    let threshold = Threshold::of(metric);
+    if evidence == Evidence::Exact {
+        return conclude(metric, runs::exactly(newest, metric.value, better, threshold), None);
+    }
+
+    let noise = noise(past, threshold).max(ASSUMED_NOISE / past.len() as f64);
+    let beyond = |deviations: f64| threshold.gap().max((deviations * deviations + extra).sqrt() * noise);
+    let (unusual, convincing) = (beyond(UNUSUAL), beyond(CONVINCING));
+    let from_level = gap(level, metric.value);
+    // Positive when further out than the level, on the side where this value lies.
+    let [newest_out, beyond_newest] =
+        [gap(level, newest), gap(newest, metric.value)].map(|gap| gap * from_level.signum());
+    let is_worse = from_level * scale::worse(better) > 0.0;
+
+    // A step one or two runs old has not moved the median yet, and is not this change's doing.
+    let follows_step = newest_out >= threshold.gap().max(UNUSUAL * noise) && beyond_newest > -convincing;
+    let (distance, clear_of_newest) = if follows_step {
+        scale::set_baseline(metric, Source::History, newest);
+        (beyond_newest.abs(), beyond_newest >= convincing)
+    } else {
+        (from_level.abs(), beyond_newest >= threshold.gap())
+    };
+    let is_change = distance >= convincing && clear_of_newest;
+
+    let (verdict, note) =
+        if is_worse && evidence == Evidence::OneRun && (is_change || !follows_step && distance >= unusual) {
+            (Verdict::Suspect, Some("one run cannot be told from an outlier; measure again to be sure".to_owned()))
+        } else if is_change {
+            (if is_worse { Verdict::Regressed } else { Verdict::Improved }, None)
+        } else if distance + RULED_OUT * noise < threshold.gap() {
+            (Verdict::Unchanged, follows_step.then(|| FOLLOWS_STEP.to_owned()))
+        } else if follows_step || distance >= convincing {
+            (Verdict::Inconclusive, Some(format!("{FOLLOWS_STEP}; `compare: paired` would tell")))
+        } else {
+            (Verdict::Inconclusive, Some(doubt(past.len(), noise, threshold)))
+        };
+    conclude(metric, verdict, note);
+}
+
+const FOLLOWS_STEP: &str = "the newest recorded run had already moved this way";
+
+fn doubt(records: usize, noise: f64, threshold: Threshold) -> String {
+    if records < LEVEL_OF {
+        let records = text::count(records, "recorded run");
+        return format!("with {records} only a large change shows; record more, or use `compare: paired`");
+    }
+    format!(
+        "recorded runs vary by {}, so a {threshold} change is neither shown nor ruled out; `compare: paired` sees finer",
+        scale::plus_minus(noise)
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::judge::rules::tests::rules;
+    use Verdict::*;
+
+    /// Levels held for some runs each, with a ripple of half a percent.
+    fn past(levels: &[(f64, usize)]) -> Vec<f64> {
+        let flat = levels.iter().flat_map(|(value, runs)| vec![*value; *runs]);
+        flat.zip([1.0, 1.005, 0.995].iter().cycle()).map(|(value, ripple)| value * ripple).collect()
+    }
+
+    /// The verdicts on `value` as one run, and as the median of three.
+    fn verdicts(rules: &Rules, past: Vec<f64>, value: f64) -> [Verdict; 2] {
+        [Rules::screen, Rules::confirm].map(|judge| {
+            let mut metrics = [Metric::new("time", value, "s").headline()];
+            rules.apply(&mut metrics);
+            judge(rules, &mut metrics, std::slice::from_ref(&past));
+            metrics[0].verdict.unwrap()
+        })
+    }
+
+    #[test]
+    fn each_kind_of_history_gives_its_verdict() {
+        for (what, levels, value, expected) in [
+            ("no history", &[][..], 1.0, [New, New]),
+            ("no change", &[(1.0, 20)], 1.01, [Unchanged, Unchanged]),
+            ("a slowdown", &[(1.0, 20)], 1.1, [Suspect, Regressed]),
+            ("a speed-up", &[(1.0, 20)], 0.9, [Improved, Improved]),
+            ("a gross change after one record", &[(1.0, 1)], 1.3, [Suspect, Regressed]),
+            ("a small change after one record", &[(1.0, 1)], 1.08, [Inconclusive, Inconclusive]),
+            ("an old step in a short history", &[(3.0, 4), (1.0, 4)], 1.15, [Suspect, Regressed]),
+            ("a step one run ago", &[(1.0, 20), (1.3, 1)], 1.3, [Unchanged, Unchanged]),
+            ("a step two runs ago", &[(1.0, 20), (1.3, 2)], 1.3, [Unchanged, Unchanged]),
+            ("a slowdown on top of a fresh step", &[(1.0, 20), (1.3, 1)], 1.5, [Suspect, Regressed]),
+            ("an outlier one run ago", &[(1.0, 20), (1.3, 1)], 1.0, [Unchanged, Unchanged]),
+            ("zero as ever", &[(0.0, 9)], 0.0, [Unchanged, Unchanged]),
+            ("zero no more", &[(0.0, 9)], 2.0, [Suspect, Regressed]),
+        ] {
+            assert_eq!(verdicts(&Rules::default(), past(levels), value), expected, "{what}");
+        }
+    }
+
+    #[test]
+    fn an_exact_metric_is_held_to_the_newest_record_at_once() {
+        let rules = rules(serde_json::json!({"time": {"exact": true, "threshold": "0%"}}));
+        assert_eq!(verdicts(&rules, vec![9.0, 9.0, 5.0], 5.001), [Regressed, Regressed]);
+        assert_eq!(verdicts(&rules, vec![1.0, 1.0, 5.0], 5.0), [Unchanged, Unchanged]);
+    }
+}

@@ -1,0 +1,232 @@
+//! A benchmark's `metrics:`: which gate, which way is better, and within what limits.
+
+use indexmap::IndexMap;
+use regex::Regex;
+use serde::{Deserialize, Serialize};
+
+use super::threshold::Threshold;
+use crate::model::{
+    metric::{Better, Metric},
+    text,
+    unit::{self, Quantity},
+    verdict::Verdict,
+};
+
+/// How to judge one metric, or all that a glob matches.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Rule {
+    /// The smallest change that counts, such as `3%`. Default: the benchmark's.
+    pub threshold: Option<Threshold>,
+    /// The least value allowed, such as `1500 tok/s`. Needs no baseline.
+    pub min: Option<Quantity>,
+    /// The greatest value allowed, such as `500ms`. Needs no baseline.
+    pub max: Option<Quantity>,
+    /// Which way is better. Default: what the format or the unit implies.
+    pub better: Option<Better>,
+    /// The unit of the tool's number, where the tool gives none.
+    pub unit: Option<String>,
+    /// Whether its verdict can fail the check. Default: for headline metrics, and any given a limit or threshold.
+    pub gate: Option<bool>,
+    /// It has no noise, like a size or an instruction count, so one run a side decides.
+    pub exact: Option<bool>,
+}
+
+impl Rule {
+    /// What is wrong with it, whatever the metric.
+    pub fn check(&self) -> Result<(), String> {
+        if let (Some(min), Some(max)) = (self.limit(&self.min), self.limit(&self.max)) {
+            if min.unit != max.unit && !min.unit.is_empty() && !max.unit.is_empty() {
+                return Err(format!("`min` is in {} and `max` in {}; give both the metric's unit", min.unit, max.unit));
+            }
+            if min.value > max.value && min.unit == max.unit {
+                return Err(format!("`min` ({min}) is above `max` ({max}), so no value could pass; swap them"));
+            }
+        }
+        if self.threshold.is_some_and(Threshold::is_zero) && self.exact != Some(true) {
+            return Err("noise alone crosses a threshold of 0%; raise it, or add `exact: true` if there is none".into());
+        }
+        Ok(())
+    }
+
+    /// A limit in its base unit. A bare number is in the rule's own `unit`.
+    fn limit(&self, written: &Option<Quantity>) -> Option<Quantity> {
+        let written = written.clone()?;
+        let Some(unit) = self.unit.as_ref().filter(|_| written.unit.is_empty()) else {
+            return Some(written);
+        };
+        let (value, unit) = unit::to_base(written.value, unit);
+        Some(Quantity { value, unit })
+    }
+
+    fn has_limit(&self) -> bool {
+        self.min.is_some() || self.max.is_some()
+    }
+
+    /// This rule, with what it leaves open taken from a more general one.
+    fn over(&self, general: Self) -> Self {
+        Self {
+            threshold: self.threshold.or(general.threshold),
+            min: self.min.clone().or(general.min),
+            max: self.max.clone().or(general.max),
+            better: self.better.or(general.better),
+            unit: self.unit.clone().or(general.unit),
+            gate: self.gate.or((self.has_limit() || self.threshold.is_some()).then_some(true)).or(general.gate),
+            exact: self.exact.or(general.exact),
+        }
+    }
+}
+
+/// All the rules of one benchmark.
+#[derive(Debug, Clone, Default)]
+pub struct Rules {
+    by_name: IndexMap<String, Rule>,
+    /// The keys of `by_name` that are globs, in the order written.
+    globs: IndexMap<String, Regex>,
+    threshold: Threshold,
+}
+
+impl Rules {
+    /// `threshold` is for the metrics that have none of their own.
+    pub fn new(by_name: &IndexMap<String, Rule>, threshold: Option<Threshold>) -> Result<Self, String> {
+        if threshold.is_some_and(Threshold::is_zero) {
+            return Err("only an exact metric may have a threshold of 0%; \
+                        write `metrics: {NAME: {exact: true, threshold: 0%}}`"
+                .into());
+        }
+        let mut globs = IndexMap::new();
+        for (name, rule) in by_name {
+            rule.check().map_err(|problem| format!("metric `{name}`: {problem}"))?;
+            if name.contains(['*', '?']) {
+                // Brackets, braces and slashes are common in names, so they stand for themselves.
+                let pattern = regex::escape(name).replace(r"\*", ".*").replace(r"\?", ".");
+                let glob = Regex::new(&format!("(?s)^{pattern}$"));
+                globs.insert(name.clone(), glob.map_err(|_| format!("the glob `{name:.40}…` is too long"))?);
+            }
+        }
+        Ok(Self { by_name: by_name.clone(), globs, threshold: threshold.unwrap_or_default() })
+    }
+
+    /// Gives a fresh measurement its units, directions, gates and thresholds. Returns what makes it invalid.
+    pub fn apply(&self, metrics: &mut [Metric]) -> Vec<String> {
+        let mut problems: Vec<_> = self.by_name.keys().filter_map(|name| self.absence(name, metrics)).collect();
+        for metric in metrics {
+            for problem in self.apply_to(metric) {
+                if !problems.contains(&problem) {
+                    problems.push(problem);
+                }
+            }
+        }
+        problems
+    }
+
+    /// Marks each value outside its `min` and `max`.
+    pub fn check_bounds(&self, metrics: &mut [Metric]) {
+        for metric in metrics {
+            let rule = self.rule_for(metric);
+            let fitting = |written| rule.limit(written).filter(|limit| fits(limit, metric));
+            let (side, limit) = match (fitting(&rule.min), fitting(&rule.max)) {
+                (Some(min), _) if exceeds(min.value, metric.value) => ("below the minimum", min),
+                (_, Some(max)) if exceeds(metric.value, max.value) => ("above the maximum", max),
+                _ => continue,
+            };
+            metric.verdict = Some(Verdict::OutOfBounds);
+            metric.note = Some(format!("{side} of {}", unit::display(limit.value, &metric.unit)));
+        }
+    }
+
+    pub fn is_exact(&self, metric: &Metric) -> bool {
+        self.rule_for(metric).exact == Some(true)
+    }
+
+    /// Key by key, a name with its case wins over the name, that over globs, and a later glob over an earlier one.
+    fn rule_for(&self, metric: &Metric) -> Rule {
+        let globs =
+            self.globs.iter().filter(|(_, glob)| glob.is_match(&metric.name)).map(|(key, _)| &self.by_name[key]);
+        globs.chain(self.naming(metric)).fold(Rule::default(), |general, rule| rule.over(general))
+    }
+
+    fn naming(&self, metric: &Metric) -> impl Iterator<Item = &Rule> {
+        [self.by_name.get(&metric.name), self.by_name.get(&metric.title())].into_iter().flatten()
+    }
+
+    fn absence(&self, name: &str, metrics: &[Metric]) -> Option<String> {
+        let glob = self.globs.get(name);
+        let meant = |metric: &Metric| {
+            metric.name == name || glob.is_some_and(|glob| glob.is_match(&metric.name)) || metric.title() == name
+        };
+        if metrics.iter().any(meant) || (glob.is_some() && self.by_name[name].gate == Some(false)) {
+            return None;
+        }
+        let known: indexmap::IndexSet<_> = metrics.iter().map(|metric| metric.name.as_str()).collect();
+        let help = match text::closest(name, known.iter().copied()) {
+            Some(near) => format!("did you mean `{near}`?"),
+            None if known.is_empty() => "it has no metrics at all".to_owned(),
+            None if known.len() > 12 => {
+                format!("it has {} and {} more", text::quoted_list(known.iter().take(12)), known.len() - 12)
+            }
+            None => format!("it has {}", text::quoted_list(known)),
+        };
+        Some(format!("`metrics` names `{name}`, which the output lacks; {help}"))
+    }
+
+    fn apply_to(&self, metric: &mut Metric) -> Vec<String> {
+        let rule = self.rule_for(metric);
+        if let Some(unit) = &rule.unit {
+            set_unit(metric, unit);
+        }
+        metric.better = rule.better.or(metric.better);
+        metric.threshold = Some(rule.threshold.unwrap_or(self.threshold).fraction());
+        metric.gate = rule.gate.unwrap_or(metric.gate) && (metric.better.is_some() || rule.has_limit());
+
+        let name = &metric.name;
+        let mut problems = Vec::from_iter(rule.check().err().map(|problem| format!("metric `{name}`: {problem}")));
+        // A glob may sweep up counts that have no direction; only a metric asked for by name must have one.
+        let told_to_gate = self
+            .naming(metric)
+            .any(|named| named.threshold.is_some() || (named.gate == Some(true) && !rule.has_limit()));
+        if told_to_gate && rule.gate == Some(true) && metric.better.is_none() {
+            problems.push(format!(
+                "`{name}` is to gate, but which way is better is not known; give it `better: lower` or `better: higher`"
+            ));
+        }
+        if metric.gate && !metric.value.is_finite() {
+            problems.push(format!("`{}` is {}, which is not a measurement", metric.title(), metric.value));
+        }
+        for (key, written) in [("min", &rule.min), ("max", &rule.max)] {
+            let misfit = rule.limit(written).filter(|limit| !fits(limit, metric));
+            problems.extend(misfit.map(|limit| match (limit.unit.as_str(), metric.unit.as_str()) {
+                ("", unit) => format!("the `{key}` of `{name}` needs a unit, such as `{} {unit}`", limit.value),
+                (unit, "") => {
+                    format!("the `{key}` of `{name}` is in {unit}, but its values have no unit; give it `unit`")
+                }
+                (unit, own) => format!("the `{key}` of `{name}` is in {unit}, but its values are in {own}"),
+            }));
+        }
+        problems
+    }
+}
+
+/// Reads the metric's numbers as being in `written`, unless the tool already gave a unit of that kind.
+fn set_unit(metric: &mut Metric, written: &str) {
+    let (value, base) = unit::to_base(metric.value, written);
+    if base != metric.unit {
+        metric.samples.iter_mut().for_each(|sample| *sample = unit::to_base(*sample, written).0);
+        metric.better = metric.better.or(unit::direction(&base));
+        (metric.value, metric.unit) = (value, base);
+    }
+}
+
+/// A bare number fits unless tools print that unit at many scales: `max: 500` could be seconds or milliseconds.
+fn fits(limit: &Quantity, metric: &Metric) -> bool {
+    let is_scaled = matches!(metric.unit.as_str(), "s" | "B" | "B/s" | "bit/s" | "flop/s");
+    limit.unit == metric.unit || (limit.unit.is_empty() && (limit.value == 0.0 || !is_scaled))
+}
+
+/// Whether `high` is above `low` by more than converting units can round.
+fn exceeds(high: f64, low: f64) -> bool {
+    high - low > 4.0 * f64::EPSILON * high.abs().min(low.abs())
+}
+
+#[cfg(test)]
+pub(super) mod tests;

@@ -1,0 +1,131 @@
+//! Where a series moved to a new level and stayed there.
+
+use super::{scale, threshold::Threshold};
+use crate::model::metric::median;
+
+/// A level must hold for this many runs; fewer may be outliers.
+const SHORTEST: usize = 3;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Step {
+    /// The index of the first value at the new level.
+    pub at: usize,
+    /// The median since the step before.
+    pub before: f64,
+    /// The median until the next step.
+    pub after: f64,
+}
+
+/// The steps of at least `threshold` among finite `values`, oldest first.
+pub fn steps(values: &[f64], threshold: Threshold) -> Vec<Step> {
+    if values.len() < 2 * SHORTEST {
+        return Vec::new();
+    }
+    let points = on_even_scale(values);
+    // Distant neighbours see drift as noise, but in a short series too many of them would straddle a step.
+    let lag = (points.len() / 12).clamp(1, 5);
+    let noise = scale::usual_size(points.iter().zip(&points[lag..]).map(|(early, late)| late - early)) / 1.81;
+    let noise = noise.max(threshold.gap() / 100.0).max(1e-6);
+    let mut edges = partition(&without_outliers(&points, noise), noise);
+
+    let level = |from: usize, to: usize| median(&values[from..to]);
+    let mut levels: Vec<f64> = edges.windows(2).map(|edge| level(edge[0], edge[1])).collect();
+    loop {
+        let sizes = levels.windows(2).map(|pair| scale::gap(pair[0], pair[1]).abs());
+        match sizes.enumerate().min_by(|one, other| one.1.total_cmp(&other.1)) {
+            Some((index, size)) if size < threshold.gap() || size == 0.0 => {
+                edges.remove(index + 1);
+                levels.remove(index + 1);
+                levels[index] = level(edges[index], edges[index + 1]);
+            }
+            _ => break,
+        }
+    }
+    levels.windows(2).zip(&edges[1..]).map(|(pair, &at)| Step { at, before: pair[0], after: pair[1] }).collect()
+}
+
+/// Logarithms, on which noise is alike at every level; with a zero or a change of sign, shares of the largest value.
+fn on_even_scale(values: &[f64]) -> Vec<f64> {
+    if values.iter().all(|value| value / values[0] > 0.0) {
+        return values.iter().map(|value| scale::gap(values[0], *value)).collect();
+    }
+    let largest = values.iter().fold(f64::MIN_POSITIVE, |largest, value| value.abs().max(largest));
+    values.iter().map(|value| value / largest).collect()
+}
+
+fn without_outliers(points: &[f64], noise: f64) -> Vec<f64> {
+    let tamed = |(index, point): (usize, &f64)| {
+        let start = index.saturating_sub(2).min(points.len() - 5);
+        let around = median(&points[start..start + 5]);
+        if (point - around).abs() > 3.0 * noise { around } else { *point }
+    };
+    points.iter().enumerate().map(tamed).collect()
+}
+
+/// The edges, both ends included, of the segments with the least squared error plus a price for each.
+///
+/// Optimal partitioning, with the pruning of Killick, Fearnhead and Eckley (2012).
+fn partition(points: &[f64], noise: f64) -> Vec<usize> {
+    let price = 4.0 * (points.len() as f64).ln() * noise * noise;
+    let mut open: Vec<Segment> = Vec::new();
+    // For the first n points: the least cost, and where its last segment starts.
+    let mut best = vec![(0.0, 0)];
+    for (index, point) in points.iter().enumerate() {
+        if best[index].0 < f64::INFINITY {
+            open.push(Segment { start: index, cost: best[index].0 + price, mean: 0.0, beaten_at: usize::MAX });
+        }
+        let mut least = (f64::INFINITY, 0);
+        for segment in &mut open {
+            let (length, distance) = (index + 1 - segment.start, point - segment.mean);
+            segment.mean += distance / length as f64;
+            segment.cost += distance * (point - segment.mean);
+            if length >= SHORTEST && segment.cost < least.0 {
+                least = (segment.cost, segment.start);
+            }
+        }
+        // A beaten segment stays until the one that beat it is long enough to stand in.
+        open.retain_mut(|segment| {
+            if segment.cost > least.0 + price && segment.beaten_at > index {
+                segment.beaten_at = index;
+            }
+            segment.beaten_at > index || index - segment.beaten_at < SHORTEST
+        });
+        best.push(least);
+    }
+    let mut edges: Vec<_> = std::iter::successors(Some(points.len()), |&end| (end > 0).then(|| best[end].1)).collect();
+    edges.reverse();
+    edges
+}
+
+/// A candidate for the last segment.
+struct Segment {
+    start: usize,
+    /// Its squared error and price, and the cost of all before it.
+    cost: f64,
+    mean: f64,
+    beaten_at: usize,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn found(levels: &[(f64, usize)]) -> Vec<(usize, f64, f64)> {
+        let values: Vec<_> = levels.iter().flat_map(|(value, runs)| vec![*value; *runs]).collect();
+        steps(&values, Threshold::default()).iter().map(|step| (step.at, step.before, step.after)).collect()
+    }
+
+    #[test]
+    fn a_step_is_found_where_it_happened_even_in_six_runs() {
+        assert_eq!(found(&[(1.0, 3), (2.0, 3)]), [(3, 1.0, 2.0)]);
+        assert_eq!(found(&[(1.0, 40), (1.2, 9), (0.5, 30)]), [(40, 1.0, 1.2), (49, 1.2, 0.5)]);
+        assert_eq!(found(&[(0.0, 9), (-3.0, 9)]), [(9, 0.0, -3.0)]);
+    }
+
+    #[test]
+    fn outliers_and_changes_under_the_threshold_are_no_steps() {
+        assert_eq!(found(&[(9.0, 1), (1.0, 20), (2.0, 2), (1.0, 20), (1.04, 20), (3.0, 2)]), []);
+        assert_eq!(found(&[(0.0, 20)]), []);
+        assert_eq!(found(&[]), []);
+    }
+}
