@@ -7,6 +7,10 @@ pub mod cli;
 
 pub mod publish;
 
+#[cfg(feature = "aws")]
+pub mod ec2;
+pub mod image;
+
 pub mod report;
 
 pub mod history;

@@ -11,7 +11,7 @@ use crate::{
         console, files,
         git::Git,
     },
-    config::project::Project,
+    config::{project::Project, tree::Tree},
     model::{packed, plan::Plan, text},
 };
 
@@ -46,8 +46,25 @@ impl Context {
 
     /// The project file, or the defaults where there is none.
     pub fn project(&self) -> Result<Project> {
-        Ok(Project::default())
+        Ok(Project::load(&Tree::Folder(self.root.clone()))?)
     }
+}
+
+/// Sets the outputs that `plan` and `runner start` share.
+pub fn set_plan_outputs(context: &Context, plan: &Plan) -> Result<()> {
+    let Some(run) = &context.actions else { return Ok(()) };
+    let any = (!plan.matrix.include.is_empty()).to_string();
+    let count = plan.benchmarks.iter().filter(|planned| planned.problem.is_none()).count();
+    [
+        ("matrix", serde_json::to_string(&plan.matrix)?),
+        ("has-benchmarks", any.clone()),
+        ("has_benchmarks", any),
+        ("count", count.to_string()),
+        ("attempt", run.workflow.attempt.to_string()),
+        ("plan", plan.pack()?),
+    ]
+    .iter()
+    .try_for_each(|(name, value)| actions::set_output(name, value))
 }
 
 /// The plan that `--plan` gives: the `plan` output itself, or a file.

@@ -1,18 +1,22 @@
 //! The command line, and the action's inputs that stand for it. One file a command.
 
 mod action;
+mod collect;
 mod context;
+mod convert;
 mod history;
+mod image;
 mod init;
 mod parse;
 mod report;
+mod runner;
 
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
-pub use self::context::{Context, read_plan};
+pub use self::context::{Context, read_plan, set_plan_outputs};
 use crate::{
     clients::{console, http},
     model::error::Exit,
@@ -32,6 +36,10 @@ enum Command {
     Report(report::Args),
     Parse(parse::Args),
     History(history::Args),
+    Collect(collect::Args),
+    Convert(convert::Args),
+    Image(image::Args),
+    Runner(runner::Args),
     /// Print a completion script for a shell
     Completions {
         shell: clap_complete::Shell,
@@ -41,6 +49,10 @@ enum Command {
 impl Command {
     async fn execute(self, context: &Context) -> Result<Exit> {
         match self {
+            Self::Runner(args) => args.execute(context).await,
+            Self::Image(args) => args.execute(context).await,
+            Self::Convert(args) => args.execute(context).await,
+            Self::Collect(args) => args.execute(context).await,
             Self::Init(args) => args.execute(context).await,
             Self::Report(args) => args.execute(context).await,
             Self::Parse(args) => args.execute(context).await,

@@ -3,6 +3,10 @@
 use std::time::Duration;
 
 /// Makes `ring` the provider of every TLS client in the process.
+#[expect(
+    deprecated,
+    reason = "`ring` has no post-quantum key exchange, but builds in seconds and on old distributions"
+)]
 pub fn install_tls() {
     // It fails only when a provider is installed already.
     let _ = rustls::crypto::ring::default_provider().install_default();

@@ -1,6 +1,8 @@
 //! Thin clients of the world outside.
 
 pub mod actions;
+#[cfg(feature = "aws")]
+pub mod aws;
 pub mod console;
 pub mod files;
 pub mod git;

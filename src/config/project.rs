@@ -1,10 +1,125 @@
-//! The project file.
+//! The project file, `.github/bench.yaml`.
 
-use super::{history::History, notify::Notify, record::Record};
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::Deserialize;
 
-#[derive(Debug, Clone, Default)]
+use super::{
+    diagnostic::Mistakes,
+    gate::Gate,
+    history::History,
+    image::Image,
+    notify::Notify,
+    patterns::Pattern,
+    record::Record,
+    runner::Runner,
+    tree::Tree,
+    values::RepoPath,
+    yaml::{self, Node},
+};
+use crate::{
+    judge::Threshold,
+    model::shorthand::{List, Short, Shorthand},
+};
+
+pub const PATHS: [&str; 2] = [".github/bench.yaml", ".github/bench.yml"];
+
+/// Settings for a whole repository.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+#[schemars(title = "bench-action project")]
 pub struct Project {
+    /// Where the benchmark files are. By default, every YAML file below `benchmarks`.
+    pub benchmarks: List<Short<FileSet>>,
+    /// Paths whose change selects every benchmark.
+    pub watch: List<Pattern>,
+    /// What a change to a benchmark's file selects.
+    pub select: Select,
+    /// The smallest change that counts, for benchmarks that give none.
+    pub threshold: Option<Threshold>,
+    /// Kinds of machine, by name.
+    pub runners: IndexMap<String, Runner>,
+    /// Who may start a run on a pull request.
+    pub gate: Gate,
+    /// Where results are recorded, and which are compared with.
     pub history: History,
+    /// Other stores for results.
     pub record: Record,
+    /// Whom to tell.
     pub notify: Notify,
+    /// The image that is staged, measured and promoted.
+    pub image: Option<Image>,
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct FileSet {
+    /// A glob.
+    pub files: Pattern,
+    /// For files in a schema of your own: a benchmark file that sees each as `config`, and its `path`.
+    #[serde(rename = "as")]
+    pub wrapper: Option<RepoPath>,
+}
+
+impl Shorthand for FileSet {
+    const KEY: &'static str = "files";
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Select {
+    /// Every combination in it.
+    #[default]
+    File,
+    /// Only the combinations whose resolved definition differs.
+    Definition,
+}
+
+impl Project {
+    /// The project file, or the defaults where there is none.
+    pub fn load(tree: &Tree) -> Result<Self, Mistakes> {
+        let mut mistakes = Mistakes::default();
+        let project = Self::read(tree, &mut mistakes);
+        mistakes.or(project)
+    }
+
+    /// As much of the project file as can be read, so that benchmark files can be checked all the same.
+    pub fn read(tree: &Tree, mistakes: &mut Mistakes) -> Self {
+        let mut present = PATHS.into_iter().filter(|path| tree.contains(path));
+        let Some(node) = present.next().and_then(|path| tree.document(path, None, mistakes)) else {
+            return Self::default();
+        };
+        if let Some(second) = present.next() {
+            mistakes.push(
+                super::diagnostic::Place::file(second)
+                    .error("there are two project files")
+                    .help(format!("keep only `{}`", PATHS[0])),
+            );
+        }
+        let project: Self = yaml::read(&node, mistakes).unwrap_or_default();
+        project.check_aliases(&node, mistakes);
+        project
+    }
+
+    fn check_aliases(&self, node: &Node, mistakes: &mut Mistakes) {
+        let mut owners: IndexMap<_, _> = self.runners.keys().map(|name| (name.to_lowercase(), name)).collect();
+        for (name, alias) in
+            self.runners.iter().flat_map(|(name, runner)| runner.aliases.iter().map(move |alias| (name, alias)))
+        {
+            if let Some(owner) = owners.insert(alias.to_lowercase(), name).filter(|owner| *owner != name) {
+                let place = node.place_of(&["runners", name, "aliases"]).narrowed_to(alias);
+                mistakes.push(
+                    place.error(format!("`{alias}` already names the runner `{owner}`")).help("keep it on one runner"),
+                );
+            }
+        }
+    }
+
+    pub fn file_sets(&self) -> Vec<FileSet> {
+        if self.benchmarks.is_empty() {
+            let files = Pattern::try_from("benchmarks/**/*.{yaml,yml}".to_owned()).expect("a valid glob");
+            return vec![FileSet { files, wrapper: None }];
+        }
+        self.benchmarks.iter().map(|set| set.0.clone()).collect()
+    }
 }

@@ -24,6 +24,9 @@ pub struct Plan {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pull_request: Option<PullRequestRef>,
     pub overrides: Overrides,
+    /// The EC2 machines that were started for it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub machines: Vec<Rental>,
     /// The event asked for no run at all, such as another label being added: nothing is to be published.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub idle: bool,
@@ -99,6 +102,20 @@ pub struct Skipped {
     /// The change does not concern it, as opposed to its being wanted and held back.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub unaffected: bool,
+}
+
+/// A machine that is paid for by the minute.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Rental {
+    /// The id of the entry that it serves.
+    pub entry: String,
+    pub instance: String,
+    #[serde(rename = "type")]
+    pub instance_type: String,
+    /// `spot`, `on-demand` or `parked`.
+    pub market: String,
+    pub started: jiff::Timestamp,
 }
 
 /// What flags, dispatch inputs or a comment changed in the files' definitions.

@@ -10,8 +10,8 @@ pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
         [0xEF, 0xBB, 0xBF, rest @ ..] => String::from_utf8_lossy(rest),
         [0xFF, 0xFE, rest @ ..] => utf16(rest, u16::from_le_bytes).into(),
         [0xFE, 0xFF, rest @ ..] => utf16(rest, u16::from_be_bytes).into(),
-        [1.., 0, 1.., 0, ..] => utf16(bytes, u16::from_le_bytes).into(),
-        [0, 1.., 0, 1.., ..] => utf16(bytes, u16::from_be_bytes).into(),
+        [1..=255, 0, 1..=255, 0, ..] => utf16(bytes, u16::from_le_bytes).into(),
+        [0, 1..=255, 0, 1..=255, ..] => utf16(bytes, u16::from_be_bytes).into(),
         _ => String::from_utf8_lossy(bytes),
     }
 }

@@ -6,7 +6,10 @@
 pub mod support;
 
 mod actions;
+#[cfg(feature = "aws")]
+mod ec2;
 mod formats;
 mod history;
+mod image;
 mod report;
 mod simulation;

@@ -14,6 +14,7 @@ pub struct Event {
     /// The label that was added or removed.
     pub label: Option<Label>,
     pub merge_group: Option<MergeGroup>,
+    pub workflow_run: Option<WorkflowRun>,
     /// The ref's tip before a push.
     pub before: Option<String>,
     /// A push deleted the ref.
@@ -58,6 +59,21 @@ pub struct MergeGroup {
     pub base_sha: String,
     pub base_ref: String,
     pub head_sha: String,
+}
+
+/// The finished run that started a `workflow_run` event.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct WorkflowRun {
+    pub id: u64,
+    /// Its workflow's name.
+    pub name: Option<String>,
+    /// The event that started it.
+    pub event: String,
+    pub conclusion: Option<String>,
+    pub head_sha: String,
+    pub head_branch: Option<String>,
+    pub head_repository: Option<Repository>,
 }
 
 impl Event {

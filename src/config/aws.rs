@@ -1,0 +1,1 @@
+//! The stores of `record` that are in AWS.

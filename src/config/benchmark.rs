@@ -1,0 +1,80 @@
+//! A benchmark with everything resolved: one combination of one file.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use super::{
+    definition::Definition,
+    runner::Runner,
+    values::{Env, Text},
+};
+use crate::{
+    formats::Reading,
+    model::{
+        shorthand::{List, Short},
+        text,
+        vars::{self, Vars},
+    },
+};
+
+#[derive(Debug, Clone, Default)]
+pub struct Benchmark {
+    pub id: String,
+    pub name: String,
+    /// Its file.
+    pub config: String,
+    /// Its matrix combination.
+    pub vars: Vars,
+    /// The other files that define it: fragments, and a wrapper.
+    pub depends_on: Vec<String>,
+    pub runner_name: String,
+    pub runner: Runner,
+    pub definition: Definition,
+    /// At least one.
+    pub cases: Vec<Case>,
+    /// A hash of each top-level key as resolved, to tell what changed between two revisions.
+    pub digests: BTreeMap<String, String>,
+}
+
+/// What differs from one case to the next.
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct Case {
+    #[serde(skip)]
+    pub vars: Vars,
+    pub run: Text,
+    /// The entries of `env` that use a case's values. Only `run` gets them.
+    pub env: Env,
+    pub results: List<Short<Reading>>,
+}
+
+/// The keys that say what is measured, as opposed to how.
+const WORKLOAD: [&str; 3] = ["run", "cases", "results"];
+
+/// The keys that only say when it runs.
+const SELECTION: [&str; 2] = ["watch", "tags"];
+
+impl Benchmark {
+    /// `llama (tp=2)`
+    pub fn title(&self) -> String {
+        vars::titled(&self.name, &self.vars)
+    }
+
+    /// Names the series in history, so how it is made must never change.
+    pub fn workload(&self) -> String {
+        let parts = WORKLOAD.iter().filter_map(|key| Some(format!("{key}={}\n", self.digests.get(*key)?)));
+        text::short_hash(parts.collect::<String>(), 16)
+    }
+
+    /// The keys that make its numbers incomparable with those of `other`.
+    pub fn workload_changes(&self, other: &Self) -> Vec<&'static str> {
+        WORKLOAD.into_iter().filter(|key| self.digests.get(*key) != other.digests.get(*key)).collect()
+    }
+
+    /// Whether running it would differ at all from running `other`.
+    pub fn differs_from(&self, other: &Self) -> bool {
+        let matters = |(key, _): &(&String, &String)| !SELECTION.contains(&key.as_str());
+        self.digests.iter().filter(matters).ne(other.digests.iter().filter(matters))
+    }
+}

@@ -1,0 +1,218 @@
+//! The keys of a benchmark file.
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{
+    container::Container,
+    diagnostic::{Diagnostic, Mistakes, Place},
+    patterns::Pattern,
+    service::Service,
+    values::{Env, EnvName, RepoPath, Text},
+    yaml::Node,
+};
+use crate::{
+    formats::Reading,
+    judge::{Rule, Rules, Threshold},
+    model::{
+        duration::Span,
+        shorthand::{List, Short},
+        text,
+        vars::Vars,
+    },
+};
+
+const MOST_RUNS: u32 = 10_000;
+
+/// One benchmark, or one for each combination of its matrix.
+#[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+#[schemars(title = "bench-action benchmark")]
+pub struct Definition {
+    /// By default, the file's path below its folder, without the suffix.
+    pub name: Option<String>,
+    /// Files to build on, relative to this one. Mappings merge; anything else is replaced.
+    pub extends: List<String>,
+    /// A runner of the project file. Without any there, `gpu` means the labels `self-hosted` and `gpu`.
+    pub runner: Option<String>,
+    /// Paths whose change also selects it.
+    pub watch: List<Pattern>,
+    /// Words for `--tag`.
+    pub tags: List<String>,
+    /// Values for templates.
+    pub vars: Vars,
+    /// One benchmark for each combination, with `include` and `exclude` as in GitHub.
+    pub matrix: Vars,
+    /// Combinations that run in turn inside one benchmark, against one service.
+    pub cases: Vars,
+    /// Environment variables for every script and service.
+    pub env: Env,
+    /// Variables taken from the job's environment, and masked everywhere.
+    pub secrets: List<EnvName>,
+    /// Files to write before `setup`, by path.
+    pub files: IndexMap<RepoPath, Text>,
+    /// The folder in which scripts start; by default, the repository's root.
+    pub workdir: Option<RepoPath>,
+    /// A script that runs once before measuring, and is not timed.
+    pub setup: Option<Text>,
+    /// Servers that are started in order before each measurement, and stopped after it.
+    pub service: List<Service>,
+    /// Where `setup`, `run` and `teardown` execute; by default, on the host.
+    pub container: Option<Short<Container>>,
+    /// The script that is measured.
+    pub run: Option<Text>,
+    /// A script that runs last, whatever happened.
+    pub teardown: Option<Text>,
+    /// How to read metrics from its output. Without this, the script is timed.
+    pub results: List<Short<Reading>>,
+    /// Limits and directions, by a metric's name or a glob.
+    pub metrics: IndexMap<String, Rule>,
+    /// The smallest change that counts, for metrics that give none.
+    pub threshold: Option<Threshold>,
+    /// What to compare with.
+    pub compare: Compare,
+    /// Runs that are thrown away.
+    pub warmup: u32,
+    /// Runs that are kept when not paired.
+    pub repeat: u32,
+    /// The most time to spend on pairs.
+    #[schemars(extend("default" = "10m"))]
+    pub budget: Span,
+    /// The limit for each execution of a script.
+    #[schemars(extend("default" = "30m"))]
+    pub timeout: Span,
+    /// Untracked paths that the base's checkout gets too.
+    pub shared: List<RepoPath>,
+    /// Files to keep with the results.
+    pub artifacts: List<Pattern>,
+    /// A Markdown file, written by the benchmark, to add to the comment.
+    pub report: Option<RepoPath>,
+    /// Anything to record with the result.
+    pub info: Vars,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Compare {
+    /// Pairs if there is no service and ten pairs fit the budget; otherwise history.
+    #[default]
+    Auto,
+    /// The base and the head in turn, on one machine.
+    Paired,
+    /// Recorded runs of the base branch.
+    History,
+    /// Nothing but `min` and `max`.
+    None,
+}
+
+impl Default for Definition {
+    fn default() -> Self {
+        Self {
+            name: None,
+            extends: List::default(),
+            runner: None,
+            watch: List::default(),
+            tags: List::default(),
+            vars: Vars::new(),
+            matrix: Vars::new(),
+            cases: Vars::new(),
+            env: Env::new(),
+            secrets: List::default(),
+            files: IndexMap::new(),
+            workdir: None,
+            setup: None,
+            service: List::default(),
+            container: None,
+            run: None,
+            teardown: None,
+            results: List::default(),
+            metrics: IndexMap::new(),
+            threshold: None,
+            compare: Compare::Auto,
+            warmup: 0,
+            repeat: 1,
+            budget: Span::minutes(10),
+            timeout: Span::minutes(30),
+            shared: List::default(),
+            artifacts: List::default(),
+            report: None,
+            info: Vars::new(),
+        }
+    }
+}
+
+impl Definition {
+    /// Finds the mistakes that no single value shows. `node` is what it was read from, and `damaged` where that failed.
+    pub fn check(&self, node: &Node, damaged: &[Place], mistakes: &mut Mistakes) {
+        let mut wrong = |path: &[&str], message: &str, help: Option<&str>| {
+            let place = node.place_of(path);
+            if path.is_empty() || !damaged.iter().any(|damage| place.contains(damage)) {
+                mistakes.push(Diagnostic { help: help.map(str::to_owned), ..place.error(message) });
+            }
+        };
+        let misspelled =
+            text::closest("run", node.entries().iter().map(|entry| entry.key.as_str())).is_some_and(|key| key != "run");
+        let blank = node.get("run").is_none_or(|run| run.text().is_some_and(|script| script.trim().is_empty()));
+        if blank && !misspelled {
+            wrong(
+                &[],
+                "this benchmark has nothing to run",
+                Some("add `run:` with a command, or start the file's name with `_` if it is only for `extends`"),
+            );
+        }
+        if self.name.as_ref().is_some_and(|name| name.trim().is_empty()) {
+            wrong(&["name"], "the name is empty", Some("remove `name` to use the file's"));
+        }
+        for (key, count, least) in [("repeat", self.repeat, 1), ("warmup", self.warmup, 0)] {
+            if !(least..=MOST_RUNS).contains(&count) {
+                wrong(&[key], &format!("`{key}` must be from {least} to {MOST_RUNS}"), None);
+            }
+        }
+        if self.container.as_ref().is_some_and(|container| container.image.trim().is_empty()) {
+            wrong(
+                &["container"],
+                "the image is empty",
+                Some("name an image, or remove `container` to run on the host"),
+            );
+        }
+        for (index, service) in self.service.iter().enumerate() {
+            if let Err((message, help)) = service.check() {
+                wrong(&["service", &index.to_string()], message, Some(help));
+            }
+        }
+        for (index, reading) in self.results.iter().enumerate() {
+            let file = reading.file.as_deref().map(|file| output_relative(file).unwrap_or(file).to_owned());
+            if let Err(message) = reading.check().and(file.map(Pattern::try_from).transpose()) {
+                wrong(&["results", &index.to_string()], &message, None);
+            }
+        }
+        let faults: Vec<_> = self.metrics.iter().filter_map(|(name, rule)| Some((name, rule.check().err()?))).collect();
+        for (name, message) in &faults {
+            wrong(&["metrics", name], message, None);
+        }
+        if let (true, Err(message)) = (faults.is_empty(), self.rules()) {
+            wrong(&[if self.metrics.is_empty() { "threshold" } else { "metrics" }], &message, None);
+        }
+    }
+
+    pub fn rules(&self) -> Result<Rules, String> {
+        Rules::new(&self.metrics, self.threshold)
+    }
+
+    /// Whether any of its scripts runs outside a container.
+    pub fn needs_host(&self) -> bool {
+        self.container.is_none() || self.service.iter().any(|service| service.container.is_none())
+    }
+
+    /// The container that `--image` replaces: the last service's if it has one, as those before it only support it.
+    pub fn container_under_test(&mut self) -> Option<&mut Container> {
+        let of_service = self.service.0.iter_mut().rev().find_map(|service| service.container.as_mut());
+        of_service.or(self.container.as_mut()).map(|container| &mut container.0)
+    }
+}
+
+/// The rest of a path that starts with `$BENCH_OUTPUT/`.
+pub fn output_relative(path: &str) -> Option<&str> {
+    path.strip_prefix("$BENCH_OUTPUT/").or_else(|| path.strip_prefix("${BENCH_OUTPUT}/"))
+}

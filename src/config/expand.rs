@@ -1,0 +1,265 @@
+//! From one file's tree to its benchmarks: one for each combination, rendered and checked.
+
+use std::collections::{BTreeMap, HashSet};
+
+use serde_json::{Value, json};
+
+use super::{
+    benchmark::{Benchmark, Case},
+    definition::Definition,
+    diagnostic::{Mistakes, Place},
+    id,
+    project::Project,
+    runner,
+    sweep::{self, MOST_COMBINATIONS},
+    template::{Scope, Templates, Usage},
+    yaml::{self, Entry, Kind, Node},
+};
+use crate::model::{plan::Overrides, text, vars::Vars};
+
+/// Later combinations seldom have a mistake that the first few lack.
+const MOST_FAULTY_COMBINATIONS: usize = 20;
+
+/// A benchmark file with its `extends` merged in.
+pub struct Document {
+    pub config: String,
+    pub default_name: String,
+    pub node: Node,
+    pub depends_on: Vec<String>,
+    /// The team's own file, if `node` is its wrapper.
+    pub wrapped: Option<Node>,
+}
+
+/// Each benchmark of `document` that has no mistake, with the place of its name.
+/// The names that `--set` could address are added to `settable`.
+pub fn expand(
+    document: &Document,
+    project: &Project,
+    overrides: &Overrides,
+    settable: &mut HashSet<String>,
+    mistakes: &mut Mistakes,
+) -> Vec<(Benchmark, Place)> {
+    let mut scope = document.wrapped.clone().map(Scope::wrapping).unwrap_or_default();
+    let vars = document.node.get("vars").map_or(&[][..], Node::entries);
+    for entry in vars {
+        settable.insert(entry.key.clone());
+        if let Some(value) = overrides.set.get(&entry.key) {
+            scope.set_from_outside(&entry.key, value);
+        }
+    }
+    let mut expansion =
+        Expansion { document, project, overrides, vars, templates: Templates::default(), mistakes, faults: 0 };
+    let Some((matrix, cases)) = expansion.sweeps(&scope) else {
+        check_fragment(&document.node, expansion.mistakes);
+        return Vec::new();
+    };
+    settable.extend(matrix.iter().chain(&cases).flat_map(Vars::keys).cloned());
+    let mut benchmarks = Vec::new();
+    for combination in matrix {
+        match expansion.benchmark(&scope, combination, &cases) {
+            Some(benchmark) => benchmarks.push(benchmark),
+            None => expansion.faults += 1,
+        }
+        if expansion.faults >= MOST_FAULTY_COMBINATIONS {
+            break;
+        }
+    }
+    benchmarks
+}
+
+/// Checks what can be checked without knowing the variables.
+pub fn check_fragment(node: &Node, mistakes: &mut Mistakes) {
+    fn without_templates(node: &Node) -> Node {
+        let kind = match &node.kind {
+            Kind::Plain(text) | Kind::Text(text) if super::template::is_template(text) => Kind::Broken,
+            Kind::List(items) => Kind::List(items.iter().map(without_templates).collect()),
+            Kind::Map(entries) => Kind::Map(
+                entries
+                    .iter()
+                    .filter(|entry| !super::template::is_template(&entry.key))
+                    .map(|entry| Entry { value: without_templates(&entry.value), ..entry.clone() })
+                    .collect(),
+            ),
+            other => other.clone(),
+        };
+        Node::new(kind, &node.place)
+    }
+    let mut found = Mistakes::default();
+    yaml::read::<Definition>(&without_templates(node), &mut found);
+    // Whoever extends it may supply what it lacks.
+    found
+        .distinct()
+        .into_iter()
+        .filter(|mistake| !mistake.message.ends_with("is missing"))
+        .for_each(|mistake| mistakes.push(mistake.clone()));
+}
+
+struct Expansion<'a> {
+    document: &'a Document,
+    project: &'a Project,
+    overrides: &'a Overrides,
+    vars: &'a [Entry],
+    templates: Templates,
+    mistakes: &'a mut Mistakes,
+    faults: usize,
+}
+
+impl Expansion<'_> {
+    /// The combinations of `matrix` and of `cases`.
+    fn sweeps(&mut self, scope: &Scope) -> Option<(Vec<Vars>, Vec<Vars>)> {
+        let (matrix, cases) = (self.sweep("matrix", scope), self.sweep("cases", scope));
+        let (matrix, cases) = matrix.zip(cases)?;
+        let node = &self.document.node;
+        if matrix.len() * cases.len() > MOST_COMBINATIONS {
+            self.mistakes.push(sweep::too_many(node.get("cases")?));
+            return None;
+        }
+        if let Some(name) = cases[0].keys().find(|name| matrix[0].contains_key(*name)) {
+            self.mistakes.push(
+                node.place_of(&["cases", name])
+                    .error(format!("`{name}` is in both `matrix` and `cases`"))
+                    .help("keep it in one"),
+            );
+            return None;
+        }
+        Some((matrix, cases))
+    }
+
+    fn sweep(&mut self, key: &str, scope: &Scope) -> Option<Vec<Vars>> {
+        let Some(node) = self.document.node.get(key) else { return Some(vec![Vars::new()]) };
+        // Only the variables that do not depend on a combination can make one.
+        let mut scope = scope.clone();
+        let used = self.templates.names_in(node);
+        if !used.is_empty() {
+            self.templates.define(self.vars.iter().collect(), &mut scope, &mut Mistakes::default());
+            scope.forget_broken();
+        }
+        let before = self.mistakes.len();
+        let rendered = self.templates.render(node, &scope, Usage::Script, self.mistakes);
+        if self.mistakes.len() > before {
+            return None;
+        }
+        self.mistakes.keep(sweep::combinations(&rendered, &self.overrides.set))
+    }
+
+    /// `scope` with a combination's values, which win over `vars`.
+    fn scope_with(&self, scope: &Scope, combination: &Vars) -> Scope {
+        let mut scope = scope.with(combination);
+        for (name, value) in self.overrides.set.iter().filter(|(name, _)| combination.contains_key(*name)) {
+            scope.set_from_outside(name, value);
+        }
+        scope
+    }
+
+    fn benchmark(&mut self, scope: &Scope, combination: Vars, cases: &[Vars]) -> Option<(Benchmark, Place)> {
+        let before = self.mistakes.len();
+        let mut scope = self.scope_with(scope, &combination);
+        self.templates.define(self.vars.iter().collect(), &mut scope, self.mistakes);
+        let (common, per_case) = self.split(cases);
+        let mut node = self.templates.render(&common, &scope, Usage::Setting, self.mistakes);
+        let case_nodes: Vec<_> = cases
+            .iter()
+            .map(|case| self.scope_with(&scope, case))
+            .collect::<Vec<_>>()
+            .iter()
+            .map(|scope| self.templates.render(&per_case, scope, Usage::Setting, self.mistakes))
+            .collect();
+        for entry in case_nodes[0].entries().iter().filter(|entry| entry.key != "env") {
+            node.insert(&entry.key, entry.value.clone());
+        }
+
+        let mut definition: Definition = yaml::read(&node, self.mistakes)?;
+        definition.threshold = definition.threshold.or(self.project.threshold);
+        let runner = self.runner(&definition, &node);
+        let read_case =
+            |(vars, node): (&Vars, &Node)| Some(Case { vars: vars.clone(), ..yaml::read(node, self.mistakes)? });
+        let read_cases = cases.iter().zip(&case_nodes).map(read_case).collect::<Option<Vec<_>>>();
+        // What could not be read was left out, and would now seem to be missing.
+        let damaged: Vec<_> = self.mistakes.since(before).iter().map(|mistake| mistake.place.clone()).collect();
+        definition.check(&node, &damaged, self.mistakes);
+        if self.mistakes.len() > before {
+            return None;
+        }
+
+        let name = definition.name.clone().unwrap_or_else(|| self.document.default_name.clone());
+        let (runner_name, runner) = runner?;
+        let benchmark = Benchmark {
+            id: id::of(&name, &combination),
+            name,
+            config: self.document.config.clone(),
+            vars: combination,
+            depends_on: self.document.depends_on.clone(),
+            runner_name,
+            runner,
+            definition,
+            cases: read_cases?,
+            digests: self.digests(&node, cases, &case_nodes),
+        };
+        let named_at = node.get("name").map_or_else(|| Place::file(&self.document.config), |name| name.place.clone());
+        Some((benchmark, named_at))
+    }
+
+    /// What all cases share, and what is rendered for each: `run`, `results`, and the `env` that uses a case's names.
+    fn split(&mut self, cases: &[Vars]) -> (Node, Node) {
+        let mut common = self.document.node.clone();
+        let mut per_case = Node::new(Kind::Map(Vec::new()), &common.place);
+        if let Kind::Map(entries) = &mut common.kind {
+            let is_resolved = |entry: &Entry| {
+                matches!(entry.key.as_str(), "matrix" | "cases")
+                    || (entry.key == "vars" && matches!(entry.value.kind, Kind::Map(_)))
+            };
+            entries.retain(|entry| !is_resolved(entry) && !entry.key.starts_with("x-"));
+        }
+        for key in ["run", "results"] {
+            common.remove(key).into_iter().for_each(|value| per_case.insert(key, value));
+        }
+        if let Some(Node { kind: Kind::Map(entries), place }) = common.get("env").cloned() {
+            let names: HashSet<_> = cases.iter().flat_map(Vars::keys).map(|name| Scope::spelling(name)).collect();
+            let (same, varying) =
+                entries.into_iter().partition(|entry| self.templates.names_in(&entry.value).is_disjoint(&names));
+            common.insert("env", Node::new(Kind::Map(same), &place));
+            per_case.insert("env", Node::new(Kind::Map(varying), &place));
+        }
+        (common, per_case)
+    }
+
+    fn runner(&mut self, definition: &Definition, node: &Node) -> Option<(String, runner::Runner)> {
+        let wanted = self.overrides.runner.as_deref().or(definition.runner.as_deref()).unwrap_or(runner::DEFAULT);
+        let place = match &self.document.wrapped {
+            _ if self.overrides.runner.is_some() => Place::file("--runner"),
+            Some(file) if file.place.source.text.contains(wanted) => file.place.narrowed_to(wanted),
+            Some(_) => Place::file(&self.document.config),
+            None => node.place_of(&["runner"]).clone(),
+        };
+        let resolved = runner::resolve(&self.project.runners, wanted);
+        self.mistakes.keep(
+            resolved.map_err(|help| place.error(format!("the project file has no runner named `{wanted}`")).help(help)),
+        )
+    }
+
+    fn digests(&self, node: &Node, cases: &[Vars], case_nodes: &[Node]) -> BTreeMap<String, String> {
+        let mut parts: BTreeMap<_, _> =
+            node.entries().iter().map(|entry| (entry.key.as_str(), entry.value.canonical())).collect();
+        // Each distinct value once, so that adding a case changes `run` only if the script differs in it.
+        let across_cases = |read: &dyn Fn(&Node) -> Value| {
+            Value::from_iter(case_nodes.iter().map(read).collect::<indexmap::IndexSet<_>>())
+        };
+        let readings = |results: &Node| {
+            results
+                .items()
+                .iter()
+                .map(|item| item.text().map_or_else(|| item.canonical(), |format| json!({"format": format})))
+                .collect()
+        };
+        parts.insert("run", across_cases(&|case| case.get("run").map_or(Value::Null, Node::canonical)));
+        parts.insert("results", across_cases(&|case| case.get("results").map_or(Value::Null, readings)));
+        parts.insert("cases", cases.iter().map(crate::model::vars::label).collect());
+        parts.insert("env of cases", across_cases(&|case| case.get("env").map_or(Value::Null, Node::canonical)));
+        parts.insert("config", self.document.wrapped.as_ref().map_or(Value::Null, Node::canonical));
+        parts
+            .into_iter()
+            .filter(|(_, value)| !value.is_null())
+            .map(|(key, value)| (key.to_owned(), text::short_hash(value.to_string(), 16)))
+            .collect()
+    }
+}

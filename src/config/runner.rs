@@ -1,0 +1,96 @@
+//! The `runners` key of the project file.
+
+use std::num::NonZeroUsize;
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{
+    ec2::Ec2,
+    values::{Size, Text},
+};
+use crate::model::{shorthand::List, text};
+
+pub const DEFAULT: &str = "default";
+
+/// A kind of machine.
+#[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Runner {
+    /// The job's `runs-on`. By default, `self-hosted` and the runner's name.
+    pub labels: List<String>,
+    /// Other names for it, in any letter case.
+    pub aliases: List<String>,
+    /// Packs its benchmarks into at most this many jobs.
+    pub max_jobs: Option<NonZeroUsize>,
+    /// Lists its benchmarks as skipped, with this reason.
+    pub skip: Option<String>,
+    /// Programs that must exist before a job starts.
+    pub requires: List<String>,
+    /// The disk space that must be free before a job starts.
+    pub free_disk: Option<Size>,
+    /// Removes the images that no container uses before a job starts.
+    pub prune_images: bool,
+    /// A script that runs on the host once in each job, before its benchmarks.
+    pub setup: Option<Text>,
+    /// Starts an EC2 machine for it.
+    pub ec2: Option<Ec2>,
+}
+
+impl Runner {
+    /// Whether its jobs go to a machine of GitHub's that is thrown away afterwards.
+    pub fn is_hosted(&self) -> bool {
+        let is_variant = |part: &str| {
+            matches!(part, "latest" | "slim" | "arm" | "intel" | "large" | "xlarge") || part.parse::<f64>().is_ok()
+        };
+        let is_standard = |label: &str| matches!(label.split_once('-'), Some(("ubuntu" | "macos" | "windows", rest)) if rest.split('-').all(is_variant));
+        self.ec2.is_none() && matches!(&self.labels[..], [label] if is_standard(label))
+    }
+
+    /// Whether its own preparations cannot happen in the container action.
+    pub fn needs_host(&self) -> bool {
+        self.setup.is_some() || !self.requires.is_empty()
+    }
+}
+
+/// The runner that `wanted` names, under its own name and with its labels filled in.
+pub fn resolve(runners: &IndexMap<String, Runner>, wanted: &str) -> Result<(String, Runner), String> {
+    let names = |(name, runner): (&'_ String, &'_ Runner)| {
+        std::iter::once(name).chain(&runner.aliases).cloned().collect::<Vec<_>>()
+    };
+    let found = runners
+        .get_key_value(wanted)
+        .or_else(|| runners.iter().find(|entry| names(*entry).iter().any(|name| name.eq_ignore_ascii_case(wanted))));
+    let (name, mut runner) = match found {
+        Some((name, runner)) => (name.clone(), runner.clone()),
+        None if runners.is_empty() || wanted == DEFAULT => (wanted.to_owned(), Runner::default()),
+        None => {
+            return Err(text::suggest(
+                wanted,
+                runners.iter().flat_map(names).collect::<Vec<_>>().iter().map(String::as_str),
+            ));
+        }
+    };
+    if runner.labels.is_empty() {
+        runner.labels = List(vec![if name == DEFAULT { "ubuntu-latest" } else { &name }.to_owned()]);
+        if !runner.is_hosted() {
+            runner.labels = List(vec!["self-hosted".to_owned(), name.clone()]);
+        }
+    }
+    Ok((name, runner))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_githubs_own_labels_count_as_hosted() {
+        for (name, hosted) in
+            [("default", true), ("ubuntu-24.04-arm", true), ("macos-15", true), ("gpu", false), ("ubuntu-gpu", false)]
+        {
+            assert_eq!(resolve(&IndexMap::new(), name).unwrap().1.is_hosted(), hosted, "{name}");
+        }
+    }
+}

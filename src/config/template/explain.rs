@@ -1,0 +1,88 @@
+//! From the template engine's errors to a cause and a way out.
+
+use minijinja::ErrorKind;
+
+use super::{Scope, environment};
+use crate::{
+    config::{
+        diagnostic::{Diagnostic, Place},
+        yaml::Node,
+    },
+    model::text,
+};
+
+pub fn explain(error: &minijinja::Error, source: &str, place: &Place, scope: &Scope) -> Diagnostic {
+    let start = error.range().map_or(0, |range| range.start);
+    let opening = source.get(..start).and_then(|before| before.rfind("{{").max(before.rfind("{%"))).unwrap_or(0);
+    let tag = source[opening..].split_inclusive(['}', '\n']).take(2).collect::<String>();
+    let tag = if tag.ends_with("}}") { &tag } else { tag.split_inclusive(['}', '\n']).next().unwrap_or("").trim_end() };
+    let here = place.narrowed_to(tag);
+    match error.kind() {
+        ErrorKind::OutOfFuel | ErrorKind::WriteFailure => place
+            .error("this template runs away: it is past the limit of steps, or of 1 MiB of text")
+            .help("generate large data in `setup`"),
+        _ if source[..opening].ends_with('$') => here
+            .error("GitHub's `${{ }}` expressions do not work in a benchmark file")
+            .help("write `{{ name }}` for a variable; for a secret, list it in `secrets` and write `$NAME`"),
+        ErrorKind::SyntaxError => here
+            .error(format!("this template has a syntax error: {}", error.detail().unwrap_or("it cannot be read")))
+            .help("to keep text such as `{{.Id}}` as it is, put it between `{% raw %}` and `{% endraw %}`"),
+        _ => undefined_name(tag, &here, scope).unwrap_or_else(|| {
+            here.error(format!(
+                "this template fails: {}",
+                error.detail().map_or_else(|| error.kind().to_string(), str::to_owned)
+            ))
+        }),
+    }
+}
+
+/// Says which of the names in `tag` has no value, if one has none.
+fn undefined_name(tag: &str, place: &Place, scope: &Scope) -> Option<Diagnostic> {
+    let inner = tag.trim_matches(['{', '}', '%', '-', ' ']);
+    let expression = ["if ", "elif ", " in ", " = "]
+        .iter()
+        .find_map(|word| Some(inner.split_once(word).filter(|_| tag.starts_with("{%"))?.1))
+        .unwrap_or(inner);
+    let environment = environment();
+    let mut paths: Vec<_> =
+        environment.compile_expression(expression).ok()?.undeclared_variables(true).into_iter().collect();
+    paths.sort_by_key(|path| tag.find(path.as_str()));
+    paths.iter().filter(|path| environment.globals().all(|(global, _)| global != *path)).find_map(|path| {
+        let (name, rest) = path.split_once('.').unwrap_or((path, ""));
+        match (scope.values.get(name), &scope.wrapped) {
+            (None, _) => Some(place.error(format!("`{name}` is not defined")).help(way_out(name, rest, tag, scope))),
+            (Some(_), Some(file)) if name == "config" => missing_key(file, rest, place),
+            (Some(value), _) => {
+                let found = rest.split('.').filter(|key| !key.is_empty()).try_fold(value.clone(), |value, key| {
+                    value.get_attr(key).ok().filter(|value| !value.is_undefined())
+                });
+                found.is_none().then(|| place.error(format!("`{path}` is not defined")))
+            }
+        }
+    })
+}
+
+fn way_out(name: &str, rest: &str, tag: &str, scope: &Scope) -> String {
+    let known = || scope.values.keys().map(String::as_str);
+    let hyphenated = known().find(|known| known.contains('_') && tag.contains(&known.replace('_', "-")));
+    let unprefixed = known().find(|known| *known == rest);
+    match hyphenated.or(unprefixed).or_else(|| text::closest(name, known())) {
+        Some(meant) => format!("did you mean `{meant}`?"),
+        None => {
+            "define it in `vars` or `matrix`; the names in `cases` reach only `run`, `results` and `env`".to_owned()
+        }
+    }
+}
+
+/// Points into the team's own file, since that is where the key must go.
+fn missing_key(file: &Node, path: &str, used_at: &Place) -> Option<Diagnostic> {
+    let (mut node, mut place) = (file, &file.place);
+    for key in path.split('.').filter(|key| !key.is_empty()) {
+        let Some((entry, value)) = node.entry(key).zip(node.get(key)) else {
+            let help = format!("add it; {}:{} needs it", used_at.source.path, used_at.position().0);
+            return Some(place.error(format!("`{path}` is missing")).help(help));
+        };
+        (node, place) = (value, &entry.key_place);
+    }
+    None
+}

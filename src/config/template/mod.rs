@@ -1,0 +1,218 @@
+//! The templates in a benchmark file's strings.
+
+mod explain;
+mod scope;
+mod watchdog;
+
+use std::{
+    collections::{HashMap, HashSet},
+    io,
+    sync::LazyLock,
+};
+
+use minijinja::{AutoEscape, Environment, ErrorKind, UndefinedBehavior, Value, syntax::SyntaxConfig, value::ValueKind};
+
+use self::explain::explain;
+pub use self::scope::Scope;
+use super::{
+    diagnostic::{Mistakes, Place},
+    yaml::{Entry, Kind, Node},
+};
+
+const MOST_STEPS: u64 = 200_000;
+const MOST_STEPS_A_FILE: u64 = 10_000_000;
+const MOST_BYTES: usize = 1 << 20;
+const MOST_BYTES_A_FILE: usize = 256 << 20;
+
+pub fn is_template(text: &str) -> bool {
+    text.contains("{{") || text.contains("{%")
+}
+
+/// Whether rendered text will be executed, or only used as a value.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Usage {
+    Script,
+    Setting,
+}
+
+/// One file's templates, each compiled once, under one budget.
+pub struct Templates {
+    environment: Environment<'static>,
+    /// The names that each compiled template uses.
+    names: HashMap<String, HashSet<String>>,
+    steps: u64,
+    bytes: usize,
+}
+
+impl Default for Templates {
+    fn default() -> Self {
+        static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(environment);
+        Self { environment: ENVIRONMENT.clone(), names: HashMap::new(), steps: 0, bytes: 0 }
+    }
+}
+
+fn environment() -> Environment<'static> {
+    let mut environment = Environment::new();
+    // No comments, so that the shell's `${#list[@]}` passes through.
+    let syntax = SyntaxConfig::builder().comment_delimiters("\0#", "#\0").keep_trailing_newline(true).build();
+    environment.set_syntax(syntax.expect("distinct delimiters"));
+    environment.set_undefined_behavior(UndefinedBehavior::Strict);
+    environment.set_auto_escape_callback(|_| AutoEscape::None);
+    environment.set_fuel(Some(MOST_STEPS));
+    environment.set_recursion_limit(50);
+    environment.set_debug(true);
+    environment.set_formatter(|out, state, value| match value.kind() {
+        // As the file spelled it, not as Python would.
+        ValueKind::Bool => Ok(write!(out, "{}", value.is_true())?),
+        _ => minijinja::escape_formatter(out, state, value),
+    });
+    environment.add_filter("quote", |text: String| format!("'{}'", text.replace('\'', r"'\''")));
+    environment
+}
+
+impl Templates {
+    /// `node` with its templates rendered. One that fails becomes [`Kind::Broken`].
+    pub fn render(&mut self, node: &Node, scope: &Scope, usage: Usage, mistakes: &mut Mistakes) -> Node {
+        let kind = match &node.kind {
+            Kind::Plain(source) | Kind::Text(source) if is_template(source) => {
+                self.render_text(source, &node.place, scope, usage, mistakes).map_or(Kind::Broken, Kind::Plain)
+            }
+            Kind::List(items) => {
+                Kind::List(items.iter().map(|item| self.render(item, scope, usage, mistakes)).collect())
+            }
+            Kind::Map(entries) => {
+                Kind::Map(entries.iter().map(|entry| self.render_entry(entry, scope, usage, mistakes)).collect())
+            }
+            other => other.clone(),
+        };
+        Node::new(kind, &node.place)
+    }
+
+    pub fn render_entry(&mut self, entry: &Entry, scope: &Scope, usage: Usage, mistakes: &mut Mistakes) -> Entry {
+        let usage = if matches!(entry.key.as_str(), "run" | "setup" | "teardown" | "files" | "entrypoint") {
+            Usage::Script
+        } else {
+            usage
+        };
+        let key = match is_template(&entry.key) {
+            true => self.render_text(&entry.key, &entry.key_place, scope, usage, mistakes),
+            false => Some(entry.key.clone()),
+        };
+        let value = if key.is_some() {
+            self.render(&entry.value, scope, usage, mistakes)
+        } else {
+            Node::new(Kind::Broken, &entry.value.place)
+        };
+        Entry { key: key.unwrap_or_default(), key_place: entry.key_place.clone(), value }
+    }
+
+    /// Adds `vars` to `scope`, each after those that it uses.
+    pub fn define(&mut self, mut vars: Vec<&Entry>, scope: &mut Scope, mistakes: &mut Mistakes) {
+        vars.retain(|entry| !scope.values.contains_key(&Scope::spelling(&entry.key)));
+        let mut waiting: Vec<_> =
+            vars.into_iter().map(|entry| (Scope::spelling(&entry.key), self.names_in(&entry.value), entry)).collect();
+        let mut undefined: HashSet<_> = waiting.iter().map(|(name, ..)| name.clone()).collect();
+        while !waiting.is_empty() {
+            let (ready, rest): (Vec<_>, _) = waiting.into_iter().partition(|(_, uses, _)| uses.is_disjoint(&undefined));
+            waiting = rest;
+            if ready.is_empty() {
+                mistakes.push(
+                    waiting[0]
+                        .2
+                        .key_place
+                        .error("these variables are defined through each other")
+                        .help("give one of them a plain value"),
+                );
+                return scope.broken.extend(undefined);
+            }
+            for (name, uses, entry) in ready {
+                let value = self.render(&entry.value, scope, Usage::Setting, mistakes);
+                if let Some(origin) = uses.iter().find_map(|used| scope.unsafe_in_scripts.get(used)) {
+                    scope.unsafe_in_scripts.insert(name.clone(), origin.clone());
+                }
+                match value.kind {
+                    Kind::Broken => drop(scope.broken.insert(name.clone())),
+                    Kind::Null => scope.set(&name, &"".into()),
+                    _ => scope.set(&name, &value.to_json()),
+                }
+                undefined.remove(&name);
+            }
+        }
+    }
+
+    /// The names that the templates in `node` use.
+    pub fn names_in(&mut self, node: &Node) -> HashSet<String> {
+        match &node.kind {
+            Kind::Plain(source) | Kind::Text(source) if is_template(source) => {
+                self.compile(source).cloned().unwrap_or_default()
+            }
+            Kind::List(items) => items.iter().flat_map(|item| self.names_in(item)).collect(),
+            _ => node.entries().iter().flat_map(|entry| self.names_in(&entry.value)).collect(),
+        }
+    }
+
+    fn compile(&mut self, source: &str) -> Result<&HashSet<String>, minijinja::Error> {
+        if !self.names.contains_key(source) {
+            self.environment.add_template_owned(source.to_owned(), source.to_owned())?;
+            self.names.insert(source.to_owned(), self.environment.get_template(source)?.undeclared_variables(false));
+        }
+        Ok(&self.names[source])
+    }
+
+    fn render_text(
+        &mut self,
+        source: &str,
+        place: &Place,
+        scope: &Scope,
+        usage: Usage,
+        mistakes: &mut Mistakes,
+    ) -> Option<String> {
+        watchdog::guard(place, || {
+            let names = mistakes.keep(self.compile(source).map_err(|error| explain(&error, source, place, scope)))?;
+            if !names.is_disjoint(&scope.broken) {
+                return None;
+            }
+            if let Some(key) =
+                names.iter().find_map(|name| scope.unsafe_in_scripts.get(name)).filter(|_| usage == Usage::Script)
+            {
+                let refusal =
+                    place.error(format!("the value set for `{key}` would enter a script, so it must be a plain word"));
+                mistakes.push(
+                    refusal.help("use only letters, digits and `_.,:/@+=-`, or hand it to the script through `env`"),
+                );
+                return None;
+            }
+            let values = Value::from_pairs(
+                names.iter().filter_map(|name| Some((name.as_str(), scope.values.get(name)?.clone()))),
+            );
+            mistakes.keep(self.evaluate(source, values).map_err(|error| explain(&error, source, place, scope)))
+        })
+    }
+
+    fn evaluate(&mut self, source: &str, values: Value) -> Result<String, minijinja::Error> {
+        if self.steps > MOST_STEPS_A_FILE || self.bytes > MOST_BYTES_A_FILE {
+            return Err(ErrorKind::OutOfFuel.into());
+        }
+        let mut output = Capped(Vec::new());
+        let rendered = self.environment.get_template(source)?.render_captured_to(values, &mut output)?;
+        self.steps += rendered.state().fuel_levels().map_or(0, |(used, _)| used);
+        self.bytes += output.0.len();
+        Ok(String::from_utf8_lossy(&output.0).into_owned())
+    }
+}
+
+struct Capped(Vec<u8>);
+
+impl io::Write for Capped {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.0.len() + bytes.len() > MOST_BYTES {
+            Err(io::ErrorKind::FileTooLarge.into())
+        } else {
+            self.0.write(bytes)
+        }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

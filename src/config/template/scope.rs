@@ -1,0 +1,64 @@
+//! The names that a template can see, and which of them may not enter a script.
+
+use std::{
+    collections::{BTreeMap, HashMap, HashSet},
+    sync::Arc,
+};
+
+use minijinja::{Value, value::Serde};
+
+use crate::{
+    config::yaml::Node,
+    model::vars::{self, Vars},
+};
+
+#[derive(Debug, Clone, Default)]
+pub struct Scope {
+    pub(super) values: BTreeMap<String, Value>,
+    /// The names whose value came from outside the repository and is no plain word, with the flag's key.
+    pub(super) unsafe_in_scripts: HashMap<String, String>,
+    /// The names whose own template failed. Using one is no second mistake.
+    pub(super) broken: HashSet<String>,
+    /// A team's own file, which a wrapper sees as `config`.
+    pub(super) wrapped: Option<Arc<Node>>,
+}
+
+impl Scope {
+    /// A template cannot spell `batch-size`, so it sees `batch_size`.
+    pub fn spelling(name: &str) -> String {
+        name.replace('-', "_")
+    }
+
+    pub fn wrapping(file: Node) -> Self {
+        let mut scope = Self::default();
+        scope.set("config", &file.to_json());
+        scope.set("path", &file.place.source.path.as_str().into());
+        Self { wrapped: Some(Arc::new(file)), ..scope }
+    }
+
+    pub fn set(&mut self, name: &str, value: &serde_json::Value) {
+        self.values.insert(Self::spelling(name), Serde(value).into());
+    }
+
+    pub fn set_from_outside(&mut self, name: &str, text: &str) {
+        self.set(name, &vars::typed(text));
+        if !is_plain_word(text) {
+            self.unsafe_in_scripts.insert(Self::spelling(name), name.to_owned());
+        }
+    }
+
+    /// Makes the names that could not be defined plainly undefined.
+    pub fn forget_broken(&mut self) {
+        self.broken.clear();
+    }
+
+    pub fn with(&self, vars: &Vars) -> Self {
+        let mut scope = self.clone();
+        vars.iter().for_each(|(name, value)| scope.set(name, value));
+        scope
+    }
+}
+
+fn is_plain_word(text: &str) -> bool {
+    text.chars().all(|letter| letter.is_ascii_alphanumeric() || "_.,:/@+=-".contains(letter))
+}

@@ -1,0 +1,80 @@
+//! The files of one revision: a folder on disk, or a commit that need not be checked out.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use anyhow::{Result, anyhow};
+use walkdir::WalkDir;
+
+use super::{
+    diagnostic::{Diagnostic, Mistakes, Place, Source},
+    yaml::{self, Node},
+};
+use crate::clients::{files, git::objects::Objects};
+
+pub const LARGEST_FILE: u64 = 1 << 20;
+
+pub enum Tree {
+    Folder(PathBuf),
+    Commit(Objects),
+}
+
+impl Tree {
+    /// Every file at or below `prefix`, in order, by its path from the root.
+    pub fn list(&self, prefix: &str) -> Result<Vec<String>> {
+        let root = match self {
+            Self::Commit(objects) => return objects.list(prefix),
+            Self::Folder(root) => root,
+        };
+        let relative = |path: &Path| path.strip_prefix(root).unwrap_or(path).to_owned();
+        let walk =
+            WalkDir::new(files::inside(root, Path::new(prefix))?).follow_links(true).sort_by_file_name().into_iter();
+        let is_ours = |entry: &walkdir::DirEntry| {
+            let leads_away = entry.path_is_symlink()
+                && entry.file_type().is_dir()
+                && files::inside(root, &relative(entry.path())).is_err();
+            entry.file_name() != ".git" && !leads_away
+        };
+        let paths = walk.filter_entry(is_ours).filter_map(|entry| match entry {
+            Ok(entry) => entry.file_type().is_file().then(|| relative(entry.path())),
+            // A broken link is listed, so that reading it says what is wrong.
+            Err(error) => error.path().filter(|path| path.is_symlink()).map(relative),
+        });
+        Ok(paths.map(|path| path.to_string_lossy().into_owned()).collect())
+    }
+
+    pub fn contains(&self, path: &str) -> bool {
+        match self {
+            Self::Folder(root) => root.join(path).symlink_metadata().is_ok(),
+            Self::Commit(objects) => objects.list(path).is_ok_and(|found| !found.is_empty()),
+        }
+    }
+
+    /// The file that `path` is a symbolic link to.
+    pub fn link_target(&self, path: &str) -> Option<String> {
+        let Self::Folder(root) = self else { return None };
+        let link = Some(root.join(path)).filter(|link| link.is_symlink())?;
+        Some(link.canonicalize().ok()?.strip_prefix(root.canonicalize().ok()?).ok()?.to_string_lossy().into_owned())
+    }
+
+    /// A file's text. If it cannot be had, the mistake is laid at `asked_at`.
+    pub fn source(&self, path: &str, asked_at: Option<&Place>) -> Result<Arc<Source>, Diagnostic> {
+        let bytes = match self {
+            Self::Folder(root) => files::inside(root, Path::new(path))
+                .and_then(|full| files::read_limited(&full, LARGEST_FILE).map_err(|error| anyhow!(error))),
+            Self::Commit(objects) => objects.read(path, LARGEST_FILE),
+        };
+        let blame = |error| {
+            asked_at.cloned().unwrap_or_else(|| Place::file(path)).error(format!("cannot read `{path}`: {error:#}"))
+        };
+        bytes.map(|bytes| Source::decode(path, &bytes)).map_err(blame)
+    }
+
+    /// A YAML or JSON file as a tree.
+    pub fn document(&self, path: &str, asked_at: Option<&Place>, mistakes: &mut Mistakes) -> Option<Node> {
+        let source = mistakes.keep(self.source(path, asked_at))?;
+        yaml::parse(&source, mistakes)
+    }
+}

@@ -1,0 +1,141 @@
+//! Small values that are checked as they are read.
+
+use std::{borrow::Cow, fmt, ops::Deref, path::Path};
+
+use indexmap::IndexMap;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::Deserialize;
+
+use crate::{clients::files, model::unit::Quantity};
+
+/// Environment variables. Numbers and booleans are kept as they were written.
+pub type Env = IndexMap<EnvName, Text>;
+
+/// Any scalar, as it was written.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Text(pub String);
+
+impl TryFrom<String> for Text {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        if text.contains('\0') { Err("this text holds a NUL character; remove it") } else { Ok(Self(text)) }
+    }
+}
+
+impl JsonSchema for Text {
+    fn inline_schema() -> bool {
+        true
+    }
+
+    fn schema_name() -> Cow<'static, str> {
+        "Text".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({"type": ["string", "number", "boolean", "null"]})
+    }
+}
+
+/// The name of an environment variable.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+#[schemars(with = "String")]
+pub struct EnvName(String);
+
+impl TryFrom<String> for EnvName {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        let is_word = name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_');
+        if is_word && name.starts_with(|first: char| !first.is_ascii_digit()) {
+            return Ok(Self(name));
+        }
+        Err(format!("`{name}` cannot name an environment variable; use letters, digits and `_`, with no digit first"))
+    }
+}
+
+/// A path below the repository's root. Symbolic links are checked when it is used.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+#[schemars(with = "String")]
+pub struct RepoPath(String);
+
+impl TryFrom<String> for RepoPath {
+    type Error = String;
+
+    fn try_from(path: String) -> Result<Self, String> {
+        match files::normalize(Path::new(&path)) {
+            Some(normal) if normal.components().any(|part| part.as_os_str().eq_ignore_ascii_case(".git")) => {
+                Err(format!("`{path}` is inside git's own folder; choose another path"))
+            }
+            Some(normal) => Ok(Self(normal.to_string_lossy().into_owned())),
+            None => Err(format!("`{path}` leaves the repository; give a relative path that stays inside it")),
+        }
+    }
+}
+
+/// An amount of memory or disk. As with Docker, `12g` counts in powers of 1024, and `12GB` in powers of 1000.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+#[schemars(with = "String")]
+pub struct Size(pub u64);
+
+impl TryFrom<String> for Size {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let mut spelled = text.trim().to_uppercase().replace('I', "i");
+        if spelled.ends_with(['K', 'M', 'G', 'T']) {
+            spelled.push('i');
+        }
+        if spelled.ends_with('i') {
+            spelled.push('B');
+        }
+        match spelled.parse() {
+            Ok(Quantity { value, unit }) if unit == "B" && value >= 1.0 => Ok(Self(value as u64)),
+            _ => Err(format!("`{text}` is not a size; write it like `512m`, `12g` or `250GB`")),
+        }
+    }
+}
+
+macro_rules! reads_as_str {
+    ($($name:ident),*) => {$(
+        impl Deref for $name {
+            type Target = str;
+
+            fn deref(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+                self.0.fmt(out)
+            }
+        }
+    )*};
+}
+
+reads_as_str!(Text, EnvName, RepoPath);
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_size_needs_a_unit_and_keeps_it() {
+        for (text, bytes) in [
+            ("12g", 12 << 30),
+            ("250G", 250 << 30),
+            ("1.5 GiB", 3 << 29),
+            ("2Gi", 2 << 30),
+            ("250000MB", 250_000_000_000),
+            ("10gb", 10_000_000_000),
+        ] {
+            assert_eq!(Size::try_from(text.to_owned()), Ok(Size(bytes)), "{text}");
+        }
+        assert!(Size::try_from("250".to_owned()).is_err());
+    }
+}

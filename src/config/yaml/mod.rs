@@ -1,0 +1,156 @@
+//! YAML as a tree that remembers each value's place and exact text.
+//!
+//! Files are merged and templated as trees, and only then read into types. That is how a mistake
+//! is traced to the right file and line, and how `3.10` stays `3.10`.
+
+mod parse;
+mod read;
+
+use serde_json::Value;
+
+pub use self::{parse::parse, read::read};
+use super::diagnostic::Place;
+use crate::model::vars;
+
+#[derive(Debug, Clone)]
+pub struct Node {
+    pub kind: Kind,
+    pub place: Place,
+}
+
+#[derive(Debug, Clone)]
+pub enum Kind {
+    Null,
+    /// Unquoted, so it may be a number or a boolean.
+    Plain(String),
+    Text(String),
+    List(Vec<Node>),
+    Map(Vec<Entry>),
+    /// Its mistake has been reported; readers pass over it.
+    Broken,
+}
+
+#[derive(Debug, Clone)]
+pub struct Entry {
+    pub key: String,
+    pub key_place: Place,
+    pub value: Node,
+}
+
+impl Node {
+    pub fn new(kind: Kind, place: &Place) -> Self {
+        Self { kind, place: place.clone() }
+    }
+
+    pub fn text(&self) -> Option<&str> {
+        match &self.kind {
+            Kind::Plain(text) | Kind::Text(text) => Some(text),
+            _ => None,
+        }
+    }
+
+    pub fn entries(&self) -> &[Entry] {
+        match &self.kind {
+            Kind::Map(entries) => entries,
+            _ => &[],
+        }
+    }
+
+    /// A list's items; anything else is its own only item.
+    pub fn items(&self) -> &[Self] {
+        match &self.kind {
+            Kind::List(items) => items,
+            Kind::Null => &[],
+            _ => std::slice::from_ref(self),
+        }
+    }
+
+    pub fn entry(&self, key: &str) -> Option<&Entry> {
+        self.entries().iter().find(|entry| entry.key == key)
+    }
+
+    /// The value under `key`, unless it is absent or null.
+    pub fn get(&self, key: &str) -> Option<&Self> {
+        self.entry(key).map(|entry| &entry.value).filter(|value| !matches!(value.kind, Kind::Null))
+    }
+
+    /// The place of the value at `path`, or of as much of the path as exists.
+    pub fn place_of(&self, path: &[&str]) -> &Place {
+        let Some((key, rest)) = path.split_first() else { return &self.place };
+        let item = key.parse().ok().and_then(|index: usize| self.items().get(index));
+        self.get(key).or(item).map_or(&self.place, |value| value.place_of(rest))
+    }
+
+    pub fn remove(&mut self, key: &str) -> Option<Self> {
+        let Kind::Map(entries) = &mut self.kind else { return None };
+        let index = entries.iter().position(|entry| entry.key == key)?;
+        Some(entries.remove(index).value)
+    }
+
+    /// Sets `key`, if this is a mapping.
+    pub fn insert(&mut self, key: &str, value: Self) {
+        self.remove(key);
+        if let Kind::Map(entries) = &mut self.kind {
+            entries.push(Entry { key: key.to_owned(), key_place: value.place.clone(), value });
+        }
+    }
+
+    /// `self` on top of `base`: mappings merge, and anything else replaces.
+    pub fn over(self, base: Self) -> Self {
+        match (self.kind, base.kind) {
+            (Kind::Map(entries), Kind::Map(mut merged)) => {
+                for mut entry in entries {
+                    match merged.iter_mut().find(|below| below.key == entry.key) {
+                        Some(below) => {
+                            entry.value = entry.value.over(below.value.clone());
+                            *below = entry;
+                        }
+                        None => merged.push(entry),
+                    }
+                }
+                Self { kind: Kind::Map(merged), place: self.place }
+            }
+            (kind, _) => Self { kind, place: self.place },
+        }
+    }
+
+    /// As JSON, without the keys that are null.
+    pub fn to_json(&self) -> Value {
+        match &self.kind {
+            Kind::Null | Kind::Broken => Value::Null,
+            Kind::Plain(text) => vars::typed(text),
+            Kind::Text(text) => text.as_str().into(),
+            Kind::List(items) => items.iter().map(Self::to_json).collect(),
+            Kind::Map(entries) => entries
+                .iter()
+                .map(|entry| (entry.key.clone(), entry.value.to_json()))
+                .filter(|(_, value)| !value.is_null())
+                .collect(),
+        }
+    }
+
+    /// JSON that is the same however the file was laid out: sorted keys, and scalars as trimmed text.
+    pub fn canonical(&self) -> Value {
+        match &self.kind {
+            Kind::Null | Kind::Broken => Value::Null,
+            Kind::Plain(text) | Kind::Text(text) => text.trim().into(),
+            Kind::List(items) => items.iter().map(Self::canonical).collect(),
+            Kind::Map(entries) => {
+                let mut fields: Vec<_> =
+                    entries.iter().map(|entry| (entry.key.clone(), entry.value.canonical())).collect();
+                fields.sort_by(|left, right| left.0.cmp(&right.0));
+                fields.into_iter().filter(|(_, value)| !value.is_null()).collect()
+            }
+        }
+    }
+
+    /// What it is, for a message.
+    pub fn describe(&self) -> String {
+        match &self.kind {
+            Kind::Null | Kind::Broken => "nothing".to_owned(),
+            Kind::Plain(text) | Kind::Text(text) => format!("`{:.60}`", text.lines().next().unwrap_or("")),
+            Kind::List(_) => "a list".to_owned(),
+            Kind::Map(_) => "a mapping".to_owned(),
+        }
+    }
+}

@@ -1,0 +1,245 @@
+//! From the parser's events to a tree, with anchors and merge keys resolved within limits.
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
+
+use granit_parser::{Event, Parser, ScalarStyle, ScanError, Span};
+
+use super::{Entry, Kind, Node};
+use crate::config::diagnostic::{Diagnostic, Mistakes, Place, Source};
+
+const DEEPEST: usize = 64;
+
+/// What anchors and aliases may copy in one file, in bytes of memory.
+const MOST_COPIED: usize = 32 << 20;
+
+/// The file's one document. Mistakes that leave it readable are added to `mistakes`.
+pub fn parse(source: &Arc<Source>, mistakes: &mut Mistakes) -> Option<Node> {
+    let mut builder =
+        Builder { source, mistakes, open: Vec::new(), anchors: HashMap::new(), copied: 0, document: None };
+    let outcome = Parser::new_from_str(&source.text).try_for_each(|step| match step {
+        Ok((event, span)) => builder.take(event, span),
+        Err(error) => Err(syntax_error(source, &error)),
+    });
+    let document = builder.document.unwrap_or_else(|| Node::new(Kind::Null, &Place::new(source, 0..0)));
+    mistakes.keep(outcome).map(|()| document)
+}
+
+struct Builder<'a> {
+    source: &'a Arc<Source>,
+    mistakes: &'a mut Mistakes,
+    open: Vec<Collection>,
+    anchors: HashMap<usize, Node>,
+    copied: usize,
+    document: Option<Node>,
+}
+
+/// A list or mapping that has not ended yet. A mapping's children are keys and values in turn.
+struct Collection {
+    anchor: usize,
+    place: Place,
+    children: Vec<Node>,
+}
+
+impl Builder<'_> {
+    fn take(&mut self, event: Event<'_>, span: Span) -> Result<(), Diagnostic> {
+        let place = Place::new(self.source, span.byte_range().unwrap_or(0..0));
+        if let Some(tag) = event.tag().filter(|tag| !tag.is_yaml_core_schema()) {
+            self.mistakes.push(
+                place
+                    .error(format!("the tag `{}` means nothing here", tag.original()))
+                    .help("put text that starts with `!` in quotes"),
+            );
+        }
+        match event {
+            Event::Scalar { value, style, anchor_id, tag, .. } => {
+                let kind = match &*value {
+                    _ if !matches!(style, ScalarStyle::Plain { .. })
+                        || tag.is_some_and(|tag| tag.is_yaml_core_schema_tag("str")) =>
+                    {
+                        Kind::Text(value.into_owned())
+                    }
+                    "" | "~" | "null" | "Null" | "NULL" => Kind::Null,
+                    _ => Kind::Plain(value.into_owned()),
+                };
+                self.add(Node { kind, place }, anchor_id)
+            }
+            Event::Alias { anchor_id, .. } => {
+                let node = self
+                    .anchors
+                    .get(&anchor_id)
+                    .ok_or_else(|| place.error("this alias is inside the value that it names"))?
+                    .clone();
+                self.charge(&node, &place)?;
+                self.add(node, 0)
+            }
+            Event::SequenceStart { anchor_id, .. } | Event::MappingStart { anchor_id, .. } => {
+                if self.open.len() >= DEEPEST {
+                    return Err(too_deep(&place));
+                }
+                self.open.push(Collection { anchor: anchor_id, place, children: Vec::new() });
+                Ok(())
+            }
+            Event::SequenceEnd { .. } | Event::MappingEnd { .. } => {
+                let Some(Collection { anchor, place: start, children }) = self.open.pop() else { return Ok(()) };
+                let kind = if matches!(event, Event::SequenceEnd { .. }) {
+                    Kind::List(children)
+                } else {
+                    self.mapping(children)
+                };
+                self.add(Node { kind, place: Place::new(self.source, start.range.start..place.range.end) }, anchor)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn add(&mut self, node: Node, anchor: usize) -> Result<(), Diagnostic> {
+        if anchor != 0 {
+            self.charge(&node, &node.place)?;
+            self.anchors.insert(anchor, node.clone());
+        }
+        match self.open.last_mut() {
+            Some(parent) => parent.children.push(node),
+            // A `---` at the end of a file opens an empty document.
+            None if matches!(node.kind, Kind::Null) => {}
+            None if self.document.is_some() => {
+                return Err(node
+                    .place
+                    .error("a second document starts here")
+                    .help("give each its own file, or use `matrix`"));
+            }
+            None => self.document = Some(node),
+        }
+        Ok(())
+    }
+
+    fn charge(&mut self, copy: &Node, place: &Place) -> Result<(), Diagnostic> {
+        let (size, depth) = extent(copy);
+        self.copied += size;
+        if self.open.len() + depth > DEEPEST {
+            return Err(too_deep(place));
+        }
+        if self.copied > MOST_COPIED {
+            return Err(place
+                .error(format!("aliases expand this file past the limit of {} MiB", MOST_COPIED >> 20))
+                .help("use fewer aliases of aliases"));
+        }
+        Ok(())
+    }
+
+    fn mapping(&mut self, children: Vec<Node>) -> Kind {
+        let (mut entries, mut inherited, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
+        let mut children = children.into_iter();
+        while let (Some(key), Some(value)) = (children.next(), children.next()) {
+            match key.kind {
+                Kind::Plain(name) if name == "<<" => {
+                    match value.items().iter().find(|item| !matches!(item.kind, Kind::Map(_))) {
+                        Some(item) => self
+                            .mistakes
+                            .push(key.place.error(format!("`<<` merges mappings, and this is {}", item.describe()))),
+                        None => inherited.extend(value.items().iter().flat_map(Node::entries).cloned()),
+                    }
+                }
+                Kind::Plain(name) | Kind::Text(name) if seen.contains(&name) => {
+                    self.mistakes.push(key.place.error(format!("`{name}` is given twice")).help("remove one of them"));
+                }
+                Kind::Plain(name) | Kind::Text(name) => {
+                    seen.insert(name.clone());
+                    entries.push(Entry { key: name, key_place: key.place, value });
+                }
+                _ => {
+                    self.mistakes.push(
+                        key.place
+                            .error(format!("a key must be text, and this is {}", key.describe()))
+                            .help(QUOTE_TEMPLATES),
+                    );
+                    return Kind::Broken;
+                }
+            }
+        }
+        inherited.retain(|entry: &Entry| seen.insert(entry.key.clone()));
+        inherited.append(&mut entries);
+        Kind::Map(inherited)
+    }
+}
+
+/// Roughly the bytes that `node` takes, and how deep it goes.
+fn extent(node: &Node) -> (usize, usize) {
+    let children: Vec<_> = match &node.kind {
+        Kind::List(items) => items.iter().map(|item| (0, item)).collect(),
+        _ => node.entries().iter().map(|entry| (entry.key.len(), &entry.value)).collect(),
+    };
+    children.into_iter().fold(
+        (size_of::<Entry>() + node.text().map_or(0, str::len), 0),
+        |(size, depth), (key, child)| {
+            let (child_size, child_depth) = extent(child);
+            (size + key + child_size, depth.max(child_depth + 1))
+        },
+    )
+}
+
+fn too_deep(place: &Place) -> Diagnostic {
+    place.error(format!("values nest past the limit of {DEEPEST} levels"))
+}
+
+const QUOTE_TEMPLATES: &str =
+    "a value that starts with `{{`, or has one inside `[ ]` or `{ }`, needs quotes: \"{{ name }}\"";
+
+fn syntax_error(source: &Arc<Source>, error: &ScanError) -> Diagnostic {
+    let offset = source.text.char_indices().nth(error.marker().index()).map_or(source.text.len(), |(offset, _)| offset);
+    let line = source.text.lines().nth(error.marker().line().saturating_sub(1)).unwrap_or("");
+    let help = if line.trim_start_matches(' ').starts_with('\t') {
+        "indent with spaces; YAML does not allow tabs there"
+    } else if line.matches(": ").count() > 1 && !line.contains(": {") {
+        "text that contains `: ` needs quotes, or a line of its own after `|`"
+    } else if line.contains("{{") {
+        QUOTE_TEMPLATES
+    } else {
+        "check the indentation, quotes and brackets here and on the line before"
+    };
+    Place::new(source, offset..offset + 1).error(format!("this is not valid YAML: {}", error.info())).help(help)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::json;
+
+    fn parsed(text: &str) -> Result<serde_json::Value, String> {
+        let mut mistakes = Mistakes::default();
+        let node = parse(&Source::decode("a.yaml", text.as_bytes()), &mut mistakes);
+        mistakes.or(node).map(|node| node.unwrap().to_json()).map_err(|mistakes| mistakes.to_string())
+    }
+
+    #[test]
+    fn own_keys_win_over_merged_ones_and_earlier_merges_over_later() {
+        let merged = parsed("a: &a {x: 1, y: 1}\nb: &b {y: 2, z: 2}\nc: {x: 3, <<: [*a, *b]}").unwrap();
+        assert_eq!(merged["c"], json!({"x": 3, "y": 1, "z": 2}));
+    }
+
+    #[test]
+    fn document_markers_change_nothing() {
+        assert_eq!(parsed("%YAML 1.2\n---\na: 3.10\n...\n---\n"), Ok(json!({"a": "3.10"})));
+    }
+
+    #[test]
+    fn each_refusal_names_its_cause() {
+        let bomb: String =
+            (1..12).map(|level| format!("a{level}: &a{level} [{}]\n", format!("*a{},", level - 1).repeat(9))).collect();
+        for (text, cause) in [
+            (&*format!("a0: &a0 x\n{bomb}"), "aliases expand"),
+            (&"[".repeat(100), "64 levels"),
+            ("a: &a [*a]", "inside the value"),
+            ("a: 1\na: 2", "given twice"),
+            ("a: 1\n---\na: 2", "second document"),
+            ("a: {{ b }}", "needs quotes"),
+            ("run: echo a: b", "contains `: `"),
+            ("a:\n\tb: 1", "tabs"),
+        ] {
+            let error = parsed(text).unwrap_err();
+            assert!(error.contains(cause), "{error}");
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! Tests of EC2 runners and AWS stores.
