@@ -1,3 +1,91 @@
 //! Results as people read them.
+//!
+//! [`folder`] reads results, [`merge`] holds them against the plan, `view` picks what fits, and the
+//! templates give it words.
 
 pub mod dashboard;
+mod escape;
+mod figures;
+pub mod folder;
+pub mod markdown;
+pub mod merge;
+mod render;
+pub mod terminal;
+mod view;
+
+use serde::Serialize;
+
+use crate::model::{
+    plan::Plan,
+    result::BenchResult,
+    verdict::{FailOn, Status, Verdict},
+};
+
+/// All that one report tells.
+#[derive(Debug, Clone, Default)]
+pub struct Report<'a> {
+    /// With a `missing` one for whatever was planned and never came back.
+    pub results: &'a [BenchResult],
+    pub plan: Option<&'a Plan>,
+    /// How many results were left out for being from another commit.
+    pub stale: usize,
+    pub origin: Origin,
+}
+
+/// Where the results come from, as far as that is known.
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct Origin {
+    pub title: Option<String>,
+    /// The commit that readers know: for a pull request, its tip rather than the merge commit.
+    pub commit: Option<String>,
+    pub branch: Option<String>,
+    pub workflow: Option<String>,
+    /// `owner/name`
+    pub repository: Option<String>,
+    pub repository_url: Option<String>,
+    pub run_url: Option<String>,
+    /// They were made by code that nobody has reviewed, and could say anything.
+    pub untrusted: bool,
+}
+
+/// The worst status. No results at all have passed.
+pub fn status(results: &[BenchResult]) -> Status {
+    results.iter().map(|result| result.status).max().unwrap_or_default()
+}
+
+/// The gravest verdict, if anything was compared.
+pub fn verdict(results: &[BenchResult]) -> Option<Verdict> {
+    results.iter().filter_map(|result| result.verdict).max()
+}
+
+impl<'a> Report<'a> {
+    pub fn of(results: &'a [BenchResult]) -> Self {
+        Self { results, ..Self::default() }
+    }
+
+    /// Nothing reported, and no plan says that nothing was due.
+    pub fn is_silent(&self) -> bool {
+        self.results.is_empty() && self.plan.is_none()
+    }
+
+    pub fn status(&self) -> Status {
+        if self.is_silent() { Status::Missing } else { status(self.results) }
+    }
+
+    pub fn verdict(&self) -> Option<Verdict> {
+        verdict(self.results)
+    }
+
+    pub fn fails(&self, level: FailOn) -> bool {
+        level.fails(self.status(), self.verdict())
+    }
+
+    /// Something failed, moved for the worse, or is in doubt.
+    pub fn needs_attention(&self) -> bool {
+        self.status() != Status::Passed || self.verdict() > Some(Verdict::Improved)
+    }
+
+    pub fn commit(&self) -> Option<&str> {
+        self.origin.commit.as_deref().or_else(|| self.results.iter().find_map(|result| result.commit.as_deref()))
+    }
+}

@@ -1,1 +1,191 @@
-//! GitHub's REST API.
+//! GitHub's REST API, read into slim structs so that Enterprise Server's and Gitea's replies fit too.
+
+mod error;
+pub mod gate;
+pub mod issues;
+mod retry;
+pub mod runners;
+
+use anyhow::{Context, ensure};
+use http::{HeaderMap, Method, header};
+use octocrab::Octocrab;
+use secrecy::{ExposeSecret, SecretString};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+pub use self::{
+    error::{Error, Failure},
+    retry::Patience,
+};
+use super::{actions::Actions, console};
+
+/// No list that we read is this long; a server that says so is going round in circles.
+const MOST_PAGES: usize = 200;
+
+/// A call's outcome. Mark the error with `.outside()` when passing it on.
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Clone)]
+pub struct GitHub {
+    client: Octocrab,
+    repository: String,
+    patience: Patience,
+}
+
+struct Reply {
+    headers: HeaderMap,
+    body: String,
+}
+
+impl GitHub {
+    /// A client for the workflow's repository, at `GITHUB_API_URL`. Call it inside the runtime.
+    pub fn new(actions: &Actions, token: &SecretString) -> anyhow::Result<Self> {
+        Self::with_patience(actions, token, Patience::default())
+    }
+
+    pub fn with_patience(actions: &Actions, token: &SecretString, patience: Patience) -> anyhow::Result<Self> {
+        let token = token.expose_secret().trim();
+        ensure!(
+            token.bytes().all(|byte| byte.is_ascii_graphic()),
+            "the token holds a space, a line break or a letter outside ASCII; copy it again"
+        );
+        let client = Octocrab::builder()
+            .personal_token(token.to_owned())
+            .add_header(header::ACCEPT, "application/vnd.github+json".to_owned())
+            .add_header(header::USER_AGENT, concat!("bench-action/", env!("CARGO_PKG_VERSION")).to_owned())
+            .base_uri(actions.api_url.as_str())
+            .ok()
+            .filter(|_| actions.api_url.starts_with("https://") || actions.api_url.starts_with("http://"))
+            .with_context(|| format!("GITHUB_API_URL is `{}`, which is not an http(s) URL", actions.api_url))?
+            .build_with_reqwest(super::http::builder().timeout(patience.timeout).build()?)?;
+        Ok(Self { client, repository: actions.repository.clone(), patience })
+    }
+
+    /// `owner/name`
+    pub fn repository(&self) -> &str {
+        &self.repository
+    }
+
+    /// The route of `tail` in this repository: `/repos/owner/name/TAIL`.
+    pub fn route(&self, tail: impl std::fmt::Display) -> String {
+        format!("/repos/{}/{tail}", self.repository)
+    }
+
+    pub async fn get<T: DeserializeOwned>(&self, route: &str) -> Result<T> {
+        self.call(Method::GET, route, None).await
+    }
+
+    /// Repeated only when it surely did nothing. After an error, see [`Error::may_have_happened`].
+    pub async fn post<T: DeserializeOwned>(&self, route: &str, body: &Value) -> Result<T> {
+        self.call(Method::POST, route, Some(body)).await
+    }
+
+    pub async fn patch<T: DeserializeOwned>(&self, route: &str, body: &Value) -> Result<T> {
+        self.call(Method::PATCH, route, Some(body)).await
+    }
+
+    /// What is gone already gives 404, as may a repeat after a lost reply; see [`Found::found`].
+    pub async fn delete(&self, route: &str) -> Result<()> {
+        self.send(Method::DELETE, route, None).await.map(drop)
+    }
+
+    /// Gives a POST whose reply was lost a moment to show.
+    pub async fn pause(&self) {
+        tokio::time::sleep(self.patience.first_pause * 3).await;
+    }
+
+    /// Every page of a list. `route` may have a query.
+    pub async fn list<T: DeserializeOwned>(&self, route: &str) -> Result<Vec<T>> {
+        self.pages(route, "").await
+    }
+
+    /// Every page of a list that is wrapped in an object, such as `{"total_count", "runners"}`.
+    pub async fn list_in<T: DeserializeOwned>(&self, route: &str, key: &str) -> Result<Vec<T>> {
+        self.pages(route, &format!("/{key}")).await
+    }
+
+    async fn pages<T: DeserializeOwned>(&self, route: &str, pointer: &str) -> Result<Vec<T>> {
+        let unreadable = |why: String| Error::new(&Method::GET, route, Failure::Unreadable(why));
+        let (path, mut query) = match route.split_once('?') {
+            Some((path, query)) => (path, format!("{query}&per_page=100")),
+            None => (route, "per_page=100".to_owned()),
+        };
+        let mut items = Vec::new();
+        for _ in 0..MOST_PAGES {
+            let reply = self.send(Method::GET, &format!("{path}?{query}"), None).await?;
+            let page = serde_json::from_str::<Value>(&reply.body)
+                .and_then(|page| serde::Deserialize::deserialize(page.pointer(pointer).unwrap_or(&Value::Null)));
+            items.append(&mut page.map_err(|error| unreadable(error.to_string()))?);
+            match next_query(&reply.headers) {
+                Some(next) => query = next.to_owned(),
+                None => return Ok(items),
+            }
+        }
+        Err(unreadable(format!("the list has more than {MOST_PAGES} pages")))
+    }
+
+    async fn call<T: DeserializeOwned>(&self, method: Method, route: &str, body: Option<&Value>) -> Result<T> {
+        let reply = self.send(method.clone(), route, body).await?;
+        serde_json::from_str(if reply.body.is_empty() { "null" } else { &reply.body })
+            .map_err(|error| Error::new(&method, route, Failure::Unreadable(error.to_string())))
+    }
+
+    async fn send(&self, method: Method, route: &str, body: Option<&Value>) -> Result<Reply> {
+        let mut retries = self.patience.retries(method != Method::POST);
+        loop {
+            let failure = match self.send_once(&method, route, body).await {
+                Ok(reply) => return Ok(reply),
+                Err(failure) => failure,
+            };
+            let Some(pause) = retries.pause_after(&failure) else { return Err(Error::new(&method, route, failure)) };
+            if matches!(failure, Failure::RateLimited { .. }) {
+                console::info(format!("GitHub's rate limit is reached; waiting {} s", pause.as_secs()));
+            }
+            tokio::time::sleep(pause).await;
+        }
+    }
+
+    async fn send_once(
+        &self,
+        method: &Method,
+        route: &str,
+        body: Option<&Value>,
+    ) -> std::result::Result<Reply, Failure> {
+        let request = self.client.build_request(http::Request::builder().method(method).uri(route), body)?;
+        let response = self.client.execute(request).await?;
+        let (status, headers) = (response.status(), response.headers().clone());
+        let body = self.client.body_to_string(response).await?;
+        if status.is_success() { Ok(Reply { headers, body }) } else { Err(Failure::of(status, &headers, &body)) }
+    }
+}
+
+pub trait Found<T> {
+    /// Takes 404 for `None`.
+    fn found(self) -> Result<Option<T>>;
+}
+
+impl<T> Found<T> for Result<T> {
+    fn found(self) -> Result<Option<T>> {
+        match self {
+            Err(error) if error.status() == Some(404) => Ok(None),
+            other => other.map(Some),
+        }
+    }
+}
+
+/// `text` as one segment of a path or one value of a query.
+pub fn encoded(text: &str) -> String {
+    let encode = |byte: u8| match byte.is_ascii_alphanumeric() || b"-_.~".contains(&byte) {
+        true => char::from(byte).to_string(),
+        false => format!("%{byte:02X}"),
+    };
+    text.bytes().map(encode).collect()
+}
+
+/// The query of the next page. Its host is not followed: behind a proxy it may be one that we cannot reach.
+fn next_query(headers: &HeaderMap) -> Option<&str> {
+    let links = headers.get(header::LINK)?.to_str().ok()?;
+    let (url, _) =
+        links.split('<').filter_map(|link| link.split_once('>')).find(|(_, kind)| kind.contains("rel=\"next\""))?;
+    url.split_once('?').map(|(_, query)| query)
+}

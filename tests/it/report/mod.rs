@@ -1,1 +1,5 @@
-//! Tests of report.
+//! `report`, and all that it publishes.
+
+mod client;
+mod layout;
+pub mod samples;

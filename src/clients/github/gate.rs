@@ -1,0 +1,1 @@
+//! What the gate asks of GitHub: permissions, labels, reactions and pull requests.

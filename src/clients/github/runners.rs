@@ -1,0 +1,1 @@
+//! Self-hosted runners, and the workflow runs that they serve.

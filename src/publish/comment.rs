@@ -1,0 +1,131 @@
+//! The one comment on a pull request, kept up to date.
+
+use anyhow::{Context, Result};
+
+use super::{
+    marker::{self, Author, Marker},
+    occasion::Occasion,
+};
+use crate::{
+    clients::{
+        console,
+        github::{self, Found, GitHub, issues::Post},
+    },
+    model::{error::Outside, text},
+};
+
+/// How often a new comment is sent, each time after looking whether the last one arrived.
+const MOST_TRIES: usize = 3;
+
+pub struct Comment<'a> {
+    pub pull_request: u64,
+    pub body: &'a str,
+    /// Whether it is worth a new comment, as opposed to only replacing what is out of date.
+    pub may_be_new: bool,
+}
+
+/// Posts or updates the comment. A token that may not is worth a warning, not a failure.
+pub async fn publish(github: &GitHub, occasion: &Occasion, comment: &Comment<'_>) -> Result<()> {
+    let number = comment.pull_request;
+    match upsert(github, occasion.marker(), comment).await {
+        Err(error) if error.is_forbidden() => {
+            console::warning(format!(
+                "the token may not comment on pull request {number}, so the report is only in the summary. Give the job \
+                 `pull-requests: write`; for forks and Dependabot, report from a `workflow_run` job ({error})"
+            ));
+            Ok(())
+        }
+        outcome => outcome.outside().with_context(|| format!("cannot comment on pull request {number}")),
+    }
+}
+
+async fn upsert(github: &GitHub, marker: Marker, comment: &Comment<'_>) -> github::Result<()> {
+    let author = Author::of(github).await?;
+    let marker = Marker { by: author.likely_name(), ..marker };
+    let thread = Thread { github, comment, author, marker };
+    let body = thread.marker.below(comment.body);
+    let mut tries = 0;
+    let mut last_error = None;
+    loop {
+        let posts = github.comments(comment.pull_request).await?;
+        let echo = posts.iter().find(|post| tries > 0 && marker::is_echo(post, &body)).cloned();
+        let existing = thread.author.posts_among(posts, &thread.marker).into_iter().next();
+        match (existing, echo) {
+            // One that was deleted just now is posted anew.
+            (Some((post, theirs)), _) if thread.replace(&post, &theirs).await.found()?.is_some() => return Ok(()),
+            (None, Some(echo)) => return thread.settle(&echo).await,
+            _ if !comment.may_be_new => return Ok(()),
+            _ => {}
+        }
+        if let Some(error) = last_error.filter(|_| tries == MOST_TRIES) {
+            return Err(error);
+        }
+        tries += 1;
+        match github.add_comment(comment.pull_request, &body).await {
+            Ok(post) => return thread.settle(&post).await,
+            Err(error) if error.may_have_happened() => last_error = Some(error),
+            Err(error) => return Err(error),
+        }
+        github.pause().await;
+    }
+}
+
+struct Thread<'a> {
+    github: &'a GitHub,
+    comment: &'a Comment<'a>,
+    author: Author,
+    marker: Marker,
+}
+
+impl Thread<'_> {
+    async fn replace(&self, post: &Post, theirs: &Marker) -> github::Result<()> {
+        if self.is_outdated_by(theirs).await {
+            let commit = text::short_commit(theirs.commit.as_deref().unwrap_or_default());
+            console::info(format!("The comment is about a newer commit, {commit}, and stays as it is."));
+            return Ok(());
+        }
+        self.write(post).await?;
+        console::info(format!("Updated the comment: {}", post.html_url));
+        Ok(())
+    }
+
+    async fn write(&self, post: &Post) -> github::Result<()> {
+        let body = Marker { by: post.author().to_owned(), ..self.marker.clone() }.below(self.comment.body);
+        if post.body.as_ref() != Some(&body) {
+            self.github.edit_comment(post.id, &body).await?;
+        }
+        Ok(())
+    }
+
+    /// The pull request's tip is the newest commit. Between two others, run ids tell: they grow, and a rerun keeps its own.
+    async fn is_outdated_by(&self, theirs: &Marker) -> bool {
+        if theirs.commit == self.marker.commit {
+            return false;
+        }
+        match self.github.tip_of(self.comment.pull_request).await.ok() {
+            tip @ Some(_) if tip == self.marker.commit => false,
+            tip @ Some(_) if tip == theirs.commit => true,
+            _ => theirs.run > self.marker.run,
+        }
+    }
+
+    /// Two runs may both have found no comment. The one that posted second gives way.
+    async fn settle(&self, posted: &Post) -> github::Result<()> {
+        // An app learns its name only now, and signs with it.
+        if posted.author() != self.marker.by {
+            self.write(posted).await?;
+        }
+        // The comment is there whether or not this look succeeds.
+        let posts = self.github.comments(self.comment.pull_request).await.unwrap_or_default();
+        match self.author.posts_among(posts, &self.marker).first() {
+            Some((first, theirs)) if first.id < posted.id => {
+                self.replace(first, theirs).await?;
+                self.github.delete_comment(posted.id).await
+            }
+            _ => {
+                console::info(format!("Posted the comment: {}", posted.html_url));
+                Ok(())
+            }
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! The hidden last line by which a later run knows a comment or an issue as its own.
+
+use serde::{Deserialize, Serialize};
+
+use crate::clients::github::{self, GitHub, issues::Post};
+
+const START: &str = "<!-- bench-action ";
+const END: &str = " -->";
+
+/// Who a workflow's own token posts as.
+const WORKFLOW_BOT: &str = "github-actions[bot]";
+
+/// It stays in users' comments and issues, so fields are only ever added.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+pub struct Marker {
+    /// Which report this is.
+    pub key: String,
+    /// The job that reports, unless it reports for another run.
+    pub job: Option<String>,
+    /// The author, so that a copy in someone else's words is not taken for ours.
+    pub by: String,
+    pub commit: Option<String>,
+    pub run: u64,
+    /// For an issue: the ids of the benchmarks that fail.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub failing: Vec<String>,
+    /// For an issue: the commit of the last good run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_good: Option<String>,
+}
+
+impl Marker {
+    pub fn below(&self, body: &str) -> String {
+        let json = serde_json::to_string(self).expect("plain data").replace('>', "\\u003e").replace("--", "-\\u002d");
+        format!("{}\n\n{START}{json}{END}", body.trim_end())
+    }
+
+    /// Only the last line counts: any other may be a quotation, or a benchmark's log.
+    fn of(post: &Post) -> Option<Self> {
+        let last_line = post.body.as_deref()?.trim_end().lines().next_back()?;
+        serde_json::from_str(last_line.strip_prefix(START)?.strip_suffix(END)?).ok()
+    }
+
+    fn is_same_report(&self, other: &Self) -> bool {
+        self.key == other.key && (self.job == other.job || self.job.is_none() || other.job.is_none())
+    }
+}
+
+/// Whoever the token posts as.
+pub struct Author {
+    /// A workflow's or an app's token cannot ask for its name.
+    login: Option<String>,
+}
+
+impl Author {
+    pub async fn of(github: &GitHub) -> github::Result<Self> {
+        Ok(Self { login: github.login().await? })
+    }
+
+    /// The name that a new post will most likely bear.
+    pub fn likely_name(&self) -> String {
+        self.login.as_deref().unwrap_or(WORKFLOW_BOT).to_owned()
+    }
+
+    /// This author's posts of the same report as `ours`, oldest first.
+    pub fn posts_among(&self, posts: Vec<Post>, ours: &Marker) -> Vec<(Post, Marker)> {
+        let mut own: Vec<_> = posts
+            .into_iter()
+            .filter_map(|post| Marker::of(&post).map(|marker| (post, marker)))
+            .filter(|(post, marker)| marker.is_same_report(ours) && self.wrote(post, marker))
+            .collect();
+        own.sort_by_key(|(post, _)| post.id);
+        own
+    }
+
+    fn wrote(&self, post: &Post, marker: &Marker) -> bool {
+        match &self.login {
+            Some(login) => post.author().eq_ignore_ascii_case(login),
+            None => post.author().ends_with("[bot]") && post.author() == marker.by,
+        }
+    }
+}
+
+/// Whether `post` is what an app sent, before it learnt its own name from a reply that was then lost.
+pub fn is_echo(post: &Post, sent: &str) -> bool {
+    post.author().ends_with("[bot]") && post.body.as_deref() == Some(sent)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_name_ends_the_marker_early() {
+        let marker = Marker { key: "a --> b ---!> c\n".into(), ..Marker::default() };
+        let body = marker.below("text");
+        assert_eq!(body.matches("--").count(), 2, "{body}");
+        let post: Post = serde_json::from_value(serde_json::json!({"body": body.replace('\n', "\r\n")})).unwrap();
+        assert_eq!(Marker::of(&post), Some(marker));
+    }
+}

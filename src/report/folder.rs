@@ -1,0 +1,110 @@
+//! Finds and reads every `result.json` below a folder.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use walkdir::WalkDir;
+
+use crate::{
+    clients::files,
+    model::{
+        result::{BenchResult, FILE_NAME, VERSION},
+        text,
+        verdict::Status,
+    },
+};
+
+/// Whether whoever made the folder may be believed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Trust {
+    Own,
+    /// A fork's: no link is followed, and the limits are tight.
+    Foreign,
+}
+
+impl Trust {
+    fn largest_file(self) -> u64 {
+        if self == Self::Own { 256 << 20 } else { 4 << 20 }
+    }
+}
+
+const MOST_FOREIGN_BYTES: u64 = 64 << 20;
+const MOST_FOREIGN_FOLDERS: usize = 20_000;
+
+/// A result, and the folder that holds it with its logs and artifacts.
+#[derive(Debug, Clone)]
+pub struct Found {
+    pub folder: PathBuf,
+    /// For a file that cannot be read, an `invalid` one that says why.
+    pub result: BenchResult,
+    pub readable: bool,
+}
+
+/// The results below `root`, which need not exist. Whatever lies below a result is its artifact, not another result.
+pub fn read(root: &Path, trust: Trust) -> Result<Vec<Found>> {
+    if !root.exists() {
+        return Ok(Vec::new());
+    }
+    ensure!(root.is_dir(), "`{}` is a file; name the folder that holds the results", root.display());
+    let mut found = Vec::new();
+    let (mut folders, mut bytes) = (0, 0);
+    let walk = WalkDir::new(root).follow_links(trust == Trust::Own).sort_by_file_name();
+    let mut walk = walk
+        .into_iter()
+        .filter_entry(|entry| entry.depth() == 0 || (entry.file_type().is_dir() && entry.file_name() != ".git"));
+    while let Some(entry) = walk.next() {
+        let entry = match entry {
+            Ok(entry) => entry,
+            Err(error) if error.path().is_some_and(Path::is_symlink) => continue,
+            Err(error) => {
+                found.push(unreadable(error.path().unwrap_or(root), anyhow::anyhow!("{error}")));
+                continue;
+            }
+        };
+        let file = entry.path().join(FILE_NAME).symlink_metadata();
+        folders += 1;
+        bytes += file.as_ref().map_or(0, |file| file.len().min(trust.largest_file()));
+        if trust == Trust::Foreign && (folders > MOST_FOREIGN_FOLDERS || bytes > MOST_FOREIGN_BYTES) {
+            bail!(
+                "a fork's results may have {MOST_FOREIGN_FOLDERS} folders and {} MiB of {FILE_NAME}, and these have more",
+                MOST_FOREIGN_BYTES >> 20
+            );
+        }
+        if file.is_err() {
+            continue;
+        }
+        let one = match read_one(&entry.path().join(FILE_NAME), trust) {
+            Ok(result) => Found { folder: entry.path().to_owned(), result, readable: true },
+            Err(error) => unreadable(entry.path(), error),
+        };
+        // A stray file at the top must not hide all the results below it.
+        if one.readable || entry.depth() > 0 {
+            walk.skip_current_dir();
+        }
+        found.push(one);
+    }
+    Ok(found)
+}
+
+fn read_one(path: &Path, trust: Trust) -> Result<BenchResult> {
+    let file = if trust == Trust::Own { fs::metadata(path) } else { fs::symlink_metadata(path) };
+    ensure!(file?.is_file(), "it is not a plain file");
+    let bytes = files::read_limited(path, trust.largest_file())?;
+    let result: BenchResult = serde_json::from_str(&text::decode(&bytes)).context("it is not a whole result")?;
+    ensure!(!result.id.is_empty(), "it has no id");
+    Ok(result)
+}
+
+fn unreadable(folder: &Path, error: anyhow::Error) -> Found {
+    let result = BenchResult {
+        version: VERSION,
+        id: folder.file_name().unwrap_or(folder.as_os_str()).to_string_lossy().into_owned(),
+        status: Status::Invalid,
+        problems: vec![format!("cannot read `{}`: {error:#}", folder.join(FILE_NAME).display())],
+        ..BenchResult::default()
+    };
+    Found { folder: folder.to_owned(), result, readable: false }
+}

@@ -1,0 +1,107 @@
+//! The comment, the step summary and the plan's summary.
+
+use anyhow::Result;
+use minijinja::{Value, context, value::Serde};
+
+use super::{Report, escape, render, view};
+use crate::model::{
+    plan::{Plan, Skipped},
+    result::BenchResult,
+    vars,
+};
+
+/// GitHub drops a step summary above 1 MiB, and the step may have more to add.
+const SUMMARY_BYTES: usize = 900_000;
+
+/// GitHub refuses a body above 65,536 characters, and a marker is still to come.
+pub(super) const COMMENT_BYTES: usize = 60_000;
+
+/// More rows than this make a page that browsers labour over and nobody reads.
+const MOST_ROWS: usize = 4000;
+
+/// No row is shorter than this.
+const ROW_BYTES: usize = 40;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Place {
+    Comment,
+    Summary,
+}
+
+impl Place {
+    fn limit(self) -> usize {
+        match self {
+            Self::Comment => COMMENT_BYTES,
+            Self::Summary => SUMMARY_BYTES,
+        }
+    }
+
+    fn room(self) -> usize {
+        (self.limit() / ROW_BYTES).min(MOST_ROWS)
+    }
+}
+
+/// `summary.md` for the results of one `run`.
+pub fn summary(results: &[BenchResult]) -> String {
+    let nothing_was_due = Plan::default();
+    report(&Report { plan: Some(&nothing_was_due), ..Report::of(results) }, Place::Summary)
+}
+
+/// The report in its usual layout. One too long for its place keeps the worst rows.
+pub fn report(report: &Report, place: Place) -> String {
+    render::fitted(place.limit(), place.room(), |room| {
+        render::built_in("report.md", context! { place => Serde(place), ..view::of(report, room) })
+    })
+}
+
+/// The report in a user's own layout.
+pub fn custom(report: &Report, place: Place, template: &str) -> Result<String> {
+    // Less room, so that a template which includes the usual layout can add to it.
+    let view = view::of(report, place.room() / 3);
+    let context = context! { results => Serde(report.results), place => Serde(place), ..view.clone() };
+    let text = render::custom(template, context)?;
+    if text.len() <= place.limit() {
+        return Ok(text);
+    }
+    let start = escape::closed(render::cut(&text, place.limit() - 1000));
+    Ok(format!("{start}\n\n{}", render::built_in("cut.md", context! { place => Serde(place), ..view })))
+}
+
+/// Why each benchmark was chosen or skipped.
+pub fn plan_summary(plan: &Plan) -> String {
+    let line = |text: &str| escape::line(text, 500);
+    let (unaffected, held): (Vec<_>, Vec<_>) = plan.skipped.iter().partition(|skipped| skipped.unaffected);
+    render::fitted(SUMMARY_BYTES, MOST_ROWS, |room| {
+        let chosen = plan.benchmarks.iter().take(room).map(|planned| {
+            let name = if planned.name.is_empty() { &planned.id } else { &planned.name };
+            context! {
+                name => line(&vars::titled(name, &planned.vars)),
+                runner => line(&planned.runner),
+                reason => line(&planned.reason),
+                problem => planned.problem.as_deref().map(line),
+            }
+        });
+        let listed = |skipped: &[&Skipped]| -> Value {
+            skipped
+                .iter()
+                .take(room)
+                .map(|skipped| context! { id => line(&skipped.id), reason => line(&skipped.reason) })
+                .collect()
+        };
+        let context = context! {
+            head => plan.pull_request.as_ref().map(|pull| &pull.head).or(plan.head.as_ref()),
+            base => plan.base.as_ref(),
+            jobs => plan.matrix.include.len(),
+            notes => plan.notes.iter().take(room).map(|note| escape::line(note, 2000)).collect::<Value>(),
+            overrides => view::overrides(&plan.overrides),
+            chosen => chosen.collect::<Value>(),
+            chosen_count => plan.benchmarks.len(),
+            held => listed(&held),
+            held_count => held.len(),
+            unaffected => listed(&unaffected),
+            unaffected_count => unaffected.len(),
+        };
+        render::built_in("plan.md", context)
+    })
+}

@@ -1,0 +1,79 @@
+//! Results as a table for a terminal or a job's log.
+
+use comfy_table::{CellAlignment, Table, presets::NOTHING};
+
+use super::{
+    escape,
+    view::{self, Row},
+};
+use crate::model::{result::BenchResult, verdict::Status};
+
+const LONGEST_NAME: usize = 60;
+const LONGEST_MESSAGE: usize = 2000;
+
+const COLUMNS: [(&str, CellAlignment); 8] = [
+    ("Benchmark", CellAlignment::Left),
+    ("Metric", CellAlignment::Left),
+    ("Base", CellAlignment::Right),
+    ("Value", CellAlignment::Right),
+    ("Change", CellAlignment::Right),
+    ("Interval", CellAlignment::Left),
+    ("Trend", CellAlignment::Left),
+    ("Result", CellAlignment::Left),
+];
+
+type Line = [String; COLUMNS.len()];
+
+/// A row for each metric, and below them the problems, warnings and notes. No line break ends it.
+pub fn table(results: &[BenchResult]) -> String {
+    if results.is_empty() {
+        return "No benchmark ran.".to_owned();
+    }
+    let lines: Vec<Line> = results.iter().flat_map(lines).collect();
+    let used: Vec<_> = (0..COLUMNS.len()).filter(|column| lines.iter().any(|line| !line[*column].is_empty())).collect();
+    let mut table = Table::new();
+    table.load_style(NOTHING).set_header(used.iter().map(|column| COLUMNS[*column].0));
+    table.add_rows(lines.iter().map(|line| used.iter().map(|column| &line[*column]).collect::<Vec<_>>()));
+    for (column, index) in table.column_iter_mut().zip(&used) {
+        column.set_padding((0, 2)).set_cell_alignment(COLUMNS[*index].1);
+    }
+    let remarks: Vec<_> = results.iter().flat_map(remarks).collect();
+    format!("{}\n\n{}", table.trim_fmt(), remarks.join("\n")).trim_end().to_owned()
+}
+
+fn lines(result: &BenchResult) -> Vec<Line> {
+    let mut title = escape::line(&result.title(), LONGEST_NAME);
+    if result.status != Status::Passed || result.metrics.is_empty() {
+        let mut line = Line::default();
+        (line[0], line[COLUMNS.len() - 1]) = (title, view::outcome(result));
+        return vec![line];
+    }
+    let line = |row: Row| {
+        let interval = row.interval.map(|[low, high]| format!("{low} to {high}")).unwrap_or_default();
+        let outcome = match (row.verdict, row.gate) {
+            (Some(verdict), true) => verdict.to_string(),
+            (Some(verdict), false) => format!("({verdict})"),
+            (None, true) => result.status.to_string(),
+            (None, false) => String::new(),
+        };
+        [std::mem::take(&mut title), row.metric, row.base, row.value, row.change, interval, row.trend, outcome]
+    };
+    result.metrics.iter().map(Row::of).map(line).collect()
+}
+
+fn remarks(result: &BenchResult) -> Vec<String> {
+    let title = result.title();
+    let problems = result.problems.iter().map(|problem| format!("{title}: {problem}"));
+    let warnings = result.warnings.iter().map(|warning| format!("{title}: warning: {warning}"));
+    let mut notes = indexmap::IndexMap::new();
+    for metric in &result.metrics {
+        if let Some(note) = &metric.note {
+            notes.entry(note).and_modify(|(_, others)| *others += 1).or_insert((metric, 0));
+        }
+    }
+    let notes = notes.into_iter().map(|(note, (metric, others))| match others {
+        0 => format!("{title}: {}: {note}", metric.title()),
+        _ => format!("{title}: {} and {others} more: {note}", metric.title()),
+    });
+    problems.chain(warnings).chain(notes).map(|remark| escape::line(&remark, LONGEST_MESSAGE)).collect()
+}

@@ -1,0 +1,182 @@
+//! Metrics as rows: the ones that need attention, then all that fit, with each sweep as one grid.
+
+use std::cmp::Reverse;
+
+use indexmap::{IndexMap, IndexSet};
+use minijinja::{Value, context, value::Serde};
+use serde::Serialize;
+
+use super::{message, name};
+use crate::{
+    model::{
+        metric::{Metric, Source},
+        result::BenchResult,
+        unit, vars,
+        verdict::Verdict,
+    },
+    report::figures,
+};
+
+/// As many as a reader takes in at a glance; the rest are with all the others.
+const MOST_ATTENTION: usize = 15;
+
+/// A sweep with more metrics than this is turned on its side, if that makes it narrower.
+const MOST_COLUMNS: usize = 6;
+
+/// One metric, with its figures as people read them. What is not known is empty.
+#[derive(Debug, Serialize)]
+pub struct Row {
+    pub metric: String,
+    pub value: String,
+    pub base: String,
+    pub from: Option<Source>,
+    pub change: String,
+    pub interval: Option<[String; 2]>,
+    pub trend: String,
+    pub verdict: Option<Verdict>,
+    pub gate: bool,
+}
+
+impl Row {
+    pub fn of(metric: &Metric) -> Self {
+        let shown = |value| name(&unit::display(value, &metric.unit));
+        Self {
+            metric: name(&metric.title()),
+            value: shown(metric.value),
+            base: metric.baseline.as_ref().map(|baseline| shown(baseline.value)).unwrap_or_default(),
+            from: metric.baseline.as_ref().map(|baseline| baseline.from),
+            change: metric.change.map(figures::percent).unwrap_or_default(),
+            interval: metric.interval.filter(|[low, high]| low != high).map(|ends| ends.map(figures::percent)),
+            trend: figures::trend(&metric.trend, metric.value),
+            verdict: metric.verdict,
+            gate: metric.gate,
+        }
+    }
+}
+
+/// A metric, and where it stands among all of them.
+#[derive(Clone, Copy)]
+struct Placed<'a> {
+    order: usize,
+    benchmark: usize,
+    metric: &'a Metric,
+}
+
+impl Placed<'_> {
+    fn gravity(&self) -> impl Ord + use<> {
+        let Metric { gate, verdict, change, .. } = *self.metric;
+        // The bits of a float that is not negative sort as it does.
+        (Reverse((gate, verdict, change.unwrap_or(0.0).abs().to_bits())), self.order)
+    }
+
+    fn needs_attention(&self) -> bool {
+        self.metric.gate && self.metric.verdict >= Some(Verdict::Improved)
+    }
+}
+
+/// The tables of `results`, with the `room` gravest metrics.
+pub fn tables(results: &[&BenchResult], room: usize) -> Value {
+    let titles: Vec<_> = results.iter().map(|result| name(&result.title())).collect();
+    let all = results
+        .iter()
+        .enumerate()
+        .flat_map(|(benchmark, result)| result.metrics.iter().map(move |metric| (benchmark, metric)));
+    let mut kept: Vec<_> =
+        all.enumerate().map(|(order, (benchmark, metric))| Placed { order, benchmark, metric }).collect();
+    let total = kept.len();
+    let notable = kept.iter().filter(|placed| placed.needs_attention()).count();
+    kept.sort_unstable_by_key(Placed::gravity);
+    kept.truncate(room);
+
+    let (attention, others) = kept.split_at(notable.min(MOST_ATTENTION).min(room));
+    let (attention_notes, other_notes) = (notes(attention, &titles), notes(others, &titles));
+    let more_attention = notable - attention.len();
+    let attention = rows(attention, &titles);
+
+    kept.sort_unstable_by_key(|placed| (placed.benchmark, !placed.metric.gate, placed.order));
+    let (swept, single): (Vec<Placed>, Vec<Placed>) = kept.iter().partition(|placed| !placed.metric.case.is_empty());
+    let sweeps = swept.chunk_by(|one, next| one.benchmark == next.benchmark);
+    context! {
+        attention,
+        more_attention,
+        attention_notes,
+        other_notes,
+        table => rows(&single, &titles),
+        sweeps => sweeps.map(|metrics| sweep(metrics, &titles[metrics[0].benchmark])).collect::<Value>(),
+        metric_count => total,
+        metrics_cut => total - kept.len(),
+        ungated => kept.iter().any(|placed| !placed.metric.gate),
+    }
+}
+
+/// A table's `rows`, and which of its columns have anything in them.
+fn rows(metrics: &[Placed], titles: &[String]) -> Value {
+    #[derive(Serialize)]
+    struct Named<'a> {
+        benchmark: &'a str,
+        #[serde(flatten)]
+        row: Row,
+    }
+    let rows: Vec<_> = metrics
+        .iter()
+        .map(|placed| Named { benchmark: &titles[placed.benchmark], row: Row::of(placed.metric) })
+        .collect();
+    let any = |has: fn(&Row) -> bool| rows.iter().any(|named| has(&named.row));
+    context! {
+        bases => any(|row| !row.base.is_empty()),
+        changes => any(|row| !row.change.is_empty()),
+        trends => any(|row| !row.trend.is_empty()),
+        verdicts => any(|row| row.verdict.is_some()),
+        rows => Serde(&rows),
+    }
+}
+
+/// The metrics' notes, each said once for a benchmark.
+fn notes(metrics: &[Placed], titles: &[String]) -> Value {
+    let mut notes: IndexMap<_, Vec<&Metric>> = IndexMap::new();
+    for placed in metrics {
+        if let Some(note) = &placed.metric.note {
+            notes.entry((placed.benchmark, note)).or_default().push(placed.metric);
+        }
+    }
+    let view = |((benchmark, note), metrics): ((usize, &String), Vec<&Metric>)| {
+        context! {
+            benchmark => &titles[benchmark],
+            metric => name(&metrics[0].title()),
+            others => metrics.len() - 1,
+            verdict => Serde(metrics[0].verdict),
+            text => message(note),
+        }
+    };
+    notes.into_iter().map(view).collect()
+}
+
+/// One benchmark's cases against its metrics.
+fn sweep(metrics: &[Placed], title: &str) -> Value {
+    let mut in_order = metrics.to_vec();
+    in_order.sort_unstable_by_key(|placed| placed.order);
+    let cases: IndexSet<_> = in_order.iter().map(|placed| vars::label(&placed.metric.case)).collect();
+    let names: IndexSet<_> = metrics.iter().map(|placed| placed.metric.name.clone()).collect();
+    let cells: IndexMap<_, _> = metrics
+        .iter()
+        .map(|Placed { metric, .. }| {
+            ((cases.get_index_of(&vars::label(&metric.case)), names.get_index_of(&metric.name)), *metric)
+        })
+        .collect();
+
+    let turned = names.len() > MOST_COLUMNS && cases.len() < names.len();
+    let (down, across) = if turned { (&names, &cases) } else { (&cases, &names) };
+    let line = |(row, label): (usize, &String)| {
+        let cell = |column| {
+            let (case, name) = if turned { (column, row) } else { (row, column) };
+            cells.get(&(Some(case), Some(name))).map(|metric| Value::from(Serde(Row::of(metric))))
+        };
+        context! { label => name(label), cells => (0..across.len()).map(cell).collect::<Value>() }
+    };
+    context! {
+        benchmark => title,
+        turned,
+        columns => across.iter().map(|label| name(label)).collect::<Value>(),
+        lines => down.iter().enumerate().map(line).collect::<Value>(),
+    }
+}

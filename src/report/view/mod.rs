@@ -1,0 +1,145 @@
+//! What the templates see: a report sorted worst first, with its figures as text, cut to fit.
+
+mod metrics;
+mod troubles;
+
+use std::cmp::Reverse;
+
+use indexmap::IndexMap;
+use minijinja::{Value, context, value::Serde};
+
+pub use self::metrics::Row;
+use super::{Report, escape, figures, render};
+use crate::model::{
+    plan::Overrides,
+    result::BenchResult,
+    unit,
+    verdict::{FailOn, Status, Verdict},
+};
+
+const LONGEST_NAME: usize = 160;
+const LONGEST_MESSAGE: usize = 800;
+
+/// The share of a benchmark's own Markdown that counts as one item.
+const ITEM_BYTES: usize = 100;
+
+fn name(text: &str) -> String {
+    escape::line(text, LONGEST_NAME)
+}
+
+fn message(text: &str) -> String {
+    escape::line(text, LONGEST_MESSAGE)
+}
+
+/// The view of `report` with at most about `room` items in each of its lists.
+pub fn of(report: &Report, room: usize) -> Value {
+    let mut results: Vec<_> = report.results.iter().collect();
+    results.sort_by_key(|result| Reverse((result.status, result.verdict)));
+    // The numbers of a broken run cannot be trusted, so they are not shown.
+    let (broken, passed) = results.split_at(results.partition_point(|result| result.status != Status::Passed));
+    let plan = report.plan;
+    let unreported = |id: &String| report.results.iter().all(|result| result.id != *id);
+    let skipped = plan.iter().flat_map(|plan| &plan.skipped);
+    let held: Vec<_> = skipped.clone().filter(|skipped| !skipped.unaffected && unreported(&skipped.id)).collect();
+    let planned_overrides = plan.map(|plan| &plan.overrides).filter(|overrides| !overrides.is_empty());
+    let notes = plan.iter().flat_map(|plan| &plan.notes).take(room.div_ceil(10));
+    context! {
+        status => Serde(report.status()),
+        verdict => Serde(report.verdict()),
+        tone => tone(report),
+        silent => report.is_silent(),
+        counts => counts(&results),
+        total => results.len(),
+        commit => report.commit().filter(|commit| is_commit(commit)),
+        base => passed.iter().find_map(|result| result.base.as_deref()).filter(|commit| is_commit(commit)),
+        dirty => results.iter().any(|result| result.dirty),
+        overrides => planned_overrides.or(results.first().map(|result| &result.overrides)).map(overrides),
+        notes => notes.map(|note| message(note)).collect::<Value>(),
+        stale => report.stale,
+        broken => troubles::broken(broken, room),
+        warnings => troubles::warnings(&results, room),
+        skipped => troubles::skipped(&held, room),
+        skipped_count => held.len(),
+        unaffected => skipped.filter(|skipped| skipped.unaffected).count(),
+        own => own_reports(&results, room, report.origin.untrusted),
+        machines => machines(&results, room),
+        ..context! { ..metrics::tables(passed, room), ..Value::from(Serde(&report.origin)) }
+    }
+}
+
+/// Whether `text` is safe in a link.
+fn is_commit(text: &str) -> bool {
+    (4..=64).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+fn tone(report: &Report) -> &'static str {
+    match report {
+        _ if report.fails(FailOn::Regression) => "bad",
+        _ if report.needs_attention() => "doubt",
+        _ if report.results.is_empty() => "idle",
+        _ => "good",
+    }
+}
+
+/// One word for a benchmark: its verdict, or its status if it has none or did not pass.
+pub fn outcome(result: &BenchResult) -> String {
+    match (result.status, result.verdict) {
+        (Status::Passed, Some(verdict)) => verdict.to_string(),
+        (status, _) => status.to_string(),
+    }
+}
+
+fn counts(results: &[&BenchResult]) -> Value {
+    let count = |alike: &[&BenchResult]| {
+        let notable = alike[0].status != Status::Passed || alike[0].verdict >= Some(Verdict::Improved);
+        context! { outcome => outcome(alike[0]), count => alike.len(), notable }
+    };
+    results.chunk_by(|one, next| outcome(one) == outcome(next)).map(count).collect()
+}
+
+/// Each override as `key=value`.
+pub fn overrides(overrides: &Overrides) -> Value {
+    let Overrides { set, runner, instance_type, image } = overrides;
+    let named = [("runner", runner), ("instance-type", instance_type), ("image", image)];
+    let named = named.into_iter().filter_map(|(key, value)| Some((key, value.as_ref()?)));
+    let all = set.iter().map(|(key, value)| (key.as_str(), value)).chain(named);
+    all.take(20).map(|(key, value)| name(&format!("{key}={value}"))).collect()
+}
+
+fn own_reports(results: &[&BenchResult], room: usize, untrusted: bool) -> Value {
+    let reports: Vec<_> = results
+        .iter()
+        .filter_map(|result| Some((result, result.report.as_deref().filter(|text| !text.trim().is_empty())?)))
+        .collect();
+    let shown = reports.len().min(room.div_ceil(4));
+    let view = |(result, whole): &(&&BenchResult, &str)| {
+        let start = render::cut(whole, room * ITEM_BYTES / shown);
+        let markdown = if untrusted { escape::fenced(start) } else { escape::closed(start.trim_end()) };
+        context! { name => name(&result.title()), markdown => Value::from_safe_string(markdown), cut => start.len() < whole.len() }
+    };
+    context! { items => reports[..shown].iter().map(view).collect::<Value>(), more => reports.len() - shown }
+}
+
+/// One line for each kind of machine.
+fn machines(results: &[&BenchResult], room: usize) -> Value {
+    let mut kinds: IndexMap<_, Vec<&BenchResult>> = IndexMap::new();
+    for result in results.iter().filter(|result| !result.machine.cpu.is_empty()) {
+        let machine = &result.machine;
+        kinds.entry((&result.runner, &machine.cpu, machine.cores, &machine.accelerators)).or_default().push(result);
+    }
+    let view = |results: &Vec<&BenchResult>| {
+        let machine = &results[0].machine;
+        let accelerators = machine.accelerators.chunk_by(|one, next| one == next).take(8);
+        context! {
+            runner => name(&results[0].runner),
+            cpu => name(&machine.cpu),
+            cores => machine.cores,
+            memory => (machine.memory > 0).then(|| unit::display(machine.memory as f64, "B")),
+            accelerators => accelerators.map(|alike| name(&format!("{} × {}", alike.len(), alike[0]))).collect::<Value>(),
+            driver => machine.driver.as_deref().map(name),
+            benchmarks => results.len(),
+            time => figures::elapsed(results.iter().map(|result| result.seconds).sum()),
+        }
+    };
+    kinds.values().take(room.div_ceil(10)).map(view).collect()
+}
