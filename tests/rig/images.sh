@@ -6,10 +6,19 @@
 DEBIAN_IMAGE=bench-test/debian:local
 DEBIAN_PACKAGES=ca-certificates,curl,git,python3,wrk
 BUSYBOX_IMAGE=bench-test/busybox:local
+# Stands in for the Dockerfile's BASE_IMAGE.
+SLIM_IMAGE=bench-test/slim:local
 
 test_images() {
   local_image "$BUSYBOX_IMAGE" busybox busybox_root &&
-    local_image "$DEBIAN_IMAGE" "$DEBIAN_PACKAGES" debian_root "$DEBIAN_PACKAGES"
+    local_image "$DEBIAN_IMAGE" "$DEBIAN_PACKAGES" debian_root bookworm "$DEBIAN_PACKAGES" &&
+    local_image "$SLIM_IMAGE" trixie debian_root trixie "" &&
+    action_runtime
+}
+
+# The Dockerfile's one stage that downloads anything. Tests find it in the engine's cache, and build with no network.
+action_runtime() {
+  docker build --network host --target runtime --build-arg BASE_IMAGE="$SLIM_IMAGE" --tag bench-test/runtime:local - <Dockerfile
 }
 
 # local_image NAME RECIPE COMMAND...: makes the image from the folder that `COMMAND... FOLDER` fills,
@@ -29,11 +38,11 @@ local_image() {
   return "$status"
 }
 
-# debian_root PACKAGE,... FOLDER
+# debian_root SUITE PACKAGE,... FOLDER
 debian_root() {
-  local packages=$1 root=$2
+  local suite=$1 packages=$2 root=$3
   from_debian debootstrap debootstrap debian-archive-keyring &&
-    as_root debootstrap --variant=minbase --include="$packages" bookworm "$root" &&
+    as_root debootstrap --variant=minbase ${packages:+--include="$packages"} "$suite" "$root" &&
     as_root find "$root"/var/{cache/apt,lib/apt/lists} "$root"/usr/share/{doc,info,locale,man} -type f -delete
 }
 

@@ -1,0 +1,87 @@
+name: bench-action
+description: Benchmarks on real hardware, from a pull request's diff to a verdict
+branding:
+  icon: activity
+  color: blue
+
+# begin generated interface (see docs/testing.md)
+inputs:
+  command:
+    description: |-
+      What to do: `init`, `report`, `parse`, `history`, `collect`, `convert`, `image`, `runner`, `completions`
+    default: ci
+  paths:
+    description: |-
+      The command's arguments, such as benchmark files or a results folder [one a line]
+  token:
+    description: |-
+      The token for GitHub's API and for git
+    default: ${{ github.token }}
+  action:
+    description: |-
+      For `init`: The action that the workflows use
+  ec2:
+    description: |-
+      For `init`: Run benchmarks on EC2 machines that are started for each run [`true` or `false`]
+  force:
+    description: |-
+      For `init`: Replace files that exist [`true` or `false`]
+  forks:
+    description: |-
+      For `init`: Also comment on pull requests from forks [`true` or `false`]
+  format:
+    description: |-
+      For `parse`: The tool that wrote it [default: detect it]
+  max-errors:
+    description: |-
+      For `parse`: The share of requests that may fail in a valid run [default: 1%]
+  nightly:
+    description: |-
+      For `init`: Also run everything each night, and keep an issue open while that fails [`true` or `false`]
+  pattern:
+    description: |-
+      For `parse`: Read the named groups of this regular expression as metrics
+  pick:
+    description: |-
+      For `parse`: Read the value at a JSON Pointer as a metric [one a line]
+  self-hosted:
+    description: |-
+      For `init`: Run benchmarks on your own runners, one job each [`true` or `false`]
+
+outputs:
+  matrix:
+    description: |-
+      For `plan`, `runner start`: The job matrix as JSON, for `strategy.matrix`
+  has-benchmarks:
+    description: |-
+      For `plan`, `runner start`: `true` if the matrix has an entry, else `false`. GitHub refuses an empty matrix
+  has_benchmarks:
+    description: |-
+      For `plan`, `runner start`: The same as `has-benchmarks`
+  count:
+    description: |-
+      For `plan`, `runner start`: How many benchmarks were selected
+  attempt:
+    description: |-
+      For `plan`, `runner start`: The attempt of the workflow run that made the matrix
+  plan:
+    description: |-
+      For `plan`, `runner start`: The whole plan, packed, for a later step's input `plan`
+  status:
+    description: |-
+      For `run`, `report`, `ci`: The worst status of any benchmark, such as `passed` or `failed`
+  verdict:
+    description: |-
+      For `run`, `report`, `ci`: The worst verdict, such as `regressed`; empty if nothing was compared
+  results:
+    description: |-
+      For `run`, `report`, `ci`: The results folder
+  image:
+    description: |-
+      For `image stage`: The staged image by digest, for a later step's input `image`
+# end generated interface
+
+runs:
+  using: docker
+  image: Dockerfile
+  post-entrypoint: bench-action-post
