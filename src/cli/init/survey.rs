@@ -1,0 +1,92 @@
+//! What `init` finds out about a repository.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use serde::Serialize;
+
+use crate::clients::git::Git;
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+enum Kind {
+    Cargo,
+    Go,
+    Pytest,
+    Other,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Survey {
+    kind: Kind,
+    /// Without benchmarks of its own, the time of its tests is a start.
+    has_benchmarks: bool,
+    watch: Vec<String>,
+    /// What pip needs to install a Python project.
+    requirements: Vec<&'static str>,
+    default_branch: String,
+}
+
+const PYTHON_SETTINGS: [&str; 5] = ["pyproject.toml", "setup.py", "setup.cfg", "tox.ini", "requirements*.txt"];
+
+impl Survey {
+    pub fn of(git: &Git) -> Result<Self> {
+        let files = git.names(&["ls-files", "-z", "--cached", "--others", "--exclude-standard"])?;
+        let has = |name: &str| files.iter().any(|file| file == name);
+        let mentions = |pattern: &str, paths: &[&str]| {
+            git.run(&[&["grep", "--untracked", "--quiet", "--extended-regexp", pattern, "--"], paths].concat()).is_ok()
+        };
+        let is_python_test = |file: &String| {
+            let name = file.rsplit('/').next().unwrap_or_default();
+            name.starts_with("test_") && name.ends_with(".py") || name.ends_with("_test.py")
+        };
+
+        let (kind, has_benchmarks, sources, manifests): (_, _, _, &[_]) = if has("Cargo.toml") {
+            // `#[bench]` needs a nightly compiler, so only the harnesses that print results on stable count.
+            let found = mentions(r"^\s*(criterion|iai|iai-callgrind|gungraun)\s*[=.]|\.criterion\]", &["*Cargo.toml"]);
+            (Kind::Cargo, found, "**/*.rs", &["Cargo.toml", "Cargo.lock"])
+        } else if has("go.mod") {
+            (Kind::Go, mentions("^func Benchmark", &["*_test.go"]), "**/*.go", &["go.mod", "go.sum"])
+        } else if has("pytest.ini") || files.iter().any(is_python_test) || mentions("pytest", &PYTHON_SETTINGS) {
+            let found = mentions(r"def test\w*\((.*[ ,])?benchmark[,:)]", &["*.py"]);
+            (Kind::Pytest, found, "**/*.py", &["pyproject.toml", "setup.cfg", "requirements.txt"])
+        } else {
+            (Kind::Other, false, if files.iter().any(|file| file.starts_with("src/")) { "src/**" } else { "**" }, &[])
+        };
+
+        let installs = [
+            ("-r requirements.txt", has("requirements.txt")),
+            ("-r requirements-dev.txt", has("requirements-dev.txt")),
+            ("-e .", has("setup.py") || mentions(r"^\[(project|build-system)\]", &["pyproject.toml"])),
+        ];
+        Ok(Self {
+            kind,
+            has_benchmarks,
+            watch: [sources].iter().chain(manifests.iter().filter(|name| has(name))).map(|&path| path.into()).collect(),
+            requirements: installs.into_iter().filter_map(|(argument, needed)| needed.then_some(argument)).collect(),
+            default_branch: default_branch(git),
+        })
+    }
+
+    pub fn benchmark_name(&self) -> &'static str {
+        match self.kind {
+            Kind::Other => "example",
+            _ if !self.has_benchmarks => "tests",
+            Kind::Cargo => "cargo",
+            Kind::Go => "go",
+            Kind::Pytest => "pytest",
+        }
+    }
+}
+
+/// The remote's, or else a branch with a usual name, or else the current one.
+fn default_branch(git: &Git) -> String {
+    let remote = git.run(&["symbolic-ref", "--quiet", "refs/remotes/origin/HEAD"]).ok();
+    let branches = git.run(&["for-each-ref", "--format=%(refname:strip=2)", "refs/heads"]).unwrap_or_default();
+    let branches: BTreeSet<_> = branches.lines().collect();
+    remote
+        .and_then(|name| name.strip_prefix("refs/remotes/origin/").map(str::to_owned))
+        .or_else(|| ["main", "master"].into_iter().find(|name| branches.contains(name)).map(str::to_owned))
+        .or_else(|| git.branch())
+        .unwrap_or_else(|| "main".into())
+}
