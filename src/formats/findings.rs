@@ -3,8 +3,12 @@
 use std::collections::HashMap;
 
 use indexmap::{IndexMap, IndexSet, map::Entry};
+use serde_json::Value;
 
-use super::{Parsed, Reading, Share, scan};
+use super::{
+    Parsed, Reading, Share,
+    scan::{self, json::Json},
+};
 use crate::model::metric::{Better, Metric, median};
 
 /// More problems than this tell a reader nothing new.
@@ -42,6 +46,17 @@ impl Findings {
         }
     }
 
+    /// Adds a metric unless this report has given it already.
+    pub fn add_once(&mut self, metric: Metric) {
+        if !self.metrics.contains_key(&numbered(metric.name.clone(), self.report)) {
+            self.add(metric);
+        }
+    }
+
+    pub fn extend(&mut self, metrics: impl IntoIterator<Item = Metric>) {
+        metrics.into_iter().for_each(|metric| self.add(metric));
+    }
+
     /// `name`, or `name #2` and so on where different benchmarks share it.
     pub fn distinct(&mut self, name: impl Into<String>) -> String {
         let name = name.into();
@@ -62,6 +77,13 @@ impl Findings {
         self.problems.insert(if self.report > 1 { format!("report {}: {problem}", self.report) } else { problem });
     }
 
+    /// Makes the run invalid if a JSON object's own fields say that it failed.
+    pub fn check_fields(&mut self, object: &Value) {
+        if let Some(failure) = object.failure() {
+            self.problem(failure);
+        }
+    }
+
     /// Notes a result that cannot be read. Beside results that can, it makes the run invalid.
     pub fn flaw(&mut self, flaw: impl AsRef<str>) {
         self.flaws.push(scan::excerpt(flaw.as_ref()));
@@ -77,6 +99,10 @@ impl Findings {
             let (percent, most) = (failed / total * 100.0, self.max_errors);
             self.problem(format!("{failed} of {total} {noun} failed ({percent:.2}%), and `max-errors` allows {most}"));
         }
+    }
+
+    pub fn is_valid(&self) -> bool {
+        self.problems.is_empty()
     }
 
     pub fn has_metrics(&self) -> bool {
@@ -122,6 +148,8 @@ pub trait Marks {
     fn headline_if(self, headline: bool) -> Self;
     fn lower(self) -> Self;
     fn higher(self) -> Self;
+    /// For what one iteration takes: less is better, unless the unit is a rate.
+    fn cost(self) -> Self;
     /// For a figure that describes the run, such as how long it was told to last.
     fn neutral(self) -> Self;
 }
@@ -137,6 +165,10 @@ impl Marks for Metric {
 
     fn higher(self) -> Self {
         self.better(Better::Higher)
+    }
+
+    fn cost(self) -> Self {
+        Self { better: self.better.or(Some(Better::Lower)), ..self }
     }
 
     fn neutral(self) -> Self {

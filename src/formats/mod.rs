@@ -5,9 +5,13 @@
 mod findings;
 mod general;
 mod imported;
+mod languages;
+mod load;
 mod reading;
 mod registry;
 mod scan;
+mod serving;
+mod systems;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use serde::Serialize;
@@ -118,10 +122,11 @@ mod prelude {
         findings::{Findings, Marks},
         registry::Format,
         scan::{
-            Output, groups,
+            Output, cells, groups,
             json::Json,
             kebab,
-            number::{number, quantity},
+            number::{number, number_or_nan, quantity, time, with_suffix},
+            statistic,
         },
     };
     pub use crate::model::metric::{Better, Metric};

@@ -20,9 +20,7 @@ fn read(output: &Output, findings: &mut Findings) {
     // An object with other fields among its numbers may be the tool's settings, so it is the last choice.
     let loose = !output.is_detecting() && !documents.iter().any(is_exact);
     for document in &documents {
-        if let Some(failure) = document.failure() {
-            findings.problem(failure);
-        }
+        findings.check_fields(document);
         match entries(document) {
             [] if loose || is_flat(document) => read_flat(document, findings),
             entries => entries.iter().for_each(|entry| read_entry(entry, None, findings)),
@@ -36,14 +34,12 @@ fn is_log_record(document: &Value) -> bool {
 
 /// The `{"name", "value"}` objects of a list, or the one that a line holds.
 pub(super) fn entries(document: &Value) -> &[Value] {
-    let entries = if document.is_array() { document.items() } else { std::slice::from_ref(document) };
+    let entries = document.one_or_many();
     if entries.iter().any(|entry| entry.get("name").is_some() && entry.get("value").is_some()) { entries } else { &[] }
 }
 
 pub(super) fn read_entry(entry: &Value, better: Option<Better>, findings: &mut Findings) {
-    if let Some(failure) = entry.failure() {
-        findings.problem(failure);
-    }
+    findings.check_fields(entry);
     if entry["name"].is_null() || entry["name"].plain().trim().is_empty() {
         return findings.flaw(format!("{entry} has no `name`"));
     }
@@ -66,8 +62,7 @@ pub(super) fn read_entry(entry: &Value, better: Option<Better>, findings: &mut F
 
 /// A number, a string like `"12 ms"`, or a list of them. Null is what JavaScript and jq make of NaN.
 fn samples(value: &Value) -> Option<Vec<(f64, &str)>> {
-    let items = if value.is_array() { value.items() } else { std::slice::from_ref(value) };
-    let samples = items.iter().map(|item| match item {
+    let samples = value.one_or_many().iter().map(|item| match item {
         Value::Null => Some((f64::NAN, "")),
         Value::String(text) => quantity(text),
         other => Some((other.as_f64()?, "")),
@@ -103,9 +98,7 @@ fn read_picks(output: &Output, findings: &mut Findings) {
         let mut found = false;
         for (document, value) in documents.iter().filter_map(|document| Some((document, document.pointer(pointer)?))) {
             found = true;
-            if let Some(failure) = document.failure() {
-                findings.problem(failure);
-            }
+            findings.check_fields(document);
             let Some(samples) = samples(value) else {
                 findings.flaw(format!("`{pointer}`, picked for `{name}`, is not a number: {value}"));
                 continue;
@@ -117,9 +110,7 @@ fn read_picks(output: &Output, findings: &mut Findings) {
         }
         if !found {
             findings.flaw(format!("the JSON has nothing at `{pointer}`, picked for `{name}`"));
-            if let Some(failure) = documents.last().and_then(Json::failure) {
-                findings.problem(failure);
-            }
+            findings.check_fields(documents.last().unwrap_or(&Value::Null));
         }
     }
 }

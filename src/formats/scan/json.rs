@@ -126,6 +126,8 @@ pub trait Json {
     }
     fn text(&self) -> &str;
     fn items(&self) -> &[Value];
+    /// A list's items, or the value itself.
+    fn one_or_many(&self) -> &[Value];
     fn entries(&self) -> impl Iterator<Item = (&str, &Value)>;
     /// What the object's own `error`, `errors` or `success` field says went wrong.
     fn failure(&self) -> Option<String>;
@@ -144,6 +146,10 @@ impl Json for Value {
 
     fn items(&self) -> &[Value] {
         self.as_array().map_or(&[], Vec::as_slice)
+    }
+
+    fn one_or_many(&self) -> &[Value] {
+        self.as_array().map_or(std::slice::from_ref(self), Vec::as_slice)
     }
 
     fn entries(&self) -> impl Iterator<Item = (&str, &Value)> {

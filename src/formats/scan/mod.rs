@@ -32,6 +32,20 @@ impl<'a> Output<'a> {
         self.text.lines().map(str::trim)
     }
 
+    /// The trimmed lines from each one that `starts` a section up to the next.
+    pub fn sections<F: Fn(&str) -> bool>(
+        &self,
+        starts: F,
+    ) -> impl Iterator<Item = impl Iterator<Item = &'a str> + use<'a, F>> + use<'a, F> {
+        let (text, mut offsets, mut at) = (self.text, Vec::new(), 0);
+        for line in text.split_inclusive('\n') {
+            offsets.extend(starts(line.trim()).then_some(at));
+            at += line.len();
+        }
+        offsets.push(text.len());
+        (1..offsets.len()).map(move |end| text[offsets[end - 1]..offsets[end]].lines().map(str::trim))
+    }
+
     /// The JSON documents whose text holds `clue`. One that is broken is noted as a flaw.
     pub fn documents(&self, clue: &str, findings: &mut Findings) -> Vec<Value> {
         let extents = self.json.get_or_init(|| json::extents(self.text));
@@ -54,6 +68,22 @@ pub fn kebab(label: &str) -> String {
     let words = label.split(|character: char| !character.is_alphanumeric() && character != '.');
     let words: Vec<_> = words.map(|word| word.trim_matches('.')).filter(|word| !word.is_empty()).collect();
     words.join("-").to_lowercase()
+}
+
+/// One name for each statistic: `avg` is `mean`, `p50` is `median`, and `p(99.90)` is `p99.9`.
+pub fn statistic(word: &str) -> Option<String> {
+    let rank = word.trim_matches(['p', '(', ')']).parse::<f64>().ok().filter(|rank| (0.0..=100.0).contains(rank));
+    Some(match (word, rank) {
+        ("avg" | "mean", _) => "mean".to_owned(),
+        ("med" | "median", _) | (_, Some(50.0)) => "median".to_owned(),
+        ("min" | "max", _) => word.to_owned(),
+        (_, rank) => format!("p{}", rank?),
+    })
+}
+
+/// The cells of a row whose columns are two or more spaces apart.
+pub fn cells(row: &str) -> impl Iterator<Item = &str> {
+    row.split("  ").flat_map(|cell| cell.split('\t')).map(str::trim).filter(|cell| !cell.is_empty())
 }
 
 /// A pattern that is compiled once.

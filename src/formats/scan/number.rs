@@ -1,6 +1,7 @@
 //! Numbers as tools print them.
 
 use super::{groups, pattern};
+use crate::model::metric::Metric;
 
 /// A whole word as a number: `2,500,100.25`, `9.7e-01`, `nan`. A decimal comma is read where it cannot mean thousands.
 pub fn number(text: &str) -> Option<f64> {
@@ -12,6 +13,29 @@ pub fn number(text: &str) -> Option<f64> {
         return text.replace([',', '_', '\'', '\u{a0}', '\u{202f}', ' '], "").parse().ok();
     }
     with_decimal_comma(text)
+}
+
+/// For a value that must be there: what is not a number makes the run invalid if it gates.
+pub fn number_or_nan(text: &str) -> f64 {
+    number(text).unwrap_or(f64::NAN)
+}
+
+/// A number that may end in `k`, `M`, `G` or `T`, each `base` times the one before.
+pub fn with_suffix(text: &str, base: f64) -> Option<f64> {
+    let text = text.trim();
+    let digits = text.trim_end_matches(['k', 'K', 'M', 'G', 'T']);
+    let power =
+        ["", "K", "M", "G", "T"].iter().position(|suffix| suffix.eq_ignore_ascii_case(&text[digits.len()..]))?;
+    Some(number(digits)? * base.powi(power as i32))
+}
+
+/// A metric from text that is known to be a time, so that `m` can only be minutes.
+pub fn time(name: impl Into<String>, text: &str) -> Metric {
+    match quantity(text) {
+        Some((value, "m")) => Metric::new(name, value, "min"),
+        Some((value, unit)) if Metric::new("", value, unit).unit == "s" => Metric::new(name, value, unit),
+        _ => Metric::new(name, f64::NAN, "s"),
+    }
 }
 
 /// A number from a place where the comma is known to mark decimals: `1,500`, `1.234,5`.

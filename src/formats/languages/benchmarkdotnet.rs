@@ -1,0 +1,33 @@
+//! BenchmarkDotNet's JSON exporters. A benchmark's value is its mean.
+
+use crate::formats::prelude::*;
+
+pub const FORMAT: Format = Format::new("benchmarkdotnet", read, "the JSON of `--exporters json`, with `Benchmarks`")
+    .clues(&["\"Benchmarks\""]);
+
+fn read(output: &Output, findings: &mut Findings) {
+    for document in output.documents("\"Benchmarks\"", findings) {
+        for benchmark in document["Benchmarks"].items() {
+            let name = findings.distinct(full_name(benchmark));
+            match benchmark["Statistics"].get("Mean") {
+                Some(mean) => findings.add(Metric::new(&name, mean.number_or_nan(), "ns").headline()),
+                None => findings.problem(format!("`{name}` failed: it has no statistics")),
+            }
+            let bytes = benchmark["Memory"]["BytesAllocatedPerOperation"].number();
+            findings.extend(bytes.map(|bytes| Metric::new(format!("{name}:memory"), bytes, "B")));
+        }
+    }
+}
+
+/// Old versions have no `FullName`.
+fn full_name(benchmark: &Value) -> String {
+    if let Some(name) = benchmark["FullName"].as_str() {
+        return name.to_owned();
+    }
+    let path = ["Namespace", "Type", "Method"].iter().filter_map(|key| benchmark[key].as_str());
+    let path = path.collect::<Vec<_>>().join(".");
+    match benchmark["Parameters"].text() {
+        "" => path,
+        parameters => format!("{path}({parameters})"),
+    }
+}

@@ -1,0 +1,19 @@
+//! Benchmark.js.
+
+use crate::formats::prelude::*;
+
+pub const FORMAT: Format =
+    Format::new("benchmarkjs", read, "lines like `parse x 1,431 ops/sec ±0.74% (93 runs sampled)`")
+        .clues(&[" sampled)"]);
+
+fn read(output: &Output, findings: &mut Findings) {
+    let result = pattern!(r"^(.+) x ([^ ]+) ops/sec .*\([0-9]+ runs? sampled\)$");
+    for line in output.lines() {
+        if let Some([name, rate]) = groups(result, line) {
+            let name = findings.distinct(name.trim_end());
+            findings.add(Metric::new(name, number_or_nan(rate), "op/s").headline());
+        } else if let Some([name, error]) = groups(pattern!(r"^(.+?): ((?:[A-Z][a-z]+)*Error(?::.*)?)$"), line) {
+            findings.problem(format!("`{name}` failed: {error}"));
+        }
+    }
+}

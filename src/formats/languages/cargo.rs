@@ -1,0 +1,40 @@
+//! `cargo bench` with libtest, and harnesses that imitate it.
+
+use crate::formats::prelude::*;
+
+pub const FORMAT: Format = Format::new("cargo", read, "lines like `test parse ... bench: 1,234 ns/iter (+/- 56)`")
+    .aliases(&["libtest"])
+    .clues(&["bench: ", "error: bench failed"]);
+
+fn read(output: &Output, findings: &mut Findings) {
+    let result = pattern!(r"(?:^|\.\.\. )bench: +([^ ]+) ([^ ]+) \(\+/-[^)]*\)(?: = ([^ ]+) ([^ ]+))?");
+    // Whatever a benchmark prints comes between its name and its result.
+    let mut running = None;
+    for line in output.lines() {
+        if let Some([name]) = groups(pattern!(r"^test (.+?) +\.\.\.(?: |$)"), line) {
+            running = Some(name);
+        }
+        if let Some([value, unit, rate, rate_unit]) = groups(result, line)
+            && let Some(name) = running.take()
+        {
+            let name = findings.distinct(name);
+            findings.add(metric(&name, number_or_nan(value), unit));
+            findings.extend(number(rate).map(|rate| Metric::new(format!("{name}:throughput"), rate, rate_unit)));
+        }
+        check_line(line, findings);
+    }
+}
+
+pub fn metric(name: &str, value: f64, unit: &str) -> Metric {
+    Metric::new(name, value, unit).cost().headline()
+}
+
+/// Notes a failure in the output of any Rust harness.
+pub fn check_line(line: &str, findings: &mut Findings) {
+    let failure = pattern!(
+        r"^test .+ \.\.\. FAILED|^test result: FAILED|^error: bench failed|^(?:test .*)?thread '.* panicked at "
+    );
+    if failure.is_match(line) {
+        findings.problem(format!("a benchmark failed: {line}"));
+    }
+}

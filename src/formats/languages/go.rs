@@ -1,0 +1,110 @@
+//! `go test -bench`, with or without `-json`.
+
+use std::collections::{HashMap, HashSet};
+
+use indexmap::IndexMap;
+
+use crate::formats::prelude::*;
+
+pub const FORMAT: Format = Format::new("go", read, "lines like `BenchmarkParse-8  5000  325 ns/op`").clues(&[
+    " ns/op",
+    "goarch: ",
+    "--- FAIL: Benchmark",
+]);
+
+struct Row<'a> {
+    package: &'a str,
+    name: &'a str,
+    figures: &'a str,
+}
+
+fn read(output: &Output, findings: &mut Findings) {
+    // `-json` wraps the same text in events, cut at any point.
+    let mut wrapped = IndexMap::<String, String>::new();
+    for event in output.documents("\"Action\":\"output\"", findings) {
+        wrapped.entry(event["Package"].plain()).or_default().push_str(event["Output"].text());
+    }
+    let wrapped: String = wrapped.into_values().collect();
+    let rows = rows(if wrapped.is_empty() { output.text } else { &wrapped }, findings);
+    let core_counts = core_counts(&rows);
+    let mut owners = HashMap::new();
+    for row in &rows {
+        let name =
+            split_cores(row.name).filter(|(_, cores)| core_counts.contains(cores)).map_or(row.name, |(name, _)| name);
+        let name = full_name(name, if output.reading.short_names { "" } else { row.package });
+        if *owners.entry(name.clone()).or_insert(row.package) != row.package {
+            findings.problem(format!("two packages have a `{name}`; turn off `short-names` to tell them apart"));
+        }
+        let words: Vec<_> = row.figures.split_whitespace().collect();
+        let is_timed = words.contains(&"ns/op");
+        for (index, [value, unit]) in words.as_chunks().0.iter().enumerate() {
+            let metric = metric(&name, number_or_nan(value), unit);
+            findings.add(if !is_timed && index == 0 { metric.headline() } else { metric });
+        }
+    }
+}
+
+fn rows<'a>(text: &'a str, findings: &mut Findings) -> Vec<Row<'a>> {
+    let result = pattern!(r"^[0-9]+((?:[ \t]+(?:[+-]?[0-9.][0-9.,e+-]*|NaN|[+-]Inf)[ \t]+[^ \t]+)+)$");
+    let (mut rows, mut package, mut running) = (Vec::new(), "", None);
+    for mut line in text.lines().map(str::trim) {
+        if let Some([name, rest]) = groups(pattern!(r"^(Benchmark(?:[^a-z \t][^ \t]*)?)(?:[ \t]+(.*)|$)"), line) {
+            // Whatever a benchmark prints comes between its name and its result.
+            (running, line) = (Some(name), rest);
+        } else if let Some(path) = line.strip_prefix("pkg: ") {
+            package = path;
+        } else if line.starts_with("goos: ") {
+            package = "";
+        }
+        if let Some(name) = running
+            && let Some([figures]) = groups(result, line)
+        {
+            rows.push(Row { package, name, figures });
+            running = None;
+        } else if pattern!(r"^(?:--- FAIL: |FAIL(?:$|[ \t])|panic: |fatal error: )").is_match(line) {
+            findings.problem(format!("go test reports: {line}"));
+        }
+    }
+    rows
+}
+
+fn split_cores(name: &str) -> Option<(&str, &str)> {
+    name.rsplit_once('-').filter(|(_, cores)| cores.parse::<u16>().is_ok_and(|cores| cores > 1))
+}
+
+/// The `-8` endings that only tell how many cores the machine had.
+///
+/// On one core Go adds none, so that `BenchmarkSort/size-64` ends in the user's own number.
+/// With `-cpu 1,4` the counts are the user's choice, and tell benchmarks apart.
+fn core_counts<'a>(rows: &[Row<'a>]) -> HashSet<&'a str> {
+    let endings: HashSet<_> = rows.iter().map(|row| split_cores(row.name).map(|(_, cores)| cores)).collect();
+    if endings.len() == 1 {
+        return endings.into_iter().flatten().collect();
+    }
+    // A function's name has no hyphen, so without a sub-benchmark the ending can only be Go's.
+    let mut counts = HashMap::new();
+    for row in rows.iter().filter(|row| !row.name.contains('/')) {
+        let (name, cores) = split_cores(row.name).unwrap_or((row.name, ""));
+        if *counts.entry((row.package, name)).or_insert(cores) != cores {
+            return HashSet::new();
+        }
+    }
+    counts.into_values().collect()
+}
+
+/// The package is there even when it is the only one, so that adding another renames nothing.
+fn full_name(name: &str, package: &str) -> String {
+    if package.is_empty() { name.to_owned() } else { format!("{name} ({package})") }
+}
+
+pub fn metric(name: &str, value: f64, unit: &str) -> Metric {
+    let aspect = match unit {
+        "ns/op" => return Metric::new(name, value, unit).headline(),
+        "MB/s" => "throughput",
+        "B/op" => "memory",
+        "allocs/op" => "allocations",
+        own => own,
+    };
+    let metric = Metric::new(format!("{name}:{aspect}"), value, unit);
+    if unit.ends_with("/op") { metric.cost() } else { metric }
+}

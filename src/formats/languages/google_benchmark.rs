@@ -1,0 +1,97 @@
+//! Google Benchmark, as JSON or text. A benchmark's value is its real time.
+
+use std::collections::HashSet;
+
+use serde_json::json;
+
+use crate::formats::prelude::*;
+
+pub const FORMAT: Format = Format::new(
+    "google-benchmark",
+    read,
+    "the JSON of `--benchmark_format=json`, or a table headed `Time  CPU  Iterations`",
+)
+.aliases(&["googlecpp"])
+.clues(&["\"real_time\"", "\"error_occurred\"", " Iterations"]);
+
+const NOT_COUNTERS: [&str; 8] = [
+    "family_index",
+    "per_family_instance_index",
+    "repetitions",
+    "repetition_index",
+    "threads",
+    "iterations",
+    "real_time",
+    "cpu_time",
+];
+
+fn read(output: &Output, findings: &mut Findings) {
+    let documents = output.documents("\"benchmarks\"", findings);
+    let is_row = |row: &&Value| row.get("real_time").or(row.get("error_occurred")).is_some();
+    let mut rows: Vec<_> =
+        documents.iter().flat_map(|document| document["benchmarks"].items()).filter(is_row).collect();
+    let printed = if rows.is_empty() { printed_rows(output) } else { Vec::new() };
+    rows.extend(&printed);
+    let known: HashSet<_> = rows.iter().map(|row| row["name"].text()).collect();
+    let measured: HashSet<_> = rows.iter().map(|row| split(row, &known)).filter(|(_, kind)| kind.is_empty()).collect();
+    for row in rows {
+        let (name, aggregate) = split(row, &known);
+        if row["error_occurred"] == true {
+            findings.problem(format!("`{name}` failed: {}", row["error_message"].text()));
+        } else if row["skipped"] != true
+            && (aggregate.is_empty() || aggregate == "median" && !measured.contains(&(name, "")))
+        {
+            // With `--benchmark_report_aggregates_only`, the median is all there is.
+            read_row(name, row, findings);
+        }
+    }
+}
+
+/// A row's benchmark, and which aggregate of its repetitions the row is, if any.
+fn split<'a>(row: &'a Value, known: &HashSet<&str>) -> (&'a str, &'a str) {
+    let name = row["name"].text();
+    match row["run_type"].text() {
+        "aggregate" if row["run_name"].is_string() => (row["run_name"].text(), row["aggregate_name"].text()),
+        "iteration" => (name, ""),
+        // Text and old JSON have only the name. A user's own `BM_mean` comes without a `BM_stddev`.
+        _ => split_aggregate(name)
+            .filter(|(base, _)| known.contains(format!("{base}_stddev").as_str()))
+            .unwrap_or((name, "")),
+    }
+}
+
+pub fn split_aggregate(name: &str) -> Option<(&str, &str)> {
+    name.rsplit_once('_').filter(|(_, ending)| matches!(*ending, "mean" | "median" | "stddev" | "cv"))
+}
+
+fn read_row(name: &str, row: &Value, findings: &mut Findings) {
+    let unit = row["time_unit"].as_str().unwrap_or("ns");
+    findings.add(Metric::new(name, row["real_time"].number_or_nan(), unit).headline());
+    findings.extend(row["cpu_time"].number().map(|time| Metric::new(format!("{name}:cpu-time"), time, unit)));
+    for (key, value) in row.entries().filter(|(key, _)| !NOT_COUNTERS.contains(key)) {
+        let (aspect, unit) = match key {
+            "bytes_per_second" => ("throughput", "B/s"),
+            "items_per_second" => ("item-throughput", "item/s"),
+            own => (own, ""),
+        };
+        findings.extend(value.as_f64().map(|value| Metric::new(format!("{name}:{aspect}"), value, unit)));
+    }
+}
+
+/// The table's rows, in the shape of the JSON ones.
+fn printed_rows(output: &Output) -> Vec<Value> {
+    let result = pattern!(r"^(.+?) +([^ ]+) ([mun]?s) +([^ ]+) [mun]?s +[0-9]+( .*)?$");
+    let mut rows = Vec::new();
+    for line in output.sections(|line| pattern!(r"^Benchmark +Time +CPU +Iterations").is_match(line)).flatten() {
+        if let Some([name, real, unit, cpu, counters]) = groups(result, line) {
+            let row = rows.push_mut(json!({"name": name, "real_time": real, "cpu_time": cpu, "time_unit": unit}));
+            for (key, text) in counters.split_whitespace().filter_map(|counter| counter.split_once('=')) {
+                let base = if key == "bytes_per_second" || text.contains('i') { 1024.0 } else { 1e3 };
+                row[key] = with_suffix(text.trim_end_matches("/s").trim_end_matches('i'), base).into();
+            }
+        } else if let Some([name, message]) = groups(pattern!(r"^(.+?) +ERROR OCCURRED: '(.*)'"), line) {
+            rows.push(json!({"name": name, "error_occurred": true, "error_message": message}));
+        }
+    }
+    rows
+}

@@ -1,0 +1,17 @@
+//! pytest-benchmark. A test's value is its mean.
+
+use crate::formats::prelude::*;
+
+pub const FORMAT: Format = Format::new("pytest", read, "the JSON that `--benchmark-json FILE` writes")
+    .aliases(&["pytest-benchmark"])
+    .clues(&["\"fullname\""]);
+
+fn read(output: &Output, findings: &mut Findings) {
+    for document in output.documents("\"fullname\"", findings) {
+        for test in document["benchmarks"].items().iter().filter(|test| test.get("stats").is_some()) {
+            let (name, stats) = (findings.distinct(test["fullname"].text()), &test["stats"]);
+            findings.add(Metric::new(&name, stats["mean"].number_or_nan(), "s").headline());
+            findings.extend(stats["median"].number().map(|time| Metric::new(format!("{name}:median"), time, "s")));
+        }
+    }
+}

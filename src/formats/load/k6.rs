@@ -1,0 +1,132 @@
+//! k6's summary: the JSON of `--summary-export`, the data of `handleSummary`, or the text.
+
+use serde_json::{Map, json};
+
+use crate::formats::prelude::*;
+
+pub const FORMAT: Format =
+    Format::new("k6", read, "the JSON of `--summary-export` or `handleSummary`, or the summary's text").clues(&[
+        "iteration_duration",
+        "http_req_duration",
+        "\"root_group\"",
+    ]);
+
+fn read(output: &Output, findings: &mut Findings) {
+    let is_summary = |document: &Value| {
+        let has = |name: &&str| document["metrics"][name].is_object();
+        ["iterations", "iteration_duration", "http_reqs", "http_req_duration", "data_sent"].iter().any(has)
+    };
+    let mut summaries = output.documents("\"metrics\"", findings);
+    summaries.retain(is_summary);
+    if summaries.is_empty() {
+        summaries.extend(from_text(output).into_iter().filter(is_summary));
+    }
+    for summary in &summaries {
+        findings.next_report();
+        let metrics = &summary["metrics"];
+        check_failures(metrics, findings);
+        let has_requests = metrics.entries().any(|(name, _)| name.ends_with("_req_duration"));
+        for (name, metric) in metrics.entries() {
+            let is_main = if has_requests { name.ends_with("_req_duration") } else { name == "iteration_duration" };
+            read_metric(name, metric, is_main, findings);
+        }
+    }
+}
+
+/// `handleSummary` nests a metric's figures, and `--summary-export` does not.
+fn figures(metric: &Value) -> &Value {
+    metric.get("values").unwrap_or(metric)
+}
+
+fn check_failures(metrics: &Value, findings: &mut Findings) {
+    let counts = |name: &str| {
+        let figures = figures(&metrics[name]);
+        let share = figures["rate"].number().or(figures["value"].number());
+        let counts = figures["passes"].number().zip(figures["fails"].number());
+        counts.or(share.map(|share| (share * 100.0, (1.0 - share) * 100.0)))
+    };
+    // A "pass" of `http_req_failed` is a request that failed. Other protocols have only their checks.
+    if let Some((failed, fine)) = counts("http_req_failed") {
+        findings.failures(failed, failed + fine, "requests");
+    } else if let Some((fine, failed)) = counts("checks").filter(|(fine, failed)| fine + failed > 0.0) {
+        findings.failures(failed, failed + fine, "checks");
+    }
+    if !metrics.entries().any(|(name, _)| name.ends_with("_duration")) {
+        findings.problem("no iteration completed");
+    }
+    for (name, metric) in metrics.entries() {
+        // The export says whether a threshold failed, and `handleSummary` whether it held.
+        for (rule, _) in metric["thresholds"].entries().filter(|(_, state)| **state == true || state["ok"] == false) {
+            findings.problem(format!("k6's threshold `{rule}` on `{name}` failed"));
+        }
+    }
+}
+
+fn read_metric(name: &str, metric: &Value, is_main: bool, findings: &mut Findings) {
+    let (family, figures) = (name.split('{').next().unwrap_or(name), figures(metric));
+    if let Some(rate) = figures.get("count").and(figures["rate"].number()) {
+        let rate = |unit| Metric::new(name, rate, unit);
+        return findings.add(match family {
+            "http_reqs" | "grpc_reqs" => rate("req/s").headline_if(name == family),
+            "iterations" => rate("op/s"),
+            "data_sent" | "data_received" => rate("B/s").neutral(),
+            _ => rate("1/s").neutral(),
+        });
+    }
+    if figures.get("passes").is_some() {
+        let share = figures["rate"].number().or(figures["value"].number());
+        let better = [("http_req_failed", Better::Lower), ("checks", Better::Higher)];
+        let better = better.iter().find(|(known, _)| *known == family).map(|(_, better)| *better);
+        return findings.extend(share.map(|share| Metric { better, ..Metric::new(name, share * 100.0, "%") }));
+    }
+    if let Some(value) = figures["value"].number() {
+        return findings.extend((!family.starts_with("vus")).then(|| Metric::new(name, value, "")));
+    }
+    // The export does not say which trends are times; those of k6's own are.
+    let is_own_time = pattern!(r"^(?:http_req_|ws_|grpc_req_duration|(?:iteration|group)_duration)").is_match(family);
+    let unit = if metric["contains"] == "time" || metric["contains"].is_null() && is_own_time { "ms" } else { "" };
+    let headline = ["p(95)", "med", "avg"].into_iter().find(|key| figures.get(key).is_some()).filter(|_| is_main);
+    for (key, value) in figures.entries() {
+        if let Some(statistic) = statistic(key) {
+            let metric = Metric::new(format!("{name}:{statistic}"), value.number_or_nan(), unit);
+            findings.add(metric.headline_if(headline == Some(key)));
+        }
+    }
+}
+
+/// The text summaries, in the shape of the exported ones.
+fn from_text(output: &Output) -> Vec<Value> {
+    let row = pattern!(r"^([✓✗] )?([A-Za-z_][A-Za-z0-9_]*)\.{2,}: +(.+)");
+    let mut summaries = Vec::<Map<_, _>>::new();
+    for [mark, name, text] in output.lines().filter_map(|line| groups(row, line)) {
+        if summaries.last().is_none_or(|summary| summary.contains_key(name)) {
+            summaries.push(Map::new());
+        }
+        if let (Some(summary), Some(mut metric)) = (summaries.last_mut(), printed_metric(text)) {
+            metric["thresholds"] = json!({"✗": mark.starts_with('✗')});
+            summary.insert(name.to_owned(), metric);
+        }
+    }
+    summaries.into_iter().map(|metrics| json!({"metrics": metrics})).collect()
+}
+
+fn printed_metric(text: &str) -> Option<Value> {
+    if let Some([yes, no, part, whole]) =
+        groups(pattern!(r"% +(?:✓ ([0-9]+) +✗ ([0-9]+)|([0-9]+) out of ([0-9]+))"), text)
+    {
+        let (passes, fails) =
+            number(yes).zip(number(no)).or_else(|| Some((number(part)?, number(whole)? - number(part)?)))?;
+        return Some(json!({"passes": passes, "fails": fails, "rate": passes / (passes + fails)}));
+    }
+    if let Some([rate, scale]) = groups(pattern!(r" ([0-9.]+)(?: ([kMG]?)B)?/s$"), text) {
+        return Some(json!({"count": null, "rate": with_suffix(&format!("{rate}{scale}"), 1e3)}));
+    }
+    let (mut values, mut contains) = (Map::new(), "default");
+    for (key, value) in text.split_whitespace().map(|field| field.split_once('=')).collect::<Option<Vec<_>>>()? {
+        // A long time has several parts: `1m2.5s`.
+        let parts = pattern!(r"[0-9.]+[a-zµμ]+").find_iter(value).map(|part| time("", part.as_str()).value * 1e3);
+        let milliseconds = parts.reduce(|sum, part| sum + part).inspect(|_| contains = "time");
+        values.insert(key.to_owned(), milliseconds.or(number(value)).into());
+    }
+    Some(json!({"contains": contains, "values": values}))
+}

@@ -1,0 +1,45 @@
+//! wrk and wrk2.
+
+use crate::formats::prelude::*;
+
+pub const FORMAT: Format = Format::new("wrk", read, "a report with `Thread Stats` and `Requests/sec:`")
+    .aliases(&["wrk2"])
+    .clues(&["Thread Stats"]);
+
+fn read(output: &Output, findings: &mut Findings) {
+    let percentile = pattern!(r"^(50|75|90|99|99\.9|99\.99)(?:\.?0*)% +([0-9.]+[a-z]+)$");
+    let sockets = pattern!(r"^Socket errors: connect ([0-9]+), read ([0-9]+), write ([0-9]+), timeout ([0-9]+)");
+    for report in output.sections(|line| line.starts_with("Thread Stats")) {
+        findings.next_report();
+        let (mut total, mut failed, mut ended) = (0.0, 0.0, false);
+        for line in report {
+            if let Some([mean, max]) = groups(pattern!(r"^Latency +([0-9n-][^ ]*) +[^ ]+ +([^ ]+)"), line) {
+                findings.add_once(time("mean-latency", mean).headline());
+                findings.add_once(time("max-latency", max));
+            } else if let Some([rank, latency]) = groups(percentile, line) {
+                // wrk2 lists the corrected latencies first, and with `-U` the uncorrected ones too.
+                findings.add_once(time(format!("{}-latency", statistic(rank).unwrap_or_default()), latency));
+            } else if let Some([requests]) = groups(pattern!(r"^([0-9]+) requests in "), line) {
+                total += number_or_nan(requests);
+            } else if let Some(errors) = groups(sockets, line) {
+                let [connect, read, write, timeout] = errors.map(number_or_nan);
+                // A request that was merely too slow is among those counted already.
+                total += connect + read + write;
+                failed += connect + read + write + timeout;
+            } else if let Some(count) = line.strip_prefix("Non-2xx or 3xx responses:") {
+                failed += number(count).unwrap_or_default();
+            } else if let Some(rate) = line.strip_prefix("Requests/sec:") {
+                findings.add_once(Metric::new("request-throughput", number_or_nan(rate), "req/s").headline());
+                ended = true;
+            } else if let Some(rate) = line.strip_prefix("Transfer/sec:") {
+                let bytes = with_suffix(rate.trim_end_matches('B'), 1024.0);
+                findings.extend(bytes.map(|bytes| Metric::new("transfer-rate", bytes, "B/s")));
+                break;
+            }
+        }
+        match ended {
+            true => findings.failures(failed, total, "requests"),
+            false => findings.problem("the report ends before `Requests/sec`"),
+        }
+    }
+}

@@ -1,0 +1,172 @@
+//! One run of a serving benchmark, from the text or JSON that vLLM and its descendants write.
+
+use indexmap::IndexMap;
+
+use crate::formats::prelude::*;
+
+/// The tool that a report's wording points to.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub enum Dialect {
+    #[default]
+    Vllm,
+    Sglang,
+    Jetstream,
+}
+
+#[derive(Default)]
+pub struct Report {
+    metrics: IndexMap<String, Metric>,
+    dialect: Dialect,
+    /// How many requests were asked for, which tells the failures where the tool does not.
+    pub requested: Option<f64>,
+    pub failure: Option<String>,
+}
+
+impl Report {
+    /// Takes a figure under any tool's label for it, and passes over labels that it does not know.
+    pub fn set(&mut self, label: &str, value: f64, unit: &str) {
+        if let Some(metric) = metric(&kebab(label), value, unit) {
+            self.metrics.entry(metric.name.clone()).or_insert(metric);
+        }
+    }
+
+    /// Takes an object's numbers, whose keys end in their unit where they are times.
+    pub fn set_fields(&mut self, object: &Value) {
+        for (key, value) in object.entries() {
+            let (label, unit) = key.strip_suffix("_ms").map_or((key, ""), |label| (label, "ms"));
+            if let Some(value) = value.number().or((key == "output_throughput").then_some(f64::NAN)) {
+                self.set(label, value, unit);
+            }
+        }
+    }
+
+    pub fn value(&self, name: &str) -> Option<f64> {
+        self.metrics.get(name).map(|metric| metric.value)
+    }
+
+    pub fn finish(self, findings: &mut Findings) {
+        findings.next_report();
+        if let Some(failure) = &self.failure {
+            findings.problem(failure);
+        }
+        let (completed, failed) = (self.value("completed-requests"), self.value("failed-requests"));
+        if let Some(completed) = completed {
+            let failed = failed.or(self.requested.map(|requested| (requested - completed).max(0.0))).unwrap_or(0.0);
+            findings.failures(failed, completed + failed, "requests");
+        }
+        let tokens = self.value("output-tokens").or(self.value("output-throughput"));
+        if tokens == Some(0.0) && completed != Some(0.0) {
+            findings.problem("no tokens were generated");
+        }
+        // Embedding and image models have no tokens to count.
+        let headlines: &[&str] = match tokens {
+            Some(_) => &["output-throughput", "median-ttft", "median-tpot"],
+            None => &["request-throughput", "median-latency"],
+        };
+        if !headlines.iter().any(|name| self.metrics.contains_key(*name)) && findings.is_valid() {
+            findings.problem("the report ends before its throughput");
+        }
+        for (name, metric) in self.metrics {
+            findings.add(metric.headline_if(headlines.contains(&name.as_str())));
+        }
+    }
+}
+
+fn metric(label: &str, value: f64, unit: &str) -> Option<Metric> {
+    let rate = |name: &str, unit| Metric::new(name, value, unit);
+    let count = |name: &str| Metric::new(name, value, "");
+    Some(match label.replace("-token-throughput", "-throughput").as_str() {
+        "successful-requests" | "completed" | "completed-requests" => count("completed-requests"),
+        "failed-requests" | "failed" => count("failed-requests").lower(),
+        "total-input-tokens" => count("input-tokens"),
+        "total-generated-tokens" | "total-output-tokens" => count("output-tokens"),
+        "accept-length" | "acceptance-length" => count("accept-length").higher(),
+        "benchmark-duration" | "duration" | "duration-seconds" => {
+            Metric::new("duration", value, if unit.is_empty() { "s" } else { unit }).neutral()
+        }
+        name @ ("request-throughput" | "request-goodput") => rate(name, "req/s"),
+        name @ ("input-throughput" | "output-throughput" | "total-throughput") => rate(name, "tok/s"),
+        "overall-throughput" => rate("total-throughput", "tok/s"),
+        "peak-output-throughput" | "max-output-tokens-per-s" => rate("peak-output-throughput", "tok/s"),
+        name @ ("rouge1" | "rouge2" | "rougel" | "rougelsum") => count(name).higher(),
+        _ => {
+            let (statistic, what) = label.split_once('-')?;
+            let what = match what {
+                "ttft" | "ttst" | "tpot" | "itl" | "ttfb" => what,
+                "e2el" | "e2e-latency" | "latency" => "latency",
+                _ => return None,
+            };
+            Metric::new(format!("{}-{what}", self::statistic(statistic)?), value, unit)
+        }
+    })
+}
+
+/// Reads the reports of `dialect`, or of any dialect where the user has named the format.
+pub fn read(dialect: Dialect, output: &Output, findings: &mut Findings) {
+    let wanted = |report: &Report| report.dialect == dialect || !output.is_detecting();
+    let saved = output.documents("_throughput\"", findings);
+    let saved = saved.iter().flat_map(Json::one_or_many).filter_map(from_json).filter(wanted).collect();
+    finish_either(saved, from_text(output).into_iter().filter(wanted).collect(), findings);
+}
+
+/// A log may show the same runs both saved and printed, and the saved ones have more digits.
+pub fn finish_either(saved: Vec<Report>, printed: Vec<Report>, findings: &mut Findings) {
+    for report in if saved.len() >= printed.len() { saved } else { printed } {
+        report.finish(findings);
+    }
+}
+
+fn from_json(document: &Value) -> Option<Report> {
+    let (fields, dialect) = match document.get("metrics") {
+        Some(metrics) if metrics.get("completed").is_some() => (metrics, Dialect::Jetstream),
+        _ if document.get("total_output_tokens_retokenized").is_some() => (document, Dialect::Sglang),
+        _ if document.get("mean_e2e_latency_ms").is_some() => (document, Dialect::Sglang),
+        _ => (document, Dialect::Vllm),
+    };
+    fields.get("completed")?;
+    let mut report = Report { dialect, requested: fields["num_prompts"].number(), ..Report::default() };
+    report.set_fields(fields);
+    // A detailed report has one entry for each request, which is empty if it succeeded.
+    match fields["errors"].items() {
+        [] => report.failure = document.failure(),
+        errors => report.set("failed", errors.iter().filter(|error| !error.text().is_empty()).count() as f64, ""),
+    }
+    Some(report)
+}
+
+fn from_text(output: &Output) -> Vec<Report> {
+    let figure = pattern!(r"^([A-Z][A-Za-z0-9. ]*?)(?: \(([^)]*)\))?: +([^ ]+)(?: +([a-z/]+))?$");
+    let mut reports = Vec::<Report>::new();
+    let (mut next, mut open) = (Report::default(), false);
+    for line in output.lines() {
+        if line.starts_with("Successful requests:") {
+            reports.push(std::mem::take(&mut next));
+            open = true;
+        } else if line.starts_with("Backend:") {
+            next.dialect = Dialect::Sglang;
+        } else if line.starts_with("Namespace(") || line.starts_with("benchmark_args=Namespace(") {
+            next.requested = groups(pattern!(r"[( ]num_prompts=([0-9]+)"), line).and_then(|[count]| number(count));
+        } else if line.len() > 20 && line.bytes().all(|byte| byte == b'=') {
+            open = false;
+        }
+        let Some(report) = reports.last_mut().filter(|_| open) else { continue };
+        if line.starts_with("{'rouge") {
+            for score in pattern!(r"'(rouge[A-Za-z0-9]+)': (?:np\.float64\()?([0-9.]+)").captures_iter(line) {
+                report.set(&score[1], number(&score[2]).unwrap_or(f64::NAN), "");
+            }
+        }
+        match groups(figure, line) {
+            Some([_, "retokenized", _, _]) => report.dialect = Dialect::Sglang,
+            Some([label, unit_before, value, unit_after]) => {
+                if label == "Output token throughput" && unit_after == "tokens/s" {
+                    report.dialect = Dialect::Jetstream;
+                }
+                if let Some(value) = number(value) {
+                    report.set(label, value, if unit_before.is_empty() { unit_after } else { unit_before });
+                }
+            }
+            None => {}
+        }
+    }
+    reports
+}

@@ -1,0 +1,43 @@
+//! High-Performance Linpack: netlib's and NVIDIA's, HPL-AI, and the HPL section of hpcc. The best row wins.
+
+use crate::formats::prelude::*;
+
+pub const FORMAT: Format = Format::new("hpl", read, "a row like `WR11C2R4  500  80  1  2  0.09  9.731e-01`")
+    .aliases(&["hpcc", "hpl-ai"])
+    .clues(&["T/V  ", "||Ax-b||"]);
+
+fn read(output: &Output, findings: &mut Findings) {
+    let row = pattern!(
+        r"^(?:HPL[_ -][A-Za-z]+ +)?W[RC][0-9A-Z]* +([0-9]+) +([0-9]+) +[0-9]+ +[0-9]+ +([^ ]+) +([^ ]+)(?: +[0-9.]+ +[0-9]+ +([^ ]+))?"
+    );
+    let mut best: Option<(f64, &str, &str)> = None;
+    let (mut problem_size, mut unchecked) = (String::new(), false);
+    for line in output.lines() {
+        if let Some([n, nb, time, gflops, refined]) = groups(row, line) {
+            let gflops = number_or_nan(gflops);
+            if best.is_none_or(|(best, ..)| gflops > best || gflops.is_nan()) {
+                best = Some((gflops, time, refined));
+            }
+            (problem_size, unchecked) = (format!(" for N={n}, NB={nb}"), true);
+        } else if line.starts_with("||Ax-b||") {
+            unchecked = false;
+            if line.ends_with("FAILED") {
+                findings.problem(format!("the residual check FAILED{problem_size}"));
+            }
+        } else if let Some([failed]) = groups(pattern!(r"^([1-9][0-9]*) tests completed and failed residual"), line) {
+            findings.problem(format!("{failed} of the tests failed their residual check"));
+        } else if line == "End of Tests." {
+            // A negative threshold turns the check off.
+            unchecked = false;
+        } else if line == "Success=0" {
+            findings.problem("hpcc reports `Success=0`");
+        }
+    }
+    let Some((gflops, time, refined)) = best else { return };
+    if unchecked && output.text.contains("residual checks will be computed") {
+        findings.problem(format!("the output ends before the residual check{problem_size}"));
+    }
+    findings.add(Metric::new("flops", gflops, "Gflop/s").headline());
+    findings.add(Metric::new("time", number_or_nan(time), "s"));
+    findings.extend(number(refined).map(|gflops| Metric::new("refined-flops", gflops, "Gflop/s")));
+}

@@ -1,0 +1,10 @@
+//! Clusters, disks and networks.
+
+pub mod fio;
+pub mod hpl;
+pub mod ior;
+pub mod iperf3;
+pub mod nccl;
+pub mod osu;
+pub mod speedtest;
+pub mod stream;
