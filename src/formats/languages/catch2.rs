@@ -14,7 +14,7 @@ fn read(output: &Output, findings: &mut Findings) {
     // The lines between the last two rules of dashes, and those since.
     let (mut between, mut since) = (Vec::new(), Vec::new());
     let (mut case, mut analysed) = (String::new(), None);
-    let mut wrapped = Vec::new();
+    let mut wrapped = Vec::<&str>::new();
     let mut lines = output.text.lines();
     while let Some(padded) = lines.next() {
         let line = padded.trim_end();
