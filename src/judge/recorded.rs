@@ -25,6 +25,10 @@ const ASSUMED_NOISE: f64 = 0.08;
 const UNUSUAL: f64 = 2.0;
 const CONVINCING: f64 = 2.4;
 const RULED_OUT: f64 = 1.65;
+/// A change must also stand out from the newest record, which is one run and so noisier than the level.
+const CLEAR_OF_NEWEST: f64 = 2.7;
+/// And further still when that one run is all that is known of a new level.
+const CLEAR_OF_STEP: f64 = 3.5;
 
 /// What a metric's value rests on.
 #[derive(Clone, Copy, PartialEq)]
@@ -63,7 +67,7 @@ pub fn set_trend(metric: &mut Metric, past: &[f64]) {
     metric.trend = latest(past, TREND_OF).to_vec();
 }
 
-/// The standard deviation, as a fraction, of a run around the level of those before it. Steps are not noise.
+/// The standard deviation, as a fraction, of a run around the level of those before it. Steps and outliers aside.
 pub fn noise(values: &[f64], threshold: Threshold) -> f64 {
     let mut starts = steps(values, threshold).into_iter().map(|step| step.at).peekable();
     let mut start = 0;
@@ -71,7 +75,9 @@ pub fn noise(values: &[f64], threshold: Threshold) -> f64 {
         start = starts.next_if_eq(&index).unwrap_or(start);
         (start < index).then(|| gap(median(latest(&values[start..index], LEVEL_OF)), values[index]))
     });
-    scale::usual_size(errors) / 1.28
+    let errors: Vec<f64> = errors.collect();
+    let outlying = 3.0 * scale::usual_size(errors.iter().copied());
+    scale::usual_size(errors.into_iter().filter(|error| error.abs() <= outlying)) / 1.28
 }
 
 fn latest(values: &[f64], count: usize) -> &[f64] {
@@ -104,13 +110,12 @@ fn judge(metric: &mut Metric, past: &[f64], evidence: Evidence, extra: f64) {
 
     // A step one or two runs old has not moved the median yet, and is not this change's doing.
     let follows_step = newest_out >= threshold.gap().max(UNUSUAL * noise) && beyond_newest > -convincing;
-    let (distance, clear_of_newest) = if follows_step {
+    if follows_step {
         scale::set_baseline(metric, Source::History, newest);
-        (beyond_newest.abs(), beyond_newest >= convincing)
-    } else {
-        (from_level.abs(), beyond_newest >= threshold.gap())
-    };
-    let is_change = distance >= convincing && clear_of_newest;
+    }
+    let distance = if follows_step { beyond_newest } else { from_level }.abs();
+    let is_change =
+        distance >= convincing && beyond_newest >= beyond(if follows_step { CLEAR_OF_STEP } else { CLEAR_OF_NEWEST });
 
     let (verdict, note) =
         if is_worse && evidence == Evidence::OneRun && (is_change || !follows_step && distance >= unusual) {
@@ -119,7 +124,7 @@ fn judge(metric: &mut Metric, past: &[f64], evidence: Evidence, extra: f64) {
             (if is_worse { Verdict::Regressed } else { Verdict::Improved }, None)
         } else if distance + RULED_OUT * noise < threshold.gap() {
             (Verdict::Unchanged, follows_step.then(|| FOLLOWS_STEP.to_owned()))
-        } else if follows_step || distance >= convincing {
+        } else if follows_step {
             (Verdict::Inconclusive, Some(format!("{FOLLOWS_STEP}; `compare: paired` would tell")))
         } else {
             (Verdict::Inconclusive, Some(doubt(past.len(), noise, threshold)))
