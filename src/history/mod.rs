@@ -1,1 +1,16 @@
-//! Recorded results, kept on a git branch.
+//! Recorded runs, kept on a branch of their own. `docs/history.md` describes the layout.
+
+mod layout;
+mod lineage;
+mod lookup;
+mod past;
+mod record;
+mod scratch;
+mod setup;
+mod store;
+mod write;
+
+pub use past::Past;
+pub use record::Record;
+pub use store::Store;
+pub use write::Recorded;

@@ -1,0 +1,168 @@
+//! Finding a run's baseline, while fetching only the newest folders of its series.
+
+use std::cmp::Reverse;
+
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+
+use super::{
+    layout::{self, Label},
+    lineage::Lineage,
+    past::Past,
+    record::{IMPORTED, Record},
+    scratch::{Entry, Reach},
+    setup::Setup,
+    store::Store,
+};
+use crate::{judge::RECORDS_USED, model::result::BenchResult};
+
+/// How many folders are opened first. Each further round opens four times as many.
+const FIRST_MONTHS: usize = 2;
+const FIRST_DAYS: usize = 1;
+
+/// Which records are no newer than the base.
+struct Cutoff {
+    lineage: Option<Lineage>,
+    has_base: bool,
+    /// The baseline is another line of work, so ancestry says nothing.
+    by_date: bool,
+    /// The commit under test, abbreviated, which is never its own base.
+    head: Option<String>,
+}
+
+/// Sorts records from old to new.
+type Place = (Timestamp, Reverse<usize>, i64);
+
+impl Cutoff {
+    fn place(&self, label: &Label, is_imported: bool) -> Option<Place> {
+        let by_date = (label.time, Reverse(usize::MAX), label.started);
+        let Some(lineage) = &self.lineage else { return Some(by_date) };
+        if let Some((distance, time)) = lineage.find(label) {
+            return Some((time, Reverse(distance), label.started));
+        }
+        // Imported commits may be from before a rewrite, or from another repository.
+        let is_older = if self.by_date || is_imported || label.commit.is_none() {
+            !self.has_base || (label.time <= lineage.time && (label.commit.is_none() || label.commit != self.head))
+        } else {
+            lineage.may_hide(label.time)
+        };
+        is_older.then_some(by_date)
+    }
+
+    fn last_month(&self) -> Option<String> {
+        self.lineage.as_ref().filter(|_| self.has_base).map(|lineage| layout::month_of(lineage.latest))
+    }
+}
+
+impl Store {
+    /// The runs of `result`'s benchmark that were recorded on `branch` (or on `history.baseline`, if set) and are no
+    /// newer than `base`. Without a base, `result`'s own commit is the limit.
+    pub fn past(&self, result: &BenchResult, branch: &str, base: Option<&str>) -> Result<Past> {
+        self.look_up(result, branch, base).with_context(|| format!("cannot read the history of `{}`", result.title()))
+    }
+
+    fn look_up(&self, result: &BenchResult, branch: &str, base: Option<&str>) -> Result<Past> {
+        let baseline = self.settings.baseline().unwrap_or(branch);
+        let months = self.months(result, baseline)?;
+        if months.is_empty() {
+            return Ok(Past::Nothing);
+        }
+        let cutoff = Cutoff {
+            lineage: match base {
+                Some(base) => Some(self.lineage(base)?),
+                None => result.commit.as_ref().and_then(|head| self.lineage(head).ok()),
+            },
+            has_base: base.is_some(),
+            by_date: baseline != branch,
+            head: result.commit.as_deref().and_then(layout::abbreviated).map(str::to_owned),
+        };
+        let newest = |count, wanted: &dyn Fn(&str) -> bool| self.newest(&months, wanted, &cutoff, count);
+
+        let (setup, key) = (Setup::of(result), Setup::key_of(result));
+        let same = newest(RECORDS_USED, &|other| other == key || (other == IMPORTED && setup.continues_imports()))?;
+        if same.iter().any(|record| !record.is_imported()) {
+            return Ok(Past::of(same));
+        }
+        // Imports are stale once their series has carried on elsewhere.
+        let other = newest(1, &|other| other != key && (other != IMPORTED || same.is_empty()))?.pop();
+        Ok(match other {
+            Some(other) if same.is_empty() || Setup::of(&other.result).continues_imports() => {
+                Past::unlike(result, other)
+            }
+            _ => Past::of(same),
+        })
+    }
+
+    /// The subfolders of one benchmark.
+    fn months(&self, result: &BenchResult, branch: &str) -> Result<Vec<Entry>> {
+        let mut entries = Vec::from_iter(self.tip()?.map(|tip| tip.root));
+        for name in [Some(layout::branch_folder(branch)), Some(layout::benchmark_folder(result)), None] {
+            entries = self.scratch.list(&entries, Reach::Alone)?.concat();
+            entries.retain(|entry| entry.is_folder && name.as_ref().is_none_or(|name| name == entry.name()));
+        }
+        Ok(entries)
+    }
+
+    fn lineage(&self, commit: &str) -> Result<Lineage> {
+        if let Some(known) = self.known().lineages.get(commit) {
+            return Ok(known.clone());
+        }
+        let lineage = Lineage::of(&self.checkout, commit)?;
+        self.known().lineages.insert(commit.to_owned(), lineage.clone());
+        Ok(lineage)
+    }
+
+    /// The last `count` records within the cutoff among the `wanted` setups, oldest first.
+    fn newest(
+        &self,
+        months: &[Entry],
+        wanted: &dyn Fn(&str) -> bool,
+        cutoff: &Cutoff,
+        count: usize,
+    ) -> Result<Vec<Record>> {
+        let last = cutoff.last_month();
+        let months = months.iter().filter_map(|folder| {
+            let (setup, month) = layout::setup_and_month(folder.name())?;
+            (wanted(setup) && last.as_deref().is_none_or(|last| month <= last))
+                .then(|| (month.to_owned(), folder.clone()))
+        });
+        let mut found = Vec::new();
+        'enough: for months in newest_first(months.collect(), FIRST_MONTHS) {
+            let folders: Vec<_> = months.iter().map(|(_, folder)| folder.clone()).collect();
+            let days =
+                months.iter().zip(self.scratch.list(&folders, Reach::Folders)?).flat_map(|((month, _), days)| {
+                    days.into_iter()
+                        .filter(|day| day.is_folder)
+                        .map(move |day| (format!("{month}-{}", day.name()), day))
+                });
+            for days in newest_first(days.collect(), FIRST_DAYS) {
+                let folders: Vec<_> = days.into_iter().map(|(_, folder)| folder).collect();
+                found.extend(self.scratch.list(&folders, Reach::Alone)?.into_iter().flatten().filter_map(|file| {
+                    let is_imported = file.path.split('/').nth(2)?.starts_with(IMPORTED);
+                    Some((cutoff.place(&Label::parse(&file.path)?, is_imported)?, file))
+                }));
+                if found.len() >= count {
+                    break 'enough;
+                }
+            }
+        }
+        found.sort_by_key(|(place, _)| *place);
+        let files: Vec<_> = found.drain(found.len().saturating_sub(count)..).map(|(_, file)| file).collect();
+        let mut records = Vec::new();
+        self.read(&files, |record| {
+            records.push(record);
+            Ok(())
+        })?;
+        Ok(records)
+    }
+}
+
+/// Dated folders in growing batches, the newest first. Folders of one date stay together.
+fn newest_first(mut folders: Vec<(String, Entry)>, first: usize) -> impl Iterator<Item = Vec<(String, Entry)>> {
+    folders.sort_by(|one, other| one.0.cmp(&other.0));
+    std::iter::successors(Some(first), |size| size.checked_mul(4)).map_while(move |size| {
+        let oldest = &folders.get(folders.len().saturating_sub(size))?.0;
+        let start = folders.partition_point(|(date, _)| date < oldest);
+        Some(folders.split_off(start))
+    })
+}

@@ -1,0 +1,57 @@
+//! One stored run: its `result.json`, slimmed, with the time of its commit.
+
+use anyhow::{Result, bail};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::model::result::{self, BenchResult};
+
+/// The `executor` of a run that another tool recorded, on a machine unknown.
+pub(super) const IMPORTED: &str = "imported";
+
+/// Longer lists of samples are left out, to keep records small.
+const MOST_SAMPLES: usize = 32;
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Record {
+    #[serde(flatten)]
+    pub result: BenchResult,
+    /// When its commit was made, if git knew the commit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub committed: Option<Timestamp>,
+}
+
+impl Record {
+    pub(super) fn new(result: &BenchResult, committed: Option<Timestamp>) -> Self {
+        let mut result = BenchResult { version: result::VERSION, log_tail: None, report: None, ..result.clone() };
+        for metric in &mut result.metrics {
+            metric.trend = Vec::new();
+            if metric.samples.len() > MOST_SAMPLES {
+                metric.samples = Vec::new();
+            }
+        }
+        Self { result, committed }
+    }
+
+    pub(super) fn parse(bytes: &[u8]) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Envelope {
+            version: u32,
+            committed: Option<Timestamp>,
+        }
+        let Envelope { version, committed } = serde_json::from_slice(bytes)?;
+        if version > result::VERSION {
+            bail!("a newer bench-action wrote it, in format version {version}; upgrade to read it");
+        }
+        Ok(Self { result: serde_json::from_slice(bytes)?, committed })
+    }
+
+    /// Its place in a series. Going by the commit keeps a late re-run beside the first run.
+    pub fn time(&self) -> Timestamp {
+        self.committed.unwrap_or(self.result.started)
+    }
+
+    pub fn is_imported(&self) -> bool {
+        self.result.executor == IMPORTED
+    }
+}

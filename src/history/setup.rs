@@ -1,0 +1,76 @@
+//! What two runs of one benchmark must share to be comparable: the workload and the kind of machine.
+
+use std::collections::BTreeMap;
+
+use serde_json::json;
+
+use super::record::IMPORTED;
+use crate::model::{result::BenchResult, text, vars};
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub(super) struct Setup {
+    workload: String,
+    set: BTreeMap<String, String>,
+    runner: String,
+    instance_type: String,
+    cpu: String,
+    cores: usize,
+    accelerators: Vec<String>,
+}
+
+impl Setup {
+    pub fn of(result: &BenchResult) -> Self {
+        // Pinning a matrix axis picks a benchmark and changes nothing in it.
+        let set = result.overrides.set.iter().filter(|(name, _)| !result.vars.contains_key(*name));
+        let mut accelerators = result.machine.accelerators.clone();
+        accelerators.sort();
+        Self {
+            workload: result.workload.clone(),
+            set: set.map(|(name, value)| (name.clone(), value.clone())).collect(),
+            runner: result.runner.clone(),
+            instance_type: result.overrides.instance_type.clone().unwrap_or_default(),
+            cpu: result.machine.cpu.clone(),
+            cores: result.machine.cores,
+            accelerators,
+        }
+    }
+
+    /// The name of `result`'s setup in the store. It must never change.
+    pub fn key_of(result: &BenchResult) -> String {
+        if result.executor == IMPORTED {
+            return IMPORTED.to_owned();
+        }
+        let Self { workload, set, runner, instance_type, cpu, cores, accelerators } = Self::of(result);
+        text::short_hash(json!([workload, set, runner, instance_type, cpu, cores, accelerators]).to_string(), 12)
+    }
+
+    /// Whether it carries on imported history, as output read with `--from` does.
+    pub fn continues_imports(&self) -> bool {
+        self.workload.is_empty() && self.set.is_empty() && self.instance_type.is_empty()
+    }
+
+    /// Each way in which `recorded` was different.
+    pub fn differences(&self, recorded: &Self) -> Vec<String> {
+        let workload = (self.workload != recorded.workload)
+            .then(|| "another workload (`run`, `cases` or `results` changed)".to_owned());
+        let traits = self.traits().into_iter().zip(recorded.traits()).filter(|(here, there)| here != there);
+        let or_none = |text: String| if text.is_empty() { "none".to_owned() } else { text };
+        let traits =
+            traits.map(|((what, here), (_, there))| format!("{what} {} (now {})", or_none(there), or_none(here)));
+        workload.into_iter().chain(traits).collect()
+    }
+
+    fn traits(&self) -> [(&'static str, String); 6] {
+        let set = self.set.iter().map(|(name, value)| (name.clone(), value.as_str().into())).collect();
+        let devices = self.accelerators.chunk_by(|one, other| one == other);
+        let devices: Vec<_> = devices.map(|same| format!("{} × {}", same.len(), same[0])).collect();
+        [
+            ("runner", self.runner.clone()),
+            ("instance type", self.instance_type.clone()),
+            ("CPU", self.cpu.clone()),
+            ("core count", if self.cores == 0 { String::new() } else { self.cores.to_string() }),
+            ("accelerators", devices.join(" + ")),
+            ("overrides", vars::label(&set)),
+        ]
+    }
+}

@@ -1,0 +1,166 @@
+//! The branch that holds the records: reaching it, and reading from it.
+
+use std::{
+    collections::HashMap,
+    sync::{Mutex, MutexGuard, PoisonError},
+};
+
+use anyhow::{Context, Result, bail};
+
+use super::{
+    layout,
+    lineage::{self, Lineage},
+    record::Record,
+    scratch::{Entry, Reach, Scratch},
+};
+use crate::{
+    clients::{actions, console, git::Git},
+    config::history::History,
+    model::text,
+};
+
+const FETCHED: &str = "refs/fetched";
+/// How many records are held in memory at once.
+const BATCH: usize = 256;
+
+#[derive(Debug)]
+pub struct Store {
+    pub(super) checkout: Git,
+    pub(super) scratch: Scratch,
+    pub(super) settings: History,
+    /// For messages: `the branch bench-data of origin`.
+    place: String,
+    known: Mutex<Known>,
+}
+
+/// What was fetched already, so that many benchmarks share the cost.
+#[derive(Debug, Default)]
+pub(super) struct Known {
+    tip: Option<Option<Tip>>,
+    pub lineages: HashMap<String, Lineage>,
+}
+
+#[derive(Debug, Clone)]
+pub(super) struct Tip {
+    pub commit: String,
+    pub root: Entry,
+}
+
+impl Store {
+    /// Fetches nothing yet. `server_url` is where `owner/name` is looked for; by default, github.com.
+    pub fn open(git: &Git, settings: &History, server_url: Option<&str>) -> Result<Self> {
+        let (url, name) = match (&settings.repository, lineage::origin(git)) {
+            (Some(repository), _) => (url_of(repository, server_url), "`history.repository`"),
+            (None, Some(origin)) => (origin, "origin"),
+            (None, None) => match git.run(&["rev-parse", "--git-common-dir"]) {
+                Ok(folder) => (folder, "this repository"),
+                Err(_) => bail!("history is kept in git, and this is not a repository; run it in one"),
+            },
+        };
+        let mut scratch = Scratch::new(git, &url)?;
+        if let Some(variable) = &settings.token_env {
+            scratch.git = with_token_from(scratch.git, variable, &url);
+        }
+        if settings.repository.is_none()
+            && let Ok(push_url) = git.run(&["config", "--get", "remote.origin.pushurl"])
+        {
+            scratch.git = scratch.git.with_setting("remote.origin.pushurl", push_url);
+        }
+        let place = format!("the branch `{}` of {name}", settings.branch());
+        Ok(Self { checkout: git.clone(), scratch, settings: settings.clone(), place, known: Mutex::default() })
+    }
+
+    /// Where the records are, for messages.
+    pub fn place(&self) -> &str {
+        &self.place
+    }
+
+    /// Calls `visit` with every record of `branch`, or of all branches. A series comes in order of time.
+    pub fn each(&self, branch: Option<&str>, mut visit: impl FnMut(Record) -> Result<()>) -> Result<()> {
+        let Some(tip) = self.tip()? else { return Ok(()) };
+        let wanted = branch.map(layout::branch_folder);
+        let mut entries = self.scratch.list(&[tip.root], Reach::Alone)?.concat();
+        entries.retain(|entry| wanted.as_ref().is_none_or(|wanted| *wanted == entry.path));
+        for _ in 0..layout::DEPTH {
+            entries.retain(|entry| entry.is_folder);
+            entries = self.scratch.list(&entries, Reach::Everything)?.concat();
+        }
+        let mut files: Vec<_> =
+            entries.into_iter().filter_map(|entry| Some((layout::Label::parse(&entry.path)?, entry))).collect();
+        files.sort_by_key(|(label, _)| (label.time, label.started));
+        self.read(&files.into_iter().map(|(_, file)| file).collect::<Vec<_>>(), &mut visit)
+    }
+
+    /// Calls `visit` with each record among `files` that this release can read, and warns of the rest.
+    pub(super) fn read(&self, files: &[Entry], mut visit: impl FnMut(Record) -> Result<()>) -> Result<()> {
+        let mut skipped = Vec::new();
+        for batch in files.chunks(BATCH) {
+            for (file, bytes) in batch.iter().zip(self.scratch.read(batch, Reach::Alone)?) {
+                match Record::parse(&bytes) {
+                    Ok(record) => visit(record)?,
+                    Err(error) => skipped.push(format!("{}: {error}", file.path)),
+                }
+            }
+        }
+        if let Some(first) = skipped.first() {
+            let (count, place) = (text::count(skipped.len(), "unreadable record"), &self.place);
+            console::warning(format!("skipped {count} on {place}, starting with {first}"));
+        }
+        Ok(())
+    }
+
+    /// The branch as first fetched, or `None` if nothing was ever recorded.
+    pub(super) fn tip(&self) -> Result<Option<Tip>> {
+        let known = self.known().tip.clone();
+        known.map_or_else(|| self.fetch_tip(), Ok)
+    }
+
+    pub(super) fn fetch_tip(&self) -> Result<Option<Tip>> {
+        let refspec = format!("+refs/heads/{}:{FETCHED}", self.settings.branch());
+        let tip = match self.scratch.fetch_commits(&[&refspec], 1) {
+            Err(error) if format!("{error:#}").contains("couldn't find remote ref") => None,
+            Err(error) => return Err(error.context(format!("cannot fetch {}", self.place))),
+            Ok(()) => {
+                let ids = self.scratch.git.run(&["rev-list", "--max-count=1", "--format=%T", FETCHED, "--"])?;
+                let (commit, tree) =
+                    ids.trim_start_matches("commit ").split_once('\n').context("git lists no commit")?;
+                let root = Entry { path: String::new(), id: tree.to_owned(), is_folder: true };
+                Some(Tip { commit: commit.to_owned(), root })
+            }
+        };
+        self.known().tip = Some(tip.clone());
+        Ok(tip)
+    }
+
+    /// Makes the next read fetch again.
+    pub(super) fn forget_tip(&self) {
+        self.known().tip = None;
+    }
+
+    pub(super) fn known(&self) -> MutexGuard<'_, Known> {
+        self.known.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+fn url_of(repository: &str, server_url: Option<&str>) -> String {
+    let is_short =
+        repository.split('/').count() == 2 && !repository.starts_with(['.', '/']) && !repository.contains(':');
+    if is_short {
+        format!("{}/{repository}", server_url.unwrap_or("https://github.com"))
+    } else {
+        repository.to_owned()
+    }
+}
+
+/// A fork's pull request has no secrets, yet may read a public store, so a missing token is only a warning.
+fn with_token_from(git: Git, variable: &str, url: &str) -> Git {
+    let Some(token) = actions::variable(variable) else {
+        console::warning(format!("`history.token-env` names {variable}, which is not set; trying without it"));
+        return git;
+    };
+    console::mask(token.trim());
+    match reqwest::Url::parse(url).map(|url| url.origin()) {
+        Ok(server) if server.is_tuple() => git.with_token(&server.ascii_serialization(), &token.trim().into()),
+        _ => git,
+    }
+}

@@ -1,0 +1,148 @@
+//! Recording: one commit that only adds files, pushed again for as long as others get in first.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashSet},
+    fmt::{self, Write},
+    time::Duration,
+};
+
+use anyhow::{Context, Result, bail};
+
+use super::{
+    layout, lineage,
+    record::Record,
+    scratch::Reach,
+    store::{Store, Tip},
+};
+use crate::{
+    clients::console,
+    model::{error::outside, result::BenchResult, text, verdict::Status},
+};
+
+const STAGED: &str = "refs/staged";
+/// A lost race means that another job won, so this many jobs can record at once.
+const MOST_RACES: u32 = 300;
+/// Pushes that fail although nobody else moved the branch.
+const MOST_REFUSALS: u32 = 4;
+
+const README: &str = "# Benchmark history
+
+bench-action adds one JSON file here for each recorded run, and never changes one.
+Read them with `bench-action history export`, `history changes` or `history site`.
+";
+
+/// What recording did.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Recorded {
+    pub added: usize,
+    /// Those that the store held already.
+    pub known: usize,
+}
+
+impl fmt::Display for Recorded {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{}", text::count(self.added, "new run"))?;
+        if self.known > 0 { write!(out, " ({} recorded before)", self.known) } else { Ok(()) }
+    }
+}
+
+impl Store {
+    /// Records the runs that passed, each under its `branch`: all of them or none.
+    pub fn record(&self, results: &[BenchResult]) -> Result<Recorded> {
+        let passed = || results.iter().filter(|result| result.status == Status::Passed && !result.metrics.is_empty());
+        let commits: BTreeSet<_> = passed().filter_map(|result| result.commit.as_deref()).collect();
+        let times = lineage::commit_times(&self.checkout, &Vec::from_iter(commits));
+        self.add(
+            passed().map(|result| Record::new(result, result.commit.as_ref().and_then(|id| times.get(id)).copied())),
+        )
+    }
+
+    /// Adds those of `records` that are not there yet.
+    pub fn add(&self, records: impl IntoIterator<Item = Record>) -> Result<Recorded> {
+        let mut files = BTreeMap::new();
+        for record in records {
+            let Some(branch) = &record.result.branch else {
+                let title = record.result.title();
+                bail!(
+                    "`{title}` was not run on a branch, and history is kept by branch; check one out and run it again"
+                );
+            };
+            if branch == self.settings.branch() {
+                bail!(
+                    "`history.branch` is `{branch}`, which is being measured; give the records a branch of their own"
+                );
+            }
+            files.insert(layout::path_of(&record, branch), serde_json::to_string(&record)? + "\n");
+        }
+        if files.is_empty() {
+            return Ok(Recorded::default());
+        }
+        let added = self.append(&files).with_context(|| format!("cannot record to {}", self.place()));
+        self.forget_tip();
+        added.map(|added| Recorded { added, known: files.len() - added })
+    }
+
+    fn append(&self, files: &BTreeMap<String, String>) -> Result<usize> {
+        let (mut tip, mut races, mut refusals) = (self.fetch_tip()?, 0, 0);
+        loop {
+            let present = tip.as_ref().map_or_else(|| Ok(HashSet::new()), |tip| self.present(tip, files))?;
+            let fresh: Vec<_> = files.iter().filter(|(path, _)| !present.contains(*path)).collect();
+            if fresh.is_empty() {
+                return Ok(0);
+            }
+            self.scratch.git.feed(&["fast-import", "--quiet", "--force"], commit(tip.as_ref(), &fresh)?.as_bytes())?;
+            let refspec = format!("{STAGED}:refs/heads/{}", self.settings.branch());
+            let push = ["push", "--quiet", "--no-thin", "--no-signed", "--no-follow-tags", "origin", &refspec];
+            let Err(error) = self.scratch.git.run(&push) else { return Ok(fresh.len()) };
+
+            // At random, so that jobs that met once do not meet again.
+            std::thread::sleep(Duration::from_millis(rand::random_range(50..=200 << (races + refusals).min(4))));
+            let before = std::mem::replace(&mut tip, self.fetch_tip()?);
+            let has_moved = before.map(|tip| tip.commit).as_ref() != tip.as_ref().map(|tip| &tip.commit);
+            (races, refusals) = if has_moved { (races + 1, 0) } else { (races, refusals + 1) };
+            if refusals == MOST_REFUSALS {
+                let help =
+                    "the push was refused; the job needs `contents: write`, and the branch must not be protected";
+                return Err(outside(error.context(help)));
+            } else if races == MOST_RACES {
+                return Err(outside(error.context("other jobs kept pushing first; run it again")));
+            } else if races == 1 && has_moved {
+                console::info("Another job recorded first; trying again.");
+            }
+        }
+    }
+
+    /// Fetches the folders that lead to `files`, and returns the paths of those files that exist.
+    fn present(&self, tip: &Tip, files: &BTreeMap<String, String>) -> Result<HashSet<String>> {
+        let leads_to_one = |path: &str| {
+            let folder = format!("{path}/");
+            files.contains_key(path)
+                || files.range(folder.clone()..).next().is_some_and(|(next, _)| next.starts_with(&folder))
+        };
+        let mut entries = vec![tip.root.clone()];
+        for _ in 0..=layout::DEPTH {
+            if let Some(file) = entries.iter().find(|entry| !entry.is_folder) {
+                bail!("`{}` is a file where a folder belongs; remove it", file.path);
+            }
+            entries = self.scratch.list(&entries, Reach::Alone)?.concat();
+            entries.retain(|entry| leads_to_one(&entry.path));
+        }
+        Ok(entries.into_iter().map(|entry| entry.path).collect())
+    }
+}
+
+/// The `git fast-import` script for a commit that adds `files` to `parent`.
+fn commit(parent: Option<&Tip>, files: &[(&String, &String)]) -> Result<String, fmt::Error> {
+    let data = |text: &str| format!("data {}\n{text}\n", text.len());
+    let mut script = format!("reset {STAGED}\ncommit {STAGED}\n");
+    writeln!(script, "committer bench-action <bench-action@invalid> {} +0000", jiff::Timestamp::now().as_second())?;
+    script += &data(&format!("Record {} [skip ci]\n", text::count(files.len(), "run")));
+    match parent {
+        Some(parent) => writeln!(script, "from {}", parent.commit)?,
+        None => write!(script, "M 100644 inline README.md\n{}", data(README))?,
+    }
+    for (path, contents) in files {
+        write!(script, "M 100644 inline {path}\n{}", data(contents))?;
+    }
+    Ok(script)
+}
