@@ -4,6 +4,7 @@ pub mod actions;
 #[cfg(feature = "aws")]
 pub mod aws;
 pub mod console;
+pub mod docker;
 pub mod files;
 pub mod git;
 pub mod github;

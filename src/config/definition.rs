@@ -200,6 +200,11 @@ impl Definition {
         Rules::new(&self.metrics, self.threshold)
     }
 
+    /// Whether it is measured against a checkout of the base, if there is a base and time allows.
+    pub fn may_pair(&self) -> bool {
+        self.compare == Compare::Paired || (self.compare == Compare::Auto && self.service.is_empty())
+    }
+
     /// Whether any of its scripts runs outside a container.
     pub fn needs_host(&self) -> bool {
         self.container.is_none() || self.service.iter().any(|service| service.container.is_none())

@@ -49,6 +49,9 @@ pub struct Project {
     pub notify: Notify,
     /// The image that is staged, measured and promoted.
     pub image: Option<Image>,
+    /// The variables that it names as holding a credential, which benchmarks must not inherit.
+    #[serde(skip)]
+    pub credential_variables: Vec<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
@@ -98,7 +101,7 @@ impl Project {
         }
         let project: Self = yaml::read(&node, mistakes).unwrap_or_default();
         project.check_aliases(&node, mistakes);
-        project
+        Self { credential_variables: credential_variables(&node), ..project }
     }
 
     fn check_aliases(&self, node: &Node, mistakes: &mut Mistakes) {
@@ -122,4 +125,13 @@ impl Project {
         }
         self.benchmarks.iter().map(|set| set.0.clone()).collect()
     }
+}
+
+/// The values of all keys such as `token-env`.
+fn credential_variables(node: &Node) -> Vec<String> {
+    let within = |entry: &yaml::Entry| match entry.value.text() {
+        Some(name) if entry.key.ends_with("-env") => vec![name.to_owned()],
+        _ => entry.value.items().iter().flat_map(credential_variables).collect(),
+    };
+    node.entries().iter().flat_map(within).collect()
 }

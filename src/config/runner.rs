@@ -10,9 +10,11 @@ use super::{
     ec2::Ec2,
     values::{Size, Text},
 };
-use crate::model::{shorthand::List, text};
+use crate::model::{duration::Span, shorthand::List, text};
 
 pub const DEFAULT: &str = "default";
+
+pub const SETUP_TIMEOUT: Span = Span::minutes(30);
 
 /// A kind of machine.
 #[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]

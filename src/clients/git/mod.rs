@@ -1,5 +1,7 @@
 //! The `git` program, which alone honours a runner's credentials and its shallow and partial clones.
 
+mod checkout;
+pub mod commits;
 pub mod objects;
 
 use std::{

@@ -1,0 +1,97 @@
+//! The Docker engine.
+
+mod containers;
+pub mod images;
+pub mod login;
+
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use anyhow::{Context, Result, anyhow};
+use bollard::{Docker, errors::Error};
+
+pub use self::containers::Channel;
+use super::actions;
+use crate::model::error::Outside;
+
+const FIRST_ANSWER: Duration = Duration::from_secs(20);
+
+#[derive(Debug, Clone)]
+pub struct Engine {
+    pub api: Docker,
+    /// The container that we are in, when we are the container action.
+    pub own: Option<OwnContainer>,
+}
+
+#[derive(Debug, Clone)]
+pub struct OwnContainer {
+    pub id: String,
+    pub image: String,
+    /// Each mount's path in here, and on the host.
+    mounts: Vec<(PathBuf, PathBuf)>,
+}
+
+/// Whether this is the container action, whose image sets the variable.
+pub fn in_action_container() -> bool {
+    actions::variable("BENCH_ACTION_CONTAINER").is_some()
+}
+
+impl Engine {
+    /// Connects to `DOCKER_HOST` or the usual socket, in an API version that the engine knows.
+    pub async fn connect() -> Result<Self> {
+        let connect = async { Docker::connect_with_defaults()?.negotiate_version().await };
+        let api = tokio::time::timeout(FIRST_ANSWER, connect).await.unwrap_or(Err(Error::RequestTimeoutError));
+        let api = api.map_err(reason).context("cannot reach the Docker engine; start it, or set DOCKER_HOST, and check that this user may use its socket").outside()?;
+        let own = if in_action_container() { Some(own_container(&api).await?) } else { None };
+        Ok(Self { api, own })
+    }
+
+    /// `path` as the engine knows it, which differs when we are in a container ourselves.
+    pub fn host_path(&self, path: &Path) -> Result<PathBuf> {
+        let Some(own) = &self.own else { return Ok(path.to_owned()) };
+        let mapped =
+            own.mounts.iter().filter_map(|(inside, host)| Some((inside, host.join(path.strip_prefix(inside).ok()?))));
+        let (_, host) = mapped.max_by_key(|(inside, _)| inside.as_os_str().len()).with_context(|| {
+            format!(
+                "{} exists only inside the action's container; use a path in the workspace, or the host action",
+                path.display()
+            )
+        })?;
+        Ok(host.components().collect())
+    }
+}
+
+async fn own_container(api: &Docker) -> Result<OwnContainer> {
+    // On the host's network the host name is not ours, but the engine's mount of /etc/hostname has our id in its path.
+    let mounts = std::fs::read_to_string("/proc/self/mountinfo").unwrap_or_default();
+    let mounted = mounts
+        .split_whitespace()
+        .find_map(|path| path.strip_suffix("/hostname")?.rsplit('/').next().filter(|id| id.len() == 64));
+    let id = mounted
+        .map_or_else(|| nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned(), str::to_owned);
+    let own = api
+        .inspect_container(&id, None)
+        .await
+        .map_err(reason)
+        .context("cannot find the action's own container in the engine; use the host action on this runner")
+        .outside()?;
+    let mounts =
+        own.mounts.into_iter().flatten().filter_map(|mount| Some((mount.destination?.into(), mount.source?.into())));
+    Ok(OwnContainer { id: own.id.unwrap_or(id), image: own.image.unwrap_or_default(), mounts: mounts.collect() })
+}
+
+pub fn is_absent(error: &Error) -> bool {
+    matches!(error, Error::DockerResponseServerError { status_code: 404, .. })
+}
+
+/// The engine's own words, where it gave any.
+pub fn reason(error: Error) -> anyhow::Error {
+    match error {
+        Error::DockerResponseServerError { message, .. } | Error::DockerStreamError { error: message } => {
+            anyhow!(message)
+        }
+        other => anyhow!(other),
+    }
+}

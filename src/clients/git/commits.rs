@@ -1,0 +1,110 @@
+//! Finds commits and what changed between them, fetching only what a shallow checkout lacks.
+
+use std::collections::HashSet;
+
+use anyhow::{Context, Result};
+
+use super::Git;
+use crate::model::{error::Outside, text};
+
+/// How much history each further fetch asks for, before all of it.
+const DEEPENINGS: [&str; 5] = ["--deepen=1", "--deepen=15", "--deepen=100", "--deepen=1000", "--unshallow"];
+
+/// What a remote says of a commit that it does not have, as opposed to not answering.
+const ABSENT: [&str; 4] = ["not our ref", "couldn't find remote ref", "unadvertised object", "no such remote ref"];
+
+pub fn is_commit_id(text: &str) -> bool {
+    matches!(text.len(), 40 | 64) && text.bytes().all(|digit| digit.is_ascii_hexdigit())
+}
+
+impl Git {
+    /// Makes sure that `commit` is here. False if `origin` does not have it either.
+    pub fn obtain(&self, commit: &str) -> Result<bool> {
+        if self.commit(commit).is_some() {
+            return Ok(true);
+        }
+        if !is_commit_id(commit) || self.remote().is_none() {
+            return Ok(false);
+        }
+        match self.fetch(self.is_shallow().then_some("--depth=1"), &[commit]) {
+            Err(error) if ABSENT.iter().any(|words| format!("{error:#}").contains(words)) => Ok(false),
+            fetched => fetched.map(|()| true),
+        }
+    }
+
+    fn fetch(&self, depth: Option<&str>, commits: &[&str]) -> Result<()> {
+        let options = ["fetch", "--quiet", "--no-tags", "--no-recurse-submodules"];
+        let args: Vec<_> = options.into_iter().chain(depth).chain(["origin"]).chain(commits.iter().copied()).collect();
+        // Housekeeping in the background would disturb the measurements that follow.
+        let git = self.clone().with_setting("gc.auto", "0").with_setting("maintenance.auto", "false");
+        let short: Vec<_> = commits.iter().map(|commit| text::short_commit(commit)).collect();
+        git.run(&args).map(drop).with_context(|| format!("cannot fetch {} from origin", short.join(" and "))).outside()
+    }
+
+    /// The commit that a branch or tag points at on `origin`.
+    pub fn remote_tip(&self, name: &str) -> Result<Option<String>> {
+        if self.remote().is_none() {
+            return Ok(None);
+        }
+        let wanted = [
+            format!("refs/heads/{name}"),
+            format!("refs/tags/{name}^{{}}"),
+            format!("refs/tags/{name}"),
+            name.to_owned(),
+        ];
+        let args: Vec<_> = ["ls-remote", "--", "origin"].into_iter().chain(wanted.iter().map(String::as_str)).collect();
+        let listing = self.run(&args).with_context(|| format!("cannot ask origin for `{name}`")).outside()?;
+        let tip =
+            |wanted: &String| listing.lines().find_map(|line| line.strip_suffix(wanted.as_str())?.strip_suffix('\t'));
+        Ok(wanted.iter().find_map(tip).map(str::to_owned))
+    }
+
+    /// A commit's parents, which a shallow checkout hides from `rev-parse`.
+    pub fn parents(&self, commit: &str) -> Result<Vec<String>> {
+        let object = self.run(&["cat-file", "commit", commit])?;
+        let header = object.lines().take_while(|line| !line.is_empty());
+        Ok(header.filter_map(|line| line.strip_prefix("parent ")).map(str::to_owned).collect())
+    }
+
+    /// The latest commit that both have, or `None` if their histories never meet.
+    pub fn merge_base(&self, base: &str, head: &str) -> Result<Option<String>> {
+        if base == head || self.parents(head)?.iter().any(|parent| parent == base) {
+            return Ok(Some(base.to_owned()));
+        }
+        let known = || self.run(&["merge-base", base, head]).ok();
+        for depth in DEEPENINGS {
+            let found = known();
+            if !self.is_cut_short(base, head, found.as_deref())? {
+                return Ok(found);
+            }
+            // A head that was committed here is unknown to the remote.
+            self.fetch(Some(depth), &[base, head]).or_else(|_| self.fetch(Some(depth), &[base]))?;
+        }
+        Ok(known())
+    }
+
+    /// Whether history is missing between the two and `found`, where a later merge base could hide.
+    fn is_cut_short(&self, base: &str, head: &str, found: Option<&str>) -> Result<bool> {
+        let file = self.folder().join(self.run(&["rev-parse", "--git-path", "shallow"])?);
+        let Ok(edges) = std::fs::read_to_string(file) else { return Ok(false) };
+        let edges: HashSet<_> = edges.lines().collect();
+        let args: Vec<_> = ["rev-list", base, head, "--not"].into_iter().chain(found).collect();
+        Ok(self.run(&args)?.lines().any(|commit| edges.contains(commit)))
+    }
+
+    /// The paths that differ between `base` and `head`, or the working tree. A rename gives both names.
+    pub fn changed(&self, base: &str, head: Option<&str>) -> Result<Vec<String>> {
+        if let Some(head) = head {
+            return self.names(&["diff-tree", "-r", "-z", "--name-only", "--no-renames", base, head]);
+        }
+        // Unlike `--name-only`, this compares contents without refreshing the user's index.
+        let counts = self.names(&["diff-index", "-z", "--numstat", "--no-renames", base])?;
+        let tracked = counts.iter().filter_map(|line| line.splitn(3, '\t').nth(2)).map(str::to_owned);
+        Ok(tracked.chain(self.names(&["ls-files", "-z", "--others", "--exclude-standard"])?).collect())
+    }
+
+    /// Whether tracked files differ from the commit that is checked out.
+    pub fn is_dirty(&self) -> bool {
+        self.run(&["status", "--porcelain", "--untracked-files=no"]).is_ok_and(|changes| !changes.is_empty())
+    }
+}

@@ -1,0 +1,205 @@
+//! From an event and a diff to a plan: what runs, where, and what does not.
+
+pub mod gate;
+mod pack;
+mod range;
+mod select;
+
+use std::collections::HashMap;
+
+use anyhow::{Result, bail};
+
+use self::{
+    range::{Base, Head, Revisions},
+    select::{Change, Choice},
+};
+use crate::{
+    clients::{
+        actions::Actions,
+        git::{Git, objects::Objects},
+    },
+    config::{
+        benchmark::Benchmark,
+        load::{self, Catalogue, Loaded},
+        project::{Project, Select},
+        tree::Tree,
+    },
+    model::{
+        plan::{Matrix, Overrides, Plan, Planned, Skipped},
+        text,
+    },
+};
+
+/// What the flags ask for.
+#[derive(Debug, Clone, Default)]
+pub struct Request {
+    /// Files and folders, from the repository's root.
+    pub paths: Vec<String>,
+    pub all: bool,
+    pub tags: Vec<String>,
+    pub base: Option<String>,
+    pub head: Option<String>,
+    pub overrides: Overrides,
+    /// The benchmarks are to run in this very job, and it is on a self-hosted runner.
+    pub self_hosted_here: bool,
+}
+
+/// A plan, with what running it needs.
+#[derive(Debug, Default)]
+pub struct Planning {
+    pub plan: Plan,
+    pub project: Project,
+    /// Those of `plan.benchmarks`, in the same order.
+    pub benchmarks: Vec<Benchmark>,
+    pub base_branch: Option<String>,
+}
+
+pub fn make(git: &Git, actions: Option<&Actions>, request: &Request) -> Result<Planning> {
+    if actions.is_some_and(|actions| actions.event.deleted == Some(true)) {
+        let notes = vec!["The push deleted its branch or tag, so there is nothing to measure.".to_owned()];
+        return Ok(Planning { plan: Plan { notes, idle: true, ..Plan::default() }, ..Planning::default() });
+    }
+    let revisions = Revisions { git, actions };
+    let head = revisions.head(request.head.as_deref())?;
+    let tree = match &head.commit {
+        Some(commit) if !head.is_checked_out => Tree::Commit(Objects::open(git, commit)?),
+        _ => Tree::Folder(git.folder().to_owned()),
+    };
+    let loaded = load::load(&tree, &request.paths, &request.overrides)?;
+    check_request(request, &loaded)?;
+
+    let mut notes = Vec::new();
+    let base = match revisions.base(request.base.as_deref(), &head) {
+        // Benchmarks that were asked for by name can run without a base.
+        Err(error) if request.base.is_none() && request.names_its_benchmarks() => {
+            notes.push(format!("There is no base to compare with: {error:#}"));
+            Base { commit: Err(String::new()), branch: None }
+        }
+        base => base?,
+    };
+    let choices = choose(git, request, &loaded, &head, &base, &mut notes)?;
+    if loaded.benchmarks.is_empty() {
+        let globs = text::quoted_list(loaded.project.file_sets().iter().map(|set| &set.files));
+        notes.push(format!("No benchmark file was found at {globs}. `bench-action init` writes a first one."));
+    }
+
+    let mut plan = Plan {
+        notes,
+        head: head.commit,
+        base: base.commit.ok(),
+        pull_request: head.pull_request,
+        overrides: request.overrides.clone(),
+        ..Plan::default()
+    };
+    let mut benchmarks = Vec::new();
+    for (benchmark, choice) in loaded.benchmarks.into_iter().zip(choices) {
+        let choice =
+            match (choice, gate::refusal(actions, &benchmark, request.self_hosted_here), &benchmark.runner.skip) {
+                (Choice::Chosen(_), Some(refusal), _) => Choice::Held(format!("validated, but not run: {refusal}")),
+                (Choice::Chosen(_), _, Some(why)) => {
+                    Choice::Held(format!("the runner {} is skipped: {why}", benchmark.runner_name))
+                }
+                (choice, ..) => choice,
+            };
+        if enter(&mut plan, &benchmark, choice) {
+            benchmarks.push(benchmark);
+        }
+    }
+    plan.matrix = Matrix { include: pack::entries(&benchmarks, &plan, base.branch.as_deref())? };
+    Ok(Planning { plan, project: loaded.project, benchmarks, base_branch: base.branch })
+}
+
+impl Request {
+    fn names_its_benchmarks(&self) -> bool {
+        !self.paths.is_empty() || self.all || !self.tags.is_empty()
+    }
+}
+
+/// A misspelled tag or variable would otherwise quietly measure something else.
+fn check_request(request: &Request, loaded: &Loaded) -> Result<()> {
+    let mut settable: Vec<_> = loaded.settable.iter().map(String::as_str).collect();
+    settable.sort_unstable();
+    if let Some(key) = request.overrides.set.keys().find(|key| !loaded.settable.contains(*key)) {
+        bail!("`--set {key}` names no variable or axis of these benchmarks; {}", text::suggest(key, settable));
+    }
+    let tags: indexmap::IndexSet<_> =
+        loaded.benchmarks.iter().flat_map(|benchmark| &benchmark.definition.tags).map(String::as_str).collect();
+    if let Some(tag) = request.tags.iter().find(|tag| request.paths.is_empty() && !tags.contains(tag.as_str())) {
+        bail!("no benchmark has the tag `{tag}`; {}", text::suggest(tag, tags));
+    }
+    Ok(())
+}
+
+/// A choice for each benchmark, in order.
+fn choose(
+    git: &Git,
+    request: &Request,
+    loaded: &Loaded,
+    head: &Head,
+    base: &Base,
+    notes: &mut Vec<String>,
+) -> Result<Vec<Choice>> {
+    let everything = |why: &str| Ok(vec![Choice::Chosen(why.to_owned()); loaded.benchmarks.len()]);
+    let by_tag = |benchmark: &Benchmark| match request.tags.iter().find(|tag| benchmark.definition.tags.contains(tag)) {
+        Some(tag) => Choice::Chosen(format!("it has the tag {tag}")),
+        None => Choice::Unaffected(format!("it lacks the tag {}", request.tags.join(" or "))),
+    };
+    match &base.commit {
+        _ if !request.paths.is_empty() => everything("it was named"),
+        _ if !request.tags.is_empty() => Ok(loaded.benchmarks.iter().map(by_tag).collect()),
+        _ if request.all => everything("all were asked for"),
+        Err(why) => everything(why),
+        Ok(base) => {
+            let changed = git.changed(base, head.commit.as_deref().filter(|_| !head.is_working_tree))?;
+            choose_changed(git, base, &changed, loaded, &request.overrides, notes)
+        }
+    }
+}
+
+fn choose_changed(
+    git: &Git,
+    base: &str,
+    changed: &[String],
+    loaded: &Loaded,
+    overrides: &Overrides,
+    notes: &mut Vec<String>,
+) -> Result<Vec<Choice>> {
+    let mut change = Change::new(changed);
+    let redefined: indexmap::IndexSet<_> = loaded
+        .benchmarks
+        .iter()
+        .filter(|benchmark| change.defining(benchmark).is_some())
+        .map(|benchmark| benchmark.config.clone())
+        .collect();
+    let mut before = HashMap::new();
+    if loaded.project.select == Select::Definition && !redefined.is_empty() {
+        // What the base lacks or cannot read counts as changed.
+        let (at_base, _) =
+            load::load_what_is_sound(&Tree::Commit(Objects::open(git, base)?), &Vec::from_iter(redefined), overrides);
+        before.extend(at_base.benchmarks.into_iter().map(|benchmark| (benchmark.id.clone(), benchmark)));
+    }
+    let choices = loaded
+        .benchmarks
+        .iter()
+        .map(|benchmark| change.choose(benchmark, &loaded.project, before.get(&benchmark.id)))
+        .collect();
+    notes.extend(change.unwatched_note(&loaded.benchmarks, &Catalogue::new(&loaded.project)));
+    Ok(choices)
+}
+
+/// Lists `benchmark` in the plan, and says whether it is to run.
+fn enter(plan: &mut Plan, benchmark: &Benchmark, choice: Choice) -> bool {
+    let (id, config) = (benchmark.id.clone(), benchmark.config.clone());
+    let unaffected = matches!(choice, Choice::Unaffected(_));
+    match choice {
+        Choice::Chosen(reason) => {
+            let (name, runner, vars) = (benchmark.name.clone(), benchmark.runner_name.clone(), benchmark.vars.clone());
+            plan.benchmarks.push(Planned { id, name, config, runner, vars, reason, problem: None });
+            true
+        }
+        Choice::Unaffected(reason) | Choice::Held(reason) => {
+            plan.skipped.push(Skipped { id, config, reason, unaffected });
+            false
+        }
+    }
+}

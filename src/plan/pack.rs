@@ -1,0 +1,131 @@
+//! Packs benchmarks into the entries of a matrix. No I/O.
+
+use std::{collections::BTreeSet, time::Duration};
+
+use anyhow::{Result, bail};
+use indexmap::IndexMap;
+
+use crate::{
+    config::{benchmark::Benchmark, definition::Compare},
+    model::{
+        packed,
+        plan::{Entry, EntryDetails, Plan},
+        text,
+    },
+};
+
+/// GitHub's limit on a matrix.
+const MOST_JOBS: usize = 256;
+
+/// GitHub's limit on a self-hosted job: five days.
+const MOST_MINUTES: u64 = 7200;
+
+/// For checking out, pulling images and uploading.
+const OVERHEAD: Duration = Duration::from_secs(15 * 60);
+
+/// The entries for `benchmarks`, carrying the commits and overrides of `plan`.
+pub fn entries(benchmarks: &[Benchmark], plan: &Plan, base_branch: Option<&str>) -> Result<Vec<Entry>> {
+    let mut by_runner: IndexMap<_, Vec<_>> = IndexMap::new();
+    benchmarks.iter().for_each(|benchmark| by_runner.entry(&benchmark.runner_name).or_default().push(benchmark));
+    if by_runner.len() > MOST_JOBS {
+        bail!(
+            "these benchmarks ask for {} different runners, and a matrix holds {MOST_JOBS} jobs; select fewer",
+            by_runner.len()
+        );
+    }
+    let jobs = share_out(&by_runner.values().map(|group| (group.len(), jobs_allowed(group))).collect::<Vec<_>>());
+    let groups = by_runner.values().zip(jobs).flat_map(|(group, jobs)| balance(group, jobs));
+    groups.map(|group| entry(&group, plan, base_branch)).collect()
+}
+
+fn jobs_allowed(group: &[&Benchmark]) -> usize {
+    let runner = &group[0].runner;
+    // Each job on EC2 is a machine, and nobody should get a fleet by accident.
+    let default = if runner.ec2.is_some() { 1 } else { usize::MAX };
+    runner.max_jobs.map_or(default, Into::into).min(group.len())
+}
+
+/// Jobs for each runner, given its benchmarks and the jobs that it allows. The busiest gets each next one.
+fn share_out(runners: &[(usize, usize)]) -> Vec<usize> {
+    let mut jobs = vec![1; runners.len()];
+    for _ in runners.len()..MOST_JOBS {
+        let wanting = (0..runners.len()).filter(|&index| jobs[index] < runners[index].1);
+        let Some(busiest) = wanting.max_by_key(|&index| runners[index].0.div_ceil(jobs[index])) else { break };
+        jobs[busiest] += 1;
+    }
+    jobs
+}
+
+/// Each benchmark goes to the job with the least work so far.
+fn balance<'a>(group: &[&'a Benchmark], jobs: usize) -> Vec<Vec<&'a Benchmark>> {
+    let mut bins = vec![(Duration::ZERO, Vec::new()); jobs];
+    for benchmark in group {
+        if let Some((load, bin)) = bins.iter_mut().min_by_key(|(load, _)| *load) {
+            *load = load.saturating_add(longest_time(benchmark, false));
+            bin.push(*benchmark);
+        }
+    }
+    bins.into_iter().map(|(_, bin)| bin).collect()
+}
+
+fn entry(group: &[&Benchmark], plan: &Plan, base_branch: Option<&str>) -> Result<Entry> {
+    let first = group[0];
+    let ids: Vec<_> = group.iter().map(|benchmark| benchmark.id.clone()).collect();
+    let (id, name) = match group.len() - 1 {
+        0 => (first.id.clone(), first.title()),
+        more => (
+            format!("{}-and-{more}-{}", first.id, text::short_hash(ids.join(" "), 6)),
+            format!("{} and {more} more", first.title()),
+        ),
+    };
+    let runner_setup = first.runner.setup.as_ref().map_or(Duration::ZERO, |_| crate::config::runner::SETUP_TIMEOUT.0);
+    let longest = group.iter().fold(OVERHEAD + runner_setup, |sum, benchmark| {
+        sum.saturating_add(longest_time(benchmark, plan.base.is_some()))
+    });
+    let details = EntryDetails {
+        configs: group.iter().map(|benchmark| benchmark.config.clone()).collect::<BTreeSet<_>>().into_iter().collect(),
+        overrides: plan.overrides.clone(),
+        pull_request: plan.pull_request.clone(),
+        base_branch: base_branch.map(str::to_owned),
+    };
+    Ok(Entry {
+        id,
+        name,
+        config: first.config.clone(),
+        runner: first.runner_name.clone(),
+        runs_on: first.runner.labels.to_vec(),
+        timeout_minutes: longest.as_secs().div_ceil(60).min(MOST_MINUTES),
+        on_host: first.runner.needs_host() || group.iter().any(|benchmark| benchmark.definition.needs_host()),
+        benchmarks: ids,
+        base: plan.base.clone(),
+        head: plan.head.clone(),
+        details: packed::pack(&details)?,
+    })
+}
+
+/// The time that a benchmark takes if every script uses all of its `timeout`, so that GitHub never ends a job first.
+fn longest_time(benchmark: &Benchmark, has_base: bool) -> Duration {
+    let definition = &benchmark.definition;
+    let timeout = definition.timeout.0;
+    let preparing = timeout * (u32::from(definition.setup.is_some()) + u32::from(definition.teardown.is_some()));
+    let starting: Duration = definition.service.iter().map(|service| service.ready.timeout.0).sum();
+    let scripts = (definition.warmup + definition.repeat).saturating_mul(benchmark.cases.len() as u32);
+    let measuring = starting.saturating_add(timeout.saturating_mul(scripts));
+    // A suspect result is measured three times in all, and the last pair may start as the budget ends.
+    let measurements = if definition.compare == Compare::None { 1 } else { 3 };
+    let pairing = if has_base && definition.may_pair() { preparing + definition.budget.0 } else { Duration::ZERO };
+    measuring.saturating_mul(measurements).saturating_add(preparing + pairing)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn jobs_go_where_the_work_is_and_every_runner_gets_one() {
+        assert_eq!(share_out(&[(3, 3), (5, 2)]), [3, 2]);
+        let jobs = share_out(&[(1000, 1000), (1, 1), (100, 100), (500, 2)]);
+        assert_eq!(jobs.iter().sum::<usize>(), MOST_JOBS);
+        assert!(jobs[0] > 200 && jobs[1] == 1 && jobs[2] >= 20 && jobs[3] == 2, "{jobs:?}");
+    }
+}

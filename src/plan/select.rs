@@ -1,0 +1,94 @@
+//! Which benchmarks a change concerns, and why. No I/O.
+
+use std::collections::{HashMap, HashSet};
+
+use crate::{
+    config::{
+        benchmark::Benchmark,
+        load::Catalogue,
+        patterns::{Matcher, Pattern},
+        project::Project,
+    },
+    model::text,
+};
+
+/// What became of one benchmark, with the reason.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Choice {
+    Chosen(String),
+    /// The selection does not concern it.
+    Unaffected(String),
+    /// It is wanted, but may not or cannot run.
+    Held(String),
+}
+
+pub struct Change<'a> {
+    paths: &'a [String],
+    lookup: HashSet<&'a str>,
+    /// The changed paths that each list of patterns matches. A matrix's combinations share one list.
+    watched: HashMap<&'a [Pattern], Vec<&'a str>>,
+}
+
+impl<'a> Change<'a> {
+    pub fn new(paths: &'a [String]) -> Self {
+        Self { paths, lookup: paths.iter().map(String::as_str).collect(), watched: HashMap::new() }
+    }
+
+    fn watched_by(&mut self, patterns: &'a [Pattern]) -> Option<&'a str> {
+        let matching = self.watched.entry(patterns).or_insert_with(|| {
+            let matcher = Matcher::new(patterns);
+            self.paths.iter().map(String::as_str).filter(|path| matcher.matches(path)).collect()
+        });
+        matching.first().copied()
+    }
+
+    /// The changed file among those that define `benchmark`.
+    pub fn defining(&self, benchmark: &'a Benchmark) -> Option<&'a String> {
+        std::iter::once(&benchmark.config).chain(&benchmark.depends_on).find(|path| self.lookup.contains(path.as_str()))
+    }
+
+    /// `before` is the same benchmark at the base, where only a different definition is to count.
+    pub fn choose(&mut self, benchmark: &'a Benchmark, project: &'a Project, before: Option<&Benchmark>) -> Choice {
+        let (watched, watched_by_all) = (self.watched_by(&benchmark.definition.watch), self.watched_by(&project.watch));
+        let defining = self.defining(benchmark);
+        match (defining.filter(|_| before.is_none_or(|before| benchmark.differs_from(before))), watched, watched_by_all)
+        {
+            (Some(path), ..) if *path == benchmark.config => Choice::Chosen("its file changed".to_owned()),
+            (Some(path), ..) => Choice::Chosen(format!("it builds on {path}, which changed")),
+            (_, Some(path), _) => Choice::Chosen(format!("it watches {path}, which changed")),
+            (.., Some(path)) => Choice::Chosen(format!("the project watches {path}, which changed")),
+            _ if defining.is_some() => Choice::Unaffected("its resolved definition did not change".to_owned()),
+            _ => Choice::Unaffected("nothing that it watches changed".to_owned()),
+        }
+    }
+
+    /// A pointer at `watch` if code changed that selects nothing. Call it after [`Self::choose`].
+    pub fn unwatched_note(&self, benchmarks: &[Benchmark], catalogue: &Catalogue) -> Option<String> {
+        const SHOWN: usize = 5;
+        let defining = benchmarks.iter().flat_map(|benchmark| &benchmark.depends_on).map(String::as_str);
+        let known: HashSet<_> = self.watched.values().flatten().copied().chain(defining).collect();
+        let unwatched: Vec<_> = self
+            .paths
+            .iter()
+            .filter(|path| !known.contains(path.as_str()) && !catalogue.contains(path) && is_code(path))
+            .collect();
+        let shown: Vec<_> = unwatched.iter().take(SHOWN).map(|path| path.as_str()).collect();
+        (!shown.is_empty()).then(|| {
+            format!(
+                "No benchmark watches {} that changed: {}{}. To run a benchmark when code changes, list that code under `watch` in its file.",
+                text::count(unwatched.len(), "file"),
+                shown.join(", "),
+                if unwatched.len() > SHOWN { ", …" } else { "" },
+            )
+        })
+    }
+}
+
+fn is_code(path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or(path).to_lowercase();
+    let is_prose = [".md", ".rst", ".adoc", ".png", ".jpg", ".svg"].iter().any(|suffix| name.ends_with(suffix));
+    !(is_prose
+        || name.starts_with("license")
+        || name.starts_with(".git")
+        || [".github/", "docs/", "bench-results/"].iter().any(|folder| path.starts_with(folder)))
+}
