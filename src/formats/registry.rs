@@ -1,5 +1,7 @@
 //! The list of formats.
 
+use std::sync::LazyLock;
+
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
 
 use super::{Findings, Output, general, languages, load, serving, systems};
@@ -106,9 +108,13 @@ pub fn detectable() -> impl Iterator<Item = &'static Format> {
 
 /// The formats with a clue in `text`, found in one pass however many there are.
 pub fn hinted_at(text: &str) -> Vec<&'static Format> {
-    let (owners, clues): (Vec<usize>, Vec<&str>) =
-        FORMATS.iter().enumerate().flat_map(|(at, format)| format.clues.iter().map(move |clue| (at, *clue))).unzip();
-    let searcher = AhoCorasick::builder().kind(Some(AhoCorasickKind::DFA)).build(clues).expect("the clues are few");
+    static CLUES: LazyLock<(Vec<usize>, AhoCorasick)> = LazyLock::new(|| {
+        let clues =
+            FORMATS.iter().enumerate().flat_map(|(at, format)| format.clues.iter().map(move |clue| (at, *clue)));
+        let (owners, clues): (Vec<usize>, Vec<&str>) = clues.unzip();
+        (owners, AhoCorasick::builder().kind(Some(AhoCorasickKind::DFA)).build(clues).expect("the clues are few"))
+    });
+    let (owners, searcher) = &*CLUES;
     let mut hinted = vec![false; FORMATS.len()];
     for hit in searcher.find_overlapping_iter(text) {
         hinted[owners[hit.pattern().as_usize()]] = true;

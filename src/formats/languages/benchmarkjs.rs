@@ -8,12 +8,20 @@ pub const FORMAT: Format =
 
 fn read(output: &Output, findings: &mut Findings) {
     let result = pattern!(r"^(.+) x ([^ ]+) ops/sec .*\([0-9]+ runs? sampled\)$");
-    for line in output.lines() {
+    let mut below_result = false;
+    for padded in output.text.lines() {
+        let line = padded.trim();
         if let Some([name, rate]) = groups(result, line) {
             let name = findings.distinct(name.trim_end());
             findings.add(Metric::new(name, number_or_nan(rate), "op/s").headline());
+            below_result = true;
         } else if let Some([name, error]) = groups(pattern!(r"^(.+?): ((?:[A-Z][a-z]+)*Error(?::.*)?)$"), line) {
             findings.problem(format!("`{name}` failed: {error}"));
+        } else if let Some(name) = padded.strip_suffix(": ").filter(|_| below_result) {
+            // Version 2 loses the error's text, and prints the name alone.
+            findings.problem(format!("`{name}` failed"));
+        } else {
+            below_result = false;
         }
     }
 }

@@ -7,7 +7,7 @@ use crate::formats::prelude::*;
 
 pub const FORMAT: Format = Format::new("gungraun", read, "a name with counts like `Instructions: 1734|1650` below it")
     .aliases(&["iai-callgrind"])
-    .clues(&["  Instructions:", "|N/A", "  ======= ", "\"benchmark_exe\""]);
+    .clues(&["Instructions: ", "|N/A", "======= DHAT", "======= CA", "\"benchmark_exe\""]);
 
 /// One benchmark's counts. A total follows the threads that it sums, and so replaces them.
 type Counts = IndexMap<String, f64>;

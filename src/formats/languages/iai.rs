@@ -4,7 +4,7 @@ use super::cargo;
 use crate::formats::prelude::*;
 
 pub const FORMAT: Format =
-    Format::new("iai", read, "a name with an `Instructions:` count below it").clues(&["  Instructions:"]);
+    Format::new("iai", read, "a name with an `Instructions:` count below it").clues(&["Instructions: "]);
 
 fn read(output: &Output, findings: &mut Findings) {
     let count = pattern!(

@@ -1,0 +1,96 @@
+//! Broken runs, beyond the `failed` fixtures.
+
+use bench_action::formats::{self, LARGEST_OUTPUT, Reading};
+use serde_json::json;
+
+use super::{fixture, read, read_with, refusal, settings};
+
+#[test]
+fn a_good_run_with_one_thing_wrong_is_invalid() {
+    for (file, good, bad, problem) in [
+        (
+            "vllm/two-reports.txt",
+            "Failed requests:                         0",
+            "Failed requests: 3",
+            "3 of 203 requests failed",
+        ),
+        ("vllm/two-reports.txt", "3200.00", "nan", "`output-throughput #2` is not a number"),
+        ("vllm/embeddings.txt", "500", "0", "no requests completed"),
+        ("vllm/embeddings.txt", "====\n", "====\nNamespace(seed=0, num_prompts=600)\n", "100 of 600 requests failed"),
+        ("vllm/saved.json", "1267.2", "Infinity", "`output-throughput` is infinite"),
+        ("vllm/saved.json", "25344", "0", "no tokens were generated"),
+        ("sglang/saved.jsonl", r#"["", "","#, r#"["reset", "","#, "1 of 5 requests failed"),
+        ("sglang/saved.jsonl", "450.0}", "45", "breaks off on line 2"),
+        ("jetstream/printed.txt", "tokens: 90000", "tokens: 0", "no tokens were generated"),
+        ("awscurl/printed.txt", "0, error rate: 0.00", "2, error rate: 2.00", "2 of 100 requests failed"),
+        ("awscurl/no-tokens.json", "{", r#"{"tokenizer": "demo", "#, "no tokens were generated"),
+        ("magpie/report.json", "true", "false", "`success` is false"),
+        ("magpie/report.json", "640.0", "0", "no tokens were generated"),
+        ("magpie/report.json", "\"completed_requests\": 80", "\"completed_requests\": 0", "no requests completed"),
+        ("hpl/two-rows.txt", "2.30000000e-03 ...... PASSED", "9e9 ...... FAILED", "FAILED for N=20000, NB=256"),
+        ("ior/summary.csv", "400.0000", "-nan", "`write-bandwidth` is not a number"),
+        ("ior/printed.txt", "Summary", "WARNING: Incorrect data on read (3 errors found).\n", "Incorrect data"),
+        ("nccl/all-reduce.txt", "# Avg bus bandwidth    : 105.438", "", "ends before `Avg bus bandwidth`"),
+        ("iperf3/old-udp.json", "\"lost_percent\": 25", "\"lost_percent\": 100", "no data arrived"),
+        ("speedtest/ookla.json", "12500000,", "0,", "the download moved no data"),
+        ("wrk/wrk2.txt", "timeout 7", "timeout 7000", "7003 of 120003 requests failed"),
+        ("wrk/wrk2.txt", "Requests/sec", "", "ends before `Requests/sec`"),
+        ("k6/export.json", "false", "true", "threshold `p(95)<100`"),
+        ("k6/export.json", "http_req_failed", "checks", "999 of 1000 checks failed"),
+        ("k6/printed.txt", "1 out of", "11 out of", "11 of 1000 requests failed"),
+        ("hyperfine/two-commands.txt", "Summary", "Warning: Ignoring non-zero exit code.", "`sleep 0.02` exited"),
+        ("criterion/report.txt", "slow ", "thread 'main' panicked at a.rs:1:1:\nslow ", "panicked"),
+        ("go/cpu-list.txt", "PASS", "panic: out of range", "panic: out of range"),
+        ("catch2/v2.txt", "2 | 2 passed", "2 | 1 passed | 1 failed", "1 failed"),
+        ("jmh/modes.json", "5000.0", "\"NaN\"", "`app.Text.print:thrpt` is not a number"),
+        ("jmh/printed.txt", "Benchmark ", "# Benchmark: a.b\n<failure>\nBenchmark ", "`a.b` failed"),
+        ("vitest/report.json", ", \"mean\": 0.25", "", "it has no result"),
+        ("luau/report.txt", "SUCCESS: parse", "FAILED: 'a' on 'luau'\nSUCCESS: parse", "FAILED: 'a'"),
+        ("json/list.json", "12.5", "null", "`parse` is not a number"),
+        ("json/list.json", "12.5", "\"fast\"", "`parse` has no number"),
+        ("json/list.json", "\"higher\"", "\"up\"", "must be `lower` or `higher`"),
+        ("json/list.json", "accuracy", "parse", "`parse` is given in both `s` and"),
+        ("csv/long.csv", "12.5", "failed", "`parse` is `failed`, which is not a number"),
+    ] {
+        let text = fixture(file);
+        assert!(text.contains(good), "{file} has no {good:?}");
+        let problems = read("auto", &text.replacen(good, bad, 1)).problems;
+        assert!(problems.iter().any(|found| found.contains(problem)), "{file} with {bad:?}: {problems:?}");
+    }
+}
+
+#[test]
+fn failures_may_reach_the_limit_but_not_pass_it() {
+    let is_valid = |limit: &str, failed: u32| {
+        let report = json!({"completed": 100 - failed, "failed": failed, "output_throughput": 5.0});
+        read_with(&settings(json!({"max-errors": limit})), &report.to_string()).problems.is_empty()
+    };
+    assert!(is_valid("7%", 7) && !is_valid("7%", 8));
+    assert!(is_valid("0", 0) && !is_valid("0", 1));
+    assert!(is_valid("100%", 99) && !is_valid("100%", 100));
+}
+
+#[test]
+fn a_value_that_does_not_gate_may_be_nan() {
+    assert_eq!(read("vllm", &fixture("vllm/saved.json").replace("140.25", "NaN")).problems, [""; 0]);
+}
+
+#[test]
+fn output_without_a_result_shows_what_was_sought_and_how_it_began() {
+    let log = "\x1b[31mbash: wrk: command not found\x1b[0m\n";
+    assert_eq!(
+        refusal(&Reading::named("wrk").unwrap(), log),
+        "found no `wrk` result: looked for a report with `Thread Stats` and `Requests/sec:`.\n\
+         The output began:\n  | bash: wrk: command not found"
+    );
+    let detecting = refusal(&Reading::default(), log);
+    assert!(detecting.contains("looked for vllm, sglang,") && detecting.ends_with("command not found"), "{detecting}");
+    assert!(refusal(&Reading::default(), " \n").ends_with("The output is empty."));
+    assert!(refusal(&Reading::default(), "[\n{\"name\": \"a\", \"value\": 1,}]").contains("malformed on line 2"));
+}
+
+#[test]
+fn output_past_the_limit_is_refused() {
+    let error = formats::read(&vec![0; LARGEST_OUTPUT as usize + 1], &Reading::default()).unwrap_err();
+    assert!(error.to_string().contains("larger than the limit of 256 MiB"));
+}
