@@ -23,6 +23,9 @@ inputs:
   ec2:
     description: |-
       For `init`: Run benchmarks on EC2 machines that are started for each run [`true` or `false`]
+  fail-on:
+    description: |-
+      For `report`: What gives exit code 1 [`never`, `failure`, `regression`, `suspect`] [default: `regression`]
   force:
     description: |-
       For `init`: Replace files that exist [`true` or `false`]
@@ -44,9 +47,18 @@ inputs:
   pick:
     description: |-
       For `parse`: Read the value at a JSON Pointer as a metric [one a line]
+  plan:
+    description: |-
+      For `report`: The plan: the `plan` output, or a file from `plan --json`
   self-hosted:
     description: |-
       For `init`: Run benchmarks on your own runners, one job each [`true` or `false`]
+  template:
+    description: |-
+      For `report`: A minijinja template that replaces the layout of the summary and the comment
+  title:
+    description: |-
+      For `report`: The report's heading; reports with different titles keep separate comments
 
 outputs:
   matrix:

@@ -19,7 +19,7 @@ jobs:
     permissions:
       contents: read
     steps:
-      - uses: actions/checkout@v7
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           persist-credentials: false
 
@@ -33,9 +33,7 @@ jobs:
 
       - name: Install Rust and micromamba
         run: |
-          rust=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
-          rustup toolchain install "$rust" --profile minimal --component clippy,rustfmt
-          rustup default "$rust"
+          scripts/install-rust --component clippy,rustfmt
           "$CONDA/bin/conda" create --yes --prefix "$RUNNER_TEMP/mamba" --override-channels --channel conda-forge micromamba
           sudo install "$RUNNER_TEMP/mamba/bin/micromamba" /usr/local/bin
 

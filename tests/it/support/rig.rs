@@ -1,5 +1,10 @@
 //! The real programs and services that `tests/run` provides.
 
+use std::{
+    net::{TcpListener, TcpStream},
+    process::{Child, Command, Stdio},
+};
+
 /// Whether `tests/run` set up `need`. Plain `cargo test` has none, and the test returns early.
 pub fn has(need: &str) -> bool {
     let provided = std::env::var("BENCH_TEST_RIG").unwrap_or_default().split_whitespace().any(|name| name == need);
@@ -15,7 +20,38 @@ pub const DEBIAN_IMAGE: &str = "bench-test/debian:local";
 /// An image with nothing but busybox. Needs `docker`.
 pub const BUSYBOX_IMAGE: &str = "bench-test/busybox:local";
 
+/// Debian with nothing added, in place of the Dockerfile's base image. Needs `docker`.
+pub const SLIM_IMAGE: &str = "bench-test/slim:local";
+
 /// A loopback port that was free a moment ago.
 pub fn free_port() -> u16 {
-    std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+}
+
+/// A server that lives as long as this does.
+pub struct Server(Child);
+
+impl Server {
+    /// Starts `command`, and waits until it listens on the loopback `port`.
+    pub fn start(command: &mut Command, port: u16) -> Self {
+        let mut server =
+            Self(command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
+        super::wait_until("the server listens", || {
+            assert!(server.0.try_wait().unwrap().is_none(), "{command:?} ended");
+            TcpStream::connect(("127.0.0.1", port)).is_ok()
+        });
+        server
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
+
+/// A word for naming images, containers and runs, which no other test on this machine has.
+pub fn unique() -> String {
+    rand::random::<u32>().to_string()
 }
