@@ -86,7 +86,9 @@ impl Findings {
 
     /// Notes a result that cannot be read. Beside results that can, it makes the run invalid.
     pub fn flaw(&mut self, flaw: impl AsRef<str>) {
-        self.flaws.push(scan::excerpt(flaw.as_ref()));
+        if self.flaws.len() < MOST_PROBLEMS {
+            self.flaws.push(scan::excerpt(flaw.as_ref()));
+        }
     }
 
     /// Holds `failed` of `total` requests, or whatever `noun` names, to `max-errors`.

@@ -62,10 +62,20 @@ impl Table {
                 ));
             }
         }
-        // Spreadsheets use semicolons where the comma marks decimals. With tabs, only a cell like `1,5` tells.
-        let only_decimal = |cell: &str| with_decimal_comma(cell).is_some_and(|value| number(cell) == Some(value));
-        let decimal_comma = delimiter == b';' || rows.iter().flatten().any(only_decimal);
-        Some(Self { header, rows, decimal_comma })
+        let mut table = Self { header, decimal_comma: has_decimal_commas(&rows, delimiter), rows };
+        table.take_units_row();
+        Some(table)
+    }
+
+    /// Moves a row of units below the header into its titles.
+    fn take_units_row(&mut self) {
+        if let Some(units) = self.rows.first().filter(|row| is_units_row(row) && !is_long(&self.header)) {
+            let titles = self.header.iter().zip(units);
+            self.header = titles
+                .map(|(title, unit)| if unit.is_empty() { title.to_owned() } else { format!("{title} ({unit})") })
+                .collect();
+            self.rows.remove(0);
+        }
     }
 
     fn start<'a>(output: &Output<'a>, delimiters: &[u8]) -> Option<(&'a str, u8)> {
@@ -74,12 +84,20 @@ impl Table {
             let (line, below) = rest.split_once('\n')?;
             let plausible = !output.is_detecting() || pattern!("(?i)name.*value|value.*name").is_match(line);
             for &delimiter in delimiters.iter().filter(|delimiter| plausible && line.as_bytes().contains(delimiter)) {
+                // A reader is costly to set up, and most lines of a log can be ruled out without one.
+                let near = &below[..below.floor_char_boundary(4096)];
+                let cells = |line| str::split(line, char::from(delimiter)).map(|cell| cell.trim_matches(['"', ' ']));
+                if line.starts_with('#') || !near.lines().take(4).flat_map(cells).any(|cell| quantity(cell).is_some()) {
+                    continue;
+                }
                 let Some(header) = records(line, delimiter).next() else { continue };
-                let row = below.lines().find_map(|line| records(line, delimiter).next())?;
-                let is_header =
-                    header.len() > 1 && !line.starts_with('#') && header.iter().all(|cell| number(cell).is_none());
-                let is_like = row.len() == header.len() && row.iter().any(|cell| quantity(cell).is_some());
-                if is_header && (is_long(&header) || is_like && !output.is_detecting()) {
+                let is_header = header.len() > 1 && header.iter().all(|cell| number(cell).is_none());
+                let rows: Vec<_> =
+                    records(near, delimiter).take(2).take_while(|row| row.len() == header.len()).collect();
+                let numbers_in = |row: &StringRecord| row.iter().any(|cell| quantity(cell).is_some());
+                let has_rows = rows.first().is_some_and(numbers_in)
+                    || rows.last().is_some_and(numbers_in) && is_units_row(&rows[0]);
+                if is_header && (is_long(&header) || has_rows && !output.is_detecting()) {
                     return Some((rest, delimiter));
                 }
             }
@@ -150,7 +168,8 @@ impl Table {
     fn quantity<'a>(&self, cell: &'a str) -> Option<(f64, &'a str)> {
         let (digits, unit) =
             cell.split_at(cell.find(|c: char| c.is_alphabetic() && !"eE".contains(c)).unwrap_or(cell.len()));
-        let local = with_decimal_comma(digits.trim()).filter(|_| self.decimal_comma);
+        let grouped = || is_grouped_by_points(digits.trim()).then(|| number(&digits.replace('.', "")))?;
+        let local = self.decimal_comma.then(|| with_decimal_comma(digits.trim()).or_else(grouped)).flatten();
         local.map(|value| (value, unit)).or_else(|| quantity(cell))
     }
 }
@@ -164,6 +183,23 @@ fn is_unit(unit: &str) -> bool {
     unit.is_empty() || unit == "%" || Metric::new("", 1.0, unit).better.is_some()
 }
 
+fn is_units_row(row: &StringRecord) -> bool {
+    row.iter().all(|cell| quantity(cell).is_none()) && row.iter().any(|cell| !cell.is_empty() && is_unit(cell))
+}
+
+/// Whether `1,250` is one and a quarter. Other cells tell, and else a semicolon, which spreadsheets use in such places.
+fn has_decimal_commas(rows: &[StringRecord], delimiter: u8) -> bool {
+    let cells = || rows.iter().flatten();
+    let only_comma = |cell: &str| with_decimal_comma(cell).is_some_and(|value| number(cell) == Some(value));
+    let only_point = |cell: &str| cell.contains('.') && number(cell).is_some() && !is_grouped_by_points(cell);
+    cells().any(only_comma)
+        || delimiter == b';' && cells().any(|cell| with_decimal_comma(cell).is_some()) && !cells().any(only_point)
+}
+
+fn is_grouped_by_points(digits: &str) -> bool {
+    pattern!(r"^[+-]?[1-9][0-9]{0,2}(?:\.[0-9]{3})+$").is_match(digits)
+}
+
 fn is_long(header: &StringRecord) -> bool {
     column(header, "name").is_some() && column(header, "value").is_some()
 }
@@ -174,5 +210,5 @@ fn column(header: &StringRecord, name: &str) -> Option<usize> {
 
 /// `latency (ms)` and `latency [ms]` as a name and a unit. `p(95)` is only a name.
 fn split_title(title: &str) -> (&str, &str) {
-    groups(pattern!(r"^(.+?) *[(\[]([^()\[\]0-9]+)[)\]]$"), title).map_or((title, ""), |[name, unit]| (name, unit))
+    groups(pattern!(r"^(.+?) *[(\[（]([^()\[\]0-9]+)[)\]）]$"), title).map_or((title, ""), |[name, unit]| (name, unit))
 }

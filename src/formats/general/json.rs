@@ -14,9 +14,8 @@ fn read(output: &Output, findings: &mut Findings) {
     if !output.reading.pick.is_empty() {
         return read_picks(output, findings);
     }
-    let mut documents = output.documents("\"", findings);
-    documents.retain(|document| !is_log_record(document));
     let is_exact = |document: &Value| !entries(document).is_empty() || is_flat(document);
+    let documents = documents(output, is_exact, |document| !is_log_record(document), findings);
     // An object with other fields among its numbers may be the tool's settings, so it is the last choice.
     let loose = !output.is_detecting() && !documents.iter().any(is_exact);
     for document in &documents {
@@ -26,6 +25,31 @@ fn read(output: &Output, findings: &mut Findings) {
             entries => entries.iter().for_each(|entry| read_entry(entry, None, findings)),
         }
     }
+}
+
+/// The documents to `keep`; a whole log may be JSON. One inside a line is more likely a quotation, and so counts
+/// only if none that starts a line is a result.
+fn documents(
+    output: &Output,
+    is_result: impl Fn(&Value) -> bool,
+    keep: impl Fn(&Value) -> bool,
+    findings: &mut Findings,
+) -> Vec<Value> {
+    let mut documents = Vec::new();
+    for starts_line in [true, false] {
+        for extent in output.json().iter().filter(|extent| extent.starts_line == starts_line) {
+            match extent.parse() {
+                Ok(document) => documents.extend(Some(document).filter(&keep)),
+                Err(flaw) if extent.text.contains('"') => findings.flaw(flaw),
+                // A printed array such as `[1 2 3]` never was JSON.
+                Err(_) => {}
+            }
+        }
+        if documents.iter().any(&is_result) {
+            break;
+        }
+    }
+    documents
 }
 
 fn is_log_record(document: &Value) -> bool {
@@ -76,7 +100,7 @@ fn is_flat(document: &Value) -> bool {
 }
 
 fn is_status(key: &str, value: &Value) -> bool {
-    matches!(key, "error" | "errors" | "success") && !value.is_number()
+    matches!(key, "error" | "errors" | "success") && value.number().is_none()
 }
 
 fn read_flat(document: &Value, findings: &mut Findings) {
@@ -92,7 +116,10 @@ fn read_flat(document: &Value, findings: &mut Findings) {
 }
 
 fn read_picks(output: &Output, findings: &mut Findings) {
-    let documents = output.documents("", findings);
+    let is_picked =
+        |document: &Value| output.reading.pick.values().any(|pick| document.pointer(&pick.pointer.0).is_some());
+    let keep = |document: &Value| is_picked(document) || document.failure().is_some() && !is_log_record(document);
+    let documents = documents(output, is_picked, keep, findings);
     for (name, pick) in &output.reading.pick {
         let pointer = &pick.pointer.0;
         let mut found = false;

@@ -6,11 +6,16 @@ use super::pattern;
 
 /// The text as a terminal would leave it: no colours, and of a line that was redrawn only its last state.
 pub fn as_shown(text: &str) -> Cow<'_, str> {
-    if memchr::memchr3(b'\x1b', b'\r', 0xEF, text.as_bytes()).is_none() {
+    // 0xEF and 0xC2 start a byte-order mark and a no-break space.
+    let holds_any = |[a, b, c]: [u8; 3]| memchr::memchr3(a, b, c, text.as_bytes()).is_some();
+    if !holds_any([b'\x1b', b'\r', 0]) && !holds_any([0xEF, 0xC2, 0]) {
         return text.into();
     }
-    let escape = pattern!(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)?|[ -/]*[0-~])?|\u{feff}");
-    let plain = escape.replace_all(text, "");
+    let escape = pattern!(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)?|[ -/]*[0-~])?|[\u{feff}\x00]");
+    let mut plain = escape.replace_all(text, "");
+    if plain.contains('\u{a0}') {
+        plain = plain.replace('\u{a0}', " ").into();
+    }
     if !plain.contains('\r') {
         return plain;
     }

@@ -9,6 +9,8 @@ use super::{number::number, pattern};
 /// Text that opens like a JSON document, up to where it closes or goes wrong.
 pub struct Extent<'a> {
     pub text: &'a str,
+    /// Whether nothing stands before it on its line.
+    pub starts_line: bool,
     line: usize,
     closed: bool,
 }
@@ -21,12 +23,8 @@ impl Extent<'_> {
         }
         let parsed = serde_json::from_str(self.text).or_else(|_| serde_json::from_str(&quote_non_finite(self.text)));
         parsed.map_err(|error| {
-            let error = (error.to_string(), self.line + error.line().saturating_sub(1));
-            format!(
-                "the JSON is malformed on line {}: {}",
-                error.1,
-                error.0.split(" at line ").next().unwrap_or_default()
-            )
+            let (message, line) = (error.to_string(), self.line + error.line().saturating_sub(1));
+            format!("the JSON is malformed on line {line}: {}", message.split(" at line ").next().unwrap_or_default())
         })
     }
 }
@@ -57,17 +55,20 @@ pub fn extents(text: &str) -> Vec<Extent<'_>> {
         }
         line += memchr::memchr_iter(b'\n', &text.as_bytes()[counted..start]).count();
         counted = start;
-        extents.push(Extent { text: &text[start..at], line, closed });
+        extents.push(Extent { text: &text[start..at], starts_line: starts_line(text, start), line, closed });
     }
     extents
 }
 
+fn starts_line(text: &str, at: usize) -> bool {
+    matches!(text[..at].trim_end_matches([' ', '\t']).as_bytes().last(), None | Some(b'\n'))
+}
+
 fn opens_document(text: &str, start: usize) -> bool {
     let inside = text[start + 1..].trim_start();
-    let starts_line = || matches!(text[..start].trim_end_matches([' ', '\t']).as_bytes().last(), None | Some(b'\n'));
     match (text.as_bytes()[start], inside.as_bytes().first()) {
         (b'{', Some(b'"')) | (b'[', Some(b'{')) => true,
-        (b'[', Some(b'0'..=b'9' | b'-' | b'[')) => starts_line() && !holds_only_a_tag(inside),
+        (b'[', Some(b'0'..=b'9' | b'-' | b'[')) => starts_line(text, start) && !holds_only_a_tag(inside),
         _ => false,
     }
 }

@@ -48,9 +48,13 @@ impl<'a> Output<'a> {
 
     /// The JSON documents whose text holds `clue`. One that is broken is noted as a flaw.
     pub fn documents(&self, clue: &str, findings: &mut Findings) -> Vec<Value> {
-        let extents = self.json.get_or_init(|| json::extents(self.text));
-        let wanted = extents.iter().filter(|extent| extent.text.contains(clue));
+        let wanted = self.json().iter().filter(|extent| extent.text.contains(clue));
         wanted.filter_map(|extent| extent.parse().map_err(|flaw| findings.flaw(flaw)).ok()).collect()
+    }
+
+    /// Everything that looks like JSON, not yet parsed.
+    pub fn json(&self) -> &[json::Extent<'a>] {
+        self.json.get_or_init(|| json::extents(self.text))
     }
 }
 

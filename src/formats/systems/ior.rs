@@ -20,17 +20,16 @@ type Test = IndexMap<(String, &'static str), Vec<f64>>;
 fn read(output: &Output, findings: &mut Findings) {
     let (mut iterations, mut summaries) = (Vec::<Test>::new(), Vec::<Test>::new());
     let mut header = Vec::new();
-    let split = |line| str::split(line, [',', ' ', '\t']).filter(|cell| !cell.is_empty()).collect::<Vec<_>>();
     for line in output.lines() {
         if pattern!(r"^(?:access[ ,]+bw\(|Operation +Max\(MiB\))").is_match(line) {
             header = split(line);
             if header[0] == "access" { &mut iterations } else { &mut summaries }.push(Test::new());
-        } else if pattern!(r"^(?:write|read)[ ,]+[0-9ni-]").is_match(line) {
+        } else if pattern!(r"^(?:write|read)(?:(?:,[^,]*){5}|(?: +[0-9ni-][^ ]*){3})").is_match(line) {
             let tests = if header.first() == Some(&"access") { &mut iterations } else { &mut summaries };
             let (Some(test), row) = (tests.last_mut(), split(line)) else { continue };
-            for (title, value) in header.iter().zip(&row).filter_map(|(title, cell)| Some((title, number(cell)?))) {
+            for (title, cell) in header.iter().zip(&row) {
                 if let Some((_, name, unit)) = COLUMNS.iter().find(|(titles, ..)| titles.contains(title)) {
-                    test.entry((format!("{}-{name}", row[0]), unit)).or_default().push(value);
+                    test.entry((format!("{}-{name}", row[0]), unit)).or_default().push(number_or_nan(cell));
                 }
             }
         } else if pattern!(r"^(?:ior ERROR|ERROR: .*\.c:[0-9]+\)|WARNING: [Ii]ncorrect data on)").is_match(line) {
@@ -45,4 +44,8 @@ fn read(output: &Output, findings: &mut Findings) {
             findings.add(Metric::new(name, mean, unit).headline_if(unit == "MiB/s"));
         }
     }
+}
+
+fn split(line: &str) -> Vec<&str> {
+    if line.contains(',') { line.split(',').map(str::trim).collect() } else { line.split_whitespace().collect() }
 }

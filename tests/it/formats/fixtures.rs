@@ -79,6 +79,7 @@ fn encodings_and_line_endings_make_no_difference() {
     let wide = |text: &str, unit: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(unit).collect();
     assert_makes_no_difference("a BOM", |text| format!("\u{feff}{text}").into());
     assert_makes_no_difference("CRLF", |text| text.replace('\n', "\r\n").into());
+    assert_makes_no_difference("no-break spaces", |text| text.replace(' ', "\u{a0}").into());
     assert_makes_no_difference("CR", |text| text.replace('\n', "\r").into());
     assert_makes_no_difference("no last newline", |text| text.trim_end_matches('\n').into());
     assert_makes_no_difference("UTF-16LE", |text| {

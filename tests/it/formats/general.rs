@@ -48,6 +48,25 @@ fn a_table_reads_the_same_however_a_spreadsheet_saved_it() {
 }
 
 #[test]
+fn other_cells_tell_what_a_point_or_comma_means() {
+    assert_eq!(lines(&read("csv", "a;b\n1,5;1.200\n")), ["*a = 1.5", "*b = 1200.0"]);
+    assert_eq!(lines(&read("csv", "a;b\n1.5;1,200\n")), ["*a = 1.5", "*b = 1200.0"]);
+    assert_eq!(lines(&read("csv", "a;b\n2;1.200\n")), ["*a = 2.0", "*b = 1.2"]);
+    assert_eq!(lines(&read("csv", "a;b\n2;1,200\n")), ["*a = 2.0", "*b = 1.2"]);
+}
+
+#[test]
+fn units_may_have_a_row_of_their_own() {
+    assert_eq!(lines(&read("csv", "test,time\n,ms\nparse,12\n")), ["*parse:time = 0.012 s, lower"]);
+}
+
+#[test]
+fn json_that_a_log_quotes_is_not_the_result() {
+    let log = "config: {\"batch\": 8}\nretrying after {\"error\": \"busy\"}\nsent {\"text\": \"abc…\n[1 2 3]\n{\"rows\": 5}\n";
+    assert_eq!(lines(&read("auto", log)), ["*rows = 5.0"]);
+}
+
+#[test]
 fn a_row_with_a_stray_comma_is_not_misread() {
     let problems = read("csv", "name,value\nparse,12\nindex,1,250\n").problems;
     assert_eq!(problems, ["the header has 2 cells, but this row has 3: index,1,250"]);

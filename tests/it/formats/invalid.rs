@@ -29,6 +29,7 @@ fn a_good_run_with_one_thing_wrong_is_invalid() {
         ("magpie/report.json", "\"completed_requests\": 80", "\"completed_requests\": 0", "no requests completed"),
         ("hpl/two-rows.txt", "2.30000000e-03 ...... PASSED", "9e9 ...... FAILED", "FAILED for N=20000, NB=256"),
         ("ior/summary.csv", "400.0000", "-nan", "`write-bandwidth` is not a number"),
+        ("ior/summary.csv", "400.0000", "", "`write-bandwidth` is not a number"),
         ("ior/printed.txt", "Summary", "WARNING: Incorrect data on read (3 errors found).\n", "Incorrect data"),
         ("nccl/all-reduce.txt", "# Avg bus bandwidth    : 105.438", "", "ends before `Avg bus bandwidth`"),
         ("iperf3/old-udp.json", "\"lost_percent\": 25", "\"lost_percent\": 100", "no data arrived"),
