@@ -7,7 +7,11 @@ ARG BASE_IMAGE=debian:trixie-slim
 FROM ${BASE_IMAGE} AS runtime
 RUN apt-get update \
  && apt-get install --yes --no-install-recommends bash ca-certificates git tini \
- && apt-get clean && rm -rf /var/lib/apt/lists/* \
+ && apt-get clean && rm -rf /var/lib/apt/lists/* /usr/share/locale/* /usr/share/man/* \
+ && find /usr/share/doc -type f ! -name copyright -delete \
+ # Each of git's servers and side programs adds a megabyte to every job's pull.
+ && cd /usr/lib/git-core \
+ && rm git-daemon git-http-backend git-http-fetch git-http-push git-imap-send git-shell scalar /usr/bin/git-shell /usr/bin/scalar \
  # The action runs as root, and the workspace is the runner's.
  && git config --system safe.directory '*'
 
