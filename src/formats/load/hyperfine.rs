@@ -1,37 +1,57 @@
-//! hyperfine. A command's value is its mean.
+//! hyperfine 1 and 2. A command's value is its mean wall time.
 
 use crate::formats::prelude::*;
 
-pub const FORMAT: Format = Format::new("hyperfine", read, "the JSON of `--export-json`, or a `Time (mean ± σ):` line")
-    .clues(&["\"command\"", "Time (mean", "Time (abs"]);
+pub const FORMAT: Format =
+    Format::new("hyperfine", read, "the JSON of `--export-json`, or `Benchmark 1:` and a time below it").clues(&[
+        "\"command\"",
+        "Time (mean",
+        "Time (abs",
+        "Wall Time ",
+    ]);
+
+/// What follows the command in a metric's name, its unit, and where versions 1 and 2 keep it.
+const FIGURES: [(&str, &str, [&str; 2]); 5] = [
+    ("", "s", ["/mean", "/summary/time_wall_clock/mean"]),
+    (":median", "s", ["/median", "/summary/time_wall_clock/median"]),
+    (":user-time", "s", ["/user", "/summary/time_user/mean"]),
+    (":system-time", "s", ["/system", "/summary/time_system/mean"]),
+    (":memory", "B", ["/memory_usage_byte", "/summary/memory_peak_resident/mean"]),
+];
 
 fn read(output: &Output, findings: &mut Findings) {
     for document in output.documents("\"command\"", findings) {
-        for result in document["results"].items().iter().filter(|result| result.get("mean").is_some()) {
-            let name = findings.distinct(result["command"].text());
-            findings.add(Metric::new(&name, result["mean"].number_or_nan(), "s").headline());
-            for (key, aspect) in [("median", "median"), ("user", "user-time"), ("system", "system-time")] {
-                findings.extend(result[key].number().map(|time| Metric::new(format!("{name}:{aspect}"), time, "s")));
-            }
-            let memory = result["memory_usage_byte"].items().iter().filter_map(Json::number).reduce(f64::max);
-            findings.extend(memory.map(|bytes| Metric::new(format!("{name}:memory"), bytes, "B")));
-            let codes = result["exit_codes"].items();
-            if !codes.is_empty() {
-                let failed = codes.iter().filter(|code| **code != 0).count();
-                findings.failures(failed as f64, codes.len() as f64, &format!("runs of `{name}`"));
-            }
-        }
+        let is_timed = |result: &&Value| FIGURES[0].2.iter().any(|path| result.pointer(path).is_some());
+        document["results"].items().iter().filter(is_timed).for_each(|result| read_result(result, findings));
     }
     if findings.is_empty() {
         read_text(output, findings);
     }
 }
 
+fn read_result(result: &Value, findings: &mut Findings) {
+    let name = findings.distinct(result["name"].as_str().unwrap_or(result["command"].text()));
+    for (aspect, unit, paths) in FIGURES {
+        if let Some(runs) = paths.iter().find_map(|path| result.pointer(path)).map(Json::one_or_many) {
+            let mean = runs.iter().map(Json::number_or_nan).sum::<f64>() / runs.len() as f64;
+            findings.add(Metric::new(format!("{name}{aspect}"), mean, unit).headline_if(aspect.is_empty()));
+        }
+    }
+    let measured = result["measurements"].items().iter().filter_map(|run| run.get("exit_code"));
+    let codes: Vec<_> = result["exit_codes"].items().iter().chain(measured).collect();
+    if !codes.is_empty() {
+        let failed = codes.iter().filter(|code| ***code != 0).count();
+        findings.failures(failed as f64, codes.len() as f64, &format!("runs of `{name}`"));
+    }
+}
+
 fn read_text(output: &Output, findings: &mut Findings) {
-    let times = pattern!(r"^Time \((?:mean|abs)[^)]*\): +([^ ]+ [^ ]+)(?:.*\[User: ([^,]+), System: ([^\]]+)\])?");
+    let times = pattern!(
+        r"^(?:Time \((?:mean|abs)[^)]*\):|Wall Time) +([^ ]+ [^ ]+)(?:.*\[User: ([^,]+), System: ([^\]]+)\])?"
+    );
     let mut name = String::new();
     for line in output.lines() {
-        if let Some([command]) = groups(pattern!(r"^Benchmark #?[0-9]+: (.+)"), line) {
+        if let Some([command]) = groups(pattern!(r"^Benchmark #?[0-9]+: (.+?)(?: \([0-9]+ runs?\))?$"), line) {
             name = findings.distinct(command);
         } else if let Some([mean, user, system]) = groups(times, line).filter(|_| !name.is_empty()) {
             findings.add(time(&name, mean).headline());

@@ -20,6 +20,7 @@ fn read(output: &Output, findings: &mut Findings) {
     summaries.retain(is_summary);
     if summaries.is_empty() {
         summaries.extend(from_text(output).into_iter().filter(is_summary));
+        check_printed_thresholds(output, findings);
     }
     for summary in &summaries {
         findings.next_report();
@@ -48,7 +49,9 @@ fn check_failures(metrics: &Value, findings: &mut Findings) {
     // A "pass" of `http_req_failed` is a request that failed. Other protocols have only their checks.
     if let Some((failed, fine)) = counts("http_req_failed") {
         findings.failures(failed, failed + fine, "requests");
-    } else if let Some((fine, failed)) = counts("checks").filter(|(fine, failed)| fine + failed > 0.0) {
+    } else if let Some((fine, failed)) =
+        counts("checks").or(counts("checks_succeeded")).filter(|(fine, failed)| fine + failed > 0.0)
+    {
         findings.failures(failed, failed + fine, "checks");
     }
     if !metrics.entries().any(|(name, _)| name.ends_with("_duration")) {
@@ -75,8 +78,11 @@ fn read_metric(name: &str, metric: &Value, is_main: bool, findings: &mut Finding
     }
     if figures.get("passes").is_some() {
         let share = figures["rate"].number().or(figures["value"].number());
-        let better = [("http_req_failed", Better::Lower), ("checks", Better::Higher)];
-        let better = better.iter().find(|(known, _)| *known == family).map(|(_, better)| *better);
+        let better = match family {
+            "http_req_failed" | "checks_failed" => Some(Better::Lower),
+            "checks" | "checks_succeeded" => Some(Better::Higher),
+            _ => None,
+        };
         return findings.extend(share.map(|share| Metric { better, ..Metric::new(name, share * 100.0, "%") }));
     }
     if let Some(value) = figures["value"].number() {
@@ -94,16 +100,26 @@ fn read_metric(name: &str, metric: &Value, is_main: bool, findings: &mut Finding
     }
 }
 
+/// Since 1.0, thresholds have a section of their own. Before, a mark stood beside the metric.
+fn check_printed_thresholds(output: &Output, findings: &mut Findings) {
+    let failure = pattern!(r"^✗ (?:'([^']*[<>=][^']*)' .*=|([A-Za-z0-9_]+|\{.*\})\.{2,}:)");
+    for [rule, metric] in output.lines().filter_map(|line| groups(failure, line)) {
+        findings.problem(match rule {
+            "" => format!("k6's threshold on `{metric}` failed"),
+            rule => format!("k6's threshold `{rule}` failed"),
+        });
+    }
+}
+
 /// The text summaries, in the shape of the exported ones.
 fn from_text(output: &Output) -> Vec<Value> {
-    let row = pattern!(r"^([✓✗] )?([A-Za-z_][A-Za-z0-9_]*)\.{2,}: +(.+)");
+    let row = pattern!(r"^(?:[✓✗] )?([A-Za-z_][A-Za-z0-9_]*)\.{2,}: +(.+)");
     let mut summaries = Vec::<Map<_, _>>::new();
-    for [mark, name, text] in output.lines().filter_map(|line| groups(row, line)) {
+    for [name, text] in output.lines().filter_map(|line| groups(row, line)) {
         if summaries.last().is_none_or(|summary| summary.contains_key(name)) {
             summaries.push(Map::new());
         }
-        if let (Some(summary), Some(mut metric)) = (summaries.last_mut(), printed_metric(text)) {
-            metric["thresholds"] = json!({"✗": mark.starts_with('✗')});
+        if let (Some(summary), Some(metric)) = (summaries.last_mut(), printed_metric(text)) {
             summary.insert(name.to_owned(), metric);
         }
     }

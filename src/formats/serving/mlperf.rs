@@ -34,12 +34,10 @@ fn read(output: &Output, findings: &mut Findings) {
 }
 
 fn metric(label: &str, value: f64) -> Option<Metric> {
-    Some(match label {
+    Some(match label.trim_end_matches("-inferred") {
         "samples-per-second" | "completed-samples-per-second" => Metric::new("sample-throughput", value, "sample/s"),
         "scheduled-samples-per-second" => Metric::new("scheduled-sample-throughput", value, "sample/s"),
-        "tokens-per-second" | "completed-tokens-per-second" | "tokens-per-second-inferred" => {
-            Metric::new("output-throughput", value, "tok/s")
-        }
+        "tokens-per-second" | "completed-tokens-per-second" => Metric::new("output-throughput", value, "tok/s"),
         "qps-w-o-loadgen-overhead" => Metric::new("request-throughput", value, "req/s"),
         "samples-per-query" => Metric::new("samples-per-query", value, "").higher(),
         _ => {

@@ -1,4 +1,4 @@
-//! High-Performance Linpack: netlib's and NVIDIA's, HPL-AI, and the HPL section of hpcc. The best row wins.
+//! High-Performance Linpack: netlib's and NVIDIA's, HPL-AI and HPL-MxP, and the HPL section of hpcc. The best row wins.
 
 use crate::formats::prelude::*;
 
@@ -10,15 +10,14 @@ fn read(output: &Output, findings: &mut Findings) {
     let row = pattern!(
         r"^(?:HPL[_ -][A-Za-z]+ +)?W[RC][0-9A-Z]* +([0-9]+) +([0-9]+) +[0-9]+ +[0-9]+ +([^ ]+) +([^ ]+)(?: +[0-9.]+ +[0-9]+ +([^ ]+))?"
     );
-    let mut best: Option<(f64, &str, &str)> = None;
+    let mut rows = Vec::new();
     let (mut problem_size, mut unchecked) = (String::new(), false);
     for line in output.lines() {
         if let Some([n, nb, time, gflops, refined]) = groups(row, line) {
-            let gflops = number_or_nan(gflops);
-            if best.is_none_or(|(best, ..)| gflops > best || gflops.is_nan()) {
-                best = Some((gflops, time, refined));
-            }
+            rows.push((number_or_nan(gflops), time, refined));
             (problem_size, unchecked) = (format!(" for N={n}, NB={nb}"), true);
+        } else if let Some([gflops]) = groups(pattern!(r"^GFLOPS = ([^ ,]+), per GPU"), line) {
+            rows.push((number_or_nan(gflops), "", ""));
         } else if line.starts_with("||Ax-b||") {
             unchecked = false;
             if line.ends_with("FAILED") {
@@ -33,11 +32,13 @@ fn read(output: &Output, findings: &mut Findings) {
             findings.problem("hpcc reports `Success=0`");
         }
     }
+    // A NaN comes out on top, so that it is not hidden by a good row.
+    let best = rows.into_iter().max_by(|(a, ..), (b, ..)| a.abs().total_cmp(&b.abs()));
     let Some((gflops, time, refined)) = best else { return };
     if unchecked && output.text.contains("residual checks will be computed") {
         findings.problem(format!("the output ends before the residual check{problem_size}"));
     }
     findings.add(Metric::new("flops", gflops, "Gflop/s").headline());
-    findings.add(Metric::new("time", number_or_nan(time), "s"));
+    findings.extend(number(time).map(|time| Metric::new("time", time, "s")));
     findings.extend(number(refined).map(|gflops| Metric::new("refined-flops", gflops, "Gflop/s")));
 }
