@@ -116,6 +116,11 @@ impl Findings {
         self.metrics.is_empty() && self.problems.is_empty()
     }
 
+    /// How many samples and problems there are.
+    pub fn size(&self) -> usize {
+        self.problems.len() + self.metrics.values().map(|metric| metric.samples.len()).sum::<usize>()
+    }
+
     pub fn flaws(&self) -> &[String] {
         &self.flaws
     }

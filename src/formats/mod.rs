@@ -49,10 +49,12 @@ pub fn read(bytes: &[u8], reading: &Reading) -> Result<Parsed> {
     reading.check().map_err(|mistake| anyhow!(mistake))?;
     let decoded = text::decode(bytes);
     let shown = clean::as_shown(&decoded);
-    let mut attempt = read_text(&clean::without_prefixes(&shown), reading)?;
-    if attempt.as_ref().is_none_or(|(_, findings)| findings.is_empty()) && clean::has_prefixes(&shown) {
-        // What looked like a log's prefix may have been the tool's own text.
-        attempt = read_text(&shown, reading)?.filter(|(_, findings)| !findings.is_empty()).or(attempt);
+    let stripped = clean::without_prefixes(&shown);
+    let mut attempt = read_text(&stripped, reading)?;
+    // What looked like a log's prefix may be the tool's own text, or part of what a pattern asks for.
+    let size = |attempt: &Option<Attempt>| attempt.as_ref().map_or(0, |(_, findings)| findings.size());
+    if stripped.len() != shown.len() && (size(&attempt) == 0 || reading.pattern.is_some()) {
+        attempt = std::cmp::max_by_key(read_text(&shown, reading)?, attempt, size);
     }
     match attempt {
         Some((format, findings)) if !findings.is_empty() => Ok(findings.into_parsed(format.name, reading)),

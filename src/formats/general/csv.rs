@@ -53,7 +53,7 @@ impl Table {
             } else if has_number && width(&row) < header.len() && row.len() > 1 && is_long(&header) {
                 // Scripts leave off a unit or direction that a row does not have.
                 rows.push(row);
-            } else if has_number && row.len() > 1 {
+            } else if has_number && (row.len() > 1 || delimiter == b'|') {
                 let cells = row.iter().collect::<Vec<_>>().join(&char::from(delimiter).to_string());
                 findings.flaw(format!(
                     "the header has {} cells, but this row has {}: {cells}",

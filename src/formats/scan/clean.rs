@@ -32,11 +32,6 @@ pub fn as_shown(text: &str) -> Cow<'_, str> {
     shown.into()
 }
 
-/// Whether [`without_prefixes`] would change anything.
-pub fn has_prefixes(text: &str) -> bool {
-    matches!(without_prefixes(text), Cow::Owned(_))
-}
-
 /// The text without the timestamps and labels before its lines.
 pub fn without_prefixes(text: &str) -> Cow<'_, str> {
     let text = strip_each(text.into(), unstamped);
@@ -90,7 +85,10 @@ fn unstamped(line: &str) -> &str {
     // `gh run view --log` puts the job and the step before the time.
     let is_runner_time = |rest: &&str| rest.as_bytes().get(27..29) == Some(b"Z ") && stamps.is_match(rest);
     let line = line.splitn(3, '\t').nth(2).filter(is_runner_time).unwrap_or(line);
-    stamps.find(line).map_or(line, |found| &line[found.end()..])
+    // `10:00:00,125` with nothing after it is a row of a table.
+    let is_row =
+        |stamp: &str| stamp.len() == line.len() && stamp.trim_end_matches(|c: char| c.is_ascii_digit()).ends_with(',');
+    stamps.find(line).filter(|found| !is_row(found.as_str())).map_or(line, |found| &line[found.end()..])
 }
 
 /// Stands for any of srun's task numbers.
@@ -111,7 +109,8 @@ fn common_label(text: &str) -> Option<String> {
             *counts.entry(if rank.is_empty() { word } else { RANK }).or_default() += 1;
         }
     }
-    // A short text has been counted from both ends, so this asks for two lines.
-    let (label, _) = counts.into_iter().find(|(_, count)| *count >= 4 && count * 2 > total)?;
+    // A short text has been counted from both ends. Only a bar is telling on a single line.
+    let is_enough = |label: &str, count: usize| count * 2 > total && (count >= 4 || label.ends_with('|'));
+    let (label, _) = counts.into_iter().find(|(label, count)| is_enough(label, *count))?;
     Some(label.to_owned())
 }

@@ -56,6 +56,14 @@ fn other_cells_tell_what_a_point_or_comma_means() {
 }
 
 #[test]
+fn rows_that_look_like_a_logs_prefix_are_not_lost() {
+    let timed = "when,rows\n2026-03-01 10:00:00,125\n2026-03-01 10:00:01,130.5\n";
+    assert_eq!(lines(&read("csv", timed)), ["*rows = 127.75, 2 samples"]);
+    let bars = settings(json!({"pattern": r"^(?<name>\S+) \| (?<value>\d+)"}));
+    assert_eq!(lines(&read_with(&bars, "md5 | 3\nsha-256 | 8\n")), ["*md5 = 3.0", "*sha-256 = 8.0"]);
+}
+
+#[test]
 fn units_may_have_a_row_of_their_own() {
     assert_eq!(lines(&read("csv", "test,time\n,ms\nparse,12\n")), ["*parse:time = 0.012 s, lower"]);
 }
