@@ -77,6 +77,7 @@ fn unstamped(line: &str) -> &str {
           | \[pod/[\w./-]+\]                                    # kubectl
           | \([\w.:-]+\ pid=\d+(?:,\ ip=[\d.]+)?\)              # Ray and vLLM
           | INFO\ \d\d-\d\d\ \d\d:\d\d:\d\d\ \[?[\w./]+:\d+\]   # vLLM's logger
+          | \[rank\d+\]:                                        # PyTorch
           | \[INFO\]                                            # Maven
           ) (?:\ |$)
           | \[\d+,\d+\]<std(?:out|err)>:\ ?                     # mpirun

@@ -112,6 +112,7 @@ fn prefixes_before_each_line_make_no_difference() {
         "[pod/bench-x7k2p/client] ",
         "#8 1@.25 ",
         "[1,@]<stdout>:",
+        "[rank@]: ",
         "(Worker pid=4@) ",
         "@: ",
         "client  | ",
