@@ -5,7 +5,7 @@ description: bench-action on the runner itself, for benchmarks that need its too
 inputs:
   command:
     description: |-
-      What to do: `init`, `report`, `parse`, `history`, `collect`, `convert`, `image`, `runner`, `completions`
+      What to do: `init`, `report`, `parse`, `history import`, `history export`, `history changes`, `history site`, `collect`, `convert`, `image`, `runner`, `completions`
     default: ci
   paths:
     description: |-
@@ -17,6 +17,10 @@ inputs:
   action:
     description: |-
       For `init`: The action that the workflows use
+  branch:
+    description: |-
+      For `history import`: The branch that the runs were made on [default: the repository's default branch]
+      For `history export`, `history changes`, `history site`: The branch that the runs were made on [default: all]
   ec2:
     description: |-
       For `init`: Run benchmarks on EC2 machines that are started for each run [`true` or `false`]
@@ -32,12 +36,18 @@ inputs:
   format:
     description: |-
       For `parse`: The tool that wrote it [default: detect it]
+  json:
+    description: |-
+      For `history changes`: Print JSON [`true` or `false`]
   max-errors:
     description: |-
       For `parse`: The share of requests that may fail in a valid run [default: 1%]
   nightly:
     description: |-
       For `init`: Also run everything each night, and keep an issue open while that fails [`true` or `false`]
+  output:
+    description: |-
+      For `history export`: Write to this file instead of standard output
   pattern:
     description: |-
       For `parse`: Read the named groups of this regular expression as metrics
@@ -53,9 +63,15 @@ inputs:
   template:
     description: |-
       For `report`: A minijinja template that replaces the layout of the summary and the comment
+  threshold:
+    description: |-
+      For `history changes`, `history site`: The smallest change that counts [default: each metric's own]
   title:
     description: |-
       For `report`: The report's heading; reports with different titles keep separate comments
+  to:
+    description: |-
+      For `history export`: The form to write [`jsonl`, `csv`] [default: `jsonl`]
 
 outputs:
   matrix:
@@ -115,17 +131,22 @@ runs:
         INPUT_PATHS: ${{ inputs.paths }}
         INPUT_TOKEN: ${{ inputs.token }}
         INPUT_ACTION: ${{ inputs.action }}
+        INPUT_BRANCH: ${{ inputs.branch }}
         INPUT_EC2: ${{ inputs.ec2 }}
         INPUT_FAIL-ON: ${{ inputs.fail-on }}
         INPUT_FORCE: ${{ inputs.force }}
         INPUT_FORKS: ${{ inputs.forks }}
         INPUT_FORMAT: ${{ inputs.format }}
+        INPUT_JSON: ${{ inputs.json }}
         INPUT_MAX-ERRORS: ${{ inputs.max-errors }}
         INPUT_NIGHTLY: ${{ inputs.nightly }}
+        INPUT_OUTPUT: ${{ inputs.output }}
         INPUT_PATTERN: ${{ inputs.pattern }}
         INPUT_PICK: ${{ inputs.pick }}
         INPUT_PLAN: ${{ inputs.plan }}
         INPUT_SELF-HOSTED: ${{ inputs.self-hosted }}
         INPUT_TEMPLATE: ${{ inputs.template }}
+        INPUT_THRESHOLD: ${{ inputs.threshold }}
         INPUT_TITLE: ${{ inputs.title }}
+        INPUT_TO: ${{ inputs.to }}
         # end generated variables

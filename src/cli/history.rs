@@ -1,15 +1,223 @@
 //! `history`
 
-use anyhow::{Result, bail};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context as _, Result, bail};
+use indexmap::IndexSet;
 
 use super::Context;
-use crate::model::error::Exit;
+use crate::{
+    clients::{console, files},
+    config::history::{Branch, History},
+    history::{Store, export::Form, import, series::Timeline},
+    judge::Threshold,
+    model::{error::Exit, text},
+    report::dashboard::{self, Home, changes},
+};
+
+const LARGEST_IMPORT: u64 = 256 << 20;
+
+/// Bring recorded runs in and out, list their steps, or build a dashboard
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Examples:
+  git show origin/gh-pages:dev/bench/data.js | bench-action history import -
+  bench-action history export --to csv --output runs.csv
+  bench-action history changes --branch main
+  bench-action history site public")]
+pub struct Args {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Debug, clap::Subcommand)]
+enum Command {
+    /// Record the runs in github-action-benchmark's data.js, or in what `history export` wrote
+    Import {
+        /// The files, or `-` for standard input
+        #[arg(value_name = "FILE", required = true)]
+        paths: Vec<PathBuf>,
+        /// The branch that the runs were made on [default: the repository's default branch]
+        #[arg(long, value_parser = branch)]
+        branch: Option<Branch>,
+    },
+    /// Print every recorded run
+    Export {
+        /// The form to write
+        #[arg(long, value_enum, default_value_t, value_name = "FORM")]
+        to: Form,
+        /// Write to this file instead of standard output
+        #[arg(long, value_name = "FILE")]
+        output: Option<PathBuf>,
+        /// The branch that the runs were made on [default: all]
+        #[arg(long, value_parser = branch)]
+        branch: Option<Branch>,
+    },
+    /// List the steps in each series, with the commits between which they happened
+    Changes {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+        #[command(flatten)]
+        view: View,
+    },
+    /// Build a static dashboard
+    Site {
+        /// The folder to write index.html in
+        #[arg(value_name = "DIR")]
+        paths: PathBuf,
+        #[command(flatten)]
+        view: View,
+    },
+}
 
 #[derive(Debug, clap::Args)]
-pub struct Args {}
+struct View {
+    /// The branch that the runs were made on [default: all]
+    #[arg(long, value_parser = branch)]
+    branch: Option<Branch>,
+    /// The smallest change that counts [default: each metric's own]
+    #[arg(long, value_name = "PERCENT")]
+    threshold: Option<Threshold>,
+}
+
+fn branch(name: &str) -> Result<Branch, String> {
+    name.to_owned().try_into()
+}
 
 impl Args {
-    pub async fn execute(self, _context: &Context) -> Result<Exit> {
-        bail!("`history` is not built yet")
+    pub async fn execute(self, context: &Context) -> Result<Exit> {
+        let settings = context.project()?.history;
+        let server_url = context.actions.as_ref().map(|actions| actions.server_url.as_str());
+        if matches!(self.command, Command::Export { output: None, .. } | Command::Changes { json: true, .. }) {
+            console::reserve_stdout();
+        }
+        let store = Store::open(&context.git, &settings, server_url)?;
+        match self.command {
+            Command::Import { paths, branch } => import(&store, &paths, branch, default_branch(context, &settings))?,
+            Command::Export { to, output, branch } => export(&store, to, output.as_deref(), branch.as_ref())?,
+            Command::Changes { json, view } => list_changes(&store, json, &view)?,
+            Command::Site { paths, view } => build_site(&store, &paths.join("index.html"), &home(context), &view)?,
+        }
+        Ok(Exit::Fine)
     }
+}
+
+fn import(store: &Store, paths: &[PathBuf], branch: Option<Branch>, default_branch: Option<String>) -> Result<()> {
+    let mut records = Vec::new();
+    for path in paths {
+        let source = if path == Path::new("-") { Path::new("/dev/stdin") } else { path };
+        let imported =
+            files::read_limited(source, LARGEST_IMPORT).map_err(Into::into).and_then(|bytes| import::read(&bytes));
+        let imported = imported.with_context(|| format!("cannot import {}", path.display()))?;
+        if imported.skipped > 0 {
+            let runs = text::count(imported.skipped, "run");
+            console::warning(format!("{}: left out {runs} that failed or held no number", path.display()));
+        }
+        records.extend(imported.records);
+    }
+    for result in records.iter_mut().map(|record| &mut record.result) {
+        let chosen = branch.as_ref().map(|branch| branch.as_str().to_owned()).or(result.branch.take());
+        let chosen = chosen.or_else(|| default_branch.clone());
+        result.branch =
+            Some(chosen.context("cannot tell which branch the runs were made on; name it with `--branch`")?);
+    }
+    let branches: IndexSet<_> = records.iter().filter_map(|record| record.result.branch.clone()).collect();
+    let suites = records.iter().filter(|record| record.is_imported()).map(|record| record.result.name.clone());
+    let suites: IndexSet<_> = suites.collect();
+    if records.is_empty() {
+        console::print("There is no run to import.");
+        return Ok(());
+    }
+    let recorded = store.add(records)?;
+    console::print(format!("Recorded {recorded} of {} to {}.", text::quoted_list(branches), store.place()));
+    for suite in &suites {
+        let name = shlex::try_quote(suite).unwrap_or_default();
+        console::print(format!("Carry it on with: bench-action run --from FILE --name {name}"));
+    }
+    Ok(())
+}
+
+/// The branch that runs will be compared with.
+fn default_branch(context: &Context, settings: &History) -> Option<String> {
+    let named = settings.baseline().or_else(|| context.actions.as_ref()?.event.default_branch());
+    let of_origin = || context.git.run(&["symbolic-ref", "--quiet", "--short", "refs/remotes/origin/HEAD"]).ok();
+    let usual =
+        || ["main", "master"].into_iter().find(|name| context.git.commit(&format!("refs/heads/{name}")).is_some());
+    (named.map(str::to_owned))
+        .or_else(|| Some(of_origin()?.strip_prefix("origin/")?.to_owned()))
+        .or_else(|| usual().map(str::to_owned))
+        .or_else(|| context.git.branch())
+}
+
+fn export(store: &Store, form: Form, output: Option<&Path>, branch: Option<&Branch>) -> Result<()> {
+    let (mut file, mut runs) = (String::new(), 0);
+    let mut write = |lines: &str| match output {
+        Some(_) => file.extend([lines, "\n"]),
+        None => console::print(lines),
+    };
+    form.header().into_iter().for_each(&mut write);
+    store.each(branch.map(Branch::as_str), |record| {
+        runs += 1;
+        form.lines(&record).map(|lines| write(&lines))
+    })?;
+    if runs == 0 {
+        console::info(nothing_recorded(store, branch));
+    }
+    if let Some(output) = output {
+        files::write(output, file)?;
+        console::print(format!("Wrote {} to {}.", text::count(runs, "run"), output.display()));
+    }
+    Ok(())
+}
+
+fn list_changes(store: &Store, json: bool, view: &View) -> Result<()> {
+    let timeline = view.timeline(store)?;
+    let changes = changes::list(&timeline, view.threshold);
+    if json {
+        console::print(serde_json::to_string_pretty(&changes)?);
+    } else if !changes.is_empty() {
+        console::print(changes::table(&changes));
+    } else if !timeline.benchmarks.is_empty() {
+        console::print("No series has a step. A new level counts once it has held for three runs.");
+    }
+    Ok(())
+}
+
+fn build_site(store: &Store, index: &Path, home: &Home, view: &View) -> Result<()> {
+    if std::fs::read(index).is_ok_and(|page| !text::decode(&page).contains(dashboard::MARK)) {
+        bail!("{} is some other page; choose another folder, or remove it", index.display());
+    }
+    files::write(index, dashboard::page(&view.timeline(store)?, home, view.threshold)?)?;
+    console::print(format!("Wrote {}.", index.display()));
+    Ok(())
+}
+
+impl View {
+    fn timeline(&self, store: &Store) -> Result<Timeline> {
+        let mut timeline = Timeline::default();
+        store.each(self.branch.as_ref().map(Branch::as_str), |record| {
+            timeline.add(record);
+            Ok(())
+        })?;
+        if timeline.benchmarks.is_empty() {
+            console::info(nothing_recorded(store, self.branch.as_ref()));
+        }
+        Ok(timeline)
+    }
+}
+
+fn nothing_recorded(store: &Store, branch: Option<&Branch>) -> String {
+    let of = branch.map(|branch| format!(" of `{}`", branch.as_str())).unwrap_or_default();
+    format!("No run{of} is recorded on {}; `report --record history` or `history import` adds some.", store.place())
+}
+
+fn home(context: &Context) -> Home {
+    if let Some(actions) = context.actions.as_ref().filter(|actions| !actions.repository.is_empty()) {
+        return Home {
+            name: actions.repository.clone(),
+            url: Some(format!("{}/{}", actions.server_url, actions.repository)),
+        };
+    }
+    let name = context.root.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    context.git.remote().and_then(|remote| Home::of_remote(&remote)).unwrap_or(Home { name, url: None })
 }

@@ -2,6 +2,8 @@
 
 use serde::Deserialize;
 
+use super::values::EnvName;
+
 /// Where runs are recorded, and which of them are the baseline.
 #[derive(Debug, Clone, Default, PartialEq, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
@@ -11,7 +13,7 @@ pub struct History {
     /// Another repository to hold that branch: `owner/name`, or a URL. Default: `origin`.
     pub repository: Option<String>,
     /// The environment variable with a token for `repository`.
-    pub token_env: Option<String>,
+    pub token_env: Option<EnvName>,
     /// The branch whose runs every run is compared with. Default: the base branch.
     pub baseline: Option<Branch>,
 }
@@ -29,6 +31,7 @@ impl History {
 /// The name of a git branch.
 #[derive(Debug, Clone, PartialEq, Deserialize, schemars::JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(with = "String")]
 pub struct Branch(String);
 
 impl Branch {

@@ -16,10 +16,6 @@ use super::{
 };
 use crate::{judge::RECORDS_USED, model::result::BenchResult};
 
-/// How many folders are opened first. Each further round opens four times as many.
-const FIRST_MONTHS: usize = 2;
-const FIRST_DAYS: usize = 1;
-
 /// Which records are no newer than the base.
 struct Cutoff {
     lineage: Option<Lineage>,
@@ -126,24 +122,17 @@ impl Store {
             (wanted(setup) && last.as_deref().is_none_or(|last| month <= last))
                 .then(|| (month.to_owned(), folder.clone()))
         });
-        let mut found = Vec::new();
-        'enough: for months in newest_first(months.collect(), FIRST_MONTHS) {
-            let folders: Vec<_> = months.iter().map(|(_, folder)| folder.clone()).collect();
-            let days =
-                months.iter().zip(self.scratch.list(&folders, Reach::Folders)?).flat_map(|((month, _), days)| {
-                    days.into_iter()
-                        .filter(|day| day.is_folder)
-                        .map(move |day| (format!("{month}-{}", day.name()), day))
-                });
-            for days in newest_first(days.collect(), FIRST_DAYS) {
-                let folders: Vec<_> = days.into_iter().map(|(_, folder)| folder).collect();
+        let (mut months, mut found) = (Dated::new(months.collect(), count), Vec::new());
+        while let Some((dates, folders)) = months.next(found.len()) {
+            let days = dates.iter().zip(self.scratch.list(&folders, Reach::Folders)?).flat_map(|(month, days)| {
+                days.into_iter().filter(|day| day.is_folder).map(move |day| (format!("{month}-{}", day.name()), day))
+            });
+            let (mut days, known) = (Dated::new(days.collect(), count - found.len()), found.len());
+            while let Some((_, folders)) = days.next(found.len() - known) {
                 found.extend(self.scratch.list(&folders, Reach::Alone)?.into_iter().flatten().filter_map(|file| {
                     let is_imported = file.path.split('/').nth(2)?.starts_with(IMPORTED);
                     Some((cutoff.place(&Label::parse(&file.path)?, is_imported)?, file))
                 }));
-                if found.len() >= count {
-                    break 'enough;
-                }
             }
         }
         found.sort_by_key(|(place, _)| *place);
@@ -157,12 +146,27 @@ impl Store {
     }
 }
 
-/// Dated folders in growing batches, the newest first. Folders of one date stay together.
-fn newest_first(mut folders: Vec<(String, Entry)>, first: usize) -> impl Iterator<Item = Vec<(String, Entry)>> {
-    folders.sort_by(|one, other| one.0.cmp(&other.0));
-    std::iter::successors(Some(first), |size| size.checked_mul(4)).map_while(move |size| {
-        let oldest = &folders.get(folders.len().saturating_sub(size))?.0;
-        let start = folders.partition_point(|(date, _)| date < oldest);
-        Some(folders.split_off(start))
-    })
+/// Folders to open from the newest back, in few rounds, until they have given enough records.
+struct Dated {
+    /// Oldest first.
+    unopened: Vec<(String, Entry)>,
+    opened: usize,
+    wanted: usize,
+}
+
+impl Dated {
+    fn new(mut folders: Vec<(String, Entry)>, wanted: usize) -> Self {
+        folders.sort_by(|one, other| one.0.cmp(&other.0));
+        Self { unopened: folders, opened: 0, wanted }
+    }
+
+    /// As many as should hold the rest, going by what was `found` so far. Folders of one date stay together.
+    fn next(&mut self, found: usize) -> Option<(Vec<String>, Vec<Entry>)> {
+        let missing = self.wanted.checked_sub(found).filter(|missing| *missing > 0)?;
+        let size = (missing * self.opened).div_ceil(found.max(1)).min(8 * self.opened).max(2);
+        let oldest = &self.unopened.get(self.unopened.len().saturating_sub(size))?.0;
+        let start = self.unopened.partition_point(|(date, _)| date < oldest);
+        self.opened += self.unopened.len() - start;
+        Some(self.unopened.drain(start..).unzip())
+    }
 }

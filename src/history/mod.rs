@@ -1,11 +1,14 @@
 //! Recorded runs, kept on a branch of their own. `docs/history.md` describes the layout.
 
+pub mod export;
+pub mod import;
 mod layout;
 mod lineage;
 mod lookup;
 mod past;
 mod record;
 mod scratch;
+pub mod series;
 mod setup;
 mod store;
 mod write;

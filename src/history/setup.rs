@@ -7,6 +7,8 @@ use serde_json::json;
 use super::record::IMPORTED;
 use crate::model::{result::BenchResult, text, vars};
 
+const CORES: &str = "core count";
+
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub(super) struct Setup {
     workload: String,
@@ -60,6 +62,13 @@ impl Setup {
         workload.into_iter().chain(traits).collect()
     }
 
+    /// In a few words, for telling the series of one benchmark apart.
+    pub fn label(&self) -> String {
+        let traits = self.traits().into_iter().filter(|(_, value)| !value.is_empty() && value != "default");
+        let words = traits.map(|(what, value)| if what == CORES { text::count(self.cores, "core") } else { value });
+        words.collect::<Vec<_>>().join(", ")
+    }
+
     fn traits(&self) -> [(&'static str, String); 6] {
         let set = self.set.iter().map(|(name, value)| (name.clone(), value.as_str().into())).collect();
         let devices = self.accelerators.chunk_by(|one, other| one == other);
@@ -68,7 +77,7 @@ impl Setup {
             ("runner", self.runner.clone()),
             ("instance type", self.instance_type.clone()),
             ("CPU", self.cpu.clone()),
-            ("core count", if self.cores == 0 { String::new() } else { self.cores.to_string() }),
+            (CORES, if self.cores == 0 { String::new() } else { self.cores.to_string() }),
             ("accelerators", devices.join(" + ")),
             ("overrides", vars::label(&set)),
         ]

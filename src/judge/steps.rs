@@ -5,6 +5,8 @@ use crate::model::metric::median;
 
 /// A level must hold for this many runs; fewer may be outliers.
 const SHORTEST: usize = 3;
+/// How many starts of the last segment are weighed at once.
+const MOST_OPEN: usize = 256;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Step {
@@ -41,7 +43,19 @@ pub fn steps(values: &[f64], threshold: Threshold) -> Vec<Step> {
             _ => break,
         }
     }
+    sharpen(&mut edges, &levels, values);
     levels.windows(2).zip(&edges[1..]).map(|(pair, &at)| Step { at, before: pair[0], after: pair[1] }).collect()
+}
+
+/// Smoothing lets an outlier near a step pull it a run or two off, and then the wrong commit would be named.
+fn sharpen(edges: &mut [usize], levels: &[f64], values: &[f64]) {
+    for (index, level) in (1..).zip(levels.windows(2)) {
+        let at = edges[index];
+        let near = (at - 2).max(edges[index - 1] + SHORTEST)..(at + 2).min(edges[index + 1] - SHORTEST);
+        let is_new = |value: f64| (value - level[1]).abs() < (value - level[0]).abs();
+        let misplaced = |edge: usize| near.clone().filter(|run| is_new(values[*run]) != (*run >= edge)).count();
+        edges[index] = (near.start..=near.end).min_by_key(|edge| (misplaced(*edge), edge.abs_diff(at))).unwrap_or(at);
+    }
 }
 
 /// Logarithms, on which noise is alike at every level; with a zero or a change of sign, shares of the largest value.
@@ -90,6 +104,11 @@ fn partition(points: &[f64], noise: f64) -> Vec<usize> {
             }
             segment.beaten_at > index || index - segment.beaten_at < SHORTEST
         });
+        // A long flat stretch beats nothing, and would take quadratic time. Its old, costly starts never win.
+        if open.len() > MOST_OPEN {
+            open[..MOST_OPEN / 2].sort_by(|one, other| one.cost.total_cmp(&other.cost));
+            open.drain(MOST_OPEN / 8..MOST_OPEN / 2);
+        }
         best.push(least);
     }
     let mut edges: Vec<_> = std::iter::successors(Some(points.len()), |&end| (end > 0).then(|| best[end].1)).collect();
@@ -119,7 +138,14 @@ mod tests {
     fn a_step_is_found_where_it_happened_even_in_six_runs() {
         assert_eq!(found(&[(1.0, 3), (2.0, 3)]), [(3, 1.0, 2.0)]);
         assert_eq!(found(&[(1.0, 40), (1.2, 9), (0.5, 30)]), [(40, 1.0, 1.2), (49, 1.2, 0.5)]);
+        assert_eq!(found(&[(1.0, 3000), (1.1, 2000)]), [(3000, 1.0, 1.1)]);
         assert_eq!(found(&[(0.0, 9), (-3.0, 9)]), [(9, 0.0, -3.0)]);
+    }
+
+    #[test]
+    fn an_outlier_just_before_a_step_does_not_move_it() {
+        assert_eq!(found(&[(1.0, 30), (1.7, 1), (1.0, 2), (2.0, 30)]), [(33, 1.0, 2.0)]);
+        assert_eq!(found(&[(1.0, 30), (1.4, 1), (1.0, 1), (2.0, 30)]), [(32, 1.0, 2.0)]);
     }
 
     #[test]

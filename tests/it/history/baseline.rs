@@ -60,7 +60,8 @@ fn runs_from_years_and_hundreds_of_commits_ago_are_found() {
 #[test]
 fn another_setup_is_incomparable_says_what_differs_and_never_pollutes() {
     let (repo, commits) = recorded_at(&["2025-01-01T00:00:00Z"]);
-    let changes: [(fn(&mut BenchResult), &str); 7] = [
+    type Change = fn(&mut BenchResult);
+    let changes: [(Change, &str); 7] = [
         (|run| run.machine.cpu = "EPYC".into(), "CPU Xeon (now EPYC)"),
         (|run| run.machine.cores = 4, "core count 8 (now 4)"),
         (|run| run.machine.accelerators = vec!["A10G".into(); 2], "accelerators none (now 2 × A10G)"),

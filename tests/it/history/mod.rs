@@ -1,8 +1,11 @@
 //! The store, against real repositories.
 
 mod baseline;
+mod commands;
+mod dashboard;
 mod recording;
 mod scale;
+mod server;
 
 use bench_action::{
     clients::git::Git,

@@ -1,0 +1,122 @@
+//! Records sorted into series, and the steps in each. No I/O.
+
+use std::collections::HashMap;
+
+use indexmap::IndexMap;
+use jiff::Timestamp;
+
+use super::{
+    import::COMMIT_URL,
+    layout,
+    record::{IMPORTED, Record},
+    setup::Setup,
+};
+use crate::{
+    judge::{self, Key, Step, Threshold},
+    model::{
+        metric::{Better, Metric},
+        result::BenchResult,
+        verdict::Verdict,
+    },
+};
+
+/// Everything recorded. Add records in order of time.
+#[derive(Debug, Default)]
+pub struct Timeline {
+    pub benchmarks: Vec<Benchmark>,
+    /// By branch, benchmark and setup.
+    places: HashMap<[String; 3], usize>,
+}
+
+/// The comparable runs of one benchmark on one branch.
+#[derive(Debug, Default)]
+pub struct Benchmark {
+    pub title: String,
+    pub branch: String,
+    /// The kind of machine, and any overrides.
+    pub setup: String,
+    pub workload: String,
+    pub runs: Vec<Run>,
+    pub series: IndexMap<(Key, String), Series>,
+    /// Its runs are all imported, and none has carried them on yet.
+    is_imported: bool,
+}
+
+#[derive(Debug)]
+pub struct Run {
+    pub commit: Option<String>,
+    /// When it ran, which for a nightly run may be long after the commit.
+    pub time: Timestamp,
+    /// Where an imported run says that its commit is.
+    pub url: Option<String>,
+}
+
+#[derive(Debug, Default)]
+pub struct Series {
+    /// The newest, for its name, unit, direction and threshold.
+    pub metric: Metric,
+    /// For each value, the index of its run.
+    pub runs: Vec<usize>,
+    pub values: Vec<f64>,
+}
+
+impl Timeline {
+    pub fn add(&mut self, record: Record) {
+        let (place, is_imported) = (self.place_of(&record), record.is_imported());
+        let (benchmark, result) = (&mut self.benchmarks[place], record.result);
+        let url = result.info.get(COMMIT_URL).and_then(|url| url.as_str()).filter(|_| is_imported);
+        benchmark.runs.push(Run { commit: result.commit, time: result.started, url: url.map(str::to_owned) });
+        for (key, metric) in Key::all(&result.metrics).into_iter().zip(result.metrics) {
+            if metric.value.is_finite() {
+                let series = benchmark.series.entry((key, metric.unit.clone())).or_default();
+                series.runs.push(benchmark.runs.len() - 1);
+                series.values.push(metric.value);
+                series.metric = metric;
+            }
+        }
+    }
+
+    /// Imported runs belong to the first setup that carries them on.
+    fn place_of(&mut self, record: &Record) -> usize {
+        let result = &record.result;
+        let key =
+            |setup: &str| [result.branch.clone().unwrap_or_default(), layout::benchmark_folder(result), setup.into()];
+        let own = key(&Setup::key_of(result));
+        if let Some(place) = self.places.get(&own) {
+            return *place;
+        }
+        let imports = self.places.get(&key(IMPORTED)).copied();
+        let imports =
+            imports.filter(|place| self.benchmarks[*place].is_imported && Setup::of(result).continues_imports());
+        let place = imports.unwrap_or_else(|| {
+            self.benchmarks.push(Benchmark::default());
+            self.benchmarks.len() - 1
+        });
+        self.benchmarks[place].name_after(result, record.is_imported());
+        self.places.insert(own, place);
+        place
+    }
+}
+
+impl Benchmark {
+    fn name_after(&mut self, result: &BenchResult, is_imported: bool) {
+        self.title = result.title();
+        self.branch = result.branch.clone().unwrap_or_default();
+        self.setup = if is_imported { IMPORTED.to_owned() } else { Setup::of(result).label() };
+        self.workload = result.workload.clone();
+        self.is_imported = is_imported;
+    }
+}
+
+impl Series {
+    /// Those of at least `threshold`; by default, the metric's own.
+    pub fn steps(&self, threshold: Option<Threshold>) -> Vec<Step> {
+        judge::steps(&self.values, threshold.unwrap_or_else(|| Threshold::of(&self.metric)))
+    }
+
+    /// `None` where neither way is better.
+    pub fn verdict_on(&self, step: &Step) -> Option<Verdict> {
+        let is_worse = |better| (step.after > step.before) == (better == Better::Lower);
+        self.metric.better.map(|better| if is_worse(better) { Verdict::Regressed } else { Verdict::Improved })
+    }
+}
