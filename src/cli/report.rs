@@ -1,28 +1,28 @@
 //! `report`
 
+mod reporter;
+
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
+use self::reporter::Reporter;
 use super::{Context, read_plan};
 use crate::{
-    clients::{actions, console, files, github::GitHub},
-    model::{error::Exit, plan::Plan, text, verdict::FailOn},
-    publish::{
-        comment::{self, Comment},
-        occasion::Occasion,
-    },
-    report::{
-        Report,
-        folder::{self, Trust},
-        markdown::{self, Place},
-        merge,
-    },
+    model::{error::Exit, plan::Plan, verdict::FailOn},
+    publish::{comment::When, notify::Channel, occasion, stores::Store},
+    report::folder::Found,
 };
 
-/// Merge results into one report, and publish it
+/// Merge results into one report: write the summary, comment, record and notify
 #[derive(Debug, clap::Args)]
 #[group(id = "report")]
+#[command(after_help = "\
+Examples:
+  bench-action report                            print the report on bench-results
+  bench-action report --plan plan.json out       also name what was skipped or never came back
+  bench-action report --record history           add the results to the history branch
+  bench-action report --notify email --dry-run   show the e-mail, and send nothing")]
 pub struct Args {
     /// The folder that holds the results, at any depth
     #[arg(id = "paths", value_name = "DIR", default_value = "bench-results")]
@@ -30,6 +30,9 @@ pub struct Args {
     /// The plan: the `plan` output, or a file from `plan --json`
     #[arg(long)]
     plan: Option<String>,
+    /// Show what would be done, and change nothing
+    #[arg(long)]
+    dry_run: bool,
     #[command(flatten)]
     publishing: Publishing,
 }
@@ -39,46 +42,46 @@ pub struct Publishing {
     /// What gives exit code 1
     #[arg(long, value_enum, default_value_t, value_name = "LEVEL")]
     pub fail_on: FailOn,
+    /// The stores to record to. By default a push or a scheduled run with no override goes to all that are set up
+    #[arg(long, value_enum, value_delimiter = ',', value_name = "LIST")]
+    pub record: Vec<Store>,
+    /// The channels to tell, whatever the event. By default, those that are set up for this event
+    #[arg(long, value_enum, value_delimiter = ',', value_name = "LIST")]
+    pub notify: Vec<Channel>,
+    /// When to comment on the pull request
+    #[arg(long, value_enum, default_value_t, value_name = "WHEN")]
+    pub comment: When,
     /// A minijinja template that replaces the layout of the summary and the comment
     #[arg(long, value_name = "FILE")]
     pub template: Option<PathBuf>,
-    /// The report's heading; reports with different titles keep separate comments
+    /// The report's heading. Reports with different titles keep separate comments
     #[arg(long, value_name = "TEXT")]
     pub title: Option<String>,
 }
 
 impl Args {
     pub async fn execute(self, context: &Context) -> Result<Exit> {
-        let plan = self.plan.as_deref().map(read_plan).transpose()?;
-        publish(context, &self.publishing, &self.folder, plan.as_ref()).await
+        let Self { folder, plan, dry_run, publishing } = &self;
+        let reporter = Reporter { context, flags: publishing, folder, dry_run: *dry_run, prints: !dry_run };
+        if let Some(actions) = &context.actions
+            && let Some(run) = occasion::run_to_relay(actions)
+        {
+            return reporter.relay(actions, run, plan.as_deref()).await;
+        }
+        let plan = plan.as_deref().map(read_plan).transpose()?;
+        // In a workflow, a folder that was never downloaded means that nothing reported.
+        ensure!(
+            folder.exists() || plan.is_some() || context.actions.is_some(),
+            "there is no folder `{}`; run the benchmarks first, or name the folder that holds their results",
+            folder.display()
+        );
+        reporter.own(plan.as_ref(), |_| true).await
     }
 }
 
-/// Reports on the results in `folder`: summary, outputs and comment.
+/// Reports on what `ci` has just run. Whatever else lies in `folder` is left from an earlier run.
 pub async fn publish(context: &Context, flags: &Publishing, folder: &Path, plan: Option<&Plan>) -> Result<Exit> {
-    if plan.is_some_and(|plan| plan.idle) {
-        return Ok(Exit::Fine);
-    }
-    let occasion = Occasion::of(context.actions.as_ref(), &context.git, plan, flags.title.clone());
-    let merged = merge::merge(folder::read(folder, Trust::Own)?, plan, &occasion.commits);
-    let report = Report { results: &merged.results, plan, stale: merged.stale, origin: occasion.origin.clone() };
-    let template = flags.template.as_ref().map(|path| files::read_limited(path, 1 << 20)).transpose()?;
-    let render = |place| match &template {
-        Some(template) => markdown::custom(&report, place, &text::decode(template)),
-        None => Ok(markdown::report(&report, place)),
-    };
-    let summary = render(Place::Summary)?;
-    actions::add_summary(&summary)?;
-    actions::set_output("status", &report.status().to_string())?;
-    actions::set_output("verdict", &report.verdict().map(|verdict| verdict.to_string()).unwrap_or_default())?;
-    actions::set_output("results", &folder.to_string_lossy())?;
-    if context.actions.is_none() {
-        console::print(summary);
-    }
-    if let (Some(actions), Some(token), Some(pull_request)) = (&context.actions, &context.token, occasion.pull_request)
-    {
-        let comment = Comment { pull_request, body: &render(Place::Comment)?, may_be_new: !report.results.is_empty() };
-        comment::publish(&GitHub::new(actions, token)?, &occasion, &comment).await?;
-    }
-    Ok(if report.fails(flags.fail_on) { Exit::Check } else { Exit::Fine })
+    let is_planned =
+        |found: &Found| plan.is_none_or(|plan| plan.benchmarks.iter().any(|planned| planned.id == found.result.id));
+    Reporter { context, flags, folder, dry_run: false, prints: false }.own(plan, is_planned).await
 }

@@ -3,8 +3,9 @@
 use anyhow::{Context, Result};
 
 use super::{
-    marker::{self, Author, Marker},
-    occasion::Occasion,
+    Delivery,
+    marker::{Author, Marker},
+    preview,
 };
 use crate::{
     clients::{
@@ -12,10 +13,25 @@ use crate::{
         github::{self, Found, GitHub, issues::Post},
     },
     model::{error::Outside, text},
+    report::Report,
 };
 
-/// How often a new comment is sent, each time after looking whether the last one arrived.
-const MOST_TRIES: usize = 3;
+/// When a pull request gets a comment.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum When {
+    /// Whenever a benchmark was due
+    #[default]
+    Always,
+    /// When something failed, got worse or is in doubt. An existing comment is still updated
+    Attention,
+    Never,
+}
+
+impl When {
+    pub fn allows_new(self, report: &Report) -> bool {
+        report.needs_attention() || (self == Self::Always && !report.results.is_empty())
+    }
+}
 
 pub struct Comment<'a> {
     pub pull_request: u64,
@@ -25,9 +41,18 @@ pub struct Comment<'a> {
 }
 
 /// Posts or updates the comment. A token that may not is worth a warning, not a failure.
-pub async fn publish(github: &GitHub, occasion: &Occasion, comment: &Comment<'_>) -> Result<()> {
+pub async fn publish(delivery: &Delivery<'_>, comment: &Comment<'_>) -> Result<()> {
     let number = comment.pull_request;
-    match upsert(github, occasion.marker(), comment).await {
+    if delivery.dry_run {
+        let what = if comment.may_be_new { "post or update" } else { "update, if there is one," };
+        preview(format!("{what} the comment on pull request {number}"), comment.body);
+        return Ok(());
+    }
+    let Some(github) = delivery.github()? else {
+        console::warning(format!("there is no token to comment on pull request {number} with; set GITHUB_TOKEN"));
+        return Ok(());
+    };
+    match upsert(&github, delivery.occasion.marker(), comment).await {
         Err(error) if error.is_forbidden() => {
             console::warning(format!(
                 "the token may not comment on pull request {number}, so the report is only in the summary. Give the job \
@@ -43,31 +68,19 @@ async fn upsert(github: &GitHub, marker: Marker, comment: &Comment<'_>) -> githu
     let author = Author::of(github).await?;
     let marker = Marker { by: author.likely_name(), ..marker };
     let thread = Thread { github, comment, author, marker };
-    let body = thread.marker.below(comment.body);
-    let mut tries = 0;
-    let mut last_error = None;
-    loop {
-        let posts = github.comments(comment.pull_request).await?;
-        let echo = posts.iter().find(|post| tries > 0 && marker::is_echo(post, &body)).cloned();
-        let existing = thread.author.posts_among(posts, &thread.marker).into_iter().next();
-        match (existing, echo) {
-            // One that was deleted just now is posted anew.
-            (Some((post, theirs)), _) if thread.replace(&post, &theirs).await.found()?.is_some() => return Ok(()),
-            (None, Some(echo)) => return thread.settle(&echo).await,
-            _ if !comment.may_be_new => return Ok(()),
-            _ => {}
+    let look = async || github.comments(comment.pull_request).await;
+    if let Some((post, theirs)) = thread.author.posts_among(look().await?, &thread.marker).first() {
+        // One that was deleted just now is posted anew.
+        if thread.replace(post, theirs).await.found()?.is_some() {
+            return Ok(());
         }
-        if let Some(error) = last_error.filter(|_| tries == MOST_TRIES) {
-            return Err(error);
-        }
-        tries += 1;
-        match github.add_comment(comment.pull_request, &body).await {
-            Ok(post) => return thread.settle(&post).await,
-            Err(error) if error.may_have_happened() => last_error = Some(error),
-            Err(error) => return Err(error),
-        }
-        github.pause().await;
     }
+    if !comment.may_be_new {
+        return Ok(());
+    }
+    let body = thread.marker.below(comment.body);
+    let send = async || github.add_comment(comment.pull_request, &body).await;
+    thread.settle(&thread.author.post_once(github, &body, send, look).await?).await
 }
 
 struct Thread<'a> {
@@ -90,8 +103,8 @@ impl Thread<'_> {
     }
 
     async fn write(&self, post: &Post) -> github::Result<()> {
-        let body = Marker { by: post.author().to_owned(), ..self.marker.clone() }.below(self.comment.body);
-        if post.body.as_ref() != Some(&body) {
+        let body = self.marker.signed_for(post).below(self.comment.body);
+        if post.body.as_deref().map(str::trim) != Some(&body) {
             self.github.edit_comment(post.id, &body).await?;
         }
         Ok(())
@@ -111,10 +124,7 @@ impl Thread<'_> {
 
     /// Two runs may both have found no comment. The one that posted second gives way.
     async fn settle(&self, posted: &Post) -> github::Result<()> {
-        // An app learns its name only now, and signs with it.
-        if posted.author() != self.marker.by {
-            self.write(posted).await?;
-        }
+        self.write(posted).await?;
         // The comment is there whether or not this look succeeds.
         let posts = self.github.comments(self.comment.pull_request).await.unwrap_or_default();
         match self.author.posts_among(posts, &self.marker).first() {

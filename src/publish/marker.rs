@@ -10,6 +10,8 @@ const END: &str = " -->";
 /// Who a workflow's own token posts as.
 const WORKFLOW_BOT: &str = "github-actions[bot]";
 
+const MOST_TRIES: usize = 3;
+
 /// It stays in users' comments and issues, so fields are only ever added.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "kebab-case")]
@@ -34,6 +36,11 @@ impl Marker {
     pub fn below(&self, body: &str) -> String {
         let json = serde_json::to_string(self).expect("plain data").replace('>', "\\u003e").replace("--", "-\\u002d");
         format!("{}\n\n{START}{json}{END}", body.trim_end())
+    }
+
+    /// This marker as the author of `post` signs it. An app learns its name only from a post of its own.
+    pub fn signed_for(&self, post: &Post) -> Self {
+        Self { by: post.author().to_owned(), ..self.clone() }
     }
 
     /// Only the last line counts: any other may be a quotation, or a benchmark's log.
@@ -74,17 +81,41 @@ impl Author {
         own
     }
 
-    fn wrote(&self, post: &Post, marker: &Marker) -> bool {
-        match &self.login {
-            Some(login) => post.author().eq_ignore_ascii_case(login),
-            None => post.author().ends_with("[bot]") && post.author() == marker.by,
+    /// Makes a post with `body`. After a lost reply it looks whether the post arrived before it sends it again.
+    pub async fn post_once(
+        &self,
+        github: &GitHub,
+        body: &str,
+        send: impl AsyncFn() -> github::Result<Post>,
+        look: impl AsyncFn() -> github::Result<Vec<Post>>,
+    ) -> github::Result<Post> {
+        let mut tries = 1;
+        loop {
+            let error = match send().await {
+                Err(error) if error.may_have_happened() => error,
+                settled => return settled,
+            };
+            github.pause().await;
+            let is_it =
+                |post: &Post| self.may_have_written(post) && post.body.as_deref().map(str::trim) == Some(body.trim());
+            match look().await?.into_iter().rfind(is_it) {
+                Some(post) => return Ok(post),
+                None if tries == MOST_TRIES => return Err(error),
+                None => tries += 1,
+            }
         }
     }
-}
 
-/// Whether `post` is what an app sent, before it learnt its own name from a reply that was then lost.
-pub fn is_echo(post: &Post, sent: &str) -> bool {
-    post.author().ends_with("[bot]") && post.body.as_deref() == Some(sent)
+    fn may_have_written(&self, post: &Post) -> bool {
+        match &self.login {
+            Some(login) => post.author().eq_ignore_ascii_case(login),
+            None => post.author().ends_with("[bot]"),
+        }
+    }
+
+    fn wrote(&self, post: &Post, marker: &Marker) -> bool {
+        self.may_have_written(post) && (self.login.is_some() || post.author() == marker.by)
+    }
 }
 
 #[cfg(test)]

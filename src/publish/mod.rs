@@ -1,7 +1,63 @@
-//! Sends a report to where people will see it.
+//! Sends a report to where people will see it, and to where it is kept.
 
 #[cfg(feature = "aws")]
 pub mod aws;
+mod bucket;
 pub mod comment;
+mod files;
 mod marker;
+pub mod notify;
 pub mod occasion;
+pub mod stores;
+
+use std::{
+    collections::HashMap,
+    fmt::Display,
+    path::{Path, PathBuf},
+};
+
+use anyhow::Result;
+use secrecy::SecretString;
+
+use self::occasion::Occasion;
+use crate::{
+    clients::{actions::Actions, console, git::Git, github::GitHub},
+    model::error::Exit,
+    report::Report,
+};
+
+/// A report on its way out.
+pub struct Delivery<'a> {
+    pub report: &'a Report<'a>,
+    pub occasion: &'a Occasion,
+    /// The results folder.
+    pub folder: &'a Path,
+    /// By id, the folder of each result that counts.
+    pub folders: &'a HashMap<String, PathBuf>,
+    /// git in the repository's root.
+    pub git: &'a Git,
+    pub actions: Option<&'a Actions>,
+    pub token: Option<&'a SecretString>,
+    /// Only say what would be sent where.
+    pub dry_run: bool,
+}
+
+impl Delivery<'_> {
+    /// `None` outside Actions, or without a token.
+    fn github(&self) -> Result<Option<GitHub>> {
+        self.actions.zip(self.token).map(|(actions, token)| GitHub::new(actions, token)).transpose()
+    }
+}
+
+/// Lets one step fail alone: its error is printed now, and decides the exit code later.
+pub fn alone(step: Result<()>) -> Exit {
+    let Err(error) = step else { return Exit::Fine };
+    console::error(format!("{error:#}"));
+    Exit::of(&error)
+}
+
+/// What a dry run prints in place of `action`.
+fn preview(action: impl Display, contents: &str) {
+    let quoted: String = contents.lines().map(|line| format!("\n  | {line}").trim_end().to_owned()).collect();
+    console::print(format!("Would {action}{}{quoted}\n", if quoted.is_empty() { "." } else { ":" }));
+}

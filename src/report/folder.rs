@@ -89,6 +89,12 @@ pub fn read(root: &Path, trust: Trust) -> Result<Vec<Found>> {
     Ok(found)
 }
 
+/// Whether `path` is a file with no symbolic link between the current folder and it.
+pub fn is_plain_file(path: &Path) -> bool {
+    let below_here = std::env::current_dir().ok().and_then(|here| path.strip_prefix(here).ok()).unwrap_or(path);
+    path.is_file() && !below_here.ancestors().any(Path::is_symlink)
+}
+
 fn read_one(path: &Path, trust: Trust) -> Result<BenchResult> {
     let file = if trust == Trust::Own { fs::metadata(path) } else { fs::symlink_metadata(path) };
     ensure!(file?.is_file(), "it is not a plain file");

@@ -9,6 +9,7 @@ mod figures;
 pub mod folder;
 pub mod markdown;
 pub mod merge;
+pub mod messages;
 mod render;
 pub mod terminal;
 mod view;
@@ -44,6 +45,8 @@ pub struct Origin {
     pub repository: Option<String>,
     pub repository_url: Option<String>,
     pub run_url: Option<String>,
+    /// When the report is made, which is up to when rented machines are counted.
+    pub time: jiff::Timestamp,
     /// They were made by code that nobody has reviewed, and could say anything.
     pub untrusted: bool,
 }

@@ -18,7 +18,20 @@ macro_rules! templates {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("templates/", $name)))),*] };
 }
 
-const TEMPLATES: &[(&str, &str)] = &templates!["words.txt", "parts.md", "report.md", "plan.md", "cut.md"];
+const TEMPLATES: &[(&str, &str)] = &templates![
+    "words.txt",
+    "parts.md",
+    "report.md",
+    "plan.md",
+    "cut.md",
+    "subject.txt",
+    "message.txt",
+    "message.html",
+    "message.slack",
+    "issue-title.txt",
+    "issue.md",
+    "issue-comment.md"
+];
 
 fn environment<'a>() -> Environment<'a> {
     let mut environment = Environment::new();

@@ -20,6 +20,9 @@ use crate::{
 /// As many as a reader takes in at a glance; the rest are with all the others.
 const MOST_ATTENTION: usize = 15;
 
+/// How many of the other gating metrics a message lists.
+const MOST_HEADLINES: usize = 50;
+
 /// A sweep with more metrics than this is turned on its side, if that makes it narrower.
 const MOST_COLUMNS: usize = 6;
 
@@ -92,6 +95,9 @@ pub fn tables(results: &[&BenchResult], room: usize) -> Value {
     let (attention_notes, other_notes) = (notes(attention, &titles), notes(others, &titles));
     let more_attention = notable - attention.len();
     let attention = rows(attention, &titles);
+    let mut headlines: Vec<_> =
+        others.iter().filter(|placed| placed.metric.gate).take(MOST_HEADLINES).copied().collect();
+    headlines.sort_unstable_by_key(|placed| placed.order);
 
     kept.sort_unstable_by_key(|placed| (placed.benchmark, !placed.metric.gate, placed.order));
     let (swept, single): (Vec<Placed>, Vec<Placed>) = kept.iter().partition(|placed| !placed.metric.case.is_empty());
@@ -101,6 +107,7 @@ pub fn tables(results: &[&BenchResult], room: usize) -> Value {
         more_attention,
         attention_notes,
         other_notes,
+        headlines => rows(&headlines, &titles),
         table => rows(&single, &titles),
         sweeps => sweeps.map(|metrics| sweep(metrics, &titles[metrics[0].benchmark])).collect::<Value>(),
         metric_count => total,

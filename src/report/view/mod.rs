@@ -1,19 +1,18 @@
 //! What the templates see: a report sorted worst first, with its figures as text, cut to fit.
 
+mod machines;
 mod metrics;
 mod troubles;
 
 use std::cmp::Reverse;
 
-use indexmap::IndexMap;
 use minijinja::{Value, context, value::Serde};
 
 pub use self::metrics::Row;
-use super::{Report, escape, figures, render};
+use super::{Report, escape, render};
 use crate::model::{
     plan::Overrides,
     result::BenchResult,
-    unit,
     verdict::{FailOn, Status, Verdict},
 };
 
@@ -62,7 +61,8 @@ pub fn of(report: &Report, room: usize) -> Value {
         skipped_count => held.len(),
         unaffected => skipped.filter(|skipped| skipped.unaffected).count(),
         own => own_reports(&results, room, report.origin.untrusted),
-        machines => machines(&results, room),
+        machines => machines::hardware(&results, room),
+        rentals => machines::rentals(plan.map_or(&[], |plan| &plan.machines), report.origin.time, room),
         ..context! { ..metrics::tables(passed, room), ..Value::from(Serde(&report.origin)) }
     }
 }
@@ -118,28 +118,4 @@ fn own_reports(results: &[&BenchResult], room: usize, untrusted: bool) -> Value 
         context! { name => name(&result.title()), markdown => Value::from_safe_string(markdown), cut => start.len() < whole.len() }
     };
     context! { items => reports[..shown].iter().map(view).collect::<Value>(), more => reports.len() - shown }
-}
-
-/// One line for each kind of machine.
-fn machines(results: &[&BenchResult], room: usize) -> Value {
-    let mut kinds: IndexMap<_, Vec<&BenchResult>> = IndexMap::new();
-    for result in results.iter().filter(|result| !result.machine.cpu.is_empty()) {
-        let machine = &result.machine;
-        kinds.entry((&result.runner, &machine.cpu, machine.cores, &machine.accelerators)).or_default().push(result);
-    }
-    let view = |results: &Vec<&BenchResult>| {
-        let machine = &results[0].machine;
-        let accelerators = machine.accelerators.chunk_by(|one, next| one == next).take(8);
-        context! {
-            runner => name(&results[0].runner),
-            cpu => name(&machine.cpu),
-            cores => machine.cores,
-            memory => (machine.memory > 0).then(|| unit::display(machine.memory as f64, "B")),
-            accelerators => accelerators.map(|alike| name(&format!("{} × {}", alike.len(), alike[0]))).collect::<Value>(),
-            driver => machine.driver.as_deref().map(name),
-            benchmarks => results.len(),
-            time => figures::elapsed(results.iter().map(|result| result.seconds).sum()),
-        }
-    };
-    kinds.values().take(room.div_ceil(10)).map(view).collect()
 }

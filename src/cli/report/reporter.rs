@@ -1,0 +1,172 @@
+//! The steps of a report, in order. Once the results are read, no step's failure stops another.
+
+use std::path::Path;
+
+use anyhow::{Context as _, Result};
+
+use super::Publishing;
+use crate::{
+    cli::{Context, read_plan},
+    clients::{
+        actions::{self, Actions, event::WorkflowRun},
+        console, files,
+        github::GitHub,
+    },
+    model::{error::Exit, plan::Plan, result::BenchResult, text},
+    publish::{
+        Delivery, alone,
+        comment::{self, Comment, When},
+        notify,
+        occasion::{self, Occasion},
+        stores,
+    },
+    report::{
+        Report,
+        folder::{self, Found, Trust},
+        markdown::{self, Place},
+        merge,
+        messages::Message,
+    },
+};
+
+const LARGEST_TEMPLATE: u64 = 1 << 20;
+
+pub struct Reporter<'a> {
+    pub context: &'a Context,
+    pub flags: &'a Publishing,
+    pub folder: &'a Path,
+    pub dry_run: bool,
+    /// Outside Actions, the report goes to standard output.
+    pub prints: bool,
+}
+
+impl Reporter<'_> {
+    /// Reports on those of this run's results that are `wanted`.
+    pub async fn own(&self, plan: Option<&Plan>, wanted: impl Fn(&Found) -> bool) -> Result<Exit> {
+        let Context { actions, git, .. } = self.context;
+        let occasion = Occasion::of(actions.as_ref(), git, plan, self.flags.title.clone());
+        let mut found = folder::read(self.folder, if occasion.origin.untrusted { Trust::Foreign } else { Trust::Own })?;
+        found.retain(wanted);
+        self.report(found, plan, &occasion).await
+    }
+
+    /// Brings the results of a pull request's finished run to that pull request.
+    pub async fn relay(&self, actions: &Actions, run: &WorkflowRun, plan: Option<&str>) -> Result<Exit> {
+        if matches!(run.conclusion.as_deref(), Some("cancelled" | "skipped")) {
+            console::info("That run was cancelled or skipped, so there is nothing to report.");
+            return Ok(Exit::Fine);
+        }
+        let plan = plan.filter(|plan| folder::is_plain_file(Path::new(plan))).map(read_plan).transpose()?;
+        let found = folder::read(self.folder, Trust::Foreign)?;
+        if found.is_empty() && plan.is_none() && run.conclusion.as_deref() == Some("success") {
+            console::info("That run passed without running a benchmark, so there is nothing to report.");
+            return Ok(Exit::Fine);
+        }
+        let mut occasion = Occasion::relayed(actions, &self.context.git, run, self.flags.title.clone());
+        let token = self.context.token.as_ref().context("finding the pull request takes a token; set GITHUB_TOKEN")?;
+        let claimed = plan.as_ref().and_then(|plan| Some(plan.pull_request.as_ref()?.number));
+        let number = occasion::pull_request_of(&GitHub::new(actions, token)?, run, claimed).await;
+        let exit = alone(number.map(|number| occasion.pull_request = number));
+        Ok(exit.and(self.report(found, plan.as_ref(), &occasion).await?))
+    }
+
+    async fn report(&self, found: Vec<Found>, plan: Option<&Plan>, occasion: &Occasion) -> Result<Exit> {
+        let Self { context, flags, folder, dry_run, .. } = *self;
+        if plan.is_some_and(|plan| plan.idle) {
+            console::info("The event asked for no run, so there is nothing to report.");
+            return self.set_outputs(&Report { plan, ..Report::default() }).map(|()| Exit::Fine);
+        }
+        let project = context.project();
+        if let Ok(project) = &project {
+            notify::mask_secrets(&project.notify);
+        }
+        let mut merged = merge::merge(found, plan, &occasion.commits);
+        mask(&mut merged.results);
+        let report = Report { results: &merged.results, plan, stale: merged.stale, origin: occasion.origin.clone() };
+        let delivery = Delivery {
+            report: &report,
+            occasion,
+            folder,
+            folders: &merged.folders,
+            git: &context.git,
+            actions: context.actions.as_ref(),
+            token: context.token.as_ref(),
+            dry_run,
+        };
+
+        let mut exit = if report.fails(flags.fail_on) { Exit::Check } else { Exit::Fine };
+        exit = exit.and(alone(self.set_outputs(&report)));
+        exit = exit.and(self.show(&delivery).await);
+        let was_asked_for = occasion.is_routine() || !flags.record.is_empty() || !flags.notify.is_empty();
+        match project.context("nothing is recorded and nobody is told, since the project file has mistakes") {
+            Ok(project) => {
+                exit = exit.and(stores::record(&delivery, &project, &flags.record).await);
+                exit = exit.and(notify::tell(&delivery, &project.notify, &flags.notify, flags.fail_on).await);
+            }
+            Err(error) if was_asked_for => exit = exit.and(alone(Err(error))),
+            Err(error) => console::warning(format!("{error:#}")),
+        }
+        Ok(exit)
+    }
+
+    fn set_outputs(&self, report: &Report) -> Result<()> {
+        actions::set_output("status", &report.status().to_string())?;
+        actions::set_output("verdict", &report.verdict().map(|verdict| verdict.to_string()).unwrap_or_default())?;
+        actions::set_output("results", &self.folder.to_string_lossy())
+    }
+
+    /// Writes the summary and the comment. A template that fails gives way to the usual layout.
+    async fn show(&self, delivery: &Delivery<'_>) -> Exit {
+        let Delivery { report, occasion, .. } = *delivery;
+        let pull_request = occasion.pull_request.filter(|_| self.flags.comment != When::Never);
+        let mut exit = Exit::Fine;
+        let mut template = self.flags.template.as_deref();
+        let mut render = |place| match template.map(|path| custom(report, place, path)) {
+            Some(Ok(text)) => text,
+            failure => {
+                exit = exit.and(alone(failure.transpose().map(drop)));
+                template = None;
+                markdown::report(report, place)
+            }
+        };
+        let summary = render(Place::Summary);
+        let body = pull_request.map(|number| (number, render(Place::Comment)));
+
+        exit = exit.and(alone(actions::add_summary(&summary)));
+        self.keep(&summary, report);
+        if let Some((pull_request, body)) = body {
+            let comment = Comment { pull_request, body: &body, may_be_new: self.flags.comment.allows_new(report) };
+            exit = exit.and(alone(comment::publish(delivery, &comment).await));
+        }
+        exit
+    }
+
+    fn keep(&self, summary: &str, report: &Report) {
+        if self.prints && self.context.actions.is_none() {
+            console::print(summary.trim_end());
+        } else {
+            console::info(Message::of(report).subject());
+        }
+        if self.folder.is_dir()
+            && !self.dry_run
+            && let Err(error) = files::write(&self.folder.join("summary.md"), summary)
+        {
+            console::warning(format!("{error:#}"));
+        }
+    }
+}
+
+fn custom(report: &Report, place: Place, template: &Path) -> Result<String> {
+    let render = || markdown::custom(report, place, &text::decode(&files::read_limited(template, LARGEST_TEMPLATE)?));
+    render().with_context(|| format!("cannot use the template {}", template.display()))
+}
+
+/// A benchmark's secrets were masked as it ran. This masks the report's own, before any escape can disguise them.
+fn mask(results: &mut [BenchResult]) {
+    let masker = console::masker();
+    for BenchResult { problems, warnings, log_tail, report, .. } in results {
+        for text in problems.iter_mut().chain(warnings).chain(log_tail).chain(report) {
+            *text = masker.mask(text).into_owned();
+        }
+    }
+}

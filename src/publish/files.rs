@@ -1,0 +1,114 @@
+//! The files that go with a report, under names that do not depend on how artifacts were downloaded.
+
+use std::{
+    collections::HashMap,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result};
+use indexmap::IndexMap;
+use walkdir::{DirEntry, WalkDir};
+
+use super::Delivery;
+use crate::{
+    clients::files,
+    config::patterns::{Matcher, Pattern},
+    model::result::FILE_NAME,
+};
+
+/// Where each file is, by its name: `<id>/…` for a benchmark's, else its path in the results folder.
+pub type Files = IndexMap<String, PathBuf>;
+
+/// Every file of the report. Symbolic links, and the folders of results that do not count, are left out.
+pub fn all(delivery: &Delivery) -> Result<Files> {
+    let mut files = Files::new();
+    if !delivery.folder.exists() {
+        return Ok(files);
+    }
+    let is_shared = |entry: &DirEntry| entry.file_name() != ".git" && !entry.path().join(FILE_NAME).exists();
+    add(&mut files, "", delivery.folder, is_shared)?;
+    for result in delivery.report.results {
+        if let Some(folder) = delivery.folders.get(&result.id) {
+            add(&mut files, &format!("{}/", result.id), folder, |_| true)?;
+        }
+    }
+    Ok(files)
+}
+
+fn add(files: &mut Files, prefix: &str, folder: &Path, wanted: impl FnMut(&DirEntry) -> bool) -> Result<()> {
+    for entry in WalkDir::new(folder).sort_by_file_name().into_iter().filter_entry(wanted) {
+        let entry = entry.with_context(|| format!("cannot list {}", folder.display()))?;
+        if entry.file_type().is_file() {
+            let name = format!("{prefix}{}", entry.path().strip_prefix(folder)?.to_string_lossy());
+            files.insert(name, entry.into_path());
+        }
+    }
+    Ok(())
+}
+
+/// The files that `patterns` choose, and the patterns that chose none.
+///
+/// A pattern matches at any depth, and a file is named by the part that matched unless another would share that name.
+/// What the results lack may be a file of the repository at `root`.
+pub fn chosen(files: &Files, patterns: &[Pattern], root: &Path) -> (Files, Vec<String>) {
+    let matcher = Matcher::new(patterns.iter().filter(|pattern| !pattern.excludes()));
+    let with_exclusions = Matcher::new(patterns);
+    let is_excluded = |tail: &str| matcher.matches(tail) && !with_exclusions.matches(tail);
+    let matches: Vec<_> = files
+        .iter()
+        .filter(|(name, _)| !tails(name).any(is_excluded))
+        .filter_map(|(name, path)| Some((tails(name).find(|tail| matcher.matches(tail))?, name, path)))
+        .collect();
+    let mut uses = HashMap::<_, usize>::new();
+    matches.iter().for_each(|(tail, ..)| *uses.entry(*tail).or_default() += 1);
+    let named = |(tail, name, path): &(&str, &String, &PathBuf)| {
+        (if uses[tail] == 1 { tail } else { name.as_str() }.to_owned(), (*path).clone())
+    };
+    let mut chosen: Files = matches.iter().map(named).collect();
+
+    let mut unmatched = Vec::new();
+    for pattern in patterns.iter().filter(|pattern| !pattern.excludes()) {
+        let alone = Matcher::new([pattern]);
+        if files.keys().any(|name| tails(name).any(|tail| alone.matches(tail))) {
+            continue;
+        }
+        match files::inside(root, Path::new(&pattern.to_string())) {
+            Ok(path) if path.is_file() => drop(chosen.insert(pattern.to_string(), path)),
+            _ => unmatched.push(pattern.to_string()),
+        }
+    }
+    (chosen, unmatched)
+}
+
+/// `c`, `b/c` and `a/b/c`.
+fn tails(name: &str) -> impl Iterator<Item = &str> {
+    name.rmatch_indices('/').map(|(slash, _)| &name[slash + 1..]).chain([name])
+}
+
+/// The media type that lets a browser or a mail program show the file.
+pub fn media_type(name: &str) -> &'static str {
+    match name.rsplit('.').next().unwrap_or_default() {
+        "json" => "application/json",
+        "txt" | "log" | "md" | "yaml" | "yml" => "text/plain; charset=utf-8",
+        "csv" => "text/csv; charset=utf-8",
+        "png" => "image/png",
+        "pdf" => "application/pdf",
+        _ => "application/octet-stream",
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_chosen_file_keeps_as_much_of_its_path_as_tells_it_apart() {
+        let names = ["image/manifest/versions.txt", "a/result.json", "b/result.json", "a/run.log", "b/setup.log"];
+        let files = names.into_iter().map(|name| (name.to_owned(), name.into())).collect();
+        let patterns = ["versions.txt", "result.json", "*.log", "!setup.log", "gone"];
+        let patterns = patterns.map(|text| Pattern::try_from(text.to_owned()).unwrap());
+        let (chosen, unmatched) = chosen(&files, &patterns, Path::new("src"));
+        assert_eq!(Vec::from_iter(chosen.keys()), ["versions.txt", "a/result.json", "b/result.json", "run.log"]);
+        assert_eq!(unmatched, ["gone"]);
+    }
+}

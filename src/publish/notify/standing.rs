@@ -1,0 +1,77 @@
+//! What fails on a branch after this run, and whether that is news.
+
+use std::collections::BTreeSet;
+
+use crate::{
+    config::notify::On,
+    model::verdict::{FailOn, Status},
+    publish::occasion::Occasion,
+    report::{Report, messages::News},
+};
+
+/// Stands for the benchmarks of a run in which nothing reported. No id looks like it.
+const EVERYTHING: &str = "*";
+
+#[derive(Debug)]
+pub struct Standing {
+    /// The ids that fail now or failed when they last ran, sorted.
+    pub failing: Vec<String>,
+    /// Those of them that did not run this time.
+    carried: Vec<String>,
+    pub run_fails: bool,
+    pub changed: bool,
+}
+
+impl Standing {
+    /// A push runs only what it touches, so a benchmark that it skipped has not recovered.
+    pub fn of(report: &Report, fail_on: FailOn, before: &[String]) -> Self {
+        // A check that is told never to fail still has people who want to know.
+        let level = fail_on.max(FailOn::Regression);
+        let before: BTreeSet<_> = before.iter().map(String::as_str).collect();
+        let ran: BTreeSet<_> = report.results.iter().map(|result| result.id.as_str()).collect();
+        let skipped = report.plan.iter().flat_map(|plan| &plan.skipped).map(|skipped| skipped.id.as_str());
+        let carried: Vec<_> = skipped.filter(|id| before.contains(id) && !ran.contains(id)).collect();
+        let failed = report.results.iter().filter(|result| level.fails(result.status, result.verdict));
+        let mut failing: BTreeSet<_> = failed.map(|result| result.id.as_str()).chain(carried.iter().copied()).collect();
+        if report.is_silent() {
+            failing.extend(before.iter().chain([&EVERYTHING]));
+        }
+        Self {
+            changed: failing != before,
+            failing: failing.into_iter().map(str::to_owned).collect(),
+            carried: carried.into_iter().map(str::to_owned).collect(),
+            run_fails: report.fails(level),
+        }
+    }
+
+    pub fn is_worth_telling(&self, on: On) -> bool {
+        match on {
+            On::Failure => self.run_fails,
+            On::Change => self.changed,
+            On::Always => true,
+        }
+    }
+
+    pub fn news(&self) -> News {
+        News {
+            recovered: self.changed && self.failing.is_empty(),
+            still_failing: self.carried.clone(),
+            ..News::default()
+        }
+    }
+}
+
+/// Why nobody is told of this run, whatever the settings.
+pub fn reason_for_silence(report: &Report, occasion: &Occasion) -> Option<&'static str> {
+    let any = |wanted: fn(Status) -> bool| report.results.iter().any(|result| wanted(result.status));
+    if occasion.foreign {
+        Some("the results are of code from outside this repository")
+    } else if report.results.is_empty() && !report.is_silent() {
+        Some("no benchmark was due")
+    // With `fail-fast`, it is a failure that cancels the other jobs.
+    } else if any(|status| status == Status::Cancelled) && !any(|status| status > Status::Missing) {
+        Some("the run was cancelled")
+    } else {
+        None
+    }
+}

@@ -1,0 +1,128 @@
+//! Which stores get the results, and giving them to each.
+
+use anyhow::{Context, Result, anyhow};
+use indexmap::IndexSet;
+
+use super::{Delivery, alone, bucket, preview};
+use crate::{
+    clients::console,
+    config::project::Project,
+    history,
+    model::{error::Exit, result::BenchResult, text, verdict::Status},
+};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, clap::ValueEnum)]
+pub enum Store {
+    History,
+    Bucket,
+    Cloudwatch,
+    #[value(alias = "table")]
+    Dynamodb,
+    None,
+}
+
+/// Records to the `chosen` stores, or if none is, to those that the run has earned. Each fails alone.
+pub async fn record(delivery: &Delivery<'_>, project: &Project, chosen: &[Store]) -> Exit {
+    let stores = if chosen.is_empty() { usual(delivery, project) } else { chosen.to_vec() };
+    let stores: IndexSet<_> = stores.into_iter().filter(|store| *store != Store::None).collect();
+    if stores.is_empty() {
+        if delivery.dry_run {
+            preview("record nothing", "");
+        }
+        return Exit::Fine;
+    }
+    if delivery.occasion.foreign {
+        console::warning("nothing is recorded, since the results are of code from outside this repository");
+        return Exit::Fine;
+    }
+    let passed = recordable(delivery);
+    let mut exit = Exit::Fine;
+    for store in stores {
+        match store {
+            Store::History => exit = exit.and(alone(to_history(delivery, project, &passed))),
+            Store::Bucket if project.record.bucket.is_empty() => exit = exit.and(alone(Err(not_set_up("bucket")))),
+            Store::Bucket => {
+                for settings in &project.record.bucket {
+                    exit = exit.and(alone(bucket::record(delivery, settings).await));
+                }
+            }
+            _ => exit = exit.and(alone(to_aws(delivery, project, store, &passed).await)),
+        }
+    }
+    exit
+}
+
+/// A push or a scheduled run of the files as they are goes to history and every store that is set up.
+fn usual(delivery: &Delivery, project: &Project) -> Vec<Store> {
+    let Delivery { report, occasion, .. } = delivery;
+    let mut overrides =
+        report.results.iter().map(|result| &result.overrides).chain(report.plan.map(|plan| &plan.overrides));
+    if !occasion.is_routine() || delivery.folders.is_empty() || overrides.any(|overrides| !overrides.is_empty()) {
+        return Vec::new();
+    }
+    let set_up = [
+        // A tag has no branch to be recorded under.
+        (Store::History, occasion.origin.branch.is_some()),
+        (Store::Bucket, !project.record.bucket.is_empty()),
+        (Store::Cloudwatch, project.record.cloudwatch.is_some()),
+        (Store::Dynamodb, project.record.dynamodb.is_some()),
+    ];
+    set_up.into_iter().filter_map(|(store, is_set_up)| is_set_up.then_some(store)).collect()
+}
+
+/// The results that passed. A job checks out a bare commit, and so may not have known its branch.
+fn recordable(delivery: &Delivery) -> Vec<BenchResult> {
+    let on_branch = |result: &BenchResult| BenchResult {
+        branch: result.branch.clone().or_else(|| delivery.occasion.origin.branch.clone()),
+        ..result.clone()
+    };
+    delivery.report.results.iter().filter(|result| result.status == Status::Passed).map(on_branch).collect()
+}
+
+fn not_set_up(key: &str) -> anyhow::Error {
+    anyhow!("cannot record to `{key}`: `record.{key}` is not in the project file; set it up there")
+}
+
+fn to_history(delivery: &Delivery, project: &Project, results: &[BenchResult]) -> Result<()> {
+    if results.is_empty() {
+        return Ok(());
+    }
+    let server_url = delivery.actions.map(|actions| actions.server_url.as_str());
+    let store = history::Store::open(delivery.git, &project.history, server_url)?;
+    if delivery.dry_run {
+        preview(format!("record {} to {}", text::count(results.len(), "result"), store.place()), "");
+        return Ok(());
+    }
+    console::info(format!("Recorded {} to {}", store.record(results)?, store.place()));
+    Ok(())
+}
+
+#[cfg(feature = "aws")]
+async fn to_aws(delivery: &Delivery<'_>, project: &Project, store: Store, results: &[BenchResult]) -> Result<()> {
+    use super::aws::{Batch, cloudwatch, dynamodb};
+
+    let repository = delivery.occasion.origin.repository.as_deref().unwrap_or_default();
+    let batch = Batch { results, repository, plan: delivery.report.plan };
+    let (place, noun, recording) = if store == Store::Cloudwatch {
+        let settings = project.record.cloudwatch.as_ref().ok_or_else(|| not_set_up("cloudwatch"))?;
+        let recording = futures_util::future::Either::Left(cloudwatch::record(settings, batch));
+        (format!("the CloudWatch namespace {}", settings.namespace), "data point", recording)
+    } else {
+        let settings = project.record.dynamodb.as_ref().ok_or_else(|| not_set_up("dynamodb"))?;
+        let recording = futures_util::future::Either::Right(dynamodb::record(settings, batch));
+        (format!("the DynamoDB table {}", settings.table), "item", recording)
+    };
+    if delivery.dry_run {
+        preview(format!("record {} to {place}", text::count(results.len(), "result")), "");
+        return Ok(());
+    }
+    let count = recording.await.with_context(|| format!("cannot record to {place}"))?;
+    console::info(format!("Recorded {} to {place}", text::count(count, noun)));
+    Ok(())
+}
+
+#[cfg(not(feature = "aws"))]
+async fn to_aws(_: &Delivery<'_>, _: &Project, store: Store, _: &[BenchResult]) -> Result<()> {
+    Err(anyhow!("this build has no AWS support; use a release, or build without `--no-default-features`"))
+        .with_context(|| format!("cannot record to `{store:?}`").to_lowercase())
+}

@@ -1,0 +1,127 @@
+//! The issue, the Slack message and the e-mail.
+
+use minijinja::{Value, context, value::Serde};
+use serde::Serialize;
+
+use super::{Report, escape, markdown::COMMENT_BYTES, render, view};
+
+/// Slack refuses a section above 3,000 characters.
+const SLACK_BYTES: usize = 3000;
+const SLACK_ROWS: usize = 10;
+
+/// Gmail clips a message above about 100 kB.
+const EMAIL_BYTES: usize = 90_000;
+const EMAIL_ROWS: usize = 200;
+
+const MOST_COMMITS: usize = 30;
+
+/// What a message says beyond the report itself.
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct News {
+    /// The run before failed, and this one does not.
+    pub recovered: bool,
+    /// The ids of the benchmarks that failed when they last ran, and did not run now.
+    pub still_failing: Vec<String>,
+    pub since: Option<Since>,
+    /// The issue stays open whatever the outcome.
+    pub standing: bool,
+    pub unattached: Vec<Unattached>,
+}
+
+/// What happened after the last good run.
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct Since {
+    commit: String,
+    /// Absent if GitHub could not tell.
+    count: Option<usize>,
+    /// Each commit's id and subject, newest first.
+    commits: Vec<(String, String)>,
+}
+
+impl Since {
+    /// `commits` holds ids and messages, oldest first.
+    pub fn new(commit: String, count: Option<usize>, commits: Vec<(String, String)>) -> Self {
+        let subject =
+            |(id, message): (String, String)| (id, escape::line(message.lines().next().unwrap_or_default(), 120));
+        Self { commit, count, commits: commits.into_iter().rev().take(MOST_COMMITS).map(subject).collect() }
+    }
+}
+
+/// A file that the e-mail was to carry.
+#[derive(Debug, Clone, Serialize)]
+pub struct Unattached {
+    pub name: String,
+    pub why: WhyNot,
+}
+
+#[derive(Debug, Clone, Copy, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum WhyNot {
+    Missing,
+    TooLarge,
+    Unreadable,
+}
+
+/// A report with its news, ready to be put in any words.
+pub struct Message<'a> {
+    pub report: &'a Report<'a>,
+    pub news: News,
+}
+
+impl<'a> Message<'a> {
+    pub fn of(report: &'a Report<'a>) -> Self {
+        Self { report, news: News::default() }
+    }
+
+    fn context(&self, room: usize) -> Value {
+        context! { news => Serde(&self.news), place => "comment", ..view::of(self.report, room) }
+    }
+
+    fn fitted(&self, template: &str, limit: usize, room: usize) -> String {
+        let subject = self.subject();
+        render::fitted(limit, room, |room| {
+            render::built_in(template, context! { subject => &subject, ..self.context(room) })
+        })
+    }
+
+    fn line(&self, template: &str) -> String {
+        escape::line(render::built_in(template, self.context(1)).trim_end(), 200)
+    }
+
+    /// The outcome in one line of plain text.
+    pub fn subject(&self) -> String {
+        self.line("subject.txt")
+    }
+
+    /// The outcome and what needs attention, in plain text.
+    pub fn text(&self) -> String {
+        self.fitted("message.txt", EMAIL_BYTES, EMAIL_ROWS)
+    }
+
+    pub fn html(&self) -> String {
+        self.fitted("message.html", EMAIL_BYTES, EMAIL_ROWS)
+    }
+
+    /// The body of a request to an incoming webhook.
+    pub fn slack(&self) -> serde_json::Value {
+        let text = self.fitted("message.slack", SLACK_BYTES, SLACK_ROWS);
+        serde_json::json!({
+            "text": escape::slack(&self.subject()),
+            "unfurl_links": false,
+            "blocks": [{"type": "section", "text": {"type": "mrkdwn", "verbatim": true, "text": text}}],
+        })
+    }
+
+    pub fn issue_title(&self) -> String {
+        self.line("issue-title.txt")
+    }
+
+    pub fn issue_body(&self) -> String {
+        self.fitted("issue.md", COMMENT_BYTES - 15_000, 1000)
+    }
+
+    /// The comment that tells an issue's watchers of a change, since an edit tells nobody.
+    pub fn issue_comment(&self) -> String {
+        self.fitted("issue-comment.md", COMMENT_BYTES, 1)
+    }
+}
