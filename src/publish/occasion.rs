@@ -10,7 +10,7 @@ use crate::{
         git::Git,
         github::GitHub,
     },
-    model::{error::Outside, plan::Plan, text},
+    model::{error::Outside, plan::Plan, result::BenchResult, text},
     report::Origin,
 };
 
@@ -80,6 +80,12 @@ impl Occasion {
             ..origin
         };
         Self { origin, event, run: run.id, foreign: true, ..Self::default() }
+    }
+
+    /// The origin of `results`. Where neither they nor a plan name a commit, it is the event's.
+    pub fn origin_of(&self, results: &[BenchResult]) -> Origin {
+        let measured = || results.iter().find_map(|result| result.commit.as_ref()).or(self.commits.first()).cloned();
+        Origin { commit: self.origin.commit.clone().or_else(measured), ..self.origin.clone() }
     }
 
     /// A push or a scheduled run, which is recorded and told of without being asked.

@@ -9,6 +9,15 @@ const JOINER: char = '\u{2060}';
 
 /// Text for one line of Markdown. Entities, unlike backslashes, also work inside HTML such as `<summary>`.
 pub fn markdown(text: &str) -> String {
+    escaped(text, Some(JOINER))
+}
+
+/// Inside `<code>` nothing is a mention or a link, so what people copy from there needs no invisible character.
+pub fn markdown_code(text: &str) -> String {
+    format!("<code>{}</code>", escaped(text, None))
+}
+
+fn escaped(text: &str, joiner: Option<char>) -> String {
     let mut escaped = String::with_capacity(text.len());
     let block_mark = block_mark(text);
     let mut before = ' ';
@@ -31,12 +40,10 @@ pub fn markdown(text: &str) -> String {
             '@' => after.is_alphanumeric(),
             '#' => after.is_ascii_digit(),
             '-' => after.is_ascii_digit() && ends_in(&text[..place], "gh"),
-            ':' => before == ' ' && after != ' ' && rest.contains(':'),
+            ':' => rest.starts_with("//") || (before == ' ' && after != ' ' && rest.contains(':')),
             _ => false,
         };
-        if is_reference {
-            escaped.push(JOINER);
-        }
+        escaped.extend(joiner.filter(|_| is_reference));
         before = character;
     }
     escaped
@@ -61,7 +68,7 @@ pub fn markdown_prose(text: &str) -> String {
     }
     let part = |(place, part): (usize, &str)| match place % 2 {
         0 => markdown(part),
-        _ => format!("<code>{}</code>", markdown(part)),
+        _ => markdown_code(part),
     };
     text.split('`').enumerate().map(part).collect()
 }
@@ -155,14 +162,14 @@ mod tests {
             ("a|b\n<i>", "a&#124;b &#60;i&#62;"),
             ("_x_ [y](z)", "&#95;x&#95; &#91;y&#93;(z)"),
             ("@team #12 GH-3 :x:", "@\u{2060}team #\u{2060}12 GH-\u{2060}3 :\u{2060}x:"),
-            ("https://a www.b.c", "https&#58;//a www&#46;b.c"),
+            ("https://a www.b.c", "https&#58;\u{2060}//a www&#46;b.c"),
             ("# big", "&#35; big"),
             ("1. first", "1&#46; first"),
             ("---", "&#45;--"),
         ] {
             assert_eq!(markdown(text), escaped);
         }
-        assert_eq!(markdown_prose("`a|b` failed"), "<code>a&#124;b</code> failed");
+        assert_eq!(markdown_prose("`a|b@c` failed"), "<code>a&#124;b@c</code> failed");
         assert_eq!(slack("<!channel> & *b*"), "&lt;!channel&gt; &amp; ∗b∗");
     }
 

@@ -46,6 +46,7 @@ fn environment<'a>() -> Environment<'a> {
     });
     environment.set_formatter(format);
     environment.add_filter("prose", prose);
+    environment.add_filter("code", |text: &str| Value::from_safe_string(escape::markdown_code(text)));
     environment.add_filter("fenced", |text: &str| Value::from_safe_string(escape::fenced(text)));
     environment.add_filter("short", |commit: Option<&str>| text::short_commit(commit.unwrap_or_default()).to_owned());
     environment.add_filter("percent", |fraction: Option<f64>| fraction.map(figures::percent).unwrap_or_default());

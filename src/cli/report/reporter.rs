@@ -12,7 +12,7 @@ use crate::{
         console, files,
         github::GitHub,
     },
-    model::{error::Exit, plan::Plan, result::BenchResult, text},
+    model::{error::Exit, packed, plan::Plan, result::BenchResult, text},
     publish::{
         Delivery, alone,
         comment::{self, Comment, When},
@@ -56,7 +56,11 @@ impl Reporter<'_> {
             console::info("That run was cancelled or skipped, so there is nothing to report.");
             return Ok(Exit::Fine);
         }
-        let plan = plan.filter(|plan| folder::is_plain_file(Path::new(plan))).map(read_plan).transpose()?;
+        let usable = plan.filter(|plan| packed::is_packed(plan) || folder::is_plain_file(Path::new(plan)));
+        if usable != plan {
+            console::info("The plan is missing or is not a plain file, so the report goes without it.");
+        }
+        let plan = usable.map(read_plan).transpose()?;
         let found = folder::read(self.folder, Trust::Foreign)?;
         if found.is_empty() && plan.is_none() && run.conclusion.as_deref() == Some("success") {
             console::info("That run passed without running a benchmark, so there is nothing to report.");
@@ -82,7 +86,8 @@ impl Reporter<'_> {
         }
         let mut merged = merge::merge(found, plan, &occasion.commits);
         mask(&mut merged.results);
-        let report = Report { results: &merged.results, plan, stale: merged.stale, origin: occasion.origin.clone() };
+        let report =
+            Report { results: &merged.results, plan, stale: merged.stale, origin: occasion.origin_of(&merged.results) };
         let delivery = Delivery {
             report: &report,
             occasion,

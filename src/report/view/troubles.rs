@@ -5,7 +5,7 @@ use std::hash::Hash;
 use indexmap::IndexMap;
 use minijinja::{Value, context};
 
-use super::{message, name};
+use super::{LONGEST_MESSAGE, message, name};
 use crate::{
     model::{plan::Skipped, result::BenchResult},
     report::escape,
@@ -22,13 +22,15 @@ pub fn broken(results: &[&BenchResult], room: usize) -> Value {
     let stories =
         results.iter().map(|result| ((result.status.to_string(), &result.problems, &result.log_tail), result.title()));
     let mut logs_left = room.div_ceil(ROWS_IN_A_LOG);
+    // Where there is little room, as in a chat message, each story is kept short.
+    let (most_problems, width) = if room > ROWS_IN_A_LOG { (MOST_PROBLEMS, LONGEST_MESSAGE) } else { (1, LOG_WIDTH) };
     grouped(stories, room, |(status, problems, log)| {
         let log = log.as_deref().filter(|log| logs_left > 0 && !log.trim().is_empty());
         logs_left -= usize::from(log.is_some());
         context! {
             status,
-            problems => problems.iter().take(MOST_PROBLEMS).map(|problem| message(problem)).collect::<Value>(),
-            more_problems => problems.len().saturating_sub(MOST_PROBLEMS),
+            problems => problems.iter().take(most_problems).map(|problem| escape::line(problem, width)).collect::<Value>(),
+            more_problems => problems.len().saturating_sub(most_problems),
             log => log.map(|log| escape::log_end(log, LOG_LINES, LOG_WIDTH)),
         }
     })

@@ -10,7 +10,10 @@ use bench_action::{
 };
 use serde_json::{Value, json};
 
-use super::samples::{self, BASE, HEAD};
+use super::{
+    job::{has, lacks},
+    samples::{self, BASE, HEAD},
+};
 
 pub fn plan(plan: Value) -> Plan {
     serde_json::from_value(plan).unwrap()
@@ -62,4 +65,66 @@ fn a_huge_plan_fits_the_summary() {
     let summary = markdown::plan_summary(&plan(json!({"benchmarks": benchmarks})));
     assert!((500_000..1 << 20).contains(&summary.len()), "{}", summary.len());
     assert!(summary.starts_with("### Plan: 10000 benchmarks") && summary.contains("more, which `plan --json` lists"));
+}
+
+#[test]
+fn too_long_a_report_keeps_its_worst_rows_and_links_to_the_rest() {
+    let metrics = |benchmark| {
+        (0..100).map(move |number| match (benchmark, number) {
+            (77, 93) => samples::metric("needle", 1.0, "s", 0.5, "regressed"),
+            _ => samples::metric(&format!("m{number}"), 1.0, "s", 0.001, "unchanged"),
+        })
+    };
+    let result = |number| {
+        let fields = json!({"metrics": metrics(number).collect::<Vec<_>>(), "report": "words ".repeat(2000)});
+        samples::with(
+            samples::judged(&format!("b{number}"), if number == 77 { "regressed" } else { "unchanged" }),
+            fields,
+        )
+    };
+    let crash = |number| {
+        samples::with(
+            samples::failed(&format!("c{number}")),
+            json!({"log_tail": format!("{number:200}\n").repeat(500)}),
+        )
+    };
+    let results: Vec<_> = (0..100).map(result).chain((0..100).map(crash)).collect();
+    let comment = comment(&results, &Plan::default());
+    assert!((40_000..65_000).contains(&comment.len()), "{}", comment.len());
+    for part in [
+        "| **b77** | needle |",
+        "**c99** failed",
+        "least notable metrics are left out.** The rest is in [the run's summary",
+    ] {
+        has(&comment, part);
+    }
+    assert_eq!(comment.matches("<details").count(), comment.matches("</details>").count());
+    assert!(markdown::summary(&samples::typed(&results)).len() < 1 << 20);
+}
+
+#[test]
+fn a_sweep_with_many_metrics_is_turned_on_its_side() {
+    let metric = |(clients, number)| {
+        samples::with(
+            samples::metric(&format!("m{number}"), 1.0, "s", 0.0, "unchanged"),
+            json!({"case": {"clients": clients}}),
+        )
+    };
+    let metrics: Vec<_> =
+        [1, 8].into_iter().flat_map(|clients| (0..9).map(move |number| (clients, number))).map(metric).collect();
+    let comment =
+        comment(&[samples::with(samples::judged("a", "unchanged"), json!({"metrics": metrics}))], &Plan::default());
+    has(&comment, "| a | clients=1 | clients=8 |\n|:--|--:|--:|\n| m0 |");
+}
+
+#[test]
+fn the_numbers_of_a_broken_run_are_not_shown_and_its_own_markdown_is() {
+    let fields = json!({"status": "invalid", "verdict": null, "problems": ["every request failed"], "warnings": ["the base did not build"], "report": "**Bold**\n```"});
+    let comment = comment(&[samples::with(samples::judged("a", "improved"), fields)], &Plan::default());
+    for part in
+        ["**a** invalid: every request failed", "**a**: the base did not build", "\n\n**Bold**\n```\n```\n\n</details>"]
+    {
+        has(&comment, part);
+    }
+    lacks(&comment, " ms");
 }

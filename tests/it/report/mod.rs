@@ -1,5 +1,18 @@
 //! `report`, and all that it publishes.
 
+mod bucket;
 mod client;
+mod comment;
+mod email;
+mod forks;
+mod gitea;
+mod issue;
+mod job;
 mod layout;
+pub mod mailpit;
+mod merging;
+pub mod moto;
+mod record;
 pub mod samples;
+mod service;
+mod slack;

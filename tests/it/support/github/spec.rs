@@ -108,7 +108,7 @@ fn plain(node: &'static Value) -> Value {
                 schema[key] = value.clone()
             }
             "items" => schema[key] = plain(value),
-            "allOf" => schema[key] = items(value).map(plain).collect(),
+            "allOf" => items(value).for_each(|part| absorb(&mut schema, plain(part))),
             // The choices overlap once some fields are left out.
             "oneOf" | "anyOf" => schema["anyOf"] = items(value).map(plain).collect(),
             "properties" => {
@@ -122,9 +122,20 @@ fn plain(node: &'static Value) -> Value {
     if node["nullable"] == true { json!({"if": {"type": "null"}, "else": schema}) } else { schema }
 }
 
+/// Adds `part` to `schema`. Side by side, each would refuse the other's fields.
+fn absorb(schema: &mut Value, part: Value) {
+    match (schema, part) {
+        (Value::Object(fields), Value::Object(more)) => {
+            more.into_iter().for_each(|(key, field)| absorb(fields.entry(key).or_insert(Value::Null), field));
+        }
+        (Value::Array(list), Value::Array(more)) => list.extend(more),
+        (schema, part) => *schema = part,
+    }
+}
+
 /// Gives `value` the required fields that it lacks.
 fn complete(schema: &Value, value: &mut Value) {
-    let parts = schema.get("else").into_iter().chain(items(&schema["allOf"])).chain(items(&schema["anyOf"]).take(1));
+    let parts = schema.get("else").into_iter().chain(items(&schema["anyOf"]).take(1));
     parts.for_each(|part| complete(part, value));
     match value {
         Value::Array(list) => list.iter_mut().for_each(|item| complete(&schema["items"], item)),
@@ -139,7 +150,7 @@ fn complete(schema: &Value, value: &mut Value) {
 }
 
 fn placeholder(schema: &Value) -> Value {
-    if let Some(part) = items(&schema["allOf"]).chain(items(&schema["anyOf"])).next() {
+    if let Some(part) = items(&schema["anyOf"]).next() {
         return placeholder(part);
     }
     match schema["type"].as_str() {
