@@ -24,6 +24,12 @@ inputs:
     description: |-
       For `history import`: The branch that the runs were made on [default: the repository's default branch]
       For `history export`, `history changes`, `history site`: The branch that the runs were made on [default: all]
+  comment:
+    description: |-
+      For `report`: When to comment on the pull request [`always`, `attention`, `never`] [default: `always`]
+  dry-run:
+    description: |-
+      For `report`: Show what would be done, and change nothing [`true` or `false`]
   ec2:
     description: |-
       For `init`: Run benchmarks on EC2 machines that are started for each run [`true` or `false`]
@@ -48,6 +54,9 @@ inputs:
   nightly:
     description: |-
       For `init`: Also run everything each night, and keep an issue open while that fails [`true` or `false`]
+  notify:
+    description: |-
+      For `report`: The channels to tell, whatever the event. By default, those that are set up for this event [one a line] [`issue`, `slack`, `email`, `none`]
   output:
     description: |-
       For `history export`: Write to this file instead of standard output
@@ -60,6 +69,9 @@ inputs:
   plan:
     description: |-
       For `report`: The plan: the `plan` output, or a file from `plan --json`
+  record:
+    description: |-
+      For `report`: The stores to record to. By default a push or a scheduled run with no override goes to all that are set up [one a line] [`history`, `bucket`, `cloudwatch`, `dynamodb`, `none`]
   self-hosted:
     description: |-
       For `init`: Run benchmarks on your own runners, one job each [`true` or `false`]
@@ -71,7 +83,7 @@ inputs:
       For `history changes`, `history site`: The smallest change that counts [default: each metric's own]
   title:
     description: |-
-      For `report`: The report's heading; reports with different titles keep separate comments
+      For `report`: The report's heading. Reports with different titles keep separate comments
   to:
     description: |-
       For `history export`: The form to write [`jsonl`, `csv`] [default: `jsonl`]

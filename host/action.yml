@@ -21,6 +21,12 @@ inputs:
     description: |-
       For `history import`: The branch that the runs were made on [default: the repository's default branch]
       For `history export`, `history changes`, `history site`: The branch that the runs were made on [default: all]
+  comment:
+    description: |-
+      For `report`: When to comment on the pull request [`always`, `attention`, `never`] [default: `always`]
+  dry-run:
+    description: |-
+      For `report`: Show what would be done, and change nothing [`true` or `false`]
   ec2:
     description: |-
       For `init`: Run benchmarks on EC2 machines that are started for each run [`true` or `false`]
@@ -45,6 +51,9 @@ inputs:
   nightly:
     description: |-
       For `init`: Also run everything each night, and keep an issue open while that fails [`true` or `false`]
+  notify:
+    description: |-
+      For `report`: The channels to tell, whatever the event. By default, those that are set up for this event [one a line] [`issue`, `slack`, `email`, `none`]
   output:
     description: |-
       For `history export`: Write to this file instead of standard output
@@ -57,6 +66,9 @@ inputs:
   plan:
     description: |-
       For `report`: The plan: the `plan` output, or a file from `plan --json`
+  record:
+    description: |-
+      For `report`: The stores to record to. By default a push or a scheduled run with no override goes to all that are set up [one a line] [`history`, `bucket`, `cloudwatch`, `dynamodb`, `none`]
   self-hosted:
     description: |-
       For `init`: Run benchmarks on your own runners, one job each [`true` or `false`]
@@ -68,7 +80,7 @@ inputs:
       For `history changes`, `history site`: The smallest change that counts [default: each metric's own]
   title:
     description: |-
-      For `report`: The report's heading; reports with different titles keep separate comments
+      For `report`: The report's heading. Reports with different titles keep separate comments
   to:
     description: |-
       For `history export`: The form to write [`jsonl`, `csv`] [default: `jsonl`]
@@ -132,6 +144,8 @@ runs:
         INPUT_TOKEN: ${{ inputs.token }}
         INPUT_ACTION: ${{ inputs.action }}
         INPUT_BRANCH: ${{ inputs.branch }}
+        INPUT_COMMENT: ${{ inputs.comment }}
+        INPUT_DRY-RUN: ${{ inputs.dry-run }}
         INPUT_EC2: ${{ inputs.ec2 }}
         INPUT_FAIL-ON: ${{ inputs.fail-on }}
         INPUT_FORCE: ${{ inputs.force }}
@@ -140,10 +154,12 @@ runs:
         INPUT_JSON: ${{ inputs.json }}
         INPUT_MAX-ERRORS: ${{ inputs.max-errors }}
         INPUT_NIGHTLY: ${{ inputs.nightly }}
+        INPUT_NOTIFY: ${{ inputs.notify }}
         INPUT_OUTPUT: ${{ inputs.output }}
         INPUT_PATTERN: ${{ inputs.pattern }}
         INPUT_PICK: ${{ inputs.pick }}
         INPUT_PLAN: ${{ inputs.plan }}
+        INPUT_RECORD: ${{ inputs.record }}
         INPUT_SELF-HOSTED: ${{ inputs.self-hosted }}
         INPUT_TEMPLATE: ${{ inputs.template }}
         INPUT_THRESHOLD: ${{ inputs.threshold }}

@@ -106,11 +106,11 @@ async fn to_aws(delivery: &Delivery<'_>, project: &Project, store: Store, result
     let (place, noun, recording) = if store == Store::Cloudwatch {
         let settings = project.record.cloudwatch.as_ref().ok_or_else(|| not_set_up("cloudwatch"))?;
         let recording = futures_util::future::Either::Left(cloudwatch::record(settings, batch));
-        (format!("the CloudWatch namespace {}", settings.namespace), "data point", recording)
+        (format!("the CloudWatch namespace {}", &*settings.namespace), "data point", recording)
     } else {
         let settings = project.record.dynamodb.as_ref().ok_or_else(|| not_set_up("dynamodb"))?;
         let recording = futures_util::future::Either::Right(dynamodb::record(settings, batch));
-        (format!("the DynamoDB table {}", settings.table), "item", recording)
+        (format!("the DynamoDB table {}", &*settings.table), "item", recording)
     };
     if delivery.dry_run {
         preview(format!("record {} to {place}", text::count(results.len(), "result")), "");

@@ -29,7 +29,10 @@ const MOST_COLUMNS: usize = 6;
 /// One metric, with its figures as people read them. What is not known is empty.
 #[derive(Debug, Serialize)]
 pub struct Row {
+    /// The name with its case.
     pub metric: String,
+    pub name: String,
+    pub case: String,
     pub value: String,
     pub base: String,
     pub from: Option<Source>,
@@ -45,6 +48,8 @@ impl Row {
         let shown = |value| name(&unit::display(value, &metric.unit));
         Self {
             metric: name(&metric.title()),
+            name: name(&metric.name),
+            case: name(&vars::label(&metric.case)),
             value: shown(metric.value),
             base: metric.baseline.as_ref().map(|baseline| shown(baseline.value)).unwrap_or_default(),
             from: metric.baseline.as_ref().map(|baseline| baseline.from),

@@ -23,7 +23,7 @@ const LONGEST_MESSAGE: usize = 800;
 const ITEM_BYTES: usize = 100;
 
 fn name(text: &str) -> String {
-    escape::line(text, LONGEST_NAME)
+    escape::line(text.trim(), LONGEST_NAME)
 }
 
 fn message(text: &str) -> String {

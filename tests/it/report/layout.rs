@@ -31,7 +31,7 @@ pub fn comment(results: &[Value], plan: &Plan) -> String {
 
 pub fn skipping() -> Plan {
     plan(json!({"skipped": [
-        {"id": "mixtral", "reason": "the runner `mi300x` is skipped: no runner yet"},
+        {"id": "mixtral", "reason": "there is no `mi300x` runner yet"},
         {"id": "zstd", "reason": "nothing that it watches changed", "unaffected": true},
     ]}))
 }
@@ -92,7 +92,7 @@ fn too_long_a_report_keeps_its_worst_rows_and_links_to_the_rest() {
     let comment = comment(&results, &Plan::default());
     assert!((40_000..65_000).contains(&comment.len()), "{}", comment.len());
     for part in [
-        "| **b77** | needle |",
+        "🔴&nbsp;**b77** | needle |",
         "**c99** failed",
         "least notable metrics are left out.** The rest is in [the run's summary",
     ] {

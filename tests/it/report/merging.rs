@@ -112,7 +112,7 @@ fn the_plan_names_what_never_came_back_and_what_was_skipped() {
     for part in [
         "**lost** missing: planned, but",
         "**stuck** missing: no g5 capacity",
-        "Skipped **held**: no runner yet",
+        "**held** skipped: no runner yet",
         "1 not affected",
         "| i-0abc | g5.xlarge | spot | 42",
     ] {
@@ -153,7 +153,7 @@ fn a_template_replaces_the_layout_and_keeps_names_as_text() {
     job.on_pull_request(&["--template=more.md"]).exits(1);
     has(
         &job.comment(),
-        "| Benchmark | Metric | Base | Head | Change | Verdict |\n|:--|:--|--:|--:|--:|:--|\n| **a&#124;b** |",
+        "| Benchmark | Metric | Base | Head | Change | Verdict |\n|:--|:--|--:|--:|--:|:--|\n| 🔴&nbsp;**a&#124;b** |",
     );
     has(&job.comment(), "\n\nAsk in the chat.");
 
