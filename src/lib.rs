@@ -13,6 +13,8 @@ pub mod image;
 
 pub mod report;
 
+pub mod run;
+
 pub mod plan;
 
 pub mod history;

@@ -1,15 +1,24 @@
 //! The command line, and the action's inputs that stand for it. One file a command.
 
 mod action;
+mod cancel;
+mod check;
+mod ci;
 mod collect;
 mod context;
 mod convert;
 mod history;
 mod image;
 mod init;
+mod internal;
+mod mistakes;
 mod parse;
+mod plan;
 mod report;
+mod run;
 mod runner;
+mod schema;
+mod selection;
 
 use std::process::ExitCode;
 
@@ -33,13 +42,19 @@ pub struct Cli {
 #[derive(Debug, Subcommand)]
 enum Command {
     Init(init::Args),
+    Check(check::Args),
+    Plan(plan::Args),
+    Run(run::Args),
     Report(report::Args),
+    Ci(ci::Args),
     Parse(parse::Args),
     History(history::Args),
     Collect(collect::Args),
+    Cancel(cancel::Args),
     Convert(convert::Args),
     Image(image::Args),
     Runner(runner::Args),
+    Schema(schema::Args),
     /// Print a completion script for a shell
     Completions {
         shell: clap_complete::Shell,
@@ -53,6 +68,12 @@ impl Command {
             Self::Image(args) => args.execute(context).await,
             Self::Convert(args) => args.execute(context).await,
             Self::Collect(args) => args.execute(context).await,
+            Self::Check(args) => args.execute(context).await,
+            Self::Plan(args) => args.execute(context).await,
+            Self::Run(args) => args.execute(context).await,
+            Self::Ci(args) => args.execute(context).await,
+            Self::Cancel(args) => args.execute(context).await,
+            Self::Schema(args) => args.execute(context).await,
             Self::Init(args) => args.execute(context).await,
             Self::Report(args) => args.execute(context).await,
             Self::Parse(args) => args.execute(context).await,
@@ -69,13 +90,21 @@ impl Command {
 }
 
 pub fn main() -> ExitCode {
-    let exit = start().unwrap_or_else(|error| {
-        console::error(format!("{error:#}"));
-        Exit::of(&error)
-    });
+    if let Some(code) = internal::execute() {
+        return code.unwrap_or_else(|error| complain(&error) as u8).into();
+    }
+    let exit = start().unwrap_or_else(|error| complain(&error));
     action::finish();
     console::finish();
     ExitCode::from(exit as u8)
+}
+
+fn complain(error: &anyhow::Error) -> Exit {
+    match error.downcast_ref() {
+        Some(mistakes) => mistakes::show(mistakes),
+        None => console::error(format!("{error:#}")),
+    }
+    Exit::of(error)
 }
 
 fn start() -> Result<Exit> {

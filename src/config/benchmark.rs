@@ -61,6 +61,10 @@ impl Benchmark {
         vars::titled(&self.name, &self.vars)
     }
 
+    pub fn renamed(self, name: &str) -> Self {
+        Self { id: super::id::of(name, &self.vars), name: name.to_owned(), ..self }
+    }
+
     /// Names the series in history, so how it is made must never change.
     pub fn workload(&self) -> String {
         let parts = WORKLOAD.iter().filter_map(|key| Some(format!("{key}={}\n", self.digests.get(*key)?)));

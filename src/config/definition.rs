@@ -205,6 +205,12 @@ impl Definition {
         self.compare == Compare::Paired || (self.compare == Compare::Auto && self.service.is_empty())
     }
 
+    /// Its own container and those of its services.
+    pub fn containers(&self) -> impl Iterator<Item = &Container> {
+        let of_services = self.service.iter().filter_map(|service| service.container.as_deref());
+        self.container.as_deref().into_iter().chain(of_services)
+    }
+
     /// Whether any of its scripts runs outside a container.
     pub fn needs_host(&self) -> bool {
         self.container.is_none() || self.service.iter().any(|service| service.container.is_none())

@@ -170,6 +170,9 @@ impl Expansion<'_> {
 
         let mut definition: Definition = yaml::read(&node, self.mistakes)?;
         definition.threshold = definition.threshold.or(self.project.threshold);
+        if let (Some(image), Some(container)) = (&self.overrides.image, definition.container_under_test()) {
+            container.image.clone_from(image);
+        }
         let runner = self.runner(&definition, &node);
         let read_case =
             |(vars, node): (&Vars, &Node)| Some(Case { vars: vars.clone(), ..yaml::read(node, self.mistakes)? });

@@ -132,6 +132,16 @@ pub struct Overrides {
     pub image: Option<String>,
 }
 
+impl Entry {
+    /// Reads `--job`.
+    pub fn parse(json: &str) -> Result<Self> {
+        let entry = serde_json::from_str::<Self>(json)
+            .ok()
+            .filter(|entry| !entry.id.is_empty() && !entry.benchmarks.is_empty());
+        entry.context("`--job` is not an entry of the plan's matrix; in a workflow, pass `${{ toJSON(matrix) }}`")
+    }
+}
+
 impl Overrides {
     pub fn is_empty(&self) -> bool {
         *self == Self::default()

@@ -1,6 +1,7 @@
 //! From an event and a diff to a plan: what runs, where, and what does not.
 
 pub mod gate;
+mod given;
 mod pack;
 mod range;
 mod select;
@@ -9,6 +10,7 @@ use std::collections::HashMap;
 
 use anyhow::{Result, bail};
 
+pub use self::given::{of_entry, of_output};
 use self::{
     range::{Base, Head, Revisions},
     select::{Change, Choice},
@@ -69,13 +71,9 @@ pub fn make(git: &Git, actions: Option<&Actions>, request: &Request) -> Result<P
     check_request(request, &loaded)?;
 
     let mut notes = Vec::new();
-    let base = match revisions.base(request.base.as_deref(), &head) {
-        // Benchmarks that were asked for by name can run without a base.
-        Err(error) if request.base.is_none() && request.names_its_benchmarks() => {
-            notes.push(format!("There is no base to compare with: {error:#}"));
-            Base { commit: Err(String::new()), branch: None }
-        }
-        base => base?,
+    let base = match request.names_its_benchmarks() {
+        true => revisions.base_if_any(request.base.as_deref(), &head, &mut notes)?,
+        false => revisions.base(request.base.as_deref(), &head)?,
     };
     let choices = choose(git, request, &loaded, &head, &base, &mut notes)?;
     if loaded.benchmarks.is_empty() {

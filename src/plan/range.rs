@@ -126,6 +126,17 @@ impl Revisions<'_> {
         Ok(Base { commit, branch })
     }
 
+    /// For benchmarks that were asked for by name, which can run although the event's base cannot be had.
+    pub fn base_if_any(&self, flag: Option<&str>, head: &Head, notes: &mut Vec<String>) -> Result<Base> {
+        match self.base(flag, head) {
+            Err(error) if flag.is_none() => {
+                notes.push(format!("There is no base to compare with: {error:#}"));
+                Ok(Base { commit: Err(error.to_string()), branch: None })
+            }
+            base => base,
+        }
+    }
+
     /// The first parent of GitHub's merge commit is fresher than the event's `base.sha`.
     fn base_of(&self, pull_request: &PullRequest, head: &str) -> Result<String> {
         let base = match &self.git.parents(head)?[..] {

@@ -6,10 +6,21 @@
 pub mod support;
 
 mod actions;
+mod adopt;
+mod comparing;
+mod containers;
+mod docs;
 #[cfg(feature = "aws")]
 mod ec2;
+mod examples;
+mod files;
 mod formats;
+mod gate;
 mod history;
 mod image;
 mod report;
+mod running;
+mod selecting;
+mod services;
 mod simulation;
+mod slurm;

@@ -230,7 +230,7 @@ mod tests {
             (1..12).map(|level| format!("a{level}: &a{level} [{}]\n", format!("*a{},", level - 1).repeat(9))).collect();
         for (text, cause) in [
             (&*format!("a0: &a0 x\n{bomb}"), "aliases expand"),
-            (&"[".repeat(100), "64 levels"),
+            (&("[".repeat(100) + &"]".repeat(100)), "64 levels"),
             ("a: &a [*a]", "inside the value"),
             ("a: 1\na: 2", "given twice"),
             ("a: 1\n---\na: 2", "second document"),

@@ -1,0 +1,37 @@
+//! `check`
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::{Context, selection};
+use crate::{
+    clients::console,
+    config::{load, tree::Tree},
+    model::{error::Exit, plan::Overrides, text},
+};
+
+/// Validate benchmark files and the project file
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Examples:
+  bench-action check
+  bench-action check benchmarks/llama.yaml")]
+pub struct Args {
+    /// Benchmark files or folders [default: all]
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+}
+
+impl Args {
+    pub async fn execute(self, context: &Context) -> Result<Exit> {
+        let paths = selection::from_root(&context.root, &self.paths)?;
+        let loaded = load::load(&Tree::Folder(context.root.clone()), &paths, &Overrides::default())?;
+        let files: std::collections::HashSet<_> = loaded.benchmarks.iter().map(|benchmark| &benchmark.config).collect();
+        console::print(format!(
+            "No mistakes in {} from {}.",
+            text::count(loaded.benchmarks.len(), "benchmark"),
+            text::count(files.len(), "file")
+        ));
+        Ok(Exit::Fine)
+    }
+}

@@ -1,0 +1,33 @@
+//! `ci`
+
+use anyhow::Result;
+
+use super::{Context, report, run::Running};
+use crate::{clients::actions, model::error::Exit, report::markdown};
+
+/// Plan, run and report, all in this job
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Examples:
+  bench-action ci
+  bench-action ci --all --record history")]
+pub struct Args {
+    #[command(flatten)]
+    publishing: report::Publishing,
+    #[command(flatten)]
+    running: Running,
+}
+
+impl Args {
+    pub async fn execute(self, context: &Context) -> Result<Exit> {
+        let planning = self.running.plan(context).await?;
+        let finished = self.running.run(context, &planning, None).await?;
+        let exit = report::publish(context, &self.publishing, &self.running.output_dir, Some(&planning.plan)).await?;
+        if !planning.plan.idle && !planning.plan.benchmarks.is_empty() {
+            actions::add_summary(&format!(
+                "<details><summary>Why these benchmarks ran</summary>\n\n{}\n</details>",
+                markdown::plan_summary(&planning.plan)
+            ))?;
+        }
+        Ok(exit.and(if finished.service_failed { Exit::Service } else { Exit::Fine }))
+    }
+}

@@ -1,0 +1,31 @@
+//! What this program does for itself from inside another container. Not part of the interface.
+
+use std::{ffi::OsString, path::PathBuf};
+
+use anyhow::Result;
+
+use crate::{
+    clients::console,
+    run::{service::probe::probe, stopwatch},
+};
+
+#[derive(Debug, clap::Parser)]
+enum Task {
+    Time { record: PathBuf, command: Vec<OsString> },
+    Probe { target: String },
+}
+
+/// The exit code, if the command line is `internal TASK`.
+pub fn execute() -> Option<Result<u8>> {
+    let mut arguments = std::env::args_os().skip(1).peekable();
+    arguments.peek().filter(|first| *first == "internal")?;
+    Some(match clap::Parser::parse_from(arguments) {
+        Task::Time { record, command } => stopwatch::time(&record, &command).map(|code| code as u8),
+        Task::Probe { target } => answers(&target),
+    })
+}
+
+fn answers(target: &str) -> Result<u8> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    Ok(runtime.block_on(probe(target)).inspect_err(|said| console::info(said)).is_err().into())
+}

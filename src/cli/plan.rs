@@ -1,0 +1,72 @@
+//! `plan`
+
+use anyhow::Result;
+
+use super::{
+    Context,
+    selection::{Selection, Venue},
+    set_plan_outputs,
+};
+use crate::{
+    clients::{actions, console},
+    model::{error::Exit, plan::Plan, text, vars},
+    report::markdown,
+};
+
+/// More would bury the ones that run.
+const MOST_UNAFFECTED_SHOWN: usize = 20;
+
+/// Select benchmarks and emit the job matrix
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Examples:
+  bench-action plan --base main
+  bench-action plan --tag nightly --json > plan.json")]
+pub struct Args {
+    /// Print the plan as JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    selection: Selection,
+}
+
+impl Args {
+    pub async fn execute(self, context: &Context) -> Result<Exit> {
+        if self.json {
+            console::reserve_stdout();
+        }
+        let plan = self.selection.plan(context, Venue::Matrix).await?.plan;
+        if context.actions.is_some() {
+            set_plan_outputs(context, &plan)?;
+            actions::add_summary(&markdown::plan_summary(&plan))?;
+        }
+        console::print(if self.json { serde_json::to_string_pretty(&plan)? } else { describe(&plan) });
+        Ok(Exit::Fine)
+    }
+}
+
+/// The plan for a terminal or a log.
+pub fn describe(plan: &Plan) -> String {
+    let heading = match plan.benchmarks.len() {
+        0 => "No benchmarks to run.".to_owned(),
+        count => format!("{} in {}:", text::count(count, "benchmark"), text::count(plan.matrix.include.len(), "job")),
+    };
+    let chosen = plan.benchmarks.iter().map(|planned| {
+        format!("  run   {} on {}: {}", vars::titled(&planned.name, &planned.vars), planned.runner, planned.reason)
+    });
+    let unaffected = plan.skipped.iter().filter(|skipped| skipped.unaffected).count();
+    let is_long = unaffected > MOST_UNAFFECTED_SHOWN;
+    let skipped = plan
+        .skipped
+        .iter()
+        .filter(|skipped| !(is_long && skipped.unaffected))
+        .map(|skipped| format!("  skip  {}: {}", skipped.id, skipped.reason));
+    let rest = is_long.then(|| format!("  skip  {unaffected} that the selection does not concern"));
+    [heading]
+        .into_iter()
+        .chain(chosen)
+        .chain(skipped)
+        .chain(rest)
+        .chain(plan.notes.iter().cloned())
+        .collect::<Vec<_>>()
+        .join("\n")
+}

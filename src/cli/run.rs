@@ -1,0 +1,144 @@
+//! `run`
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context as _, Result, bail};
+use secrecy::ExposeSecret;
+
+use super::{
+    Context,
+    selection::{Selection, Venue},
+};
+use crate::{
+    clients::{actions, console, files},
+    formats::{FormatName, LARGEST_OUTPUT, Reading},
+    model::{error::Exit, plan::Entry, verdict::FailOn},
+    plan::{self, Planning},
+    report::{self, markdown, terminal},
+    run::{self, Finished, job::JobId},
+};
+
+/// Run and judge benchmarks on this machine
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Examples:
+  bench-action run benchmarks/gzip.yaml
+  bench-action run --base main
+  bench-action run benchmarks/llama.yaml --set tp=2
+  bench-action run --from go-bench.txt --name parser")]
+pub struct Args {
+    /// Run one entry of the plan's matrix
+    #[arg(long, value_name = "JSON", conflicts_with = "from")]
+    job: Option<String>,
+    /// What gives exit code 1
+    #[arg(long, value_enum, default_value_t, value_name = "LEVEL")]
+    fail_on: FailOn,
+    #[command(flatten)]
+    running: Running,
+}
+
+/// The flags that `run` and `ci` share.
+#[derive(Debug, clap::Args)]
+pub struct Running {
+    /// The results folder
+    #[arg(long, value_name = "DIR", default_value = "bench-results")]
+    pub output_dir: PathBuf,
+    /// Take a tool's existing output as the measurement; `-` is standard input
+    #[arg(long, value_name = "FILE")]
+    from: Option<PathBuf>,
+    /// With `--from`: the benchmark's name [default: the named benchmark file's, or else the output file's]
+    #[arg(long, requires = "from")]
+    name: Option<String>,
+    /// The tool that wrote the output [default: detect it]
+    #[arg(long, requires = "from")]
+    format: Option<FormatName>,
+    #[command(flatten)]
+    selection: Selection,
+}
+
+impl Args {
+    pub async fn execute(self, context: &Context) -> Result<Exit> {
+        let entry = self.job.as_deref().map(Entry::parse).transpose()?;
+        let planning = match &entry {
+            Some(_) if self.running.selection != Selection::default() => {
+                bail!("`--job` carries its own selection and overrides; give those to `plan` instead")
+            }
+            Some(entry) => plan::of_entry(&context.git, context.actions.as_ref(), entry).await?,
+            None => self.running.plan(context).await?,
+        };
+        let Finished { results, service_failed } = self.running.run(context, &planning, entry.as_ref()).await?;
+        let (status, verdict) = (report::status(&results), report::verdict(&results));
+        actions::add_summary(&if results.is_empty() {
+            markdown::plan_summary(&planning.plan)
+        } else {
+            markdown::summary(&results)
+        })?;
+        actions::set_output("status", &status.to_string())?;
+        actions::set_output("verdict", &verdict.map(|verdict| verdict.to_string()).unwrap_or_default())?;
+        actions::set_output("results", &self.running.output_dir.to_string_lossy())?;
+        let fails = results.iter().any(|result| self.fail_on.fails(result.status, result.verdict));
+        Ok(if fails {
+            Exit::Check
+        } else if service_failed {
+            Exit::Service
+        } else {
+            Exit::Fine
+        })
+    }
+}
+
+impl Running {
+    pub async fn plan(&self, context: &Context) -> Result<Planning> {
+        let Some(from) = &self.from else { return self.selection.plan(context, Venue::ThisJob).await };
+        let stem = from.file_stem().map(|stem| stem.to_string_lossy()).filter(|stem| stem != "-");
+        let request = self.selection.request(context, Venue::ThisJob)?;
+        plan::of_output(
+            &context.git,
+            context.actions.as_ref(),
+            &request,
+            self.name.as_deref(),
+            stem.as_deref().unwrap_or("benchmark"),
+        )
+    }
+
+    /// Runs what was planned, prints the table and writes the results folder.
+    pub async fn run(&self, context: &Context, planning: &Planning, entry: Option<&Entry>) -> Result<Finished> {
+        let plan = &planning.plan;
+        if plan.benchmarks.is_empty()
+            || !plan.notes.is_empty()
+            || plan.skipped.iter().any(|skipped| !skipped.unaffected)
+        {
+            console::info(super::plan::describe(plan));
+        }
+        let request = run::Request {
+            id: JobId::new(context.actions.as_ref(), entry, &context.root),
+            git: &context.git,
+            actions: context.actions.as_ref(),
+            token: context.token.as_ref().map(ExposeSecret::expose_secret),
+            planning,
+            output: &self.output_dir,
+        };
+        let finished = match &self.from {
+            Some(from) => run::existing_output(request, &read_output(from)?, &self.reading(planning))?,
+            None => run::benchmarks(request).await?,
+        };
+        if !finished.results.is_empty() {
+            console::print(terminal::table(&finished.results));
+        }
+        let summary = markdown::summary(&finished.results);
+        files::write(&self.output_dir.join("summary.md"), &*console::masker().mask(&summary))
+            .unwrap_or_else(|error| console::warning(format!("{error:#}")));
+        Ok(finished)
+    }
+
+    /// How the named benchmark file reads its results, in the format that the flag gives.
+    fn reading(&self, planning: &Planning) -> Reading {
+        let own = planning.benchmarks.first().and_then(|benchmark| benchmark.cases.first()?.results.first());
+        let own = own.map(|reading| reading.0.clone()).unwrap_or_default();
+        Reading { format: self.format.clone().unwrap_or(own.format), ..own }
+    }
+}
+
+fn read_output(from: &Path) -> Result<Vec<u8>> {
+    let path = if from == Path::new("-") { Path::new("/dev/stdin") } else { from };
+    files::read_limited(path, LARGEST_OUTPUT).with_context(|| format!("cannot read {}", from.display()))
+}

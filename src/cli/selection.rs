@@ -1,0 +1,102 @@
+//! The flags that choose benchmarks, shared by `plan`, `run` and `ci`.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context as _, Result};
+
+use super::Context;
+use crate::{
+    clients::files,
+    model::plan::Overrides,
+    plan::{self, Planning, Request, gate},
+};
+
+#[derive(Debug, Default, PartialEq, clap::Args)]
+#[command(next_help_heading = "Selection")]
+pub struct Selection {
+    /// Benchmark files or folders [default: what changed; with no base, everything]
+    #[arg(value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+    /// Select every benchmark, whatever changed
+    #[arg(long)]
+    all: bool,
+    /// Select the benchmarks with this tag
+    #[arg(long, value_name = "TAG", value_delimiter = ',')]
+    tag: Vec<String>,
+    /// Select what changed since the merge base with this revision, and compare with it
+    #[arg(long, value_name = "REVISION")]
+    base: Option<String>,
+    /// The revision to measure [default: the event's, or the working tree]
+    #[arg(long, value_name = "REVISION")]
+    head: Option<String>,
+    /// Override a variable, or pin an axis of `matrix` or `cases`
+    #[arg(long, value_name = "KEY=VALUE", value_parser = assignment)]
+    set: Vec<(String, String)>,
+    /// Override the runner
+    #[arg(long, value_name = "NAME")]
+    runner: Option<String>,
+    /// Override the runner's EC2 instance type
+    #[arg(long, value_name = "TYPE")]
+    instance_type: Option<String>,
+    /// Override the head's image: the service's if there is one
+    #[arg(long, value_name = "IMAGE")]
+    image: Option<String>,
+}
+
+/// Where the selected benchmarks will run.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Venue {
+    Matrix,
+    ThisJob,
+}
+
+impl Selection {
+    pub fn request(&self, context: &Context, venue: Venue) -> Result<Request> {
+        Ok(Request {
+            paths: from_root(&context.root, &self.paths)?,
+            all: self.all,
+            tags: self.tag.iter().map(|tag| tag.trim().to_owned()).collect(),
+            base: self.base.clone(),
+            head: self.head.clone(),
+            overrides: Overrides {
+                set: self.set.iter().cloned().collect(),
+                runner: self.runner.clone(),
+                instance_type: self.instance_type.clone(),
+                image: self.image.clone(),
+            },
+            self_hosted_here: venue == Venue::ThisJob && gate::is_self_hosted_here(),
+        })
+    }
+
+    pub async fn plan(&self, context: &Context, venue: Venue) -> Result<Planning> {
+        plan::make(&context.git, context.actions.as_ref(), &self.request(context, venue)?)
+    }
+}
+
+fn assignment(text: &str) -> Result<(String, String), &'static str> {
+    let (key, value) = text.split_once('=').filter(|(key, _)| !key.trim().is_empty()).ok_or("write it as KEY=VALUE")?;
+    Ok((key.trim().to_owned(), value.to_owned()))
+}
+
+/// Paths as the user gave them, made relative to the repository's root.
+pub fn from_root(root: &Path, paths: &[PathBuf]) -> Result<Vec<String>> {
+    let (root, here) = (root.canonicalize()?, std::env::current_dir()?.canonicalize()?);
+    let relative = |path: &PathBuf| {
+        let full = Path::new("/").join(files::normalize(here.join(path).strip_prefix("/").ok()?)?);
+        // The way to the repository may itself go through a link, as /tmp does on macOS.
+        let top = full.ancestors().filter(|ancestor| ancestor.canonicalize().is_ok_and(|real| real == root)).last()?;
+        Some(full.strip_prefix(top).ok()?.to_string_lossy().into_owned())
+    };
+    paths
+        .iter()
+        .map(|path| {
+            relative(path).with_context(|| {
+                format!(
+                    "`{}` is outside the repository at {}; move it in, or run from its own",
+                    path.display(),
+                    root.display()
+                )
+            })
+        })
+        .collect()
+}

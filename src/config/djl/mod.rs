@@ -1,0 +1,1 @@
+//! DJL Serving's templates, read as benchmarks.

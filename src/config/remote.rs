@@ -1,0 +1,1 @@
+//! Benchmark files from outside the repository.

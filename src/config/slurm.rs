@@ -1,0 +1,1 @@
+//! The `slurm` key of a benchmark or a runner.

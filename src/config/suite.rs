@@ -1,0 +1,1 @@
+//! The `suite` key: a complete benchmark in one line.

@@ -1,0 +1,90 @@
+//! Plans that need no selecting: an entry of a matrix, or a tool's existing output.
+
+use std::collections::HashMap;
+
+use anyhow::{Context, Result, bail};
+
+use super::{Planning, Request, enter, gate, range::Revisions, select::Choice};
+use crate::{
+    clients::{actions::Actions, git::Git},
+    config::{benchmark::Benchmark, load, project::Project, runner, tree::Tree},
+    model::{
+        packed,
+        plan::{Entry, EntryDetails, Plan},
+        text,
+    },
+};
+
+/// The benchmarks of `entry`, as the checkout defines them.
+pub async fn of_entry(git: &Git, actions: Option<&Actions>, entry: &Entry) -> Result<Planning> {
+    let checked_out = git.commit("HEAD");
+    if let Some(head) = entry.head.as_ref().filter(|head| checked_out.as_ref() != Some(head)) {
+        let found = checked_out.as_deref().map_or("no commit", text::short_commit);
+        bail!(
+            "this job was planned for {}, and the checkout is {found}; give actions/checkout `ref: ${{{{ matrix.head }}}}`",
+            text::short_commit(head)
+        );
+    }
+    let details = match entry.details.as_str() {
+        "" => EntryDetails { configs: vec![entry.config.clone()], ..EntryDetails::default() },
+        details => {
+            packed::unpack(details).context("the entry's `details` are damaged; pass `toJSON(matrix)` as it is")?
+        }
+    };
+    let loaded = load::load(&Tree::Folder(git.folder().to_owned()), &details.configs, &details.overrides)?;
+    let mut by_id: HashMap<_, _> =
+        loaded.benchmarks.into_iter().map(|benchmark| (benchmark.id.clone(), benchmark)).collect();
+    let mut plan = Plan {
+        head: checked_out,
+        base: entry.base.clone(),
+        pull_request: details.pull_request,
+        overrides: details.overrides,
+        ..Plan::default()
+    };
+    let mut benchmarks = Vec::new();
+    for id in &entry.benchmarks {
+        let benchmark = by_id.remove(id).with_context(|| {
+            format!("the checkout has no benchmark `{id}`; plan and run with the same files and the same release")
+        })?;
+        if let Some(refusal) = gate::refusal(actions, &benchmark, gate::is_self_hosted_here()) {
+            bail!("`{id}` was not run: {refusal}");
+        }
+        enter(&mut plan, &benchmark, Choice::Chosen("it is in this entry".to_owned()));
+        benchmarks.push(benchmark);
+    }
+    Ok(Planning { plan, project: loaded.project, benchmarks, base_branch: details.base_branch })
+}
+
+/// One benchmark for output that exists already. A file named in `request` lends it its name and its limits.
+pub fn of_output(
+    git: &Git,
+    actions: Option<&Actions>,
+    request: &Request,
+    name: Option<&str>,
+    default_name: &str,
+) -> Result<Planning> {
+    let tree = Tree::Folder(git.folder().to_owned());
+    let (project, mut benchmark) = if request.paths.is_empty() {
+        let project = Project::load(&tree)?;
+        let runner_name = request.overrides.runner.as_deref().unwrap_or(runner::DEFAULT).to_owned();
+        let mut benchmark = Benchmark { runner_name, ..Benchmark::default() }.renamed(default_name);
+        benchmark.definition.threshold = project.threshold;
+        (project, benchmark)
+    } else {
+        let mut loaded = load::load(&tree, &request.paths, &request.overrides)?;
+        match (loaded.benchmarks.pop(), loaded.benchmarks.len()) {
+            (Some(benchmark), 0) => (loaded.project, benchmark),
+            _ => bail!("`--from` is the output of one benchmark; name one file, and pin its matrix with `--set`"),
+        }
+    };
+    if let Some(name) = name {
+        benchmark = benchmark.renamed(name);
+    }
+    let revisions = Revisions { git, actions };
+    let head = revisions.head(request.head.as_deref())?;
+    let mut plan = Plan { overrides: request.overrides.clone(), ..Plan::default() };
+    let base = revisions.base_if_any(request.base.as_deref(), &head, &mut plan.notes)?;
+    (plan.head, plan.pull_request, plan.base) = (head.commit, head.pull_request, base.commit.ok());
+    enter(&mut plan, &benchmark, Choice::Chosen("its output was given".to_owned()));
+    Ok(Planning { plan, project, benchmarks: vec![benchmark], base_branch: base.branch })
+}

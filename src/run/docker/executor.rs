@@ -1,0 +1,147 @@
+//! Scripts in a container that stays up from `setup` to `teardown`.
+
+use std::fs;
+
+use anyhow::{Context, Result, bail};
+use bollard::models::{ContainerCreateBody, ExecConfig};
+use tokio_util::sync::CancellationToken;
+
+use super::{Containers, SCRATCH, assignments};
+use crate::{
+    clients::docker::images::Image,
+    config::container::Container,
+    run::{
+        environment,
+        executor::{Ending, Executor, Script, Usage},
+        interrupt::GRACE,
+        log::Log,
+        stopwatch::{self, SHELL_STOPWATCH},
+    },
+};
+
+/// A first process that reaps orphans, and that outlives `kill -1`.
+pub const IDLE: [&str; 3] = ["sh", "-c", "while :; do sleep 86400; done 2>/dev/null"];
+
+/// Replaces itself with the best shell that an image has.
+const ANY_SHELL: &str = r#"if command -v bash >/dev/null 2>&1; then exec bash -e -o pipefail -c "$1" "$0"; fi
+if (set -o pipefail) 2>/dev/null; then exec sh -e -o pipefail -c "$1" "$0"; fi
+exec sh -e -c "$1" "$0""#;
+
+const PROGRAM: &str = "bench-action";
+const RECORD: &str = "usage";
+
+pub struct InContainer {
+    containers: Containers,
+    name: String,
+    container: Container,
+    /// Whether our own program can run in it.
+    has_stopwatch: bool,
+    has_bash: bool,
+}
+
+/// The command that runs `script` in `container`, and the wrapper that its `entrypoint` puts around that.
+pub fn shell_command(container: &Container, script: &Script) -> (Vec<String>, Vec<String>) {
+    let mut wrapper: Vec<_> = container.entrypoint.iter().flatten().filter(|word| !word.is_empty()).cloned().collect();
+    // An entrypoint that is only a shell is people's way to get past the image's own.
+    let is_shell = |word: &String| matches!(word.rsplit('/').next(), Some("sh" | "bash" | "ash" | "dash" | "-c"));
+    if wrapper.iter().all(is_shell) {
+        wrapper.clear();
+    }
+    (["sh", "-c", ANY_SHELL, script.name, &script.text].map(str::to_owned).to_vec(), wrapper)
+}
+
+impl InContainer {
+    pub async fn start(containers: &Containers, container: &Container, image: &Image) -> Result<Self> {
+        let body = ContainerCreateBody {
+            entrypoint: Some(IDLE.map(str::to_owned).to_vec()),
+            ..containers.body(container, image)?
+        };
+        let name = containers.start(body).await.map_err(|error| match format!("{error:#}").contains("\"sh\"") {
+            true => anyhow::anyhow!(
+                "the image `{}` has no `sh` to run scripts with; use one that has a shell",
+                container.image
+            ),
+            false => error,
+        })?;
+        containers.note_shell(image);
+        let mut this = Self {
+            containers: containers.clone(),
+            name,
+            container: container.clone(),
+            has_stopwatch: false,
+            has_bash: false,
+        };
+        let copy = containers.folders.scratch.join(PROGRAM);
+        let is_copied = std::env::current_exe()
+            .is_ok_and(|program| fs::hard_link(&program, &copy).is_ok() || fs::copy(&program, &copy).is_ok());
+        this.has_stopwatch = is_copied && this.shell(&format!("{SCRATCH}/{PROGRAM} --version"), None).await? == 0;
+        this.has_bash = this.shell("command -v bash", None).await? == 0;
+        Ok(this)
+    }
+
+    async fn shell(&self, text: &str, user: Option<&str>) -> Result<i64> {
+        let command = ExecConfig {
+            cmd: Some(["sh", "-c", text].map(str::to_owned).to_vec()),
+            user: user.map(str::to_owned),
+            ..ExecConfig::default()
+        };
+        self.containers.engine.exec(&self.name, command, |_, _| ()).await
+    }
+
+    fn command(&self, script: &Script) -> Vec<String> {
+        let (any_shell, wrapper) = shell_command(&self.container, script);
+        let shell = if self.has_bash {
+            ["bash"].into_iter().chain(script.bash_arguments()).map(str::to_owned).collect()
+        } else {
+            any_shell
+        };
+        let (program, record) = (format!("{SCRATCH}/{PROGRAM}"), format!("{SCRATCH}/{RECORD}"));
+        let stopwatch = match (script.is_measured, self.has_stopwatch) {
+            (false, _) => vec![],
+            (true, true) => vec![&*program, "internal", "time", &record, "--"],
+            (true, false) => {
+                vec![if self.has_bash { "bash" } else { "sh" }, "-c", SHELL_STOPWATCH, "stopwatch", &record]
+            }
+        };
+        wrapper.into_iter().chain(stopwatch.into_iter().map(str::to_owned)).chain(shell).collect()
+    }
+
+    /// Takes the stopwatch's record, so that it can never be read for a later run.
+    fn take_usage(&self) -> Option<Usage> {
+        let path = self.containers.folders.scratch.join(RECORD);
+        let record = fs::read_to_string(&path).ok()?;
+        fs::remove_file(path).ok().and(stopwatch::read(&record))
+    }
+}
+
+#[async_trait::async_trait]
+impl Executor for InContainer {
+    async fn execute(&self, script: &Script, log: &Log, stop: &CancellationToken) -> Result<Ending> {
+        let env = [script.env.clone(), environment::listed(&self.container.env)].concat();
+        let command = ExecConfig {
+            cmd: Some(self.command(script)),
+            env: Some(assignments(&env).collect()),
+            working_dir: Some(self.containers.workdir()),
+            ..ExecConfig::default()
+        };
+        let mut running = std::pin::pin!(
+            self.containers.engine.exec(&self.name, command, |channel, bytes| log.write(channel, bytes))
+        );
+        let Some(code) = stop.run_until_cancelled(&mut running).await else {
+            // The container itself stays, for `teardown`. If the engine is gone, removing it will say so.
+            let _ =
+                tokio::time::timeout(GRACE, async { tokio::join!(self.shell("kill -TERM -1", Some("0")), running) })
+                    .await;
+            let _ = tokio::time::timeout(GRACE, self.shell("kill -KILL -1", Some("0"))).await;
+            self.take_usage();
+            return Ok(Ending::Stopped);
+        };
+        let code = i32::try_from(code?).context("the engine gave an impossible exit code")?;
+        match self.take_usage() {
+            None if script.is_measured && code == 0 => bail!(
+                "the container left no record of the time; if it has an `entrypoint`, that must run its arguments"
+            ),
+            usage => Ok(Ending::Exited(code, usage.unwrap_or_default())),
+        }
+    }
+}

@@ -1,0 +1,211 @@
+//! One side's containers: how they are made, and that none is left.
+
+pub mod devices;
+mod executor;
+pub mod network;
+
+use std::{
+    collections::HashMap,
+    fs,
+    os::unix::fs::PermissionsExt,
+    path::Path,
+    sync::{Arc, OnceLock},
+};
+
+use anyhow::{Context, Result, bail};
+use bollard::models::{ContainerCreateBody, HostConfig, Mount, MountType, ResourcesUlimits};
+
+pub use self::executor::{IDLE, InContainer, shell_command};
+use self::network::Network;
+use super::{
+    environment,
+    executor::Folders,
+    job::{JobId, LABEL},
+};
+use crate::{
+    clients::docker::{Engine, images::Image},
+    config::container::{self, Container, Pull},
+    model::text,
+};
+
+/// Where a side's folders appear in its containers. The same on both sides, so that paths cannot sway a result.
+const WORKSPACE: &str = "/bench/workspace";
+const OUTPUT: &str = "/bench/output";
+const SCRATCH: &str = "/bench/scratch";
+
+/// The label on the containers of one side.
+const SIDE_LABEL: &str = "bench-action.side";
+
+/// Gives what containers wrote to the workspace's owner, as the container sees that owner.
+const HAND_BACK: &str = r#"owner=$(stat -c %u:%g "$1") && find "$1" -xdev -user 0 -exec chown -h "$owner" {} + ; chown -hR "$owner" "$2" "$3""#;
+
+#[derive(Clone)]
+pub struct Containers {
+    pub engine: Engine,
+    pub network: Network,
+    job: JobId,
+    side: String,
+    folders: Folders,
+    /// What tells this repository's caches, on this side, from all others.
+    cache_owner: String,
+    /// An image that has a shell, once one has been started.
+    with_shell: Arc<OnceLock<String>>,
+}
+
+impl Containers {
+    pub fn new(engine: Engine, network: Network, job: JobId, folders: Folders, cache_owner: String) -> Result<Self> {
+        // The image's user may be anyone.
+        for folder in [&folders.output, &folders.scratch] {
+            fs::set_permissions(folder, fs::Permissions::from_mode(0o777))
+                .with_context(|| format!("cannot open {} to the container", folder.display()))?;
+        }
+        Ok(Self {
+            engine,
+            network,
+            job,
+            side: format!("{:016x}", rand::random::<u64>()),
+            folders,
+            cache_owner,
+            with_shell: Arc::default(),
+        })
+    }
+
+    pub async fn image(&self, container: &Container) -> Result<Image> {
+        let name = &container.image;
+        match (container.pull, self.engine.find_image(name).await?) {
+            (Pull::Missing | Pull::Never, Some(image)) => Ok(image),
+            (Pull::Never, None) => {
+                bail!("the engine has no image `{name}`, and `pull` is `never`; build it in an earlier step")
+            }
+            _ => self.engine.pull(name).await,
+        }
+    }
+
+    /// Starts a container that [`Self::remove_all`] and `cancel` will find, and returns its name.
+    pub async fn start(&self, mut body: ContainerCreateBody) -> Result<String> {
+        let name = format!("bench-{}-{:08x}", self.job, rand::random::<u32>());
+        body.labels =
+            Some(HashMap::from([(LABEL.to_owned(), self.job.to_string()), (SIDE_LABEL.to_owned(), self.side.clone())]));
+        self.engine.start(&name, body).await?;
+        Ok(name)
+    }
+
+    /// `container` as the engine wants it, with the image's own command.
+    pub fn body(&self, container: &Container, image: &Image) -> Result<ContainerCreateBody> {
+        let ulimit = |(name, limit): (&String, &container::Ulimit)| ResourcesUlimits {
+            name: Some(name.clone()),
+            soft: Some(limit.soft),
+            hard: Some(limit.hard),
+        };
+        let named = container.mounts.iter().map(|mount| self.named_mount(mount));
+        let mut host = HostConfig {
+            mounts: Some(
+                self.own_mounts()?
+                    .into_iter()
+                    .map(Ok)
+                    .chain(named)
+                    .chain(container.caches.iter().map(|path| Ok(self.cache(path))))
+                    .collect::<Result<_>>()?,
+            ),
+            network_mode: self.network.mode_for(container),
+            shm_size: container.shm.map(|size| size.0 as i64),
+            privileged: Some(container.privileged),
+            ipc_mode: container.ipc.clone(),
+            ulimits: Some(container.ulimits.iter().map(ulimit).collect()),
+            cap_add: Some(container.capabilities.to_vec()),
+            ..HostConfig::default()
+        };
+        devices::attach(&mut host, &container.devices)?;
+        Ok(ContainerCreateBody {
+            image: Some(image.id.clone()),
+            user: container.user.as_ref().map(ToString::to_string),
+            env: Some(
+                assignments(&environment::listed(&container.env)).chain([format!("BENCH_OUTPUT={OUTPUT}")]).collect(),
+            ),
+            host_config: Some(host),
+            ..ContainerCreateBody::default()
+        })
+    }
+
+    /// Where scripts start, in a container.
+    pub fn workdir(&self) -> String {
+        let below = self.folders.workdir.strip_prefix(&self.folders.root).unwrap_or(Path::new(""));
+        Path::new(WORKSPACE).join(below).components().as_path().to_string_lossy().into_owned()
+    }
+
+    fn own_mounts(&self) -> Result<Vec<Mount>> {
+        let Folders { root, output, scratch, .. } = &self.folders;
+        [(root, WORKSPACE), (output, OUTPUT), (scratch, SCRATCH)]
+            .into_iter()
+            .map(|(folder, target)| Ok(bind(&self.engine.host_path(folder)?, target)))
+            .collect()
+    }
+
+    fn named_mount(&self, mount: &container::Mount) -> Result<Mount> {
+        let source = Path::new(&mount.source);
+        let source = if source.is_absolute() {
+            // A path that is not ours is the host's already.
+            self.engine.host_path(source).unwrap_or_else(|_| source.to_owned())
+        } else {
+            let source = self.folders.resolve(source)?;
+            if !source.exists() {
+                fs::create_dir_all(&source)
+                    .with_context(|| format!("cannot make the folder `{}` to mount", mount.source))?;
+            }
+            self.engine.host_path(&source)?
+        };
+        Ok(Mount { read_only: Some(mount.read_only), ..bind(&source, &mount.target) })
+    }
+
+    fn cache(&self, path: &str) -> Mount {
+        let volume = format!("bench-cache-{}", text::short_hash(format!("{} {path}", self.cache_owner), 16));
+        Mount { typ: Some(MountType::VOLUME), source: Some(volume), target: Some(path.to_owned()), ..Mount::default() }
+    }
+
+    /// Notes that `image` can run [`HAND_BACK`].
+    pub fn note_shell(&self, image: &Image) {
+        self.with_shell.get_or_init(|| image.id.clone());
+    }
+
+    pub async fn remove_all(&self) -> Result<()> {
+        self.engine.remove_labelled(SIDE_LABEL, &self.side).await.map(drop)
+    }
+
+    /// Files that root wrote in a container would break the runner's next checkout.
+    pub async fn hand_back(&self) -> Result<()> {
+        let Some(image) = self.with_shell.get().filter(|_| !nix::unistd::geteuid().is_root()) else { return Ok(()) };
+        let body = ContainerCreateBody {
+            image: Some(image.clone()),
+            user: Some("0".to_owned()),
+            entrypoint: Some(["sh", "-c", HAND_BACK, "sh", WORKSPACE, OUTPUT, SCRATCH].map(str::to_owned).to_vec()),
+            host_config: Some(HostConfig {
+                mounts: Some(self.own_mounts()?),
+                network_mode: Some("none".to_owned()),
+                ..HostConfig::default()
+            }),
+            ..ContainerCreateBody::default()
+        };
+        let ran = async { self.engine.follow(&self.start(body).await?, |_, _| ()).await }.await;
+        self.remove_all().await?;
+        ran.map(drop).context("cannot give the files that the container wrote back to this user")
+    }
+}
+
+fn bind(source: &Path, target: &str) -> Mount {
+    Mount {
+        typ: Some(MountType::BIND),
+        source: Some(source.to_string_lossy().into_owned()),
+        target: Some(target.to_owned()),
+        ..Mount::default()
+    }
+}
+
+/// `NAME=value`, with the last value of each name.
+pub fn assignments(variables: &[(String, String)]) -> impl Iterator<Item = String> + use<> {
+    variables
+        .iter()
+        .cloned()
+        .collect::<indexmap::IndexMap<_, _>>()
+        .into_iter()
+        .map(|(name, value)| format!("{name}={value}"))
+}

@@ -1,0 +1,71 @@
+//! What the lifecycle asks of a place where scripts run.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use tokio_util::sync::CancellationToken;
+
+use super::{environment::Variables, log::Log};
+use crate::clients::files;
+
+#[async_trait::async_trait]
+pub trait Executor: Send + Sync {
+    /// Runs `script` until it exits or `stop` is cancelled, which ends all that it started.
+    async fn execute(&self, script: &Script, log: &Log, stop: &CancellationToken) -> Result<Ending>;
+}
+
+#[derive(Debug, Clone)]
+pub struct Script {
+    /// Its key in the benchmark file, by which the shell's messages call it.
+    pub name: &'static str,
+    pub text: String,
+    pub env: Variables,
+    /// What it leaves running is ended with it, so as not to disturb the next measurement.
+    pub is_measured: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Ending {
+    /// With the shell's convention of 128 plus the number of a fatal signal.
+    Exited(i32, Usage),
+    Stopped,
+}
+
+/// What a script and the processes that it waited for used.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Usage {
+    pub seconds: f64,
+    pub cpu_seconds: Option<f64>,
+    /// Of the largest single process.
+    pub peak_bytes: Option<u64>,
+}
+
+/// One side's folders, as we see them.
+#[derive(Debug, Clone)]
+pub struct Folders {
+    /// The checkout.
+    pub root: PathBuf,
+    /// Where scripts start.
+    pub workdir: PathBuf,
+    /// `BENCH_OUTPUT`
+    pub output: PathBuf,
+    /// Where its logs and artifacts are kept.
+    pub kept: PathBuf,
+    /// Its own, and thrown away.
+    pub scratch: PathBuf,
+}
+
+impl Script {
+    /// The arguments that make bash run it.
+    pub fn bash_arguments(&self) -> [&str; 6] {
+        ["-e", "-o", "pipefail", "-c", &self.text, self.name]
+    }
+}
+
+impl Folders {
+    /// A path that scripts would write from `workdir`, provided that it stays in the checkout.
+    pub fn resolve(&self, path: impl AsRef<Path>) -> Result<PathBuf> {
+        files::inside(&self.root, &self.workdir.strip_prefix(&self.root)?.join(path))
+    }
+}

@@ -1,0 +1,128 @@
+//! Finds and ends the processes that scripts started, however they tried to get away.
+//!
+//! One that leaves its session still carries a mark in its environment. One that drops that too
+//! is adopted by us when its parent ends.
+
+use std::{
+    collections::HashSet,
+    time::{Duration, Instant},
+};
+
+use nix::{
+    sys::{
+        signal::{Signal, kill},
+        wait::{WaitPidFlag, waitpid},
+    },
+    unistd::Pid,
+};
+use sysinfo::{ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
+
+use crate::run::{interrupt::GRACE, job::JobId};
+
+/// Holds `JOB/SCRIPT` in every process of a script.
+pub const MARK: &str = "BENCH_JOB";
+
+/// A killed process can take this long to give back a GPU's memory.
+const LONGEST_DEATH: Duration = Duration::from_secs(30);
+
+struct Process {
+    pid: Pid,
+    parent: Option<Pid>,
+    session: Option<Pid>,
+    mark: Option<String>,
+    is_dead: bool,
+}
+
+/// Makes orphans our children rather than init's.
+pub fn adopt_orphans() {
+    #[cfg(target_os = "linux")]
+    let _ = nix::sys::prctl::set_child_subreaper(true);
+}
+
+fn all() -> Vec<Process> {
+    let Ok(mut system) = System::new() else { return Vec::new() };
+    system.refresh_processes_specifics(
+        ProcessesToUpdate::All,
+        true,
+        ProcessRefreshKind::nothing().without_tasks().with_environ(UpdateKind::Always),
+    );
+    let pid = |pid: sysinfo::Pid| Pid::from_raw(pid.as_u32() as i32);
+    let describe = |process: &sysinfo::Process| Process {
+        pid: pid(process.pid()),
+        parent: process.parent().map(pid),
+        session: process.session_id().map(pid),
+        mark: process
+            .environ()
+            .iter()
+            .find_map(|variable| Some(variable.to_str()?.strip_prefix(MARK)?.strip_prefix('=')?.to_owned())),
+        is_dead: process.status() == ProcessStatus::Zombie,
+    };
+    system.processes().values().map(describe).filter(|process| process.pid != Pid::this()).collect()
+}
+
+/// The living processes that `is_root` picks, with all their descendants.
+fn trees(is_root: &impl Fn(&Process) -> bool) -> HashSet<Pid> {
+    let (roots, mut rest): (Vec<_>, Vec<_>) = all().into_iter().filter(|process| !process.is_dead).partition(is_root);
+    let mut found: HashSet<_> = roots.iter().map(|process| process.pid).collect();
+    loop {
+        let before = rest.len();
+        rest.retain(|process| {
+            !(process.parent.is_some_and(|parent| found.contains(&parent)) && found.insert(process.pid))
+        });
+        if rest.len() == before {
+            return found;
+        }
+    }
+}
+
+/// Asks them to end, then kills those that have not. Returns how many there were.
+async fn end(is_root: impl Fn(&Process) -> bool) -> usize {
+    let first = trees(&is_root);
+    first.iter().for_each(|pid| _ = kill(*pid, Signal::SIGTERM));
+    let (started, mut alive) = (Instant::now(), first.clone());
+    while !alive.is_empty() && started.elapsed() < LONGEST_DEATH {
+        tokio::time::sleep(Duration::from_millis(25)).await;
+        alive = trees(&|process| alive.contains(&process.pid) || is_root(process));
+        if started.elapsed() > GRACE {
+            // One that we may not signal, such as a child of sudo, is not worth waiting for.
+            alive.retain(|pid| kill(*pid, Signal::SIGKILL).is_ok());
+        }
+    }
+    first.len()
+}
+
+/// Ends one script.
+pub async fn end_script(session: Pid, mark: &str) {
+    end(|process| process.session == Some(session) || process.mark.as_deref() == Some(mark)).await;
+}
+
+/// Ends every script of a job, from any process.
+pub async fn end_job(job: &JobId) -> usize {
+    let prefix = format!("{job}/");
+    end(|process| process.mark.as_ref().is_some_and(|mark| mark.starts_with(&prefix))).await
+}
+
+fn is_our_child(process: &Process) -> bool {
+    process.parent == Some(Pid::this())
+}
+
+/// Our children at one moment.
+#[derive(Default)]
+pub struct Children(HashSet<Pid>);
+
+impl Children {
+    pub fn now() -> Self {
+        Self(all().into_iter().filter(is_our_child).map(|process| process.pid).collect())
+    }
+
+    /// Ends those that have come since. Nothing may be waiting for one of them.
+    pub async fn end_newer(&self) {
+        let is_newer = |process: &Process| is_our_child(process) && !self.0.contains(&process.pid);
+        end(is_newer).await;
+        all().into_iter().filter(is_newer).for_each(|process| _ = waitpid(process.pid, Some(WaitPidFlag::WNOHANG)));
+    }
+}
+
+pub fn kill_descendants() {
+    trees(&is_our_child).into_iter().for_each(|pid| _ = kill(pid, Signal::SIGKILL));
+}

@@ -1,0 +1,82 @@
+//! What the benchmarks of one job share, and the name by which `cancel` finds what it started.
+
+use std::{
+    fmt,
+    path::{Path, PathBuf},
+};
+
+use anyhow::Result;
+use tokio::sync::OnceCell;
+use tokio_util::sync::CancellationToken;
+
+use super::{base::BaseCheckout, environment::Inherited, scratch::Scratch};
+use crate::{
+    clients::{
+        actions::{self, Actions},
+        docker::Engine,
+        git::Git,
+    },
+    model::{plan::Entry, result::BenchResult, text},
+    plan::Planning,
+};
+
+/// The label on a job's containers; its value is the [`JobId`].
+pub const LABEL: &str = "bench-action.job";
+
+/// The same in every step of a job, and different in its siblings, which share a run and may share a host.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct JobId(String);
+
+impl JobId {
+    pub fn new(actions: Option<&Actions>, entry: Option<&Entry>, root: &Path) -> Self {
+        let run = actions.map(|actions| (&actions.repository, actions.workflow));
+        let job = match entry {
+            Some(entry) => format!("{} {}", entry.id, entry.details),
+            // A runner does one job at a time.
+            None => format!("{:?} {}", ["GITHUB_JOB", "RUNNER_NAME"].map(actions::variable), root.display()),
+        };
+        Self(text::short_hash(serde_json::json!([run, job]).to_string(), 16))
+    }
+}
+
+impl fmt::Display for JobId {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(out)
+    }
+}
+
+pub struct Job<'a> {
+    pub id: JobId,
+    /// git in the user's repository.
+    pub git: &'a Git,
+    pub actions: Option<&'a Actions>,
+    pub planning: &'a Planning,
+    /// The head's checkout.
+    pub root: PathBuf,
+    /// The results folder.
+    pub output: PathBuf,
+    pub scratch: Scratch,
+    pub inherited: Inherited,
+    /// The fields that all its results have in common.
+    pub blank: BenchResult,
+    pub stop: CancellationToken,
+    /// Follows `stop` by a few seconds.
+    pub stop_teardown: CancellationToken,
+    pub(super) engine: OnceCell<Engine>,
+    pub(super) base: std::sync::OnceLock<Result<BaseCheckout, String>>,
+}
+
+impl Job<'_> {
+    pub async fn engine(&self) -> Result<&Engine> {
+        self.engine.get_or_try_init(Engine::connect).await
+    }
+
+    /// The base's checkout, made on first use. `None` without a base.
+    pub fn base(&self) -> Option<Result<&BaseCheckout, &String>> {
+        let commit = self.planning.plan.base.as_ref()?;
+        let check_out = || {
+            BaseCheckout::make(self.git, commit, self.scratch.path().join("base")).map_err(|error| format!("{error:#}"))
+        };
+        Some(self.base.get_or_init(check_out).as_ref())
+    }
+}

@@ -1,0 +1,117 @@
+//! Where a script's output goes: masked to the console and a file, and as it is to whoever reads it.
+
+use std::{
+    fs::{File, OpenOptions},
+    io::{self, Write},
+    path::{Path, PathBuf},
+    sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError},
+};
+
+use anyhow::{Context, Result};
+
+use super::progress;
+pub use crate::clients::docker::Channel;
+use crate::{clients::console, model::secrets::StreamMasker};
+
+const TAIL_BYTES: usize = 4096;
+const TAIL_LINES: usize = 30;
+
+/// Sees the output before it is masked.
+pub type Listener = Box<dyn FnMut(Channel, &[u8]) -> io::Result<()> + Send>;
+
+#[derive(Clone)]
+pub struct Log(Arc<Mutex<Inner>>);
+
+struct Inner {
+    path: PathBuf,
+    file: File,
+    is_echoed: bool,
+    maskers: [StreamMasker; 2],
+    tail: Vec<u8>,
+    listener: Option<Listener>,
+    /// The first write that failed. Output must still be read, or the script would block.
+    fault: Option<io::Error>,
+}
+
+impl Log {
+    /// Appends to the file at `path`.
+    pub fn open(path: &Path) -> Result<Self> {
+        let file = OpenOptions::new()
+            .create(true)
+            .append(true)
+            .open(path)
+            .with_context(|| format!("cannot write {}", path.display()))?;
+        let maskers = std::array::from_fn(|_| StreamMasker::new(console::masker()));
+        Ok(Self(Arc::new(Mutex::new(Inner {
+            path: path.to_owned(),
+            file,
+            is_echoed: true,
+            maskers,
+            tail: Vec::new(),
+            listener: None,
+            fault: None,
+        }))))
+    }
+
+    /// Keeps it off the console.
+    pub fn quiet(self) -> Self {
+        self.lock().is_echoed = false;
+        self
+    }
+
+    pub fn listen(&self, listener: Listener) {
+        self.lock().listener = Some(listener);
+    }
+
+    pub fn write(&self, channel: Channel, bytes: &[u8]) {
+        let mut log = self.lock();
+        let heard = log.listener.as_mut().map_or(Ok(()), |listener| listener(channel, bytes));
+        log.fault = log.fault.take().or(heard.err());
+        let masked = log.maskers[channel as usize].push(bytes);
+        log.keep(&masked);
+    }
+
+    /// Writes what was held back, and tells if anything could not be written.
+    pub fn finish(&self) -> Result<()> {
+        let mut log = self.lock();
+        for held in log.maskers.each_mut().map(StreamMasker::finish) {
+            log.keep(&held);
+        }
+        log.listener = None;
+        log.fault
+            .take()
+            .map_or(Ok(()), Err)
+            .with_context(|| format!("cannot keep the output in {}", log.path.display()))
+    }
+
+    /// The last lines, as a terminal would have left them.
+    pub fn tail(&self) -> Option<String> {
+        static ESCAPES: LazyLock<regex::Regex> =
+            LazyLock::new(|| regex::Regex::new(r"\x1b\[[0-?]*[ -/]*[@-~]").expect("a valid pattern"));
+        let log = self.lock();
+        let text = String::from_utf8_lossy(&log.tail[log.tail.len().saturating_sub(TAIL_BYTES)..]);
+        let text = ESCAPES.replace_all(&text, "");
+        let lines: Vec<_> = text.trim_end().lines().filter_map(|line| line.trim_end().rsplit('\r').next()).collect();
+        (!lines.is_empty()).then(|| lines[lines.len().saturating_sub(TAIL_LINES)..].join("\n"))
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Inner> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Inner {
+    fn keep(&mut self, masked: &[u8]) {
+        if self.is_echoed && !masked.is_empty() {
+            progress::note_output();
+            console::relay(masked);
+        }
+        if self.fault.is_none() {
+            self.fault = self.file.write_all(masked).err();
+        }
+        self.tail.extend_from_slice(&masked[masked.len().saturating_sub(TAIL_BYTES)..]);
+        if self.tail.len() > 2 * TAIL_BYTES {
+            self.tail.drain(..self.tail.len() - TAIL_BYTES);
+        }
+    }
+}

@@ -1,0 +1,199 @@
+//! One lifecycle over the executors: from a plan's benchmarks to a results folder.
+
+mod base;
+pub mod cancel;
+mod compare;
+pub mod docker;
+mod environment;
+mod executor;
+mod failure;
+mod folder;
+mod host;
+pub mod interrupt;
+pub mod job;
+mod log;
+mod machine;
+mod past;
+mod preflight;
+mod progress;
+mod scratch;
+mod script;
+pub mod service;
+mod side;
+pub mod stopwatch;
+
+use std::{collections::HashSet, path::Path, time::Instant};
+
+use anyhow::{Result, anyhow};
+use jiff::Timestamp;
+
+use self::{
+    environment::Inherited,
+    failure::Failure,
+    folder::ResultsFolder,
+    host::processes::{self, Children},
+    job::{Job, JobId},
+    scratch::Scratch,
+};
+use crate::{
+    clients::{actions::Actions, console, git::Git},
+    config::{benchmark::Benchmark, definition::Compare},
+    formats::{self, Reading},
+    model::{
+        result::{self, BenchResult},
+        verdict::Status,
+    },
+    plan::Planning,
+};
+
+/// What to run, and where its results go.
+pub struct Request<'a> {
+    pub id: JobId,
+    pub git: &'a Git,
+    pub actions: Option<&'a Actions>,
+    pub token: Option<&'a str>,
+    pub planning: &'a Planning,
+    pub output: &'a Path,
+}
+
+#[derive(Debug, Default)]
+pub struct Finished {
+    pub results: Vec<BenchResult>,
+    /// An outside service was to blame for a failure.
+    pub service_failed: bool,
+}
+
+/// Runs each benchmark in turn. One that fails does not stop the rest.
+pub async fn benchmarks(request: Request<'_>) -> Result<Finished> {
+    let folder = ResultsFolder::claim(request.output)?;
+    let job = Job::start(request, &folder)?;
+    let benchmarks = &job.planning.benchmarks;
+    // Written first, so that there is a result even if we are killed, and never an earlier run's.
+    for benchmark in benchmarks {
+        folder.clear(&benchmark.id)?;
+        let problems = vec!["the run was ended before this benchmark finished".to_owned()];
+        folder.write(&mut BenchResult { status: Status::Cancelled, problems, ..job.blank_result(benchmark) })?;
+    }
+
+    processes::adopt_orphans();
+    let (mut finished, mut prepared) = (Finished::default(), HashSet::new());
+    for (index, benchmark) in benchmarks.iter().enumerate() {
+        console::info(format!("[{}/{}] {}", index + 1, benchmarks.len(), benchmark.title()));
+        let (mut result, started) = (job.blank_result(benchmark), Instant::now());
+        let ran = run_one(&job, benchmark, &mut prepared, &mut result).await;
+        finished.service_failed |= ran.unwrap_or_else(|failure| compare::fail(*failure, &mut result));
+        result.seconds = started.elapsed().as_secs_f64();
+        if let Err(error) = folder.write(&mut result) {
+            compare::fail(*Box::<Failure>::from(error), &mut result);
+        }
+        finished.results.push(result);
+    }
+    Children::default().end_newer().await;
+    Ok(finished)
+}
+
+async fn run_one<'a>(
+    job: &Job<'_>,
+    benchmark: &'a Benchmark,
+    prepared: &mut HashSet<&'a str>,
+    result: &mut BenchResult,
+) -> failure::Outcome<bool> {
+    if job.stop.is_cancelled() {
+        return Err(Failure::cancelled());
+    }
+    if !prepared.contains(&*benchmark.runner_name) {
+        preflight::prepare(job, &benchmark.runner, &job.output.join(&benchmark.id).join("runner.log")).await?;
+        prepared.insert(&benchmark.runner_name);
+    }
+    // What the runner's `setup` started serves the whole job.
+    let before = Children::now();
+    let ran = compare::run(job, benchmark, result).await;
+    before.end_newer().await;
+    Ok(ran?)
+}
+
+/// Judges a tool's existing output as the measurement of the plan's only benchmark. It cannot be repeated, so a suspect stays one.
+pub fn existing_output(request: Request<'_>, output: &[u8], reading: &Reading) -> Result<Finished> {
+    let folder = ResultsFolder::claim(request.output)?;
+    let job = Job::start(request, &folder)?;
+    let mut finished = Finished::default();
+    for benchmark in &job.planning.benchmarks {
+        let rules = benchmark.definition.rules().map_err(|mistake| anyhow!(mistake))?;
+        folder.clear(&benchmark.id)?;
+        let mut result = BenchResult { workload: String::new(), runs: 1, ..job.blank_result(benchmark) };
+        let (mut metrics, mut problems) = match formats::read(output, reading) {
+            Ok(parsed) => (parsed.metrics, parsed.problems),
+            Err(error) => (Vec::new(), vec![format!("{error:#}")]),
+        };
+        if problems.is_empty() {
+            problems = rules.apply(&mut metrics);
+        }
+        if problems.is_empty() {
+            let is_compared = benchmark.definition.compare != Compare::None && job.has_history_at_hand();
+            if let Some(past) = is_compared.then(|| job.past(&mut result)).flatten() {
+                past.screen(&rules, &mut metrics);
+            }
+            compare::conclude(&rules, metrics, &mut result);
+        } else {
+            compare::fail(*Failure::invalid(problems, metrics), &mut result);
+        }
+        folder.write(&mut result)?;
+        finished.results.push(result);
+    }
+    Ok(finished)
+}
+
+impl<'a> Job<'a> {
+    fn start(request: Request<'a>, folder: &ResultsFolder) -> Result<Self> {
+        let Request { id, git, actions, token, planning, .. } = request;
+        let (plan, stop, scratch) = (&planning.plan, interrupt::listen(), Scratch::make(&id)?);
+        // A head that is not the one checked out, as for a comment's run, gets a checkout of its own.
+        let elsewhere = plan.head.as_ref().filter(|head| git.commit("HEAD").as_ref() != Some(head));
+        let root = if elsewhere.is_some() { scratch.path().join("head") } else { git.folder().canonicalize()? };
+        elsewhere.map(|head| git.check_out_beside(head, &root)).transpose()?;
+        let own_branch = || actions.map_or_else(|| git.branch(), |actions| actions.branch().map(str::to_owned));
+        let blank = BenchResult {
+            version: result::VERSION,
+            commit: plan.head.clone(),
+            branch: plan.pull_request.as_ref().map(|pull_request| pull_request.branch.clone()).or_else(own_branch),
+            dirty: elsewhere.is_none() && git.is_dirty(),
+            base: plan.base.clone(),
+            overrides: plan.overrides.clone(),
+            machine: machine::describe(),
+            workflow: actions.map(|actions| actions.workflow),
+            ..BenchResult::default()
+        };
+        let inherited = Inherited::from_env(&planning.project.credential_variables, token);
+        let (output, stop_teardown) = (folder.path.clone(), interrupt::later(&stop));
+        Ok(Self {
+            id,
+            git,
+            actions,
+            planning,
+            root,
+            output,
+            scratch,
+            inherited,
+            blank,
+            stop,
+            stop_teardown,
+            engine: Default::default(),
+            base: Default::default(),
+        })
+    }
+
+    fn blank_result(&self, benchmark: &Benchmark) -> BenchResult {
+        BenchResult {
+            id: benchmark.id.clone(),
+            name: benchmark.name.clone(),
+            config: benchmark.config.clone(),
+            vars: benchmark.vars.clone(),
+            workload: benchmark.workload(),
+            info: benchmark.definition.info.clone(),
+            executor: if benchmark.definition.container.is_some() { "docker" } else { "host" }.to_owned(),
+            runner: benchmark.runner_name.clone(),
+            started: Timestamp::now(),
+            ..self.blank.clone()
+        }
+    }
+}

@@ -1,0 +1,36 @@
+//! The recorded runs that a result is compared with.
+
+use anyhow::Result;
+
+use super::job::Job;
+use crate::{
+    history::{Past, Store},
+    model::result::BenchResult,
+};
+
+impl Job<'_> {
+    /// `None` if there is no branch to compare with. A store that cannot be read is a warning.
+    pub fn past(&self, result: &mut BenchResult) -> Option<Past> {
+        let settings = &self.planning.project.history;
+        let branch = settings.baseline().or(self.planning.base_branch.as_deref())?;
+        let read = || -> Result<Past> {
+            let store = Store::open(self.git, settings, self.actions.map(|actions| actions.server_url.as_str()))?;
+            store.past(result, branch, self.planning.plan.base.as_deref())
+        };
+        read()
+            .map_err(|error| {
+                result.warnings.push(format!("history could not be read, so nothing was compared with it: {error:#}"))
+            })
+            .ok()
+    }
+
+    /// Whether history is to be looked at unasked. A plain run on a laptop does not go to the network.
+    pub fn has_history_at_hand(&self) -> bool {
+        let branch = self.planning.project.history.branch();
+        self.actions.is_some()
+            || self.planning.plan.base.is_some()
+            || ["heads", "remotes/origin"]
+                .iter()
+                .any(|place| self.git.commit(&format!("refs/{place}/{branch}")).is_some())
+    }
+}

@@ -1,0 +1,65 @@
+//! One execution of a script, within its time, with its ending put into words.
+
+use tokio_util::sync::CancellationToken;
+
+use super::{
+    executor::{Ending, Executor, Script, Usage},
+    failure::{Failure, Outcome},
+    log::Log,
+};
+use crate::{
+    clients::docker,
+    model::{duration::Span, verdict::Status},
+};
+
+/// Awaits `work`, cancelling `stop` after `timeout`. The work then winds up by itself.
+pub async fn limited<T>(timeout: Span, stop: &CancellationToken, work: impl Future<Output = T>) -> T {
+    let mut work = std::pin::pin!(work);
+    if let Ok(done) = tokio::time::timeout(timeout.0, &mut work).await {
+        return done;
+    }
+    stop.cancel();
+    work.await
+}
+
+pub async fn execute(
+    executor: &dyn Executor,
+    script: &Script,
+    log: &Log,
+    timeout: Span,
+    stop: &CancellationToken,
+    is_on_host: bool,
+) -> Outcome<Usage> {
+    if stop.is_cancelled() {
+        return Err(Failure::cancelled());
+    }
+    let own_stop = stop.child_token();
+    let ending = limited(timeout, &own_stop, executor.execute(script, log, &own_stop)).await;
+    let logged = log.finish();
+    let failure = match ending.and_then(|ending| logged.map(|()| ending)) {
+        Ok(Ending::Exited(0, usage)) => return Ok(usage),
+        _ if stop.is_cancelled() => Failure::cancelled(),
+        Ok(Ending::Exited(code, _)) => {
+            Failure::new(Status::Failed, format!("`{}` exited with code {code}{}", script.name, hint(code, is_on_host)))
+        }
+        Ok(Ending::Stopped) => Failure::new(
+            Status::TimedOut,
+            format!("`{}` did not end within {timeout}; raise `timeout` if it needs longer", script.name),
+        ),
+        Err(error) => error.into(),
+    };
+    Err(failure.with_tail(log.tail()))
+}
+
+fn hint(code: i32, is_on_host: bool) -> &'static str {
+    match code {
+        127 if is_on_host && docker::in_action_container() => {
+            ": a program was not found. The container action cannot see the runner's programs; give the benchmark a `container`, or use the host action (`bench-action/host`)"
+        }
+        127 => ": a program was not found",
+        126 => ": a program could not be executed",
+        137 => ": it was killed, perhaps for want of memory",
+        139 => ": it crashed with a segmentation fault",
+        _ => "",
+    }
+}

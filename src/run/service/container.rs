@@ -1,0 +1,91 @@
+//! A service that is a container's main process.
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+use bollard::{
+    models::{ContainerCreateBody, EndpointSettings, NetworkingConfig, PortBinding},
+    query_parameters::KillContainerOptions,
+};
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    clients::docker::images::Image,
+    config::{container::Container, service::Service},
+    run::{
+        docker::{Containers, assignments, shell_command},
+        executor::{Ending, Executor, Script, Usage},
+        interrupt::GRACE,
+        log::Log,
+    },
+};
+
+pub struct AsContainer {
+    pub containers: Containers,
+    pub service: Service,
+    pub container: Container,
+    pub image: Image,
+}
+
+impl AsContainer {
+    fn body(&self, script: &Script) -> Result<ContainerCreateBody> {
+        let mut body = self.containers.body(&self.container, &self.image)?;
+        let own = body.env.take().unwrap_or_default();
+        let shared = assignments(&script.env)
+            .filter(|shared| !own.iter().any(|own| own.split('=').next() == shared.split('=').next()));
+        body.env = Some(shared.chain(own.iter().cloned()).collect());
+        if self.service.run.is_some() {
+            let (shell, wrapper) = shell_command(&self.container, script);
+            body.entrypoint = Some([wrapper, shell].concat());
+            body.working_dir = Some(self.containers.workdir());
+        } else {
+            body.entrypoint = self.container.entrypoint.as_ref().map(|words| words.to_vec());
+        }
+        let host = body.host_config.get_or_insert_default();
+        // A first process ignores signals that it has no handler for.
+        host.init = Some(true);
+        let network = host
+            .network_mode
+            .clone()
+            .filter(|mode| !matches!(mode.as_str(), "host" | "none") && !mode.starts_with("container:"));
+        if let Some(network) = network {
+            // On a network of its own it is still found at 127.0.0.1, and by its name.
+            let binding =
+                |port: u16| PortBinding { host_ip: Some("127.0.0.1".to_owned()), host_port: Some(port.to_string()) };
+            let ports: HashMap<_, _> = self
+                .service
+                .ready
+                .addresses()
+                .map(|address| (format!("{}/tcp", address.port), Some(vec![binding(address.port)])))
+                .collect();
+            body.exposed_ports = Some(ports.keys().cloned().collect());
+            host.port_bindings = Some(ports);
+            let endpoint = EndpointSettings {
+                aliases: self.service.name.clone().filter(|_| network != "bridge").map(|name| vec![name]),
+                ..EndpointSettings::default()
+            };
+            body.networking_config =
+                Some(NetworkingConfig { endpoints_config: Some(HashMap::from([(network, endpoint)])) });
+        }
+        Ok(body)
+    }
+}
+
+#[async_trait::async_trait]
+impl Executor for AsContainer {
+    async fn execute(&self, script: &Script, log: &Log, stop: &CancellationToken) -> Result<Ending> {
+        let engine = &self.containers.engine;
+        let name = self.containers.start(self.body(script)?).await?;
+        self.containers.note_shell(&self.image);
+        let mut running = std::pin::pin!(engine.follow(&name, |channel, bytes| log.write(channel, bytes)));
+        let ending = match stop.run_until_cancelled(&mut running).await {
+            Some(code) => code.map(|code| Ending::Exited(code as i32, Usage::default())),
+            None => {
+                let ask = engine.api.kill_container(&name, Some(KillContainerOptions { signal: "TERM".to_owned() }));
+                let _ = tokio::time::timeout(GRACE, async { tokio::join!(ask, running) }).await;
+                Ok(Ending::Stopped)
+            }
+        };
+        engine.remove(&name).await.and(ending)
+    }
+}

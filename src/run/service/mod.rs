@@ -1,0 +1,201 @@
+//! Services: started in order, waited for, watched, and always stopped.
+
+mod container;
+pub mod probe;
+
+use std::{
+    path::PathBuf,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Result, anyhow};
+use tokio::task::JoinHandle;
+use tokio_util::sync::CancellationToken;
+
+pub use self::container::AsContainer;
+use self::probe::Prober;
+use super::{
+    executor::{Ending, Executor, Script},
+    failure::{Failure, Outcome},
+    log::{Listener, Log},
+    progress::Progress,
+};
+use crate::{
+    config::service::Ready,
+    model::{metric::Metric, verdict::Status},
+};
+
+const POLL: Duration = Duration::from_millis(100);
+
+/// A longer line is searched only in its latest part.
+const LONGEST_LINE: usize = 1 << 16;
+
+/// A service that is ready to be started, as often as need be.
+pub struct Prepared {
+    /// `the service`, or `the service db`.
+    pub title: String,
+    pub metric: String,
+    pub log: PathBuf,
+    pub executor: Arc<dyn Executor>,
+    pub script: Script,
+    pub ready: Ready,
+}
+
+/// The services of one measurement.
+pub struct Running<'a> {
+    /// Cancelled when the job is, or when a service exits.
+    pub broken: CancellationToken,
+    job_stop: CancellationToken,
+    started: Vec<Started<'a>>,
+    /// Each one's time to ready.
+    pub metrics: Vec<Metric>,
+}
+
+struct Started<'a> {
+    service: &'a Prepared,
+    log: Log,
+    halt: CancellationToken,
+    task: JoinHandle<Result<Ending>>,
+}
+
+impl<'a> Running<'a> {
+    pub fn new(job_stop: &CancellationToken) -> Self {
+        Self { broken: job_stop.child_token(), job_stop: job_stop.clone(), started: Vec::new(), metrics: Vec::new() }
+    }
+
+    /// Starts `service` and waits until it is ready. `client` runs a `ready.run`.
+    pub async fn start(&mut self, service: &'a Prepared, prober: &Prober, client: &dyn Executor) -> Outcome<()> {
+        for address in service.ready.addresses() {
+            if prober.ask(&address.to_string()).await?.is_ok() {
+                return Err(anyhow!("{address} answers before {} has started, so another server would be measured; stop that one, or use another port", service.title).into());
+            }
+        }
+        let _progress = Progress::start(format!("waiting for {}", service.title));
+        let (log, logged) = (Log::open(&service.log)?, CancellationToken::new());
+        match &service.ready.log {
+            Some(wanted) => log.listen(watch_for(wanted, logged.clone())),
+            None => logged.cancel(),
+        }
+        let (halt, started) = (self.job_stop.child_token(), Instant::now());
+        let task = tokio::spawn({
+            let (executor, script, log, halt, broken) =
+                (service.executor.clone(), service.script.clone(), log.clone(), halt.clone(), self.broken.clone());
+            async move {
+                let _tell = broken.drop_guard();
+                executor.execute(&script, &log, &halt).await
+            }
+        });
+        self.started.push(Started { service, log: log.clone(), halt, task });
+
+        let (give_up, timeout) = (self.broken.child_token(), service.ready.timeout);
+        let waited = super::script::limited(timeout, &give_up, wait(service, &logged, prober, client, &give_up)).await;
+        match waited? {
+            Ok(()) => self.metrics.push(Metric::new(&service.metric, started.elapsed().as_secs_f64(), "s")),
+            Err(_) if self.broken.is_cancelled() => return Err(Failure::cancelled()),
+            Err(why) => {
+                return Err(Failure::new(
+                    Status::TimedOut,
+                    format!(
+                        "{} was not ready within {timeout}: {why}; raise `ready.timeout` if it needs longer",
+                        service.title
+                    ),
+                )
+                .with_tail(log.tail()));
+            }
+        }
+        Ok(())
+    }
+
+    /// Stops them, last first. One that had exited by itself is the real cause of whatever else went wrong.
+    pub async fn stop(mut self) -> Outcome<()> {
+        let mut outcome = Ok(());
+
+        while let Some(Started { service, log, halt, task }) = self.started.pop() {
+            halt.cancel();
+            let ending =
+                task.await.map_err(anyhow::Error::from).flatten().and_then(|ending| log.finish().map(|()| ending));
+            let failure = match ending {
+                Ok(Ending::Exited(code, _)) => {
+                    let hint = if code == 0 { "; it must stay in the foreground until it is stopped" } else { "" };
+                    Failure::new(
+                        Status::Failed,
+                        format!("{} exited with code {code} while it was needed{hint}", service.title),
+                    )
+                }
+                Ok(Ending::Stopped) => continue,
+                Err(error) => error.context(format!("{} failed", service.title)).into(),
+            };
+            outcome = Err(failure.with_tail(log.tail()));
+        }
+        outcome
+    }
+}
+
+/// Polls until the service is ready, or else gives the last reason why it was not.
+async fn wait(
+    service: &Prepared,
+    logged: &CancellationToken,
+    prober: &Prober,
+    client: &dyn Executor,
+    give_up: &CancellationToken,
+) -> Result<Result<(), String>> {
+    let mut why = "it did not answer".to_owned();
+    loop {
+        match obstacle(service, logged, prober, client, give_up).await? {
+            _ if give_up.is_cancelled() => return Ok(Err(why)),
+            Some(obstacle) => why = obstacle,
+            None => return Ok(Ok(())),
+        }
+        give_up.run_until_cancelled(tokio::time::sleep(POLL)).await;
+    }
+}
+
+async fn obstacle(
+    service: &Prepared,
+    logged: &CancellationToken,
+    prober: &Prober,
+    client: &dyn Executor,
+    give_up: &CancellationToken,
+) -> Result<Option<String>> {
+    let Ready { http, tcp, log, run, .. } = &service.ready;
+    if !logged.is_cancelled() {
+        return Ok(Some(format!("its log never had `{}`", log.as_deref().unwrap_or_default())));
+    }
+    for target in tcp.iter().map(ToString::to_string).chain(http.iter().map(|http| http.url.to_string())) {
+        if let Some(Err(said)) = give_up.run_until_cancelled(prober.ask(&target)).await.transpose()? {
+            return Ok(Some(format!("{target} gave {said}")));
+        }
+    }
+    let Some(run) = run.as_ref().filter(|_| !give_up.is_cancelled()) else { return Ok(None) };
+    let script = Script { name: "ready", text: run.to_string(), ..service.script.clone() };
+    let log = Log::open(&service.log.with_extension("ready.log"))?.quiet();
+    Ok(match client.execute(&script, &log, give_up).await? {
+        Ending::Exited(0, _) => None,
+        Ending::Exited(code, _) => Some(format!("`ready.run` exited with code {code}")),
+        Ending::Stopped => Some("`ready.run` did not end".to_owned()),
+    })
+}
+
+/// Cancels `seen` once a line has `wanted`, taken as it is or as a pattern.
+fn watch_for(wanted: &str, seen: CancellationToken) -> Listener {
+    let patterns: Vec<_> = [regex::escape(wanted), wanted.to_owned()]
+        .iter()
+        .filter_map(|pattern| regex::bytes::Regex::new(pattern).ok())
+        .collect();
+    let mut lines = [Vec::new(), Vec::new()];
+    Box::new(move |channel, bytes| {
+        let line = &mut lines[channel as usize];
+        for piece in bytes.split_inclusive(|byte| *byte == b'\n').take_while(|_| !seen.is_cancelled()) {
+            line.drain(..line.len().saturating_sub(LONGEST_LINE));
+            line.extend_from_slice(piece);
+            if patterns.iter().any(|pattern| pattern.is_match(line.trim_ascii_end())) {
+                seen.cancel();
+            }
+            if piece.ends_with(b"\n") {
+                line.clear();
+            }
+        }
+        Ok(())
+    })
+}

@@ -1,0 +1,185 @@
+//! Turns one execution into metrics, never reading what an earlier one left.
+
+use std::{
+    collections::HashMap,
+    fs::{self, File},
+    io::Write,
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, anyhow};
+
+use super::found;
+use crate::{
+    clients::files,
+    config::{definition::output_relative, patterns::Pattern},
+    formats::{self, LARGEST_OUTPUT, Parsed, Reading},
+    model::{metric::Metric, shorthand::Short},
+    run::{
+        executor::{Folders, Usage},
+        log::{Listener, Log},
+    },
+};
+
+/// Tells a file from its former self.
+type Stamp = (u64, u64, i64, i64);
+
+/// Made just before an execution, and read just after it.
+pub struct Readings<'a> {
+    readings: &'a [Short<Reading>],
+    folders: &'a Folders,
+    results_folder: &'a Path,
+    before: HashMap<PathBuf, Stamp>,
+    /// Files that were moved out of the way, with where to.
+    set_aside: Vec<(PathBuf, PathBuf)>,
+}
+
+impl<'a> Readings<'a> {
+    pub fn prepare(
+        readings: &'a [Short<Reading>],
+        folders: &'a Folders,
+        results_folder: &'a Path,
+        log: &Log,
+    ) -> Result<Self> {
+        let mut this = Self { readings, folders, results_folder, before: HashMap::new(), set_aside: Vec::new() };
+        for glob in readings.iter().filter_map(|reading| reading.file.as_deref()) {
+            for (name, path) in this.files(glob)? {
+                // Some tools append, so a file that is named outright must start empty. A glob may also match inputs.
+                let aside = path.with_added_extension("before-bench");
+                if glob.ends_with(&name) && !glob.contains('*') && fs::rename(&path, &aside).is_ok() {
+                    this.set_aside.push((path, aside));
+                } else {
+                    this.before.extend(stamp(&path).map(|stamp| (path, stamp)));
+                }
+            }
+        }
+        if readings.iter().any(|reading| reading.file.is_none()) {
+            log.listen(capture(this.captured()).context("cannot keep the output to read it")?);
+        }
+        Ok(this)
+    }
+
+    fn captured(&self) -> [PathBuf; 2] {
+        ["stdout", "stderr"].map(|name| self.folders.scratch.with_added_extension(name))
+    }
+
+    /// What `glob` matches from `workdir` and from `BENCH_OUTPUT`.
+    fn files(&self, glob: &str) -> Result<Vec<(String, PathBuf)>> {
+        let Folders { root, workdir, output, .. } = self.folders;
+        let pattern =
+            [Pattern::try_from(output_relative(glob).unwrap_or(glob).to_owned())
+                .map_err(|mistake| anyhow!(mistake))?];
+        let mut files = found::matching(output, output, &pattern, &output.join(".git"))?;
+        if output_relative(glob).is_none() {
+            files.extend(found::matching(root, workdir, &pattern, self.results_folder)?);
+        }
+        Ok(files)
+    }
+
+    /// The metrics, and the problems that make the run invalid.
+    pub fn read(&self) -> (Vec<Metric>, Vec<String>) {
+        let (mut metrics, mut problems) = (Vec::new(), Vec::new());
+        for reading in self.readings {
+            let parsed = match &reading.file {
+                Some(glob) => self.read_files(glob, reading),
+                None => self.read_output(reading),
+            };
+            match parsed {
+                Ok(parsed) => {
+                    metrics.extend(parsed.metrics);
+                    problems.extend(parsed.problems);
+                }
+                Err(error) => problems.push(format!("{error:#}")),
+            }
+        }
+        if let Some(name) = repeated_name(&metrics) {
+            problems
+                .push(format!("two entries of `results` give a metric named `{name}`; give one of them a `prefix`"));
+        }
+        (metrics, problems)
+    }
+
+    /// Standard output; or, for the tools that report there, standard error.
+    fn read_output(&self, reading: &Reading) -> Result<Parsed> {
+        let [stdout, stderr] = self.captured();
+        let parse = |path: &Path| {
+            formats::read(
+                &files::read_limited(path, LARGEST_OUTPUT)
+                    .context("cannot read the output; have the tool write its results to a `file`")?,
+                reading,
+            )
+        };
+        let is_silent = fs::metadata(&stdout).is_ok_and(|file| file.len() == 0);
+        parse(&stdout).or_else(|first| parse(&stderr).map_err(|second| if is_silent { second } else { first }))
+    }
+
+    fn read_files(&self, glob: &str, reading: &Reading) -> Result<Parsed> {
+        let (stale, fresh): (Vec<_>, Vec<_>) =
+            self.files(glob)?.into_iter().partition(|(_, path)| self.before.get(path).copied() == stamp(path));
+        let parse = |(name, path): &(String, PathBuf)| {
+            let bytes = files::read_limited(path, LARGEST_OUTPUT).map_err(anyhow::Error::from);
+            bytes.and_then(|bytes| formats::read(&bytes, reading)).with_context(|| format!("in {name}"))
+        };
+        let mut each = fresh.iter().map(parse).collect::<Result<Vec<_>>>()?;
+        if repeated_name(each.iter().flat_map(|parsed| &parsed.metrics)).is_some() {
+            for ((name, _), parsed) in fresh.iter().zip(&mut each) {
+                let stem = Path::new(name).with_extension("");
+                parsed
+                    .metrics
+                    .iter_mut()
+                    .for_each(|metric| metric.name = format!("{}/{}", stem.display(), metric.name));
+            }
+        }
+        let merged = each.into_iter().reduce(|mut all, parsed| {
+            all.metrics.extend(parsed.metrics);
+            all.problems.extend(parsed.problems);
+            all
+        });
+        let was_there = !stale.is_empty() || !self.set_aside.is_empty();
+        merged.with_context(|| {
+            format!(
+                "the run wrote no file matching `{glob}`{}",
+                if was_there { "; one from before the run does not count" } else { "" }
+            )
+        })
+    }
+}
+
+impl Drop for Readings<'_> {
+    fn drop(&mut self) {
+        for (path, aside) in &self.set_aside {
+            let _ = if path.exists() { fs::remove_file(aside) } else { fs::rename(aside, path) };
+        }
+    }
+}
+
+fn stamp(path: &Path) -> Option<Stamp> {
+    fs::metadata(path).ok().map(|file| (file.ino(), file.len(), file.ctime(), file.ctime_nsec()))
+}
+
+fn repeated_name<'a>(metrics: impl IntoIterator<Item = &'a Metric>) -> Option<&'a str> {
+    let mut seen = std::collections::HashSet::new();
+    metrics.into_iter().map(|metric| metric.name.as_str()).find(|name| !seen.insert(*name))
+}
+
+/// Keeps each channel in a file, up to just past what can be read.
+fn capture([stdout, stderr]: [PathBuf; 2]) -> Result<Listener> {
+    let mut files = [(File::create(stdout)?, 0), (File::create(stderr)?, 0)];
+    Ok(Box::new(move |channel, bytes| {
+        let (file, size) = &mut files[channel as usize];
+        if *size > LARGEST_OUTPUT {
+            return Ok(());
+        }
+        *size += bytes.len() as u64;
+        file.write_all(bytes)
+    }))
+}
+
+/// `time`, which gates, and what was used beside it.
+pub fn timings(usage: Usage) -> impl Iterator<Item = Metric> {
+    let beside =
+        [("cpu-time", usage.cpu_seconds, "s"), ("peak-memory", usage.peak_bytes.map(|bytes| bytes as f64), "B")];
+    let beside = beside.into_iter().filter_map(|(name, value, unit)| Some(Metric::new(name, value?, unit)));
+    std::iter::once(Metric::new("time", usage.seconds, "s").headline()).chain(beside)
+}

@@ -1,0 +1,58 @@
+//! Times a script from beside it, where starting it takes far longer than the clock can bear: in a container.
+//!
+//! This program does it wherever it can run. Elsewhere a shell script does, without peak memory.
+
+use std::{ffi::OsString, fs, path::Path, process::Command};
+
+use anyhow::{Context, Result};
+
+use super::{executor::Usage, host::child::Child};
+
+/// `sh -c SHELL_STOPWATCH stopwatch FILE COMMAND…`
+pub const SHELL_STOPWATCH: &str = include_str!("stopwatch.sh");
+
+/// Runs `command`, writes what it used to `file`, and returns its exit code.
+pub fn time(file: &Path, command: &[OsString]) -> Result<i32> {
+    let (program, arguments) = command.split_first().context("there is no command to time")?;
+    let mut command = Command::new(program);
+    command.args(arguments);
+    let child = Child::spawn(command).with_context(|| format!("cannot start {}", program.display()))?;
+    let (code, usage) = child.wait()?;
+    child.end_leftovers();
+    fs::write(file, serde_json::to_vec(&usage)?)?;
+    Ok(code)
+}
+
+/// Reads what either stopwatch wrote.
+pub fn read(record: &str) -> Option<Usage> {
+    if let Ok(usage) = serde_json::from_str(record) {
+        return Some(usage);
+    }
+    // Two clock readings, then `times`: the shell's own user and system time, and its children's.
+    let record = record.replace(',', ".");
+    let words: Vec<_> = record.split_whitespace().collect();
+    let [start, end, _, _, user, system] = words[..] else { return None };
+    let cpu = |time: &str| {
+        time.strip_suffix('s')?
+            .split_once('m')
+            .and_then(|(minutes, seconds)| Some(minutes.parse::<f64>().ok()? * 60.0 + seconds.parse::<f64>().ok()?))
+    };
+    let seconds = end.parse::<f64>().ok()? - start.parse::<f64>().ok()?;
+    (seconds >= 0.0).then(|| Usage {
+        seconds,
+        cpu_seconds: cpu(user).zip(cpu(system)).map(|(user, system)| user + system),
+        peak_bytes: None,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_shells_record_is_read_in_any_locale() {
+        let usage = read("100,25 101,75\n0m0,001s 0m0,002s\n1m0,500s 0m0,250s\n").unwrap();
+        assert_eq!(usage, Usage { seconds: 1.5, cpu_seconds: Some(60.75), peak_bytes: None });
+        assert_eq!(read("100.25"), None);
+    }
+}
