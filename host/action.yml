@@ -5,7 +5,7 @@ description: bench-action on the runner itself, for benchmarks that need its too
 inputs:
   command:
     description: |-
-      What to do: `init`, `report`, `parse`, `history import`, `history export`, `history changes`, `history site`, `collect`, `convert`, `image`, `runner`, `completions`
+      What to do: `init`, `check`, `plan`, `run`, `report`, `ci`, `parse`, `history import`, `history export`, `history changes`, `history site`, `collect`, `cancel`, `convert`, `image`, `runner`, `schema`, `completions`
     default: ci
   paths:
     description: |-
@@ -17,13 +17,19 @@ inputs:
   action:
     description: |-
       For `init`: The action that the workflows use
+  all:
+    description: |-
+      For `plan`, `run`, `ci`: Select every benchmark, whatever changed [`true` or `false`]
+  base:
+    description: |-
+      For `plan`, `run`, `ci`: Select what changed since the merge base with this revision, and compare with it
   branch:
     description: |-
       For `history import`: The branch that the runs were made on [default: the repository's default branch]
       For `history export`, `history changes`, `history site`: The branch that the runs were made on [default: all]
   comment:
     description: |-
-      For `report`: When to comment on the pull request [`always`, `attention`, `never`] [default: `always`]
+      For `report`, `ci`: When to comment on the pull request [`always`, `attention`, `never`] [default: `always`]
   dry-run:
     description: |-
       For `report`: Show what would be done, and change nothing [`true` or `false`]
@@ -32,7 +38,7 @@ inputs:
       For `init`: Run benchmarks on EC2 machines that are started for each run [`true` or `false`]
   fail-on:
     description: |-
-      For `report`: What gives exit code 1 [`never`, `failure`, `regression`, `suspect`] [default: `regression`]
+      For `run`, `report`, `ci`: What gives exit code 1 [`never`, `failure`, `regression`, `suspect`] [default: `regression`]
   force:
     description: |-
       For `init`: Replace files that exist [`true` or `false`]
@@ -41,22 +47,46 @@ inputs:
       For `init`: Also comment on pull requests from forks [`true` or `false`]
   format:
     description: |-
+      For `run`, `ci`: The tool that wrote the output [default: detect it]
       For `parse`: The tool that wrote it [default: detect it]
+  from:
+    description: |-
+      For `run`, `ci`: Take a tool's existing output as the measurement; `-` is standard input
+  head:
+    description: |-
+      For `plan`, `run`, `ci`: The revision to measure [default: the event's, or the working tree]
+  image:
+    description: |-
+      For `plan`, `run`, `ci`: Override the head's image: the service's if there is one
+  instance-type:
+    description: |-
+      For `plan`, `run`, `ci`: Override the runner's EC2 instance type
+  job:
+    description: |-
+      For `run`: Run one entry of the plan's matrix
+      For `cancel`: The entry of the plan's matrix that was run
   json:
     description: |-
+      For `plan`: Print the plan as JSON [`true` or `false`]
       For `history changes`: Print JSON [`true` or `false`]
   max-errors:
     description: |-
       For `parse`: The share of requests that may fail in a valid run [default: 1%]
+  name:
+    description: |-
+      For `run`, `ci`: With `--from`: the benchmark's name [default: the named benchmark file's, or else the output file's]
   nightly:
     description: |-
       For `init`: Also run everything each night, and keep an issue open while that fails [`true` or `false`]
   notify:
     description: |-
-      For `report`: The channels to tell, whatever the event. By default, those that are set up for this event [one a line] [`issue`, `slack`, `email`, `none`]
+      For `report`, `ci`: The channels to tell, whatever the event. By default, those that are set up for this event [one a line] [`issue`, `slack`, `email`, `none`]
   output:
     description: |-
       For `history export`: Write to this file instead of standard output
+  output-dir:
+    description: |-
+      For `run`, `ci`: The results folder [default: `bench-results`]
   pattern:
     description: |-
       For `parse`: Read the named groups of this regular expression as metrics
@@ -68,19 +98,28 @@ inputs:
       For `report`: The plan: the `plan` output, or a file from `plan --json`
   record:
     description: |-
-      For `report`: The stores to record to. By default a push or a scheduled run with no override goes to all that are set up [one a line] [`history`, `bucket`, `cloudwatch`, `dynamodb`, `none`]
+      For `report`, `ci`: The stores to record to. By default a push or a scheduled run with no override goes to all that are set up [one a line] [`history`, `bucket`, `cloudwatch`, `dynamodb`, `none`]
+  runner:
+    description: |-
+      For `plan`, `run`, `ci`: Override the runner
   self-hosted:
     description: |-
       For `init`: Run benchmarks on your own runners, one job each [`true` or `false`]
+  set:
+    description: |-
+      For `plan`, `run`, `ci`: Override a variable, or pin an axis of `matrix` or `cases` [one a line]
+  tag:
+    description: |-
+      For `plan`, `run`, `ci`: Select the benchmarks with this tag [one a line]
   template:
     description: |-
-      For `report`: A minijinja template that replaces the layout of the summary and the comment
+      For `report`, `ci`: A minijinja template that replaces the layout of the summary and the comment
   threshold:
     description: |-
       For `history changes`, `history site`: The smallest change that counts [default: each metric's own]
   title:
     description: |-
-      For `report`: The report's heading. Reports with different titles keep separate comments
+      For `report`, `ci`: The report's heading. Reports with different titles keep separate comments
   to:
     description: |-
       For `history export`: The form to write [`jsonl`, `csv`] [default: `jsonl`]
@@ -143,6 +182,8 @@ runs:
         INPUT_PATHS: ${{ inputs.paths }}
         INPUT_TOKEN: ${{ inputs.token }}
         INPUT_ACTION: ${{ inputs.action }}
+        INPUT_ALL: ${{ inputs.all }}
+        INPUT_BASE: ${{ inputs.base }}
         INPUT_BRANCH: ${{ inputs.branch }}
         INPUT_COMMENT: ${{ inputs.comment }}
         INPUT_DRY-RUN: ${{ inputs.dry-run }}
@@ -151,16 +192,26 @@ runs:
         INPUT_FORCE: ${{ inputs.force }}
         INPUT_FORKS: ${{ inputs.forks }}
         INPUT_FORMAT: ${{ inputs.format }}
+        INPUT_FROM: ${{ inputs.from }}
+        INPUT_HEAD: ${{ inputs.head }}
+        INPUT_IMAGE: ${{ inputs.image }}
+        INPUT_INSTANCE-TYPE: ${{ inputs.instance-type }}
+        INPUT_JOB: ${{ inputs.job }}
         INPUT_JSON: ${{ inputs.json }}
         INPUT_MAX-ERRORS: ${{ inputs.max-errors }}
+        INPUT_NAME: ${{ inputs.name }}
         INPUT_NIGHTLY: ${{ inputs.nightly }}
         INPUT_NOTIFY: ${{ inputs.notify }}
         INPUT_OUTPUT: ${{ inputs.output }}
+        INPUT_OUTPUT-DIR: ${{ inputs.output-dir }}
         INPUT_PATTERN: ${{ inputs.pattern }}
         INPUT_PICK: ${{ inputs.pick }}
         INPUT_PLAN: ${{ inputs.plan }}
         INPUT_RECORD: ${{ inputs.record }}
+        INPUT_RUNNER: ${{ inputs.runner }}
         INPUT_SELF-HOSTED: ${{ inputs.self-hosted }}
+        INPUT_SET: ${{ inputs.set }}
+        INPUT_TAG: ${{ inputs.tag }}
         INPUT_TEMPLATE: ${{ inputs.template }}
         INPUT_THRESHOLD: ${{ inputs.threshold }}
         INPUT_TITLE: ${{ inputs.title }}

@@ -1,8 +1,11 @@
 //! The two actions, their releases, and the workflows that `init` writes.
 
+pub mod act;
+mod container;
 mod host;
 mod metadata;
 mod release;
+mod workflows;
 
 use std::{ffi::OsString, fs, os::unix::fs::PermissionsExt, path::Path};
 

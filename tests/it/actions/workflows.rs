@@ -1,0 +1,167 @@
+//! Whole workflows, under `act`.
+
+use serde_json::json;
+
+use super::{
+    act::{self, Act},
+    project,
+};
+use crate::support::{Exits, Repo, github::FakeGitHub};
+
+const WORKFLOW: &str = ".github/workflows/bench.yml";
+
+/// The workflow under `heading` in the docs, just as a reader would copy it.
+fn documented(heading: &str) -> String {
+    let page = std::fs::read_to_string(project().join("docs/actions.md")).unwrap();
+    let section = page.split_once(&format!("## {heading}\n")).unwrap().1;
+    section.split("```").nth(1).unwrap().strip_prefix("yaml\n").unwrap().to_owned()
+}
+
+fn size(bytes: u32) -> String {
+    format!(r#"[{{"name": "size", "value": {bytes}, "unit": "B", "better": "lower"}}]"#)
+}
+
+/// A benchmark that reports the figure in `NAME.json`.
+fn benchmark(name: &str) -> String {
+    format!("watch: [{name}.json]\nrun: cat {name}.json\nresults: json\n")
+}
+
+#[track_caller]
+fn only_comment(act: &Act) -> String {
+    let [comment] = act.github.comments(1).try_into().expect("exactly one comment");
+    comment
+}
+
+#[test]
+fn two_pushes_to_a_pull_request_leave_one_comment() {
+    act::isolated(|| {
+        let repo = Repo::with(&[
+            (WORKFLOW, &documented("One job for each benchmark")),
+            (".github/bench.yaml", "runners: {gpu: {labels: [a10g]}}"),
+            ("benchmarks/parser.yaml", &benchmark("parser")),
+            ("benchmarks/kernel.yaml", &(benchmark("kernel") + "runner: gpu")),
+            ("benchmarks/untouched.yaml", "run: exit 1"),
+            ("parser.json", &size(100)),
+            ("kernel.json", &size(100)),
+        ]);
+        let act = Act::new(&repo).with_label("a10g");
+        let head = |event: &act::Event| event.payload["pull_request"]["head"]["sha"].as_str().unwrap()[..7].to_owned();
+
+        let first = act.open_pull_request(&[("parser.json", &size(150)), ("kernel.json", &size(101))]);
+        act.command(&first).exits(1);
+        assert!(act.artifact("bench-kernel/kernel/result.json").exists() && !act.artifact("bench-untouched").exists());
+        let comment = only_comment(&act);
+        for expected in [head(&first).as_str(), "regressed", "parser", "kernel", "+50"] {
+            assert!(comment.contains(expected), "expected {expected:?} in:\n{comment}");
+        }
+
+        let second = act.update_pull_request(&[("parser.json", &size(50))]);
+        act.command(&second).exits(0);
+        let comment = only_comment(&act);
+        assert!(
+            comment.contains(&head(&second)) && comment.contains("improved") && !comment.contains("regressed"),
+            "{comment}"
+        );
+        let methods: Vec<_> =
+            act.github.writes().iter().map(|write| write.split(' ').next().unwrap().to_owned()).collect();
+        assert_eq!(methods, ["POST", "PATCH"]);
+    });
+}
+
+#[test]
+fn a_pull_request_that_selects_nothing_is_green() {
+    act::isolated(|| {
+        let repo =
+            Repo::with(&[(WORKFLOW, &documented("One job for each benchmark")), ("benchmarks/a.yaml", "run: exit 1")]);
+        let act = Act::new(&repo);
+        act.command(&act.open_pull_request(&[("README.md", "words")])).exits(0);
+        assert!(!act.artifact("bench-a").exists());
+    });
+}
+
+#[test]
+fn the_one_job_workflow_records_a_push_in_the_history_branch() {
+    act::isolated(|| {
+        let repo = Repo::with(&[(WORKFLOW, &documented("One job")), ("benchmarks/parser.yaml", &benchmark("parser"))]);
+        let act = Act::new(&repo);
+        act.command(&act.push(&[("parser.json", &size(100))])).exits(0);
+        assert!(repo.git(&["ls-tree", "-r", "--name-only", "bench-data"]).contains("parser"));
+    });
+}
+
+#[test]
+fn what_init_writes_runs_unchanged() {
+    act::isolated(|| {
+        for parts in [&[][..], &["--self-hosted"]] {
+            let repo = Repo::with(&[]);
+            repo.bench(&["init"]).args(parts).exits(0);
+            let example = repo.read("benchmarks/example.yaml");
+            std::fs::remove_dir_all(repo.root.join("benchmarks")).unwrap();
+            repo.commit(&[]);
+            let act = Act::new(&repo);
+            act.command(&act.open_pull_request(&[("benchmarks/example.yaml", &example)])).exits(0);
+            let comment = only_comment(&act);
+            assert!(comment.contains("example") && comment.contains("time"), "{comment}");
+        }
+    });
+}
+
+/// A repository with the workflows of `init PARTS`, and `parser` as its one benchmark.
+fn initialised(parts: &[&str]) -> Repo {
+    let repo = Repo::with(&[]);
+    repo.bench(&["init"]).args(parts).exits(0);
+    std::fs::remove_dir_all(repo.root.join("benchmarks")).unwrap();
+    repo.commit(&[("benchmarks/parser.yaml", &benchmark("parser")), ("parser.json", &size(100))]);
+    repo
+}
+
+#[test]
+fn with_nightly_a_bad_night_opens_an_issue_and_a_good_one_closes_it() {
+    act::isolated(|| {
+        let repo = initialised(&["--nightly"]);
+        let act = Act::new(&repo);
+        for (figures, code, state) in [("broken", 1, "open"), (&size(100), 0, "closed")] {
+            repo.commit(&[("parser.json", figures)]);
+            act.command(&act.on_main("schedule", json!({"schedule": "23 3 * * *"}))).exits(code);
+            let states: Vec<_> = act.github.issues().iter().map(|issue| issue["state"].clone()).collect();
+            assert_eq!(states, [state]);
+        }
+    });
+}
+
+#[test]
+fn with_forks_a_second_workflow_posts_the_comment_that_a_forks_run_may_not() {
+    act::isolated(|| {
+        let comment = comment_for_a_fork(&initialised(&["--forks"]));
+        assert!(comment.contains("parser") && comment.contains("improved"), "{comment}");
+    });
+}
+
+#[test]
+fn with_forks_and_ec2_a_fork_gets_its_comment_and_no_machine() {
+    act::isolated(|| {
+        let repo = initialised(&["--forks", "--ec2"]);
+        repo.commit(&[("benchmarks/kernel.yaml", &(benchmark("parser") + "runner: cloud"))]);
+        let comment = comment_for_a_fork(&repo);
+        assert!(["improved", "kernel", "fork"].iter().all(|word| comment.contains(word)), "{comment}");
+    });
+}
+
+fn comment_for_a_fork(repo: &Repo) -> String {
+    let mut act = Act::new(repo);
+    let mut event = act.open_pull_request(&[("parser.json", &size(50))]);
+    event.payload["pull_request"]["head"]["repo"]["full_name"] = "stranger/demo".into();
+    act.github.read_only();
+    act.command(&event).exits(0).never_says("Main aws-actions");
+    assert!(act.github.comments(1).is_empty());
+
+    act.github = FakeGitHub::start();
+    act.github.data().set_pull_request(&event.payload);
+    let head = &event.payload["pull_request"]["head"];
+    let finished = json!({"action": "completed", "workflow_run": {
+        "id": act.run_id(), "name": "Benchmarks", "event": "pull_request", "conclusion": "success",
+        "head_sha": head["sha"], "head_branch": head["ref"], "head_repository": head["repo"],
+    }});
+    act.command(&act.on_main("workflow_run", finished)).exits(0);
+    only_comment(&act)
+}
