@@ -6,6 +6,7 @@ mod general;
 mod imported;
 mod invalid;
 mod mistakes;
+mod through_run;
 
 use std::path::{Path, PathBuf};
 
