@@ -1,1 +1,253 @@
-//! Tests of comparing.
+//! Verdicts through `run`: in pairs with the base, and against history.
+
+use serde_json::{Value, json};
+
+use crate::{
+    running::metric,
+    support::{Exits, Repo, repo::pull_request},
+};
+
+/// Reports the number in the file `cost` as a time, so that no verdict here depends on the machine's load.
+const COSTED: &str = "watch: [cost]\nresults: json\nrun: |\n  echo $BENCH_SIDE >> $HOME/order\n  printf '[{\"name\": \"cost\", \"value\": %s, \"unit\": \"ms\"}]' $(cat cost)\n";
+
+fn costed(keys: &str) -> Repo {
+    Repo::with(&[("benchmarks/a.yaml", &format!("{COSTED}{keys}")), ("cost", "100")])
+}
+
+fn judged(repo: &Repo, code: i32) -> Value {
+    repo.bench(&["run", "--all", "--base", "main"]).exits(code);
+    repo.result("a")
+}
+
+fn on_a_branch(repo: &Repo, files: &[(&str, &str)]) {
+    repo.git(&["switch", "--quiet", "--force-create", "feature", "main"]);
+    repo.commit(files);
+}
+
+#[test]
+fn a_real_slowdown_of_15_percent_is_regressed_and_an_unrelated_edit_is_not() {
+    let repo = Repo::with(&[("benchmarks/a.yaml", "run: sh work.sh\nwatch: ['*.sh']"), ("work.sh", "sleep 1")]);
+    on_a_branch(&repo, &[("work.sh", "sleep 1.15")]);
+    let slower = judged(&repo, 1);
+    let time = metric(&slower, "time");
+    assert_eq!([&slower["verdict"], &time["baseline"]["from"]], ["regressed", "paired"]);
+    assert!(
+        time["interval"][0].as_f64() <= time["change"].as_f64()
+            && time["change"].as_f64() <= time["interval"][1].as_f64()
+    );
+    on_a_branch(&repo, &[("work.sh", "sleep 1 # unrelated")]);
+    assert_ne!(judged(&repo, 0)["verdict"], "regressed");
+}
+
+#[test]
+fn pairs_leave_the_users_repository_alone_and_set_each_side_up_once() {
+    let repo = costed(
+        "setup: echo $BENCH_SIDE $BENCH_COMMIT $(git rev-parse HEAD) $(git status --porcelain | wc -l) >> $HOME/setups",
+    );
+    repo.write("cost", "80");
+    repo.git(&["add", "cost"]);
+    let state = || {
+        (
+            std::fs::read(repo.root.join(".git/index")).unwrap(),
+            repo.git(&["worktree", "list"]),
+            repo.git(&["for-each-ref"]),
+            repo.read("cost"),
+        )
+    };
+    let before = state();
+    let result = judged(&repo, 0);
+    assert_eq!((&result["verdict"], &result["dirty"]), (&json!("improved"), &json!(true)));
+    assert!((metric(&result, "cost")["change"].as_f64().unwrap() + 0.2).abs() < 1e-9);
+    assert_eq!(repo.read("../setups"), format!("head {0} {0} 1\nbase {0} {0} 0\n", repo.head()));
+    assert_eq!(state(), before);
+}
+
+#[test]
+fn the_order_within_a_pair_is_tossed_for() {
+    let repo = costed("compare: paired");
+    let mut firsts = std::collections::HashSet::new();
+    // Thirty tosses that all fall alike happen once in half a billion.
+    for _ in 0..5 {
+        judged(&repo, 0);
+        firsts.extend(repo.read("../order").lines().step_by(2).map(str::to_owned));
+    }
+    assert_eq!(firsts.len(), 2);
+}
+
+#[test]
+fn each_side_runs_its_own_definition_unless_the_workload_changed() {
+    let repo = costed("env: {FLAG: 100}\nsetup: echo $FLAG > cost");
+    on_a_branch(&repo, &[("benchmarks/a.yaml", &format!("{COSTED}env: {{FLAG: 150}}\nsetup: echo $FLAG > cost"))]);
+    assert_eq!(judged(&repo, 1)["verdict"], "regressed");
+    repo.git(&["checkout", "cost"]);
+    on_a_branch(&repo, &[("benchmarks/a.yaml", &COSTED.replace("$(cat cost)", "900"))]);
+    let result = judged(&repo, 0);
+    let cost = metric(&result, "cost");
+    assert_eq!(
+        [&result["verdict"], &cost["value"], &cost["baseline"]["value"]],
+        [&json!("incomparable"), &json!(0.9), &json!(0.1)]
+    );
+    assert!(cost["note"].as_str().unwrap().contains("`run`"));
+}
+
+#[test]
+fn a_benchmark_that_the_base_lacks_is_new_and_one_that_moved_is_not() {
+    let repo = costed("name: a");
+    on_a_branch(&repo, &[("benchmarks/b.yaml", COSTED)]);
+    repo.git(&["mv", "benchmarks/a.yaml", "benchmarks/moved.yaml"]);
+    assert_eq!([&judged(&repo, 0)["verdict"], &repo.result("b")["verdict"]], ["unchanged", "new"]);
+}
+
+#[test]
+fn a_base_that_fails_is_a_warning() {
+    for broken in ["setup: test $BENCH_SIDE = head", "timout: 1s"] {
+        let repo = costed(broken);
+        on_a_branch(&repo, &[("benchmarks/a.yaml", COSTED)]);
+        let result = judged(&repo, 0);
+        assert!(
+            result["status"] == "passed"
+                && result["warnings"][0].as_str().unwrap().contains("the base could not be measured"),
+            "{result}"
+        );
+        assert_eq!((&metric(&result, "cost")["value"], &result["verdict"]), (&json!(0.1), &Value::Null));
+    }
+}
+
+#[test]
+fn the_two_sides_never_share_a_build_but_do_share_data() {
+    let repo = costed(
+        "shared: [data]\nsetup: echo $CARGO_TARGET_DIR ${XDG_CACHE_HOME:-default} $(cat data/input) $(ls data | wc -l) >> $HOME/setups; touch data/built",
+    );
+    repo.write("data/input", "corpus");
+    repo.bench(&["run", "--all", "--base", "main"]).env("CARGO_TARGET_DIR", repo.beside("target")).exits(0);
+    let setups = repo.read("../setups");
+    let [head, base] =
+        setups.lines().map(|line| line.split(' ').collect::<Vec<_>>()).collect::<Vec<_>>().try_into().unwrap();
+    assert!(
+        head[0] != base[0] && head[1] != base[1] && head[2..] == ["corpus", "1"] && base[2..] == head[2..],
+        "{setups}"
+    );
+}
+
+#[test]
+fn the_base_has_its_own_submodules() {
+    let library = Repo::with(&[("cost", "100")]);
+    let repo = Repo::with(&[("benchmarks/a.yaml", &COSTED.replace("cat cost", "cat lib/cost"))]);
+    repo.git(&[
+        "-c",
+        "protocol.file.allow=always",
+        "submodule",
+        "add",
+        "--quiet",
+        library.root.to_str().unwrap(),
+        "lib",
+    ]);
+    repo.commit(&[]);
+    library.commit(&[("cost", "200")]);
+    repo.git(&["-C", "lib", "pull", "--quiet"]);
+    assert_eq!(metric(&judged(&repo, 1), "cost")["change"], 1.0);
+}
+
+#[test]
+fn an_exact_metric_needs_one_run_a_side() {
+    let repo = costed("metrics: {cost: {exact: true, threshold: 0%}}");
+    repo.write("cost", "101");
+    let result = judged(&repo, 1);
+    assert_eq!(
+        (&result["verdict"], &result["runs"], repo.read("../order")),
+        (&json!("regressed"), &json!(2), "head\nbase\n".into())
+    );
+}
+
+#[test]
+fn a_spent_budget_is_inconclusive_and_says_what_would_help() {
+    let repo = costed("compare: paired\nbudget: 1ms");
+    repo.write("cost", "200");
+    let result = judged(&repo, 0);
+    assert!(
+        result["verdict"] == "inconclusive" && metric(&result, "cost")["note"].as_str().unwrap().contains("budget"),
+        "{result}"
+    );
+}
+
+#[test]
+fn golden_numbers_need_no_baseline_and_thresholds_come_from_the_nearest_place() {
+    let repo = costed("metrics: {cost: {max: 0.05 s}}");
+    repo.bench(&["run", "--fail-on", "failure"]).exits(1);
+    assert_eq!(repo.result("a")["verdict"], "out-of-bounds");
+    for (keys, verdict, code) in [
+        ("", "unchanged", 0),
+        ("threshold: 2%", "regressed", 1),
+        ("threshold: 2%\nmetrics: {cost: {threshold: 40%}}", "unchanged", 0),
+    ] {
+        let repo = costed(keys);
+        repo.commit(&[(".github/bench.yaml", "threshold: 50%")]);
+        repo.write("cost", "110");
+        assert_eq!(judged(&repo, code)["verdict"], verdict, "{keys}");
+    }
+}
+
+/// Pushes to `main` that are measured and recorded, as a workflow would.
+fn recorded(keys: &str, costs: &[u32]) -> Repo {
+    let origin = costed(keys);
+    for cost in costs {
+        let before = origin.head();
+        origin.commit(&[("cost", &cost.to_string())]);
+        origin
+            .checkout("main")
+            .step("push", &json!({"before": before}), &["ci", "--all", "--fail-on", "never"])
+            .exits(0);
+    }
+    origin
+}
+
+fn pull_request_costing(origin: &Repo, cost: u32, args: &[&str], code: i32) -> Value {
+    on_a_branch(origin, &[("cost", &cost.to_string())]);
+    let (checkout, payload) =
+        (origin.checkout("feature"), pull_request(&origin.git(&["rev-parse", "main"]), &origin.head(), "acme/demo"));
+    checkout.write("output.json", format!(r#"[{{"name": "cost", "value": {cost}, "unit": "ms"}}]"#));
+    checkout
+        .step("pull_request", &payload, &["ci", "--all"])
+        .args(args)
+        .env("GITHUB_REF", "refs/pull/1/merge")
+        .exits(code);
+    origin.git(&["switch", "--quiet", "--detach"]);
+    checkout.result("a")
+}
+
+#[test]
+fn what_cannot_be_paired_is_judged_by_history_and_a_suspect_is_measured_twice_more() {
+    let origin = recorded("budget: 1ms", &[100, 101, 99, 100, 100, 101]);
+    let slower = pull_request_costing(&origin, 150, &[], 1);
+    assert_eq!(
+        [&slower["verdict"], &slower["runs"], &metric(&slower, "cost")["baseline"]["from"]],
+        [&json!("regressed"), &json!(3), &json!("history")]
+    );
+    let same = pull_request_costing(&origin, 100, &[], 0);
+    assert_eq!((&same["verdict"], &same["runs"]), (&json!("unchanged"), &json!(1)));
+    assert_eq!(pull_request_costing(&origin, 150, &["--runner", "ubuntu-24.04-arm"], 0)["verdict"], "incomparable");
+}
+
+#[test]
+fn a_step_that_landed_on_the_base_is_not_the_pull_requests() {
+    let origin = recorded("compare: history", &[100, 100, 100, 100, 100, 150]);
+    assert_ne!(pull_request_costing(&origin, 150, &[], 0)["verdict"], "regressed");
+}
+
+#[test]
+fn existing_output_cannot_be_measured_again_so_it_stays_suspect() {
+    let repo = Repo::with(&[]);
+    let judge = |cost: u32, args: &[&str], code| {
+        repo.commit(&[("out.json", &format!(r#"[{{"name": "cost", "value": {cost}, "unit": "ms"}}]"#))]);
+        repo.bench(&["run", "--from", "out.json", "--name", "a"]).args(args).exits(code);
+        repo.result("a")["verdict"].clone()
+    };
+    for _ in 0..5 {
+        judge(100, &[], 0);
+        repo.bench(&["report", "--record", "history"]).exits(0);
+    }
+    assert_eq!(
+        [judge(100, &[], 0), judge(200, &[], 0), judge(200, &["--fail-on", "suspect"], 1)],
+        ["unchanged", "suspect", "suspect"]
+    );
+}

@@ -1,1 +1,209 @@
-//! Tests of containers.
+//! The lifecycle in Docker, against the real engine.
+
+use std::os::unix::{fs::MetadataExt, process::CommandExt};
+
+use nix::sys::signal::Signal;
+use serde_json::{Value, json};
+
+use crate::{
+    running::{metric, one},
+    support::{
+        BINARY, Exits, Repo,
+        process::Background,
+        rig::{self, BUSYBOX_IMAGE, DEBIAN_IMAGE},
+    },
+};
+
+/// The containers that have this repository's files mounted.
+pub fn containers_of(repo: &Repo) -> Vec<String> {
+    let filter = format!("volume={}", repo.root.display());
+    repo.program("docker")
+        .args(["ps", "--all", "--quiet", "--filter", &filter])
+        .exits(0)
+        .stdout
+        .lines()
+        .map(str::to_owned)
+        .collect()
+}
+
+#[test]
+fn setup_and_run_share_a_container_that_gets_only_what_it_is_given() {
+    if !rig::has("docker") {
+        return;
+    }
+    for image in [DEBIAN_IMAGE, BUSYBOX_IMAGE] {
+        let repo = one(&format!(
+            "container: {image}\nenv: {{N: 1}}\nsecrets: [KEY]\nworkdir: benchmarks\nsetup: touch /installed\nrun: test -f /installed; test -f a.yaml; env | tee $BENCH_OUTPUT/env; sleep 0.3"
+        ));
+        repo.bench(&["run"])
+            .envs([("KEY", "hunter2"), ("PRIVATE", "x")])
+            .exits(0)
+            .says("KEY=***")
+            .says("N=1")
+            .never_says("PRIVATE");
+        let result = repo.result("a");
+        assert!(
+            metric(&result, "time")["value"].as_f64().unwrap() >= 0.3
+                && metric(&result, "cpu-time")["value"].as_f64().unwrap() < 0.3
+        );
+        assert!(result["executor"] == "docker" && result["image"].as_str().unwrap().contains("@sha256:"));
+        assert!(repo.read("bench-results/a/output/env").contains("KEY=***") && containers_of(&repo).is_empty());
+    }
+}
+
+#[test]
+fn only_the_command_is_timed_and_not_what_starts_it() {
+    if !rig::has("docker") {
+        return;
+    }
+    let slow_start = "files: {enter: \"#!/bin/sh\\nsleep 5; exec env ENTERED=yes \\\"$@\\\"\\n\"}";
+    let repo = one(&format!(
+        "container: {{image: '{DEBIAN_IMAGE}', entrypoint: ./enter}}\n{slow_start}\nrun: test $ENTERED = yes"
+    ));
+    repo.bench(&["run"]).exits(0);
+    let result = repo.result("a");
+    assert!(result["seconds"].as_f64().unwrap() - metric(&result, "time")["value"].as_f64().unwrap() >= 5.0);
+    assert!(metric(&result, "peak-memory")["value"].as_f64().unwrap() > 1e5);
+}
+
+#[test]
+fn the_engine_gets_every_setting() {
+    if !rig::has("docker") {
+        return;
+    }
+    let repo = one(&format!(
+        "container:\n  image: {BUSYBOX_IMAGE}\n  user: '0:5'\n  network: none\n  shm: 1g\n  ipc: private\n  privileged: true\n  capabilities: [SYS_PTRACE]\n  \
+         ulimits: {{nofile: '512:1024'}}\n  devices: [auto, /dev/zero]\n  mounts: ['benchmarks:/b:ro']\nrun: test -f /b/a.yaml; echo > started; sleep 600"
+    ));
+    let _running = Background::until(&mut repo.bench(&["run"]), &repo, "started");
+    let inspected = repo.program("docker").arg("inspect").args(containers_of(&repo)).exits(0).json();
+    let host = &inspected[0]["HostConfig"];
+    let settings: Value = ["NetworkMode", "ShmSize", "IpcMode", "Privileged", "CapAdd", "Ulimits"]
+        .into_iter()
+        .map(|key| host[key].clone())
+        .collect();
+    assert_eq!(
+        settings,
+        json!(["none", 1 << 30, "private", true, ["SYS_PTRACE"], [{"Name": "nofile", "Soft": 512, "Hard": 1024}]])
+    );
+    assert!(host["Devices"].as_array().unwrap().iter().any(|device| device["PathOnHost"] == "/dev/zero"));
+    assert!(
+        inspected[0]["Config"]["User"] == "0:5"
+            && host["Mounts"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .any(|mount| mount["Target"] == "/b" && mount["ReadOnly"] == true)
+    );
+}
+
+#[test]
+fn a_missing_device_is_an_error_before_the_engine_is_asked() {
+    for device in ["/dev/no-such", "nvidia:999", "vendor.test/gpu=0"] {
+        let repo = one(&format!("container: {{image: none-such, devices: '{device}'}}\nrun: 'true'"));
+        repo.bench(&["run"])
+            .env("DOCKER_HOST", "tcp://127.0.0.1:1")
+            .exits(1)
+            .never_says("Docker engine")
+            .says(device.split([':', '=']).next().unwrap().trim_start_matches("nvidia"));
+        assert_eq!(repo.result("a")["status"], "failed");
+    }
+}
+
+#[test]
+fn the_machine_is_described_with_its_gpus_and_their_driver() {
+    let repo = one("run: 'true'");
+    repo.write(
+        "bin/nvidia-smi",
+        "#!/bin/sh\necho 'NVIDIA A10G, GPU-a, 550.90.07'; echo 'NVIDIA A10G, GPU-b, 550.90.07'\n",
+    );
+    repo.program("chmod").args(["+x", "bin/nvidia-smi"]).exits(0);
+    repo.bench(&["run"])
+        .env("PATH", format!("{}/bin:{}", repo.root.display(), std::env::var("PATH").unwrap()))
+        .exits(0);
+    let machine = &repo.result("a")["machine"];
+    assert_eq!(
+        (&machine["accelerators"], &machine["driver"]),
+        (&json!(["NVIDIA A10G", "NVIDIA A10G"]), &json!("550.90.07"))
+    );
+}
+
+#[test]
+fn an_engine_that_is_not_there_fails_the_benchmark_and_is_blamed() {
+    let repo = one("container: debian\nrun: 'true'");
+    for (level, code) in [("regression", 1), ("never", 3)] {
+        repo.bench(&["run", "--fail-on", level])
+            .env("DOCKER_HOST", "tcp://127.0.0.1:1")
+            .exits(code)
+            .says("cannot reach the Docker engine");
+    }
+}
+
+#[test]
+fn a_cache_outlives_the_job() {
+    if !rig::has("docker") {
+        return;
+    }
+    let repo = one(&format!(
+        "container: {{image: '{BUSYBOX_IMAGE}', caches: [/cache]}}\nrun: echo >> /cache/runs; cp /cache/runs seen; grep -o 'bench-cache-[0-9a-f]*' /proc/self/mountinfo > volume"
+    ));
+    (0..2).for_each(|_| drop(repo.bench(&["run"]).exits(0)));
+    repo.program("docker").args(["volume", "rm", repo.read("volume").trim()]).exits(0);
+    assert_eq!(repo.read("seen"), "\n\n");
+}
+
+#[test]
+fn a_timeout_a_signal_or_cancel_removes_this_jobs_container_and_no_other() {
+    if !rig::has("docker") {
+        return;
+    }
+    let stubborn =
+        format!("container: {BUSYBOX_IMAGE}\nrun: trap '' TERM; echo > started; sleep 600\nteardown: ps > torn-down\n");
+    let (bystander, signalled, killed, slow) =
+        (one(&stubborn), one(&stubborn), one(&stubborn), one(&format!("{stubborn}timeout: 2s")));
+    let start = |repo: &Repo| Background::until(&mut repo.bench(&["run"]), repo, "started");
+    let _bystander = start(&bystander);
+
+    slow.bench(&["run"]).exits(1);
+    assert!(slow.result("a")["status"] == "timed-out" && !slow.read("torn-down").contains("sleep 600"));
+    assert_eq!(start(&signalled).end_with(Signal::SIGINT), Some(1));
+    assert_eq!(signalled.result("a")["status"], "cancelled");
+    start(&killed).end_with(Signal::SIGKILL);
+    assert_eq!(containers_of(&killed).len(), 1);
+    killed.bench(&["cancel"]).exits(0).says("1 container");
+    assert_eq!([&bystander, &signalled, &killed, &slow].map(|repo| containers_of(repo).len()), [1, 0, 0, 0]);
+}
+
+#[test]
+fn what_root_wrote_in_the_container_goes_back_to_the_user() {
+    const USER: u32 = 54321;
+    if !rig::has("docker") {
+        return;
+    }
+    let repo = one(&format!("container: {BUSYBOX_IMAGE}\nrun: mkdir built; touch built/file $BENCH_OUTPUT/file"));
+    let copy = repo.beside("bench-action");
+    std::fs::copy(BINARY, &copy).unwrap();
+    let mut run = repo.program(copy);
+    let mut owner = nix::unistd::geteuid().as_raw();
+    if owner == 0 {
+        owner = USER;
+        repo.program("chown").args(["-R", &USER.to_string(), ".."]).exits(0);
+        run.uid(USER).gid(std::fs::metadata("/var/run/docker.sock").unwrap().gid());
+    }
+    run.arg("run").exits(0);
+    for path in ["built", "built/file", "bench-results/a/output/file"] {
+        assert_eq!(std::fs::metadata(repo.root.join(path)).unwrap().uid(), owner, "{path}");
+    }
+}
+
+#[test]
+fn the_image_flag_replaces_the_heads_image_only() {
+    if !rig::has("docker") {
+        return;
+    }
+    let repo = one(&format!(
+        "container: {BUSYBOX_IMAGE}\nresults: json\nmetrics: {{debian: {{exact: true, better: lower, threshold: 0%}}}}\nrun: |\n  echo \"{{\\\"debian\\\": $(test -f /etc/debian_version && echo 2 || echo 1)}}\""
+    ));
+    repo.bench(&["run", "--all", "--base", "main", "--image", DEBIAN_IMAGE]).exits(1);
+    assert_eq!(metric(&repo.result("a"), "debian")["change"], 1.0);
+}

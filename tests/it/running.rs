@@ -1,1 +1,277 @@
-//! Tests of running.
+//! The lifecycle, on the host.
+
+use nix::sys::signal::Signal;
+use serde_json::{Value, json};
+
+use crate::support::{
+    Exits, Repo,
+    process::{Background, alive},
+};
+
+/// Leaves processes that ignore signals, leave the session, and drop their environment too.
+const STUBBORN: &str = r#"
+teardown: touch torn-down
+run: |
+  trap '' TERM INT
+  sleep 600 & echo $! >> pids-$BENCH_ID
+  set -m
+  (sleep 600 & echo $! >> pids-$BENCH_ID)
+  if command -v setsid; then (setsid env -i sleep 600 & echo $! >> pids-$BENCH_ID); fi
+  echo $$ | tee -a pids-$BENCH_ID > started-$BENCH_ID
+  wait
+"#;
+
+pub fn one(benchmark: &str) -> Repo {
+    Repo::with(&[("benchmarks/a.yaml", benchmark)])
+}
+
+pub fn metric<'a>(result: &'a Value, name: &str) -> &'a Value {
+    result["metrics"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|metric| metric["name"] == name)
+        .unwrap_or_else(|| panic!("no {name} in {result:#}"))
+}
+
+#[test]
+fn one_line_is_a_benchmark_that_measures_time() {
+    let repo = one("run: sleep 0.2");
+    repo.bench(&["run"]).exits(0).says("time").says("passed");
+    let result = repo.result("a");
+    assert_eq!(
+        ["version", "status", "verdict", "runs", "commit", "branch", "dirty", "executor"]
+            .map(|key| result[key].clone()),
+        [
+            json!(1),
+            json!("passed"),
+            Value::Null,
+            json!(1),
+            json!(repo.head()),
+            json!("main"),
+            json!(false),
+            json!("host")
+        ]
+    );
+    assert!(metric(&result, "time")["value"].as_f64().unwrap() >= 0.2);
+    assert_eq!(
+        ["time", "cpu-time", "peak-memory"].map(|name| metric(&result, name)["gate"].clone()),
+        [true, false, false]
+    );
+    assert!(repo.read("bench-results/summary.md").contains("time"));
+}
+
+#[test]
+fn peak_memory_is_the_scripts_and_not_ours() {
+    let repo = Repo::with(&[
+        ("benchmarks/small.yaml", "run: 'true'"),
+        ("benchmarks/large.yaml", "run: dd if=/dev/zero of=/dev/null bs=100000000 count=1"),
+    ]);
+    repo.bench(&["run"]).exits(0);
+    let peak = |id| metric(&repo.result(id), "peak-memory")["value"].as_f64().unwrap();
+    assert!(peak("small") < 15e6 && (100e6..130e6).contains(&peak("large")), "{} and {}", peak("small"), peak("large"));
+}
+
+#[test]
+fn scripts_run_in_order_and_only_the_kept_runs_count() {
+    let repo = one(r#"
+workdir: sub
+files: {conf/n.txt: "{{ 6 * 7 }}", kept.txt: replaced}
+setup: echo setup $(cat conf/n.txt kept.txt) $(ls -A "$BENCH_OUTPUT") >> trace
+run: |
+  echo run >> trace
+  echo "{\"lines\": $(wc -l < trace)}"
+teardown: echo teardown >> trace; echo out > "$BENCH_OUTPUT/o"
+results: json
+warmup: 2
+repeat: 3
+artifacts: [trace]
+info: {precision: fp8, py: 3.10}
+"#);
+    repo.write("sub/kept.txt", "the user's");
+    repo.bench(&["run"]).exits(0);
+    assert_eq!(repo.read("bench-results/a/artifacts/trace"), "setup 42replaced\nrun\nrun\nrun\nrun\nrun\nteardown\n");
+    let result = repo.result("a");
+    assert_eq!(
+        (&metric(&result, "lines")["samples"], &metric(&result, "lines")["value"], &result["runs"]),
+        (&json!([4.0, 5.0, 6.0]), &json!(5.0), &json!(3))
+    );
+    assert_eq!(result["info"], json!({"precision": "fp8", "py": "3.10"}));
+    assert_eq!(
+        (repo.read("bench-results/a/output/o"), repo.read("sub/kept.txt")),
+        ("out\n".into(), "the user's".into())
+    );
+}
+
+#[test]
+fn one_failure_stops_neither_its_teardown_nor_the_rest() {
+    let repo = Repo::with(&[
+        ("benchmarks/a.yaml", "run: echo why >&2; false | cat; echo unreached\nteardown: touch torn-down"),
+        ("benchmarks/b.yaml", "run: 'true'"),
+    ]);
+    repo.bench(&["run"]).exits(1).never_says("unreached");
+    let failed = repo.result("a");
+    assert_eq!(
+        [&failed["status"], &failed["problems"][0], &failed["log_tail"], &repo.result("b")["status"]],
+        ["failed", "`run` exited with code 1", "why", "passed"]
+    );
+    assert!(repo.root.join("torn-down").exists());
+    repo.bench(&["run", "--fail-on", "never"]).exits(0);
+}
+
+#[test]
+fn a_results_file_from_before_is_never_read() {
+    for file in ["out.json", "'*.json'"] {
+        let repo = one(&format!("run: 'true'\nresults: {{format: json, file: {file}}}"));
+        repo.write("out.json", r#"{"time": 1}"#);
+        repo.bench(&["run"]).exits(1).says("one from before the run does not count");
+        assert_eq!(
+            (&repo.result("a")["status"], repo.read("out.json")),
+            (&json!("invalid"), r#"{"time": 1}"#.to_owned())
+        );
+    }
+    let only_once = one(
+        "run: test -e done || echo '{\"n\":1}' > $BENCH_OUTPUT/r.json; touch done\nresults: {file: '*.json'}\nrepeat: 2",
+    );
+    only_once.bench(&["run"]).exits(1);
+    let appending =
+        one("run: echo n,$RANDOM | tr , '\\n' >> out.csv\nresults: {format: csv, file: out.csv}\nrepeat: 2");
+    appending.bench(&["run"]).exits(0);
+    assert_eq!(appending.read("out.csv").lines().count(), 2);
+}
+
+#[test]
+fn secrets_are_masked_everywhere_and_credentials_withheld() {
+    let repo = Repo::with(&[
+        (".github/bench.yaml", "history: {repository: acme/data, token-env: DATA_KEY}"),
+        (
+            "benchmarks/a.yaml",
+            "secrets: [HF_TOKEN]\ncompare: none\nartifacts: [kept]\nrun: env | tee kept $BENCH_OUTPUT/env; printf hunt; sleep 0.1; echo er2-secret; false",
+        ),
+    ]);
+    let withheld = ["INPUT_TOKEN", "ACTIONS_RUNTIME_TOKEN", "AWS_SECRET_ACCESS_KEY", "DATA_KEY"];
+    let mut step = repo.step("schedule", &json!({}), &["run"]);
+    let ran = step
+        .env("HF_TOKEN", "hunter2-secret")
+        .env("ALIAS", "x ghs_credential")
+        .envs(withheld.map(|name| (name, "ghs_credential")))
+        .exits(1)
+        .says("HF_TOKEN=***");
+    let kept = ["run.log", "result.json", "artifacts/kept", "output/env", "../summary.md"]
+        .map(|file| repo.read(format!("bench-results/a/{file}")));
+    for text in kept.into_iter().chain([ran.log(), repo.summary()]) {
+        assert!(!text.contains("er2-secret"), "{text}");
+    }
+    let env = repo.read("kept");
+    assert!(
+        env.contains("hunter2-secret")
+            && env.contains("BENCH_SIDE=head")
+            && env.contains(&format!("BENCH_COMMIT={}", repo.head()))
+    );
+    assert!(withheld.iter().chain(&["ALIAS", "GITHUB_OUTPUT"]).all(|name| !env.contains(name)), "{env}");
+    repo.bench(&["run"]).exits(1).says("the secret `HF_TOKEN` is not set");
+}
+
+#[test]
+fn a_benchmarks_output_cannot_command_the_runner() {
+    let repo =
+        one("name: '##[error]name'\ncompare: none\nrun: printf '::error::x\\n  ::add-mask::y\\nz ##[error]z'; false");
+    let log = repo.step("schedule", &json!({}), &["run"]).exits(1).says("::add-mask::y").log();
+    let mut resume = None;
+    for line in log.lines() {
+        match (&resume, line.strip_prefix("::stop-commands::")) {
+            (Some(token), _) if line == token => resume = None,
+            (Some(_), _) => {}
+            (None, Some(token)) => resume = Some(format!("::{token}::")),
+            (None, None) => {
+                assert!(!line.trim_start().starts_with("::") && !line.contains("##["), "{line:?} is live in:\n{log}")
+            }
+        }
+    }
+    assert_eq!(resume, None);
+}
+
+#[test]
+fn a_timeout_ends_the_whole_tree() {
+    let repo = one(&format!("timeout: 3s{STUBBORN}"));
+    repo.bench(&["run"]).exits(1).says("did not end within 3s");
+    assert_eq!((&repo.result("a")["status"], alive(&repo.read("pids-a"))), (&json!("timed-out"), 0));
+    assert!(repo.root.join("torn-down").exists());
+}
+
+#[test]
+fn a_signal_ends_the_whole_tree_and_every_benchmark_still_has_a_result() {
+    for signal in [Signal::SIGINT, Signal::SIGTERM] {
+        let repo = Repo::with(&[("benchmarks/a.yaml", STUBBORN), ("benchmarks/b.yaml", "run: touch b-ran")]);
+        assert_eq!(Background::until(&mut repo.bench(&["run"]), &repo, "started-a").end_with(signal), Some(1));
+        assert_eq!([&repo.result("a")["status"], &repo.result("b")["status"]], ["cancelled"; 2]);
+        assert_eq!(alive(&repo.read("pids-a")), 0);
+        assert!(repo.root.join("torn-down").exists() && !repo.root.join("b-ran").exists());
+    }
+}
+
+#[test]
+fn cancel_ends_its_own_entry_and_no_siblings() {
+    let sleeper = "compare: none\nrun: sleep 600 & echo $$ $! > started-$BENCH_ID; wait";
+    let repo = Repo::with(&[("benchmarks/a.yaml", sleeper), ("benchmarks/b.yaml", sleeper)]);
+    let matrix = repo.bench(&["plan", "--json"]).exits(0).json()["matrix"]["include"].clone();
+    let step =
+        |command, index: usize| repo.step("schedule", &json!({}), &[command, "--job", &matrix[index].to_string()]);
+    let mut killed = Background::until(&mut step("run", 0), &repo, "started-a");
+    let mut sibling = Background::until(step("run", 1).args(["--output-dir", "other"]), &repo, "started-b");
+    let left = || ["started-a", "started-b"].map(|file| alive(&repo.read(file)));
+
+    killed.end_with(Signal::SIGKILL);
+    assert_eq!((left(), &repo.result("a")["status"]), ([2, 2], &json!("cancelled")));
+    step("cancel", 0).env("GITHUB_RUN_ATTEMPT", "2").exits(0).says("Nothing");
+    step("cancel", 0).exits(0);
+    assert_eq!(left(), [0, 2]);
+    step("cancel", 1).exits(0);
+    assert_eq!((sibling.wait(), left()), (Some(1), [0, 0]));
+}
+
+#[test]
+fn a_server_from_setup_lasts_for_the_benchmark_and_no_longer() {
+    let repo = Repo::with(&[
+        ("benchmarks/a.yaml", "setup: sleep 600 & echo $! > pid\nrun: kill -0 $(cat pid)\nrepeat: 2"),
+        ("benchmarks/b.yaml", "run: if kill -0 $(cat pid); then false; fi"),
+    ]);
+    repo.bench(&["run"]).exits(0);
+}
+
+#[test]
+fn a_second_run_in_one_folder_is_refused_and_other_files_are_safe() {
+    let repo = one("run: echo > started; sleep 600");
+    let _first = Background::until(&mut repo.bench(&["run"]), &repo, "started");
+    repo.bench(&["run"]).exits(2).says("another run is writing");
+    repo.write("a/precious", "work");
+    repo.bench(&["run", "--output-dir", "."]).exits(2).says("not results");
+    assert_eq!(repo.read("a/precious"), "work");
+}
+
+#[test]
+fn a_quiet_run_logs_a_heartbeat() {
+    one("run: sleep 17").bench(&["run"]).exits(0).says("a: run: still running after");
+}
+
+#[test]
+fn a_missing_program_in_the_container_action_points_at_the_host_action() {
+    one("run: no-such-program")
+        .bench(&["run"])
+        .env("BENCH_ACTION_CONTAINER", "1")
+        .exits(1)
+        .says("`container`, or use the host action");
+}
+
+#[test]
+fn a_runner_checks_its_machine_and_sets_up_once() {
+    let repo = one("run: 'true'\nmatrix: {n: [1, 2]}");
+    let with_runner = |runner: &str| {
+        repo.write(".github/bench.yaml", format!("runners: {{default: {runner}}}"));
+        repo.bench(&["run"])
+    };
+    with_runner("{requires: [bash, no-such-client]}").exits(1).says("requires `no-such-client`");
+    with_runner("{free-disk: 999999TB}").exits(1).says("of free disk");
+    with_runner("{setup: 'echo >> once; touch client; chmod +x client', requires: ./client, free-disk: 1k}").exits(0);
+    assert_eq!(repo.read("once"), "\n");
+}

@@ -1,6 +1,7 @@
 //! What the tests share.
 
 pub mod github;
+pub mod process;
 pub mod repo;
 pub mod rig;
 
