@@ -12,6 +12,7 @@ use super::{
 use crate::{
     clients::console,
     config::{benchmark::Benchmark, definition::Compare},
+    history::Past,
     judge::{self, Pairs},
     model::{
         metric::Metric,
@@ -33,6 +34,8 @@ type Runs = Vec<Vec<Metric>>;
 enum Counterpart {
     /// There is no base to pair with.
     Unavailable,
+    /// The base cannot be checked out or read.
+    Broken,
     /// The base lacks it.
     Absent,
     Present(Box<Benchmark>, std::path::PathBuf),
@@ -43,14 +46,15 @@ enum Counterpart {
 pub async fn run(job: &Job<'_>, benchmark: &Benchmark, result: &mut BenchResult) -> Result<bool> {
     let counterpart = counterpart(job, benchmark).unwrap_or_else(|error| {
         result.warnings.push(format!("the base could not be measured: {error:#}"));
-        Counterpart::Unavailable
+        Counterpart::Broken
     });
     let base = match &counterpart {
         Counterpart::Present(benchmark, root) => Some(Side::new(job, benchmark, Which::Base, root.clone())?),
         _ => None,
     };
     let head = Side::new(job, benchmark, Which::Head, job.root.clone())?;
-    let mut comparison = Comparison { job, head, base, result };
+    let mut comparison =
+        Comparison { job, head, base, base_failed: matches!(counterpart, Counterpart::Broken), result };
     let measured = comparison.measure(matches!(counterpart, Counterpart::Absent)).await;
     let Comparison { head, base, result, .. } = comparison;
 
@@ -104,6 +108,7 @@ struct Comparison<'a, 'r> {
     job: &'a Job<'a>,
     head: Side<'a>,
     base: Option<Side<'a>>,
+    base_failed: bool,
     result: &'r mut BenchResult,
 }
 
@@ -121,6 +126,7 @@ impl Comparison<'_, '_> {
             if let Some(metrics) = self.against_base(first.first().filter(|_| all_exact).cloned()).await? {
                 return Ok(metrics);
             }
+            self.base_failed = true;
         }
 
         let mut metrics = self.measure_head(first).await?;
@@ -209,6 +215,10 @@ impl Comparison<'_, '_> {
 
     async fn against_history(&mut self, first: Vec<Metric>) -> Outcome<Vec<Metric>> {
         let Some(past) = self.job.past(self.result) else { return Ok(first) };
+        // A benchmark whose base failed is not new for want of records.
+        if matches!(past, Past::Nothing) && self.base_failed {
+            return Ok(first);
+        }
         let mut metrics = first.clone();
         past.screen(&self.head.rules, &mut metrics);
         if judge::overall(&metrics) != Some(Verdict::Suspect) {
