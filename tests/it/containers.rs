@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::{
     running::{metric, one},
     support::{
-        BINARY, Exits, Repo,
+        BINARY, Exits, Ran, Repo,
         process::Background,
         rig::{self, BUSYBOX_IMAGE, DEBIAN_IMAGE},
     },
@@ -72,19 +72,17 @@ fn the_engine_gets_every_setting() {
         return;
     }
     let repo = one(&format!(
-        "container:\n  image: {BUSYBOX_IMAGE}\n  user: '0:5'\n  network: none\n  shm: 1g\n  ipc: private\n  privileged: true\n  capabilities: [SYS_PTRACE]\n  \
+        "container:\n  image: {BUSYBOX_IMAGE}\n  user: '0:5'\n  network: none\n  shm: 1g\n  ipc: private\n  capabilities: [SYS_PTRACE]\n  \
          ulimits: {{nofile: '512:1024'}}\n  devices: [auto, /dev/zero]\n  mounts: ['benchmarks:/b:ro']\nrun: test -f /b/a.yaml; echo > started; sleep 600"
     ));
     let _running = Background::until(&mut repo.bench(&["run"]), &repo, "started");
     let inspected = repo.program("docker").arg("inspect").args(containers_of(&repo)).exits(0).json();
     let host = &inspected[0]["HostConfig"];
-    let settings: Value = ["NetworkMode", "ShmSize", "IpcMode", "Privileged", "CapAdd", "Ulimits"]
-        .into_iter()
-        .map(|key| host[key].clone())
-        .collect();
+    let settings: Value =
+        ["NetworkMode", "ShmSize", "IpcMode", "CapAdd", "Ulimits"].into_iter().map(|key| host[key].clone()).collect();
     assert_eq!(
         settings,
-        json!(["none", 1 << 30, "private", true, ["SYS_PTRACE"], [{"Name": "nofile", "Soft": 512, "Hard": 1024}]])
+        json!(["none", 1 << 30, "private", ["SYS_PTRACE"], [{"Name": "nofile", "Soft": 512, "Hard": 1024}]])
     );
     assert!(host["Devices"].as_array().unwrap().iter().any(|device| device["PathOnHost"] == "/dev/zero"));
     assert!(
@@ -98,14 +96,32 @@ fn the_engine_gets_every_setting() {
 }
 
 #[test]
+fn a_privileged_container_gets_what_the_engine_gives_dockers_own() {
+    if !rig::has("docker") {
+        return;
+    }
+    let script = "grep CapEff /proc/self/status";
+    let repo = one(&format!("container: {{image: '{BUSYBOX_IMAGE}', privileged: true}}\nrun: {script}"));
+    let reference = Ran::from(
+        repo.program("docker")
+            .args(["run", "--rm", "--privileged", BUSYBOX_IMAGE, "sh", "-c", script])
+            .output()
+            .unwrap(),
+    );
+    // An engine that is itself in a sandbox refuses privilege, and then must refuse us alike.
+    match reference.stderr.lines().next().and_then(|refusal| refusal.split_once("daemon: ")) {
+        Some((_, reason)) => repo.bench(&["run"]).exits(1).says(reason.trim_end_matches('.')),
+        None => repo.bench(&["run"]).exits(0).says(reference.stdout.trim()),
+    };
+}
+
+#[test]
 fn a_missing_device_is_an_error_before_the_engine_is_asked() {
-    for device in ["/dev/no-such", "nvidia:999", "vendor.test/gpu=0"] {
+    for (device, named) in
+        [("/dev/no-such", "/dev/no-such"), ("nvidia:999", "NVIDIA GPU"), ("vendor.test/gpu=0", "vendor.test/gpu")]
+    {
         let repo = one(&format!("container: {{image: none-such, devices: '{device}'}}\nrun: 'true'"));
-        repo.bench(&["run"])
-            .env("DOCKER_HOST", "tcp://127.0.0.1:1")
-            .exits(1)
-            .never_says("Docker engine")
-            .says(device.split([':', '=']).next().unwrap().trim_start_matches("nvidia"));
+        repo.bench(&["run"]).env("DOCKER_HOST", "tcp://127.0.0.1:1").exits(1).never_says("Docker engine").says(named);
         assert_eq!(repo.result("a")["status"], "failed");
     }
 }

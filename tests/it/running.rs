@@ -174,8 +174,9 @@ fn secrets_are_masked_everywhere_and_credentials_withheld() {
 
 #[test]
 fn a_benchmarks_output_cannot_command_the_runner() {
-    let repo =
-        one("name: '##[error]name'\ncompare: none\nrun: printf '::error::x\\n  ::add-mask::y\\nz ##[error]z'; false");
+    let repo = one(
+        "name: '##[error]name'\ncompare: none\nrun: |\n  printf '::error::x\\n  ::add-mask::y\\nz ##[error]z'; false",
+    );
     let log = repo.step("schedule", &json!({}), &["run"]).exits(1).says("::add-mask::y").log();
     let mut resume = None;
     for line in log.lines() {
