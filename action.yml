@@ -8,7 +8,7 @@ branding:
 inputs:
   command:
     description: |-
-      What to do: `init`, `check`, `plan`, `run`, `report`, `ci`, `parse`, `history import`, `history export`, `history changes`, `history site`, `collect`, `cancel`, `convert`, `image`, `runner`, `schema`, `completions`
+      What to do: `init`, `check`, `plan`, `run`, `report`, `ci`, `parse`, `history import`, `history export`, `history changes`, `history site`, `collect`, `cancel`, `convert`, `image`, `runner start`, `runner stop`, `runner sweep`, `schema`, `completions`
     default: ci
   paths:
     description: |-
@@ -36,6 +36,7 @@ inputs:
   dry-run:
     description: |-
       For `report`: Show what would be done, and change nothing [`true` or `false`]
+      For `runner sweep`: Say what would be done, and change nothing [`true` or `false`]
   ec2:
     description: |-
       For `init`: Run benchmarks on EC2 machines that are started for each run [`true` or `false`]
@@ -64,6 +65,7 @@ inputs:
   instance-type:
     description: |-
       For `plan`, `run`, `ci`: Override the runner's EC2 instance type
+      For `runner start`: Launch this EC2 type in place of the runner's `types`
   job:
     description: |-
       For `run`: Run one entry of the plan's matrix
@@ -99,9 +101,13 @@ inputs:
   plan:
     description: |-
       For `report`: The plan: the `plan` output, or a file from `plan --json`
+      For `runner start`: The `plan` output, or a file from `plan --json`
   record:
     description: |-
       For `report`, `ci`: The stores to record to. By default a push or a scheduled run with no override goes to all that are set up [one a line] [`history`, `bucket`, `cloudwatch`, `dynamodb`, `none`]
+  region:
+    description: |-
+      For `runner stop`, `runner sweep`: An AWS region to search besides those of the project's runners [one a line]
   runner:
     description: |-
       For `plan`, `run`, `ci`: Override the runner

@@ -5,7 +5,7 @@ description: bench-action on the runner itself, for benchmarks that need its too
 inputs:
   command:
     description: |-
-      What to do: `init`, `check`, `plan`, `run`, `report`, `ci`, `parse`, `history import`, `history export`, `history changes`, `history site`, `collect`, `cancel`, `convert`, `image`, `runner`, `schema`, `completions`
+      What to do: `init`, `check`, `plan`, `run`, `report`, `ci`, `parse`, `history import`, `history export`, `history changes`, `history site`, `collect`, `cancel`, `convert`, `image`, `runner start`, `runner stop`, `runner sweep`, `schema`, `completions`
     default: ci
   paths:
     description: |-
@@ -33,6 +33,7 @@ inputs:
   dry-run:
     description: |-
       For `report`: Show what would be done, and change nothing [`true` or `false`]
+      For `runner sweep`: Say what would be done, and change nothing [`true` or `false`]
   ec2:
     description: |-
       For `init`: Run benchmarks on EC2 machines that are started for each run [`true` or `false`]
@@ -61,6 +62,7 @@ inputs:
   instance-type:
     description: |-
       For `plan`, `run`, `ci`: Override the runner's EC2 instance type
+      For `runner start`: Launch this EC2 type in place of the runner's `types`
   job:
     description: |-
       For `run`: Run one entry of the plan's matrix
@@ -96,9 +98,13 @@ inputs:
   plan:
     description: |-
       For `report`: The plan: the `plan` output, or a file from `plan --json`
+      For `runner start`: The `plan` output, or a file from `plan --json`
   record:
     description: |-
       For `report`, `ci`: The stores to record to. By default a push or a scheduled run with no override goes to all that are set up [one a line] [`history`, `bucket`, `cloudwatch`, `dynamodb`, `none`]
+  region:
+    description: |-
+      For `runner stop`, `runner sweep`: An AWS region to search besides those of the project's runners [one a line]
   runner:
     description: |-
       For `plan`, `run`, `ci`: Override the runner
@@ -208,6 +214,7 @@ runs:
         INPUT_PICK: ${{ inputs.pick }}
         INPUT_PLAN: ${{ inputs.plan }}
         INPUT_RECORD: ${{ inputs.record }}
+        INPUT_REGION: ${{ inputs.region }}
         INPUT_RUNNER: ${{ inputs.runner }}
         INPUT_SELF-HOSTED: ${{ inputs.self-hosted }}
         INPUT_SET: ${{ inputs.set }}

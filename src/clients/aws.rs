@@ -95,6 +95,12 @@ impl Error {
         Self { action, kind, code: String::new(), message }
     }
 
+    /// A success that lacks what it was meant to hold.
+    pub fn empty_reply(action: &'static str) -> Self {
+        Self { action, kind: Kind::Unsure, code: String::new(), message: "AWS's reply is empty".to_owned() }
+    }
+
+    /// Asking again may well succeed.
     pub fn is_passing(&self) -> bool {
         matches!(self.kind, Kind::Throttled | Kind::Unsure)
     }

@@ -1,0 +1,38 @@
+//! How often to ask. Every pause is a multiple of one interval.
+
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+use backon::{BackoffBuilder, ExponentialBuilder};
+
+use crate::{clients::actions, model::duration::Span};
+
+const VARIABLE: &str = "BENCH_EC2_POLL";
+
+/// How often to look for a machine whose runner is registered, and which EC2 does not list yet.
+pub const LOOKS_FOR_UNLISTED: u32 = 12;
+
+#[derive(Debug, Clone, Copy)]
+pub struct Pace(Duration);
+
+impl Pace {
+    pub fn from_env() -> Result<Self> {
+        let interval = actions::variable(VARIABLE).map_or(Ok(Span::seconds(5)), |text| text.parse());
+        Ok(Self(interval.map_err(|mistake| anyhow!("{VARIABLE}: {mistake}"))?.0))
+    }
+
+    pub fn intervals(self, count: u32) -> Duration {
+        self.0 * count
+    }
+
+    /// Usually long enough for EC2's reads to show its writes.
+    pub async fn pause(self) {
+        tokio::time::sleep(self.0).await;
+    }
+
+    /// The pauses between tries of a request that was throttled or lost.
+    pub fn backoff(self) -> impl Iterator<Item = Duration> + Send + Sync + Unpin + use<> {
+        let growing = ExponentialBuilder::new().with_min_delay(self.0 / 10).with_max_delay(self.0 * 2);
+        growing.with_max_times(7).with_jitter().build()
+    }
+}

@@ -1,0 +1,153 @@
+//! Leases on a parked machine, which is started and stopped but never terminated.
+//!
+//! Tags have no compare-and-set and their reads lag, so three rules keep this safe:
+//!
+//! - A lease is written before the machine is started.
+//! - A run that leaves marks its lease as released. The tag goes only once the machine was stopped
+//!   or a newer lease of the repository is there, so a machine that is up always has a tag for `sweep`.
+//! - A stop follows at once on a look that found no live lease, and a newcomer outwaits such a stop.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use jiff::Timestamp;
+
+use super::{
+    Fleet,
+    api::{self, Instance, Region, State},
+    marks::{Lease, RELEASED},
+};
+use crate::{
+    clients::console,
+    config::ec2::Parked,
+    model::{
+        error::{Outside, outside},
+        result::Workflow,
+    },
+};
+
+/// A machine cannot be stopped until it has finished starting.
+const TRIES_TO_STOP: u32 = 60;
+
+pub async fn find(region: &Region, name: &Parked) -> Result<Instance> {
+    let filter = if name.is_id() { "instance-id" } else { "tag:Name" };
+    let mut found = region.instances(&[(filter, name)]).await.outside()?;
+    found.retain(|instance| instance.state != State::Gone);
+    if let [first, second, ..] = &found[..] {
+        bail!("both {} and {} are named `{}`; give `instance` an id", first.id, second.id, &**name);
+    }
+    found.pop().with_context(|| format!("{} has no machine `{}`; check `instance` and `region`", region.name, &**name))
+}
+
+impl Fleet {
+    /// Claims the machine for `needed`, counted from the end of the leases that it must queue behind.
+    pub(super) async fn lease(
+        &self,
+        region: &Region,
+        instance: &Instance,
+        workflow: Workflow,
+        needed: Duration,
+    ) -> Result<()> {
+        if self.marks.launched(instance).is_some() {
+            bail!("{} was launched for one job; remove its `bench-action:` tags before parking it", instance.id);
+        }
+        let (key, now) = (self.marks.lease_key(workflow), Timestamp::now());
+        let mut others = self.marks.leases(instance);
+        others.retain(|lease| lease.key != key);
+        let free = others.iter().filter_map(|lease| lease.until).fold(now, Timestamp::max);
+        region.set_tag(&instance.id, &key, &format!("{:.0}", free.saturating_add(needed)?)).await.outside()?;
+        others.retain(|lease| !lease.is_live(now));
+        self.forget(region, instance, &others).await;
+        Ok(())
+    }
+
+    /// A run that came while the machine was starting may get its job in before ours.
+    pub(super) async fn extend_lease(
+        &self,
+        region: &Region,
+        instance: &Instance,
+        workflow: Workflow,
+        needed: Duration,
+    ) {
+        let is_shared = holder_among(&self.marks.leases(instance), &[self.marks.lease_key(workflow)]).is_some();
+        if is_shared && let Err(error) = self.lease(region, instance, workflow, needed).await {
+            console::warning(format!("cannot extend the lease on {}: {error:#}", instance.id));
+        }
+    }
+
+    /// The parked machines on which this repository has a lease, live or not.
+    pub(super) async fn leased(&self, region: &Region) -> Result<Vec<Instance>> {
+        let mut found = region.instances(&[("tag-key", &format!("{}*", self.marks.lease_prefix()))]).await.outside()?;
+        let is_ours = |instance: &Instance| self.marks.leases(instance).iter().any(|lease| lease.holder.is_some());
+        found.retain(|instance| instance.state != State::Gone && is_ours(instance));
+        Ok(found)
+    }
+
+    /// Gives up these leases, and stops the machine unless another is live.
+    pub(super) async fn release(&self, region: &Region, instance: &Instance, keys: &[String]) -> Result<()> {
+        let id = &instance.id;
+        let mut marked = Ok(());
+        for key in keys.iter().filter(|key| instance.tags.get(*key).is_none_or(|value| value != RELEASED)) {
+            marked = marked.and(region.set_tag(id, key, RELEASED).await);
+        }
+        let (mut tries, mut has_waited) = (0, false);
+        loop {
+            let instance = region.instance(id).await.outside()?.filter(|instance| instance.state != State::Gone);
+            let Some(instance) = instance else { return Ok(()) };
+            let leases = self.marks.leases(&instance);
+            match holder_among(&leases, keys) {
+                Some(holder) if has_waited => {
+                    console::info(format!("Left {id} running for {holder}"));
+                    return marked.outside();
+                }
+                // Two runs that leave together may each still see the other's lease.
+                Some(_) => has_waited = true,
+                // Even if it looks stopped: a start that was sent a moment ago may not show yet.
+                None => match region.stop(id).await {
+                    Ok(()) => {
+                        if instance.is_up() {
+                            console::info(format!("Stopped {}", instance.describe()));
+                        }
+                        let released = |lease: Lease| match keys.contains(&lease.key) && marked.is_ok() {
+                            true => Lease { value: RELEASED.into(), ..lease },
+                            false => lease,
+                        };
+                        self.forget(region, &instance, &leases.into_iter().map(released).collect::<Vec<_>>()).await;
+                        return Ok(());
+                    }
+                    Err(error) if tries < TRIES_TO_STOP && api::is_worth_another_look(&error) => tries += 1,
+                    Err(error) => return Err(outside(error).context(format!("cannot stop {id}"))),
+                },
+            }
+            self.pace.pause().await;
+        }
+    }
+
+    /// Leases of runs that ended without releasing them.
+    pub(super) async fn abandoned(&self, instance: &Instance, except_run: u64) -> Vec<String> {
+        let mut keys = Vec::new();
+        for lease in self.marks.leases(instance).into_iter().filter(|lease| lease.is_live(Timestamp::now())) {
+            let Some(holder) = lease.holder.filter(|holder| holder.run != except_run) else { continue };
+            if self.registry.is_over(holder).await.unwrap_or(false) {
+                keys.push(lease.key);
+            }
+        }
+        keys
+    }
+
+    /// A tag that stays is harmless, and the next run or sweep removes it.
+    async fn forget(&self, region: &Region, instance: &Instance, leases: &[Lease]) {
+        for lease in leases.iter().filter(|lease| lease.holder.is_some()) {
+            if let Err(error) = region.remove_tag(&instance.id, &lease.key, &lease.value).await {
+                console::warning(format!("cannot remove an old lease from {}: {error}", instance.id));
+            }
+        }
+    }
+}
+
+/// Who still needs the machine once `released` are gone.
+pub fn holder_among(leases: &[Lease], released: &[String]) -> Option<String> {
+    let lease = leases.iter().find(|lease| lease.is_live(Timestamp::now()) && !released.contains(&lease.key))?;
+    let who = lease.holder.map_or("another repository".to_owned(), |holder| format!("run {}", holder.run));
+    Some(format!("{who}, whose lease lasts until {}", lease.value))
+}
