@@ -1,1 +1,12 @@
-//! Tests of EC2 runners and AWS stores.
+//! EC2 runners and the stores in AWS.
+
+mod cloud;
+mod faults;
+mod launching;
+mod machine;
+mod manual;
+mod moto;
+mod parked;
+mod scene;
+mod stores;
+mod sweeping;
