@@ -2,7 +2,7 @@
 //!
 //! A coin picks each pair's order, so when nothing changed a pair is as likely to lean one way as the other, whatever
 //! the noise. Betting on the lean is then a fair game, and by Ville's inequality the stake grows k-fold at most one
-//! time in k, however often we look. See Ramdas et al., "Game-theoretic statistics and safe anytime-valid inference".
+//! time in k, however often we look.
 
 use super::{
     scale::{self, BOUNDLESS, gap},

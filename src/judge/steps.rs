@@ -78,7 +78,7 @@ fn without_outliers(points: &[f64], noise: f64) -> Vec<f64> {
 
 /// The edges, both ends included, of the segments with the least squared error plus a price for each.
 ///
-/// Optimal partitioning, with the pruning of Killick, Fearnhead and Eckley (2012).
+/// Dynamic programming over the start of the last segment, dropping each start that can no longer win (PELT).
 fn partition(points: &[f64], noise: f64) -> Vec<usize> {
     let price = 4.0 * (points.len() as f64).ln() * noise * noise;
     let mut open: Vec<Segment> = Vec::new();

@@ -112,3 +112,21 @@ fn imports_are_the_baseline_until_the_series_has_carried_on_elsewhere() {
     let elsewhere = BenchResult { runner: "lab".into(), ..from };
     assert_eq!(judged(&store(&repo), elsewhere, None).verdict, Some(Verdict::Incomparable));
 }
+
+#[test]
+fn an_imported_series_carries_on_under_run_from() {
+    let origin = imported(&data_js("parse", &stepped()));
+    let job = origin.checkout("main");
+    let measure = |milliseconds: f64, code| {
+        job.write(job.beside("out.json"), json!([{"name": "parse", "value": milliseconds, "unit": "ms"}]).to_string());
+        let args = ["run", "--from", "../out.json", "--name", "Parser", "--fail-on", "suspect"];
+        job.step("schedule", &json!({}), &args).exits(code)
+    };
+    measure(160.0, 1).says("suspect").says("130 ms");
+    measure(131.0, 0).says("unchanged");
+    job.step("schedule", &json!({}), &["report", "--record", "history"]).exits(0);
+
+    assert_eq!(records(&origin).len(), 21);
+    origin.bench(&["history", "site", "site"]).exits(0);
+    assert_eq!(origin.read("site/index.html").matches(r#""title":"Parser""#).count(), 1, "one series, not two");
+}
