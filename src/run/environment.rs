@@ -17,7 +17,7 @@ pub type Variables = Vec<(String, String)>;
 const WITHHELD_PREFIXES: [&str; 8] =
     ["INPUT_", "ACTIONS_", "STATE_", "SLACK_", "SMTP_", "AWS_CONTAINER_", "CLOUDSDK_AUTH_", "GOOGLE_SERVICE_ACCOUNT"];
 
-const WITHHELD: [&str; 22] = [
+const WITHHELD: &[&str] = &[
     "GITHUB_TOKEN",
     "GH_TOKEN",
     "GH_ENTERPRISE_TOKEN",
@@ -32,6 +32,7 @@ const WITHHELD: [&str; 22] = [
     "AWS_SECURITY_TOKEN",
     "AWS_WEB_IDENTITY_TOKEN_FILE",
     "GOOGLE_APPLICATION_CREDENTIALS",
+    "GOOGLE_BEARER_TOKEN",
     "GOOGLE_CREDENTIALS",
     "GOOGLE_GHA_CREDS_PATH",
     "GOOGLE_OAUTH_ACCESS_TOKEN",

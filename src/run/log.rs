@@ -15,6 +15,7 @@ use crate::{clients::console, model::secrets::StreamMasker};
 
 const TAIL_BYTES: usize = 4096;
 const TAIL_LINES: usize = 30;
+const ROOM_FOR_RESULTS: u64 = 16 << 20;
 
 /// Sees the output before it is masked.
 pub type Listener = Box<dyn FnMut(Channel, &[u8]) -> io::Result<()> + Send>;
@@ -101,13 +102,24 @@ impl Log {
 }
 
 impl Inner {
+    /// A log that filled the disk gives back its end, so that the results can still be written.
+    fn make_room(&self) {
+        let _ = self
+            .file
+            .metadata()
+            .and_then(|file| self.file.set_len(file.len() - (file.len() / 2).min(ROOM_FOR_RESULTS)));
+    }
+
     fn keep(&mut self, masked: &[u8]) {
         if self.is_echoed && !masked.is_empty() {
             progress::note_output();
             console::relay(masked);
         }
-        if self.fault.is_none() {
-            self.fault = self.file.write_all(masked).err();
+        if self.fault.is_none()
+            && let Err(error) = self.file.write_all(masked)
+        {
+            self.fault = Some(error);
+            self.make_room();
         }
         self.tail.extend_from_slice(&masked[masked.len().saturating_sub(TAIL_BYTES)..]);
         if self.tail.len() > 2 * TAIL_BYTES {

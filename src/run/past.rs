@@ -12,7 +12,7 @@ impl Job<'_> {
     /// `None` if there is no branch to compare with. A store that cannot be read is a warning.
     pub fn past(&self, result: &mut BenchResult) -> Option<Past> {
         let settings = &self.planning.project.history;
-        let branch = settings.baseline().or(self.planning.base_branch.as_deref())?;
+        let branch = self.planning.base_branch.as_deref().or(settings.baseline())?;
         let read = || -> Result<Past> {
             let store = Store::open(self.git, settings, self.actions.map(|actions| actions.server_url.as_str()))?;
             store.past(result, branch, self.planning.plan.base.as_deref())

@@ -13,6 +13,7 @@ mod docs;
 #[cfg(feature = "aws")]
 mod ec2;
 mod examples;
+mod faults;
 mod files;
 mod formats;
 mod gate;

@@ -168,7 +168,10 @@ impl Containers {
     }
 
     pub async fn remove_all(&self) -> Result<()> {
-        self.engine.remove_labelled(SIDE_LABEL, &self.side).await.map(drop)
+        let removed = self.engine.remove_labelled(SIDE_LABEL, &self.side).await;
+        removed
+            .map(drop)
+            .context("a container may be left, for `bench-action cancel` to remove once the engine is back")
     }
 
     /// Files that root wrote in a container would break the runner's next checkout.
