@@ -5,7 +5,7 @@ description: bench-action on the runner itself, for benchmarks that need its too
 inputs:
   command:
     description: |-
-      What to do: `init`, `check`, `plan`, `run`, `report`, `ci`, `parse`, `history import`, `history export`, `history changes`, `history site`, `collect`, `cancel`, `convert`, `image`, `runner start`, `runner stop`, `runner sweep`, `schema`, `completions`
+      What to do: `init`, `check`, `plan`, `run`, `report`, `ci`, `parse`, `history import`, `history export`, `history changes`, `history site`, `collect`, `cancel`, `convert`, `image stage`, `image promote`, `image discard`, `runner start`, `runner stop`, `runner sweep`, `schema`, `completions`
     default: ci
   paths:
     description: |-
@@ -33,6 +33,7 @@ inputs:
   dry-run:
     description: |-
       For `report`: Show what would be done, and change nothing [`true` or `false`]
+      For `image stage`, `image promote`, `image discard`: Change nothing in the registry [`true` or `false`]
       For `runner sweep`: Say what would be done, and change nothing [`true` or `false`]
   ec2:
     description: |-
@@ -59,6 +60,9 @@ inputs:
   image:
     description: |-
       For `plan`, `run`, `ci`: Override the head's image: the service's if there is one
+      For `image stage`: An image to take instead of building one: a tag on this machine, or a digest in the project's repository
+      For `image promote`: The staged image, by digest. By default the plan's
+      For `image discard`: The staged image, by digest. If this run has staged another since, nothing is removed
   instance-type:
     description: |-
       For `plan`, `run`, `ci`: Override the runner's EC2 instance type
@@ -89,6 +93,7 @@ inputs:
   output-dir:
     description: |-
       For `run`, `ci`: The results folder [default: `bench-results`]
+      For `image stage`: The results folder, which gets the logs and the manifest [default: `bench-results`]
   pattern:
     description: |-
       For `parse`: Read the named groups of this regular expression as metrics
@@ -97,7 +102,7 @@ inputs:
       For `parse`: Read the value at a JSON Pointer as a metric [one a line]
   plan:
     description: |-
-      For `report`: The plan: the `plan` output, or a file from `plan --json`
+      For `report`, `image promote`: The plan: the `plan` output, or a file from `plan --json`
       For `runner start`: The `plan` output, or a file from `plan --json`
   record:
     description: |-

@@ -4,7 +4,7 @@
 //! templates give it words.
 
 pub mod dashboard;
-mod escape;
+pub mod escape;
 mod figures;
 pub mod folder;
 pub mod markdown;

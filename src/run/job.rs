@@ -68,7 +68,8 @@ pub struct Job<'a> {
 
 impl Job<'_> {
     pub async fn engine(&self) -> Result<&Engine> {
-        self.engine.get_or_try_init(Engine::connect).await
+        let login = || self.planning.project.image.as_ref().and_then(|image| image.login());
+        self.engine.get_or_try_init(async || Ok(Engine { login: login(), ..Engine::connect().await? })).await
     }
 
     /// The base's checkout, made on first use. `None` without a base.

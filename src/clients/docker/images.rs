@@ -53,13 +53,14 @@ impl Engine {
         Ok(Some(Image { id, pinned }))
     }
 
-    /// Pulls with the stored login, and logs how far it has come.
+    /// Pulls with the given or stored login, and logs how far it has come.
     pub async fn pull(&self, image: &str) -> Result<Image> {
         console::info(format!("Pulling {image}"));
         // With no tag at all, the engine would pull every tag.
         let tag = (repository_of(image) == image).then(|| "latest".to_owned());
         let options = CreateImageOptions { from_image: Some(image.to_owned()), tag, ..CreateImageOptions::default() };
-        let mut steps = self.api.create_image(Some(options), None, login::stored_for(image));
+        let given = self.login.clone().filter(|given| given.serveraddress.as_deref() == Some(login::server_of(image)));
+        let mut steps = self.api.create_image(Some(options), None, given.or_else(|| login::stored_for(image)));
         let (mut layers, mut reported) = (HashMap::new(), Instant::now());
         while let Some(step) = steps.try_next().await.map_err(|error| pull_failure(image, error))? {
             if let (Some(layer), Some(progress), Some("Downloading")) =
@@ -95,7 +96,7 @@ fn pull_failure(image: &str, error: bollard::errors::Error) -> anyhow::Error {
         (false, _) => "",
         (true, false) => "; check its name, and `docker login` if it is private",
         (true, true) => {
-            "; check its name. The container action cannot see the runner's logins: pull a private image in an earlier step, or use the host action"
+            "; check its name. The container action cannot see the runner's logins: pull a private image in an earlier step, set `image.username` and `image.password-env`, or use the host action"
         }
     };
     outside(anyhow!("cannot pull `{image}`: {why}{way_out}"))

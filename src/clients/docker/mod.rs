@@ -10,7 +10,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, anyhow};
-use bollard::{Docker, errors::Error};
+use bollard::{Docker, auth::DockerCredentials, errors::Error};
 
 pub use self::containers::Channel;
 use super::actions;
@@ -18,11 +18,13 @@ use crate::model::error::Outside;
 
 const FIRST_ANSWER: Duration = Duration::from_secs(20);
 
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Engine {
     pub api: Docker,
     /// The container that we are in, when we are the container action.
     pub own: Option<OwnContainer>,
+    /// A login that pulls from its registry use in place of the stored one.
+    pub login: Option<DockerCredentials>,
 }
 
 #[derive(Debug, Clone)]
@@ -45,7 +47,7 @@ impl Engine {
         let api = tokio::time::timeout(FIRST_ANSWER, connect).await.unwrap_or(Err(Error::RequestTimeoutError));
         let api = api.map_err(reason).context("cannot reach the Docker engine; start it, or set DOCKER_HOST, and check that this user may use its socket").outside()?;
         let own = if in_action_container() { Some(own_container(&api).await?) } else { None };
-        Ok(Self { api, own })
+        Ok(Self { api, own, login: None })
     }
 
     /// `path` as the engine knows it, which differs when we are in a container ourselves.

@@ -1,0 +1,108 @@
+//! The run's image on this machine's engine: tagging, pushing and forgetting it.
+
+use std::{
+    collections::HashMap,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, Result, anyhow};
+use backon::{ExponentialBuilder, Retryable};
+use bollard::{
+    auth::DockerCredentials,
+    query_parameters::{ListImagesOptions, PushImageOptions, RemoveImageOptions, TagImageOptions},
+};
+use futures_util::TryStreamExt;
+use jiff::{SignedDuration, Timestamp};
+
+use super::{Slot, registry::locate};
+use crate::{
+    clients::{
+        console,
+        docker::{Engine, reason},
+    },
+    config::image::RUN_TAG_PREFIX,
+    model::error::Outside,
+};
+
+const REPORT_EVERY: Duration = Duration::from_secs(30);
+
+/// A younger tag may be that of a run which is still staging on this engine.
+pub const ABANDONED_AFTER: SignedDuration = SignedDuration::from_hours(12);
+
+/// Pushes the image `id` under the run's tag, and returns its digest.
+pub async fn push(engine: &Engine, slot: &Slot<'_>, id: &str, login: Option<&DockerCredentials>) -> Result<String> {
+    let (repository, tagged) = (slot.settings.repository.to_string(), slot.tagged());
+    let options = TagImageOptions { repo: Some(repository.clone()), tag: Some(slot.tag.clone()) };
+    let tagging = engine.api.tag_image(id, Some(options)).await;
+    tagging.map_err(reason).with_context(|| format!("cannot tag the image as {tagged}")).outside()?;
+
+    console::info(format!("Pushing {tagged}"));
+    let attempt = async || {
+        let options = PushImageOptions { tag: Some(slot.tag.clone()), platform: None };
+        let mut steps = engine.api.push_image(&repository, Some(options), login.cloned());
+        let (mut digest, mut layers, mut reported) = (None, 0, Instant::now());
+        while let Some(step) = steps.try_next().await.map_err(reason)? {
+            let status = step.status.unwrap_or_default();
+            // `TAG: digest: sha256:… size: N`
+            if let Some((_, rest)) = status.split_once(": digest: ") {
+                digest = rest.split(' ').next().map(str::to_owned);
+            }
+            layers += usize::from(status == "Pushed");
+            if reported.elapsed() >= REPORT_EVERY {
+                console::info(format!("Pushing {tagged}: {layers} of its layers so far"));
+                reported = Instant::now();
+            }
+        }
+        digest.ok_or_else(|| anyhow!("the engine named no digest"))
+    };
+    let may_pass = |error: &anyhow::Error| {
+        let why = error.to_string().to_lowercase();
+        !["denied", "unauthorized", "no basic auth"].iter().any(|words| why.contains(words))
+    };
+    let pushed = attempt.retry(ExponentialBuilder::new().with_max_times(2)).when(may_pass);
+    let pushed = pushed.notify(|error, _| console::info(format!("Pushing again after: {error:#}"))).await;
+    pushed.with_context(|| format!("cannot push {tagged}")).outside()
+}
+
+/// Removes the run's tag from the engine, if this machine has one that knows it.
+pub async fn forget(slot: &Slot<'_>) {
+    if let Ok(engine) = Engine::connect().await {
+        remove(&engine, &slot.tagged()).await;
+    }
+}
+
+/// Removes what a staging left that broke off. A promoted image stays, as the next build's cache.
+pub async fn forget_unless_pushed(slot: &Slot<'_>) {
+    let Ok(engine) = Engine::connect().await else { return };
+    let Ok(image) = engine.api.inspect_image(&slot.tagged()).await else { return };
+    if !image.repo_digests.iter().flatten().any(|pinned| slot.digest_of(pinned).is_ok()) {
+        remove(&engine, &slot.tagged()).await;
+    }
+}
+
+/// Removes the tags of earlier runs, which are promoted or discarded on other machines and would fill this one's disk.
+pub async fn forget_earlier_runs(engine: &Engine, slot: &Slot<'_>, older_than: SignedDuration) {
+    let pattern = format!("{}:{RUN_TAG_PREFIX}*", slot.settings.repository.trim_start_matches("docker.io/"));
+    let filters = Some(HashMap::from([("reference".to_owned(), vec![pattern])]));
+    let images = engine.api.list_images(Some(ListImagesOptions { filters, ..ListImagesOptions::default() })).await;
+    let is_ours = |tagged: &&String| {
+        let name = tagged.rsplit_once(&format!(":{RUN_TAG_PREFIX}"));
+        name.is_some_and(|(name, _)| locate(name) == locate(&slot.settings.repository))
+    };
+    for image in images.unwrap_or_default() {
+        let details = engine.api.inspect_image(&image.id).await.ok();
+        let tagged_at = details.and_then(|details| details.metadata?.last_tag_time?.parse::<Timestamp>().ok());
+        if tagged_at.is_some_and(|time| Timestamp::now().duration_since(time) > older_than) {
+            for tagged in image.repo_tags.iter().filter(is_ours) {
+                remove(engine, tagged).await;
+            }
+        }
+    }
+}
+
+/// By tag and without force, so that an image stays if it has another tag or a container.
+async fn remove(engine: &Engine, tagged: &str) {
+    if engine.api.remove_image(tagged, None::<RemoveImageOptions>, None).await.is_ok() {
+        console::info(format!("Removed {tagged} from this machine"));
+    }
+}

@@ -1,0 +1,222 @@
+//! What `promote` and `discard` do to tags. Neither needs an engine.
+
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+
+use serde_json::json;
+
+use super::{
+    Project,
+    front::{Asked, Front},
+    registry::{Answer, Api, NAME, Registry},
+};
+use crate::support::{Exits, rig};
+
+const DISCARD: [&str; 2] = ["image", "discard"];
+
+fn start() -> Option<(Registry, Project)> {
+    let registry = rig::has("registry").then(Registry::start)?;
+    let project = Project::new(&registry.host, "", &[]);
+    Some((registry, project))
+}
+
+fn behind(
+    habit: impl Fn(&Asked, &Api) -> Option<Answer> + Send + Sync + 'static,
+) -> Option<(Registry, Front, Project)> {
+    let registry = rig::has("registry").then(Registry::start)?;
+    let front = Front::start(&registry, habit);
+    let project = Project::new(&front.host, "", &[]);
+    Some((registry, front, project))
+}
+
+#[test]
+fn a_promotion_keeps_the_digest_of_an_index_and_is_safe_to_repeat() {
+    let Some((registry, project)) = start() else { return };
+    let old = registry.image(Some("nightly"), "old");
+    let (amd, arm) = (registry.image(None, "amd"), registry.image(None, "arm"));
+    let index = registry.index("bench-run-7", &[("amd64", &amd), ("arm64", &arm)]);
+
+    project.promote(7, 9, &index).arg("--dry-run").exits(0).says("Would tag").says("Would remove");
+    assert_eq!(registry.digest("nightly"), Some(old.clone()));
+    assert_eq!(registry.tags(), ["bench-run-7", "nightly"]);
+
+    for attempt in ["1", "1", "2"] {
+        project.promote(7, 9, &index).env("GITHUB_RUN_ATTEMPT", attempt).exits(0).never_says("::warning");
+        assert!(project.repo.summary().contains("to `nightly`, `nightly-20200309`: it passed 1 benchmark"));
+        project.step(7, &DISCARD).exits(0).says("Nothing to discard");
+        assert_eq!(registry.tags(), ["nightly", "nightly-20200309"]);
+        assert!(registry.tags().iter().all(|tag| registry.digest(tag) == Some(index.clone())));
+    }
+    assert!([old, amd, arm].iter().all(|digest| registry.digest(digest).is_some()));
+}
+
+#[test]
+fn an_image_that_has_not_earned_it_gets_no_tag() {
+    let Some((registry, project)) = start() else { return };
+    let (digest, other) = (registry.image(Some("bench-run-7"), "new"), registry.image(None, "other"));
+    let mut from_last_night = project.promote(6, 9, &digest);
+    from_last_night.env("GITHUB_RUN_ID", "7").exits(1).says("`a` has only a result of another run, 6");
+    let other = format!("{}@{other}", project.repository);
+    project.promote(7, 9, &digest).args(["--image", &other]).exits(1).says("`a` ran on another image");
+    project.promote(7, 9, &digest).arg("no-such-folder").exits(1).says("`a` has no result");
+    assert!(project.repo.summary().starts_with("**The image is not promoted:**\n\n- <code>a</code> has no result"));
+    project.promote(7, 9, &digest).args(["--image", "stack:nightly"]).exits(2).says("not an image by digest");
+    project.promote(7, 9, &digest).args(["--image", &format!("stack@{digest}")]).exits(2).says("is not in");
+    assert_eq!(registry.tags(), ["bench-run-7"]);
+}
+
+#[test]
+fn an_older_night_never_takes_nightly_back() {
+    let Some((registry, project)) = start() else { return };
+    let (slow, quick) = (registry.image(Some("bench-run-7"), "slow"), registry.image(Some("bench-run-8"), "quick"));
+    project.promote(8, 10, &quick).exits(0);
+    project.promote(7, 9, &slow).exits(0).says("a later night was promoted already, as `nightly-20200310`");
+    assert_eq!(registry.digest("nightly"), Some(quick.clone()));
+    assert_eq!(registry.digest("nightly-20200309"), Some(slow));
+
+    project.configure("username: robot\npassword-env: REGISTRY_PASSWORD\npromote: nightly");
+    let newest = registry.image(Some("bench-run-9"), "newest");
+    project.promote(9, 10, &newest).exits(0);
+    project.promote(8, 10, &quick).env("GITHUB_RUN_ATTEMPT", "2").exits(0).says("promoted or discarded before");
+    assert_eq!(registry.digest("nightly"), Some(newest));
+}
+
+#[test]
+fn a_later_attempt_finds_the_runs_tag_or_is_told_to_stage_again() {
+    let Some((registry, project)) = start() else { return };
+    registry.image(Some("nightly"), "old");
+    let (kept, dropped) = (registry.image(Some("bench-run-7"), "kept"), registry.image(Some("bench-run-8"), "dropped"));
+    project.promote(7, 9, &kept).env("GITHUB_RUN_ATTEMPT", "2").exits(0);
+    project.step(8, &DISCARD).env("GITHUB_RUN_ATTEMPT", "3").exits(0).says("Deleted");
+    project.promote(8, 10, &dropped).env("GITHUB_RUN_ATTEMPT", "4").exits(2).says("re-run all jobs");
+    assert_eq!(registry.digest("nightly"), Some(kept));
+    assert_eq!(registry.tags(), ["nightly", "nightly-20200309"]);
+}
+
+#[test]
+fn an_image_is_deleted_only_when_nothing_else_holds_it() {
+    let Some((registry, project)) = start() else { return };
+    project.step(7, &DISCARD).exits(0).says("Nothing to discard");
+    let (shared, part) = (registry.image(Some("bench-run-7"), "shared"), registry.image(Some("bench-run-9"), "part"));
+    registry.tag("bench-run-8", &shared);
+    registry.index("v1", &[("amd64", &part)]);
+
+    project
+        .step(7, &DISCARD)
+        .args(["--image", &format!("{}@{part}", project.repository)])
+        .exits(0)
+        .says("another image");
+    project.step(7, &DISCARD).arg("--dry-run").exits(0).says("Would remove");
+    assert_eq!(registry.tags(), ["bench-run-7", "bench-run-8", "bench-run-9", "v1"]);
+    project.step(7, &DISCARD).exits(0).says("`bench-run-8` holds it too");
+    assert_eq!(registry.digest("bench-run-8"), Some(shared.clone()));
+    project.step(8, &DISCARD).exits(0).says("Deleted");
+    project.step(9, &DISCARD).exits(0).says("`v1` holds it too");
+    assert_eq!((registry.digest(&shared), registry.digest(&part)), (None, Some(part)));
+    assert_eq!(registry.tags(), ["v1"]);
+}
+
+#[test]
+fn a_registry_that_deletes_nothing_keeps_the_tag_and_says_so() {
+    if !rig::has("registry") {
+        return;
+    }
+    let registry = Registry::with(&[("REGISTRY_STORAGE_DELETE_ENABLED", "false")]);
+    let project = Project::new(&registry.host, "", &[]);
+    let (good, bad) = (registry.image(Some("bench-run-7"), "good"), registry.image(Some("bench-run-8"), "bad"));
+    project.promote(7, 9, &good).exits(0).says("bench-run-7 is left in place").says("405");
+    project.step(8, &DISCARD).exits(0).says("bench-run-8 is left in place");
+    let digests = ["nightly", "bench-run-7", "bench-run-8"].map(|tag| registry.digest(tag).unwrap());
+    assert_eq!(digests, [good.clone(), good, bad]);
+}
+
+#[test]
+fn a_registry_that_takes_a_tag_for_its_digest_and_deletes_nothing_tagged_loses_no_other_tag() {
+    let Some((registry, _front, project)) = behind(|asked, api| {
+        let reference = asked.manifest("DELETE")?;
+        let digest = api.digest(reference)?;
+        Some(match reference == digest && api.tags().iter().any(|tag| api.digest(tag) == Some(digest.clone())) {
+            true => Answer::new(400),
+            false => api.send("DELETE", &format!("/v2/{NAME}/manifests/{digest}"), "", &[]),
+        })
+    }) else {
+        return;
+    };
+    let (good, bad) = (registry.image(Some("bench-run-7"), "good"), registry.image(Some("bench-run-8"), "bad"));
+    project.promote(7, 9, &good).exits(0).never_says("::warning");
+    project.step(8, &DISCARD).exits(0).says("Deleted");
+    assert_eq!(registry.tags(), ["nightly", "nightly-20200309"]);
+    assert_eq!(registry.digest(&bad), None);
+}
+
+#[test]
+fn a_tag_that_cannot_be_removed_after_all_is_put_back() {
+    let refuse = |asked: &Asked, api: &Api| api.digest(asked.manifest("DELETE")?).map(|_| Answer::new(403));
+    let Some((registry, _front, project)) = behind(refuse) else { return };
+    let digest = registry.image(Some("bench-run-7"), "good");
+    project.promote(7, 9, &digest).exits(0).says("left in place").says("403");
+    assert_eq!(registry.digest("bench-run-7"), Some(digest));
+}
+
+#[test]
+fn a_promotion_that_was_killed_with_the_tag_on_a_copy_is_finished_by_its_repeat() {
+    let Some((registry, project)) = start() else { return };
+    let digest = registry.image(Some("nightly"), "good");
+    let mut copy = registry.manifest(&digest);
+    copy["annotations"] = json!({"bench-action.copy-of": digest});
+    registry.put("bench-run-7", "application/vnd.oci.image.manifest.v1+json", copy.to_string().as_bytes());
+    project.promote(7, 9, &digest).exits(0);
+    assert_eq!(registry.tags(), ["nightly", "nightly-20200309"]);
+}
+
+#[test]
+fn a_promotion_of_the_same_digest_in_the_middle_of_a_discard_keeps_its_tags() {
+    // The other run's whole promotion falls before each request of the discard in turn.
+    for moment in 0..6 {
+        let count = AtomicUsize::new(0);
+        let Some((registry, _front, project)) = behind(move |_, api| {
+            if count.fetch_add(1, SeqCst) == moment {
+                let digest = api.digest("bench-run-8")?;
+                api.tag("nightly", &digest);
+                let copy = api.image(Some("bench-run-8"), "copy");
+                api.send("DELETE", &format!("/v2/{NAME}/manifests/{copy}"), "", &[]);
+            }
+            None
+        }) else {
+            return;
+        };
+        let digest = registry.image(Some("bench-run-7"), "same");
+        registry.tag("bench-run-8", &digest);
+        project.step(7, &DISCARD).exits(0);
+        assert_eq!(
+            (registry.digest("nightly"), registry.tags()),
+            (Some(digest), vec!["nightly".to_owned()]),
+            "{moment}"
+        );
+    }
+}
+
+#[test]
+fn every_page_of_tags_is_read_and_a_passing_failure_is_retried() {
+    let has_failed = AtomicBool::new(false);
+    let Some((registry, _front, project)) = behind(move |asked, _| match asked.path.split_once("/tags/list")?.1 {
+        "" => Some(Answer::json(&json!({"tags": ["bench-run-7"]})).with("link", r#"<?last=b>; rel="next""#)),
+        _ if !has_failed.swap(true, SeqCst) => Some(Answer::new(503)),
+        _ => Some(Answer::json(&json!({"tags": ["v1"]}))),
+    }) else {
+        return;
+    };
+    let digest = registry.image(Some("bench-run-7"), "same");
+    registry.tag("v1", &digest);
+    project.step(7, &DISCARD).exits(0).says("`v1` holds it too");
+    assert_eq!(registry.tags(), ["v1"]);
+}
+
+#[test]
+fn an_image_stays_when_the_other_tags_cannot_be_read() {
+    let refuse = |asked: &Asked, _: &Api| asked.path.ends_with("/tags/list").then(|| Answer::new(403));
+    let Some((registry, _front, project)) = behind(refuse) else { return };
+    let digest = registry.image(Some("bench-run-7"), "same");
+    registry.tag("v1", &digest);
+    project.step(7, &DISCARD).exits(0).says("it is not known whether another tag holds it");
+    assert_eq!(registry.tags(), ["v1"]);
+}
