@@ -2,9 +2,17 @@
 
 mod reporter;
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::HashSet,
+    ffi::OsStr,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Result, ensure};
+use clap::{
+    ValueEnum,
+    builder::{EnumValueParser, PossibleValue, TypedValueParser},
+};
 
 use self::reporter::Reporter;
 use super::{Context, read_plan};
@@ -43,10 +51,10 @@ pub struct Publishing {
     #[arg(long, value_enum, default_value_t, value_name = "LEVEL")]
     pub fail_on: FailOn,
     /// The stores to record to. By default a push or a scheduled run with no override goes to all that are set up
-    #[arg(long, value_enum, value_delimiter = ',', value_name = "LIST")]
+    #[arg(long, value_delimiter = ',', value_parser = Trimmed::<Store>::new(), value_name = "LIST")]
     pub record: Vec<Store>,
     /// The channels to tell, whatever the event. By default, those that are set up for this event
-    #[arg(long, value_enum, value_delimiter = ',', value_name = "LIST")]
+    #[arg(long, value_delimiter = ',', value_parser = Trimmed::<Channel>::new(), value_name = "LIST")]
     pub notify: Vec<Channel>,
     /// When to comment on the pull request
     #[arg(long, value_enum, default_value_t, value_name = "WHEN")]
@@ -57,6 +65,28 @@ pub struct Publishing {
     /// The report's heading. Reports with different titles keep separate comments
     #[arg(long, value_name = "TEXT")]
     pub title: Option<String>,
+}
+
+/// An item of a list, which people write with a space after the comma.
+#[derive(Clone)]
+struct Trimmed<T: ValueEnum + Send + Sync + 'static>(EnumValueParser<T>);
+
+impl<T: ValueEnum + Send + Sync + 'static> Trimmed<T> {
+    fn new() -> Self {
+        Self(EnumValueParser::new())
+    }
+}
+
+impl<T: ValueEnum + Send + Sync + 'static> TypedValueParser for Trimmed<T> {
+    type Value = T;
+
+    fn parse_ref(&self, command: &clap::Command, flag: Option<&clap::Arg>, item: &OsStr) -> Result<T, clap::Error> {
+        self.0.parse_ref(command, flag, item.to_string_lossy().trim().as_ref())
+    }
+
+    fn possible_values(&self) -> Option<Box<dyn Iterator<Item = PossibleValue> + '_>> {
+        self.0.possible_values()
+    }
 }
 
 impl Args {
@@ -81,7 +111,7 @@ impl Args {
 
 /// Reports on what `ci` has just run. Whatever else lies in `folder` is left from an earlier run.
 pub async fn publish(context: &Context, flags: &Publishing, folder: &Path, plan: Option<&Plan>) -> Result<Exit> {
-    let is_planned =
-        |found: &Found| plan.is_none_or(|plan| plan.benchmarks.iter().any(|planned| planned.id == found.result.id));
+    let planned: Option<HashSet<_>> = plan.map(|plan| plan.benchmarks.iter().map(|planned| &planned.id).collect());
+    let is_planned = |found: &Found| planned.as_ref().is_none_or(|ids| ids.contains(&found.result.id));
     Reporter { context, flags, folder, dry_run: false, prints: false }.own(plan, is_planned).await
 }

@@ -77,6 +77,7 @@ impl Occasion {
             workflow: run.name.clone(),
             run_url: Some(format!("{}/{}/actions/runs/{}", actions.server_url, actions.repository, run.id)),
             untrusted: true,
+            run_failed: run.conclusion.as_deref().is_some_and(|conclusion| conclusion != "success"),
             ..origin
         };
         Self { origin, event, run: run.id, foreign: true, ..Self::default() }

@@ -23,6 +23,11 @@ pub enum Store {
 
 /// Records to the `chosen` stores, or if none is, to those that the run has earned. Each fails alone.
 pub async fn record(delivery: &Delivery<'_>, project: &Project, chosen: &[Store]) -> Exit {
+    if chosen.contains(&Store::None) && chosen.iter().any(|store| *store != Store::None) {
+        return alone(Err(anyhow!(
+            "`record` names both `none` and a store, so nothing is recorded; remove one of them"
+        )));
+    }
     let stores = if chosen.is_empty() { usual(delivery, project) } else { chosen.to_vec() };
     let stores: IndexSet<_> = stores.into_iter().filter(|store| *store != Store::None).collect();
     if stores.is_empty() {

@@ -38,6 +38,8 @@ const MOST_FOREIGN_FOLDERS: usize = 20_000;
 #[derive(Debug, Clone)]
 pub struct Found {
     pub folder: PathBuf,
+    /// How many of the folder's last components lie below the root.
+    pub depth: usize,
     /// For a file that cannot be read, an `invalid` one that says why.
     pub result: BenchResult,
     pub readable: bool,
@@ -60,7 +62,7 @@ pub fn read(root: &Path, trust: Trust) -> Result<Vec<Found>> {
             Ok(entry) => entry,
             Err(error) if error.path().is_some_and(Path::is_symlink) => continue,
             Err(error) => {
-                found.push(unreadable(error.path().unwrap_or(root), anyhow::anyhow!("{error}")));
+                found.push(unreadable(error.path().unwrap_or(root), error.depth(), anyhow::anyhow!("{error}")));
                 continue;
             }
         };
@@ -77,8 +79,8 @@ pub fn read(root: &Path, trust: Trust) -> Result<Vec<Found>> {
             continue;
         }
         let one = match read_one(&entry.path().join(FILE_NAME), trust) {
-            Ok(result) => Found { folder: entry.path().to_owned(), result, readable: true },
-            Err(error) => unreadable(entry.path(), error),
+            Ok(result) => Found { folder: entry.path().to_owned(), depth: entry.depth(), result, readable: true },
+            Err(error) => unreadable(entry.path(), entry.depth(), error),
         };
         // A stray file at the top must not hide all the results below it.
         if one.readable || entry.depth() > 0 {
@@ -104,7 +106,7 @@ fn read_one(path: &Path, trust: Trust) -> Result<BenchResult> {
     Ok(result)
 }
 
-fn unreadable(folder: &Path, error: anyhow::Error) -> Found {
+fn unreadable(folder: &Path, depth: usize, error: anyhow::Error) -> Found {
     let result = BenchResult {
         version: VERSION,
         id: folder.file_name().unwrap_or(folder.as_os_str()).to_string_lossy().into_owned(),
@@ -112,5 +114,5 @@ fn unreadable(folder: &Path, error: anyhow::Error) -> Found {
         problems: vec![format!("cannot read `{}`: {error:#}", folder.join(FILE_NAME).display())],
         ..BenchResult::default()
     };
-    Found { folder: folder.to_owned(), result, readable: false }
+    Found { folder: folder.to_owned(), depth, result, readable: false }
 }

@@ -71,8 +71,9 @@ pub fn merge(mut found: Vec<Found>, plan: Option<&Plan>, commits: &[String]) -> 
 
 /// Whether it lies among the files of a benchmark that was killed before it wrote a result of its own.
 fn is_artifact(found: &Found, ids: &HashSet<&str>) -> bool {
-    let names: Vec<_> = found.folder.iter().map(|name| name.to_str().unwrap_or_default()).collect();
-    names.windows(2).any(|pair| ids.contains(pair[0]) && OWN_FILES.contains(&pair[1]))
+    let names: Vec<_> =
+        found.folder.iter().rev().take(found.depth).map(|name| name.to_str().unwrap_or_default()).collect();
+    names.windows(2).any(|pair| OWN_FILES.contains(&pair[0]) && ids.contains(pair[1]))
 }
 
 /// Keeps the latest attempt. Where neither is later, or one cannot be read, nothing bad may go unseen.
@@ -108,5 +109,5 @@ fn missing(planned: &Planned) -> Found {
         problems: planned.problem.iter().cloned().collect(),
         ..BenchResult::default()
     };
-    Found { folder: PathBuf::new(), result, readable: true }
+    Found { folder: PathBuf::new(), depth: 0, result, readable: true }
 }

@@ -49,6 +49,8 @@ pub struct Origin {
     pub time: jiff::Timestamp,
     /// They were made by code that nobody has reviewed, and could say anything.
     pub untrusted: bool,
+    /// They come from another run, which is known to have failed.
+    pub run_failed: bool,
 }
 
 /// The worst status. No results at all have passed.
@@ -85,7 +87,7 @@ impl<'a> Report<'a> {
 
     /// Something failed, moved for the worse, or is in doubt.
     pub fn needs_attention(&self) -> bool {
-        self.status() != Status::Passed || self.verdict() > Some(Verdict::Improved)
+        self.origin.run_failed || self.status() != Status::Passed || self.verdict() > Some(Verdict::Improved)
     }
 
     pub fn commit(&self) -> Option<&str> {

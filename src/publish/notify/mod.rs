@@ -55,6 +55,9 @@ pub fn mask_secrets(settings: &Notify) {
 /// Writes to the `chosen` channels, or if none is, to those that are set up for this event. Each fails alone.
 pub async fn tell(delivery: &Delivery<'_>, settings: &Notify, chosen: &[Channel], fail_on: FailOn) -> Exit {
     let Delivery { report, occasion, .. } = delivery;
+    if chosen.contains(&Channel::None) && chosen.iter().any(|channel| *channel != Channel::None) {
+        return alone(Err(anyhow!("`notify` names both `none` and a channel, so nobody is told; remove one of them")));
+    }
     let mut exit = Exit::Fine;
     let mut due = Vec::new();
     for channel in [Channel::Issue, Channel::Slack, Channel::Email] {

@@ -67,6 +67,8 @@ impl Row {
 struct Placed<'a> {
     order: usize,
     benchmark: usize,
+    /// How many graver ones its benchmark has with the same verdict.
+    turn: usize,
     metric: &'a Metric,
 }
 
@@ -90,13 +92,15 @@ pub fn tables(results: &[&BenchResult], room: usize) -> Value {
         .enumerate()
         .flat_map(|(benchmark, result)| result.metrics.iter().map(move |metric| (benchmark, metric)));
     let mut kept: Vec<_> =
-        all.enumerate().map(|(order, (benchmark, metric))| Placed { order, benchmark, metric }).collect();
+        all.enumerate().map(|(order, (benchmark, metric))| Placed { order, benchmark, turn: 0, metric }).collect();
     let total = kept.len();
     let notable = kept.iter().filter(|placed| placed.needs_attention()).count();
     kept.sort_unstable_by_key(Placed::gravity);
+    take_turns(&mut kept[..notable], results.len());
     kept.truncate(room);
 
-    let (attention, others) = kept.split_at(notable.min(MOST_ATTENTION).min(room));
+    let (attention, others) = kept.split_at_mut(notable.min(MOST_ATTENTION).min(room));
+    attention.sort_unstable_by_key(Placed::gravity);
     let (attention_notes, other_notes) = (notes(attention, &titles), notes(others, &titles));
     let more_attention = notable - attention.len();
     let attention = rows(attention, &titles);
@@ -121,6 +125,18 @@ pub fn tables(results: &[&BenchResult], room: usize) -> Value {
     }
 }
 
+/// Within each verdict, puts every benchmark's worst metric before any one's second, so that none crowds out the rest.
+fn take_turns(gravest_first: &mut [Placed], benchmarks: usize) {
+    for alike in gravest_first.chunk_by_mut(|one, next| one.metric.verdict == next.metric.verdict) {
+        let mut turns = vec![0; benchmarks];
+        for placed in alike.iter_mut() {
+            placed.turn = turns[placed.benchmark];
+            turns[placed.benchmark] += 1;
+        }
+        alike.sort_by_key(|placed| placed.turn);
+    }
+}
+
 /// A table's `rows`, and which of its columns have anything in them.
 fn rows(metrics: &[Placed], titles: &[String]) -> Value {
     #[derive(Serialize)]
@@ -135,7 +151,6 @@ fn rows(metrics: &[Placed], titles: &[String]) -> Value {
         .collect();
     let any = |has: fn(&Row) -> bool| rows.iter().any(|named| has(&named.row));
     context! {
-        bases => any(|row| !row.base.is_empty()),
         changes => any(|row| !row.change.is_empty()),
         trends => any(|row| !row.trend.is_empty()),
         verdicts => any(|row| row.verdict.is_some()),

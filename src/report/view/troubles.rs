@@ -22,8 +22,9 @@ pub fn broken(results: &[&BenchResult], room: usize) -> Value {
     let stories =
         results.iter().map(|result| ((result.status.to_string(), &result.problems, &result.log_tail), result.title()));
     let mut logs_left = room.div_ceil(ROWS_IN_A_LOG);
-    // Where there is little room, as in a chat message, each story is kept short.
-    let (most_problems, width) = if room > ROWS_IN_A_LOG { (MOST_PROBLEMS, LONGEST_MESSAGE) } else { (1, LOG_WIDTH) };
+    // A failure is cut long after any row. Where there is little room, as in a chat message, each is kept short.
+    let (room, most_problems, width) =
+        if room > ROWS_IN_A_LOG { (room * 10, MOST_PROBLEMS, LONGEST_MESSAGE) } else { (room, 1, LOG_WIDTH) };
     grouped(stories, room, |(status, problems, log)| {
         let log = log.as_deref().filter(|log| logs_left > 0 && !log.trim().is_empty());
         logs_left -= usize::from(log.is_some());

@@ -1,5 +1,10 @@
 //! The e-mail, against a real Mailpit.
 
+use std::{
+    io::{BufRead, BufReader, Write},
+    net::TcpListener,
+};
+
 use serde_json::json;
 
 use super::{
@@ -66,7 +71,7 @@ fn implicit_tls_works_and_a_wrong_login_or_certificate_does_not() {
 
 #[test]
 fn settings_that_cannot_work_say_what_is_missing() {
-    let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let server = TcpListener::bind("127.0.0.1:0").unwrap();
     let port = server.local_addr().unwrap().port();
     let job = Job::with_project(&format!("notify: {{email: {{to: perf@example.test, tls: none, port: {port}}}}}\n"));
     let night = || job.results(&[failed("a")]).nightly(&["--fail-on=never"]);
@@ -75,4 +80,29 @@ fn settings_that_cannot_work_say_what_is_missing() {
     night().envs(login).exits(2).says("would send the password in the clear");
     night().envs(login).env("SMTP_PASSWORD", "").exits(2).says("takes both SMTP_USERNAME and SMTP_PASSWORD");
     night().arg("--notify=slack").exits(2).says("`notify.slack` is not in the project file");
+}
+
+#[test]
+fn a_busy_server_is_tried_again() {
+    let server = TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = server.local_addr().unwrap().port();
+    let relay = std::thread::spawn(move || {
+        server.accept().unwrap().0.write_all(b"421 busy\r\n").unwrap();
+        let (mut client, mut is_data, mut message) = (server.accept().unwrap().0, false, String::new());
+        client.write_all(b"220 ready\r\n").unwrap();
+        for line in BufReader::new(client.try_clone().unwrap()).lines().map_while(Result::ok) {
+            if is_data && line != "." {
+                message.push_str(&line);
+                continue;
+            }
+            is_data = line == "DATA";
+            client.write_all(if is_data { b"354 go\r\n" } else { b"250 ok\r\n" }).ok();
+        }
+        message
+    });
+    let job = Job::with_project(&format!(
+        "notify: {{email: {{to: a@example.test, host: 127.0.0.1, port: {port}, tls: none}}}}\n"
+    ));
+    job.results(&[failed("a")]).nightly(&[]).exits(1).says("E-mailed");
+    has(&relay.join().unwrap(), "Subject: Benchmarks: 1 failed");
 }

@@ -80,6 +80,14 @@ fn a_run_that_is_outdated_cancelled_or_empty_gets_no_comment() {
 }
 
 #[test]
+fn the_surviving_results_of_a_failed_run_are_not_shown_as_all_well() {
+    let job = Job::new();
+    job.results(&[judged("a", "unchanged")]).on("workflow_run", &finished(&job, "failure"), &[]).exits(0);
+    has(&job.comment(), "### ⚠️");
+    has(&job.comment(), "some benchmarks may be missing");
+}
+
+#[test]
 fn a_forks_own_job_records_nothing_even_when_asked() {
     let job = Job::new();
     let event = pull_request(BASE, &job.repo.head(), "outside/demo");

@@ -128,3 +128,14 @@ fn the_numbers_of_a_broken_run_are_not_shown_and_its_own_markdown_is() {
     }
     lacks(&comment, " ms");
 }
+
+#[test]
+fn a_benchmark_with_many_regressions_does_not_hide_anothers() {
+    let metrics: Vec<_> =
+        (0..40).map(|number| samples::metric(&format!("m{number}"), 1.0, "s", 0.9, "regressed")).collect();
+    let loud = samples::with(samples::judged("loud", "regressed"), json!({"metrics": metrics}));
+    let comment = comment(&[loud, samples::judged("quiet", "regressed")], &Plan::default());
+    let (unfolded, _) = comment.split_once("<details").unwrap();
+    has(unfolded, "**quiet**");
+    has(unfolded, "And 26 more like these");
+}

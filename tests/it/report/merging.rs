@@ -56,6 +56,13 @@ fn an_artifact_another_commit_and_an_earlier_attempt_do_not_count() {
 }
 
 #[test]
+fn the_name_of_the_results_folder_does_not_matter() {
+    let job = Job::new();
+    job.put("a/output/a", &judged("a", "unchanged"));
+    job.nightly(&["bench-results/a/output", &job.plan(&["a"], json!({}))]).exits(0);
+}
+
+#[test]
 fn on_a_laptop_the_latest_runs_commit_counts() {
     let job = Job::new();
     job.put("old", &with(failed("old"), json!({"commit": BASE, "started": "2020-01-01T00:00:00Z"})));
@@ -153,7 +160,7 @@ fn a_template_replaces_the_layout_and_keeps_names_as_text() {
     job.on_pull_request(&["--template=more.md"]).exits(1);
     has(
         &job.comment(),
-        "| Benchmark | Metric | Base | Head | Change | Verdict |\n|:--|:--|--:|--:|--:|:--|\n| 🔴&nbsp;**a&#124;b** |",
+        "| Benchmark | Metric | Value | Change | Verdict |\n|:--|:--|--:|--:|:--|\n| 🔴&nbsp;**a&#124;b** |",
     );
     has(&job.comment(), "\n\nAsk in the chat.");
 
@@ -171,4 +178,13 @@ fn a_broken_template_or_project_file_does_not_cost_the_comment() {
     job.on_pull_request(&[]).exits(0).says("did you mean `notify`?");
     job.on("push", &json!({}), &[]).exits(2).says("nothing is recorded");
     has(&job.repo.summary(), "1 unchanged");
+}
+
+#[test]
+fn ci_reports_only_on_what_it_ran() {
+    let job = Job::new();
+    job.commit(&[("benchmarks/quick.yaml", "run: 'true'\n")], "Add a benchmark");
+    job.put("earlier", &failed("earlier"));
+    job.repo.step("schedule", &json!({}), &["ci", "--record=none"]).exits(0);
+    assert_eq!(job.repo.summary().matches("### ✅ Benchmarks: 1 ").count(), 1, "{}", job.repo.summary());
 }

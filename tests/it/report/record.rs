@@ -50,7 +50,7 @@ fn one_store_failing_stops_neither_the_others_nor_the_comment() {
     let job = Job::with_project("record: {bucket: ../kept}\n");
     job.repo.git(&["remote", "add", "origin", &format!("file://{}", job.repo.beside("gone").display())]);
     job.results(&[judged("a", "unchanged")])
-        .on_pull_request(&["--record=history,bucket"])
+        .on_pull_request(&["--record=history, bucket"])
         .exits(3)
         .says("cannot record to");
     assert_eq!(recorded(&job), [false, true]);
@@ -62,6 +62,34 @@ fn a_store_that_is_not_there_is_named() {
     let job = Job::new();
     job.results(&[judged("a", "unchanged")]);
     job.repo.bench(&["report", "--record=bucket"]).exits(2).says("`record.bucket` is not in the project file");
+    job.repo.bench(&["report", "--record=none,history"]).exits(2).says("names both `none` and a store");
+    job.repo.bench(&["report", "--record=histroy"]).exits(2).says("a similar value exists: 'history'");
     let why = if cfg!(feature = "aws") { "`record.dynamodb` is not in" } else { "this build has no AWS support" };
     job.repo.bench(&["report", "--record=table"]).exits(2).says("cannot record to `dynamodb`").says(why);
+}
+
+#[cfg(feature = "aws")]
+#[test]
+fn a_push_goes_to_cloudwatch_although_the_table_is_missing() {
+    if !crate::support::rig::has("moto") {
+        return;
+    }
+    let moto = super::moto::S3::start();
+    let job = Job::with_project("record: {cloudwatch: {namespace: Bench}, dynamodb: {table: Absent}}\n");
+    job.results(&[with(judged("a", "new"), json!({"started": jiff::Timestamp::now()}))]);
+    let push = |flags| job.on("push", &json!({}), flags).envs(moto.env()).exits(if flags.is_empty() { 3 } else { 0 });
+    push(&["--dry-run"][..]).says("Would record 1 result to the DynamoDB table Absent.");
+    push(&[]).says("1 data point to the CloudWatch namespace Bench").says("cannot record to the DynamoDB table Absent");
+}
+
+#[test]
+fn a_benchmarks_secret_reaches_no_bucket_and_no_issue() {
+    let job = Job::with_project("record: {bucket: {url: ../kept, files: '**'}}\nnotify: {issue: {}}\n");
+    let benchmark = "secrets: [KEY]\nartifacts: [left.txt]\nrun: echo \"key $KEY\" | tee left.txt; exit 1\n";
+    job.commit(&[("benchmarks/leaky.yaml", benchmark)], "Add a benchmark");
+    job.repo.bench(&["run"]).env("KEY", "hunter2_|*secret").exits(1);
+    job.on("schedule", &json!({}), &[]).exits(1);
+    has(job.github.issues()[0]["body"].as_str().unwrap(), "key ***");
+    has(&job.repo.read(job.repo.beside("kept/left.txt")), "key ***");
+    job.repo.program("grep").args(["-r", "hunter2", "../kept"]).exits(1);
 }
