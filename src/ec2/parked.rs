@@ -3,13 +3,13 @@
 //! Tags have no compare-and-set and their reads lag, so three rules keep this safe:
 //!
 //! - A lease is written before the machine is started.
-//! - A run that leaves marks its lease as released. The tag goes only once the machine was stopped
+//! - A run that leaves marks its lease as released. The tag goes only once the machine is seen to stop
 //!   or a newer lease of the repository is there, so a machine that is up always has a tag for `sweep`.
 //! - A stop follows at once on a look that found no live lease, and a newcomer outwaits such a stop.
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use jiff::Timestamp;
 
 use super::{
@@ -90,8 +90,8 @@ impl Fleet {
         for key in keys.iter().filter(|key| instance.tags.get(*key).is_none_or(|value| value != RELEASED)) {
             marked = marked.and(region.set_tag(id, key, RELEASED).await);
         }
-        let (mut tries, mut has_waited) = (0, false);
-        loop {
+        let (mut has_waited, mut has_asked, mut snag) = (false, false, "it is still running".to_owned());
+        for _ in 0..TRIES_TO_STOP {
             let instance = region.instance(id).await.outside()?.filter(|instance| instance.state != State::Gone);
             let Some(instance) = instance else { return Ok(()) };
             let leases = self.marks.leases(&instance);
@@ -102,25 +102,30 @@ impl Fleet {
                 }
                 // Two runs that leave together may each still see the other's lease.
                 Some(_) => has_waited = true,
-                // Even if it looks stopped: a start that was sent a moment ago may not show yet.
+                None if has_asked && !instance.is_up() => {
+                    // Our own marks may not show yet.
+                    let as_marked = |lease: Lease| match keys.contains(&lease.key) && marked.is_ok() {
+                        true => Lease { value: RELEASED.into(), ..lease },
+                        false => lease,
+                    };
+                    self.forget(region, &instance, &leases.into_iter().map(as_marked).collect::<Vec<_>>()).await;
+                    return Ok(());
+                }
+                // Even if it looks stopped, and again if it comes up: a start may have been on its way.
                 None => match region.stop(id).await {
                     Ok(()) => {
                         if instance.is_up() {
                             console::info(format!("Stopped {}", instance.describe()));
                         }
-                        let released = |lease: Lease| match keys.contains(&lease.key) && marked.is_ok() {
-                            true => Lease { value: RELEASED.into(), ..lease },
-                            false => lease,
-                        };
-                        self.forget(region, &instance, &leases.into_iter().map(released).collect::<Vec<_>>()).await;
-                        return Ok(());
+                        has_asked = true;
                     }
-                    Err(error) if tries < TRIES_TO_STOP && api::is_worth_another_look(&error) => tries += 1,
+                    Err(error) if api::is_worth_another_look(&error) => snag = error.to_string(),
                     Err(error) => return Err(outside(error).context(format!("cannot stop {id}"))),
                 },
             }
             self.pace.pause().await;
         }
+        Err(outside(anyhow!("cannot stop {id}: {snag}")))
     }
 
     /// Leases of runs that ended without releasing them.

@@ -36,9 +36,11 @@ pub struct Cloud {
     /// New machines power off as soon as they are up.
     pub dies_at_boot: bool,
     faults: Vec<(Vec<&'static str>, usize, Fault)>,
+    twist: Option<(&'static str, usize, Twist)>,
     tokens: HashMap<(String, Option<String>), usize>,
 }
 
+type Twist = fn(&mut Instance);
 type Answer = Result<String, (u16, &'static str)>;
 
 impl Instance {
@@ -90,6 +92,11 @@ impl Cloud {
         self.faults.push((words.to_vec(), times, fault));
     }
 
+    /// Changes the first machine just after the request that is the `count`th of its kind.
+    pub fn after(&mut self, action: &'static str, count: usize, twist: Twist) {
+        self.twist = Some((action, count, twist));
+    }
+
     pub fn add(&mut self, state: &'static str, tags: &[(&str, &str)]) -> &mut Instance {
         let tags = tags.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect();
         let id = format!("i-{:03x}", 0xa00 + self.instances.len());
@@ -115,6 +122,12 @@ impl Cloud {
             None => self.answer(form),
         };
         let action = &form["Action"];
+        if let Some((after, count, twist)) = self.twist
+            && after == action
+            && self.sent(action).len() == count
+        {
+            twist(&mut self.instances[0]);
+        }
         Some(match answer {
             Ok(body) => (200, format!("<{action}Response>{body}</{action}Response>")),
             Err((status, code)) => {

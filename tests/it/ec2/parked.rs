@@ -103,19 +103,30 @@ fn runs_that_leave_together_do_not_leave_it_to_each_other() {
 fn a_newcomer_starts_it_again_if_a_leaving_run_stops_it() {
     let scene = Scene::parked(PARKED);
     scene.world().cloud.instances[0].state = "running";
-    let mut start = scene.start(&["a:gpu"]);
-    start.env("BENCH_EC2_POLL", "1s");
-    std::thread::scope(|scope| {
-        scope.spawn(|| start.exits(0).says("Started i-a00"));
-        // By its second look it has seen the machine running and its runner online.
-        wait_until("it has looked", || {
-            let mut world = scene.world();
-            let has_looked = world.cloud.sent("DescribeInstances").len() >= 2;
-            world.cloud.instances[0].state = if has_looked { "stopped" } else { "running" };
-            has_looked
-        });
-    });
+    // By its second look it has seen the machine running and its runner online.
+    scene.world().cloud.after("DescribeInstances", 2, |instance| instance.state = "stopped");
+    scene.start(&["a:gpu"]).env("BENCH_EC2_POLL", "1s").exits(0).says("Started i-a00");
     assert_eq!(state(&scene), "running");
+}
+
+#[test]
+fn a_start_that_arrives_after_the_stop_is_undone() {
+    let scene = Scene::parked(PARKED);
+    scene.start(&["a:gpu"]).exits(0);
+    scene.world().cloud.instances[0].state = "stopped";
+    scene.world().cloud.after("StopInstances", 1, |instance| (instance.state, instance.slow_for) = ("pending", 3));
+    scene.stop().exits(0);
+    assert_parked(&scene);
+}
+
+#[test]
+fn one_that_cannot_be_stopped_keeps_its_tag_for_the_sweep() {
+    let scene = Scene::parked(PARKED);
+    scene.start(&["a:gpu"]).exits(0);
+    scene.world().cloud.fail(&["StopInstances"], 1, Refuse(403, "UnauthorizedOperation"));
+    scene.stop().exits(3).says("cannot stop i-a00");
+    scene.sweep().exits(0);
+    assert_parked(&scene);
 }
 
 #[test]

@@ -80,7 +80,7 @@ impl World {
     }
 
     fn register(&mut self, request: &Request) -> Reply {
-        let name = request.body["name"].as_str().unwrap().to_owned();
+        let Some(name) = request.body["name"].as_str().map(str::to_owned) else { return Reply::error(422, "No name") };
         if self.runners.iter().any(|runner| runner.name == name) {
             return Reply::error(409, "Already exists");
         }
@@ -197,6 +197,8 @@ impl Scene {
         world.ambush = Some((Pid::from_raw(child.id() as i32), signal, requests));
         drop(world);
         let ran = child.wait_with_output().unwrap().into();
+        // A request that was cut short is unlike GitHub's description, through no fault of ours.
+        self.github.take_violations();
         self.world().ambush.take().is_none().then_some(ran)
     }
 
