@@ -62,7 +62,7 @@ inputs:
       For `plan`, `run`, `ci`: The revision to measure [default: the event's, or the working tree]
   image:
     description: |-
-      For `plan`, `run`, `ci`: Override the head's image: the service's if there is one
+      For `plan`, `run`, `ci`, `convert`: Override the head's image: the service's if there is one
       For `image stage`: An image to take instead of building one: a tag on this machine, or a digest in the project's repository
       For `image promote`: The staged image, by digest. By default the plan's
       For `image discard`: The staged image, by digest. If this run has staged another since, nothing is removed
@@ -70,6 +70,9 @@ inputs:
     description: |-
       For `plan`, `run`, `ci`: Override the runner's EC2 instance type
       For `runner start`: Launch this EC2 type in place of the runner's `types`
+  into:
+    description: |-
+      For `convert`: The folder to write the benchmark files in. None is overwritten [default: print them]
   job:
     description: |-
       For `run`: Run one entry of the plan's matrix

@@ -7,8 +7,9 @@ use anyhow::Result;
 use super::{Context, selection};
 use crate::{
     clients::console,
-    config::{load, tree::Tree},
+    config::tree::Tree,
     model::{error::Exit, plan::Overrides, text},
+    plan,
 };
 
 /// Validate benchmark files and the project file
@@ -17,7 +18,7 @@ use crate::{
   bench-action check
   bench-action check benchmarks/llama.yaml")]
 pub struct Args {
-    /// Benchmark files or folders [default: all]
+    /// Benchmark files, folders or URLs [default: all]
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
 }
@@ -25,7 +26,7 @@ pub struct Args {
 impl Args {
     pub async fn execute(self, context: &Context) -> Result<Exit> {
         let paths = selection::from_root(&context.root, &self.paths)?;
-        let loaded = load::load(&Tree::Folder(context.root.clone()), &paths, &Overrides::default())?;
+        let (loaded, _) = plan::read(Tree::Folder(context.root.clone()), &paths, &Overrides::default()).await?;
         let files: std::collections::HashSet<_> = loaded.benchmarks.iter().map(|benchmark| &benchmark.config).collect();
         console::print(format!(
             "No mistakes in {} from {}.",

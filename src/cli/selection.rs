@@ -1,5 +1,7 @@
 //! The flags that choose benchmarks, shared by `plan`, `run` and `ci`.
 
+mod receipt;
+
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
@@ -7,6 +9,7 @@ use anyhow::{Context as _, Result};
 use super::Context;
 use crate::{
     clients::files,
+    config::remote,
     model::plan::Overrides,
     plan::{self, Planning, Request, gate},
 };
@@ -14,7 +17,7 @@ use crate::{
 #[derive(Debug, Default, PartialEq, clap::Args)]
 #[command(next_help_heading = "Selection")]
 pub struct Selection {
-    /// Benchmark files or folders [default: what changed; with no base, everything]
+    /// Benchmark files, folders or URLs [default: what changed; with no base, everything]
     #[arg(value_name = "PATH")]
     pub paths: Vec<PathBuf>,
     /// Select every benchmark, whatever changed
@@ -69,7 +72,11 @@ impl Selection {
     }
 
     pub async fn plan(&self, context: &Context, venue: Venue) -> Result<Planning> {
-        plan::make(&context.git, context.actions.as_ref(), &self.request(context, venue)?)
+        let (git, actions, request) = (&context.git, context.actions.as_ref(), self.request(context, venue)?);
+        let admission = gate::admit(git, actions, context.token.as_ref()).await?;
+        let planning = plan::make(git, actions, &admission, request).await;
+        receipt::give(context, &admission, &planning).await;
+        planning
     }
 }
 
@@ -78,10 +85,13 @@ fn assignment(text: &str) -> Result<(String, String), &'static str> {
     Ok((key.trim().to_owned(), value.to_owned()))
 }
 
-/// Paths as the user gave them, made relative to the repository's root.
+/// Paths as the user gave them, made relative to the repository's root. URLs stay as they are.
 pub fn from_root(root: &Path, paths: &[PathBuf]) -> Result<Vec<String>> {
     let (root, here) = (root.canonicalize()?, std::env::current_dir()?.canonicalize()?);
     let relative = |path: &PathBuf| {
+        if let Some(url) = path.to_str().filter(|path| remote::is_url(path)) {
+            return Some(url.to_owned());
+        }
         let full = Path::new("/").join(files::normalize(here.join(path).strip_prefix("/").ok()?)?);
         // The way to the repository may itself go through a link, as /tmp does on macOS.
         let top = full.ancestors().filter(|ancestor| ancestor.canonicalize().is_ok_and(|real| real == root)).last()?;

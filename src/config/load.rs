@@ -1,5 +1,7 @@
 //! Finds benchmark files and reads them all, gathering every mistake.
 
+mod catalogue;
+
 use std::{
     collections::{HashMap, HashSet},
     path::Path,
@@ -7,18 +9,22 @@ use std::{
 
 use indexmap::IndexMap;
 
+pub use self::catalogue::Catalogue;
+use self::catalogue::{file_name, is_yaml};
 use super::{
     benchmark::Benchmark,
     diagnostic::{Mistakes, Place},
+    djl,
     expand::{self, Document},
-    patterns::Matcher,
-    project::{self, FileSet, Project},
+    id,
+    project::{self, Project},
+    remote,
     tree::Tree,
-    yaml::{Kind, Node},
+    yaml::{self, Kind, Node},
 };
 use crate::{
     clients::files,
-    model::{plan::Overrides, text},
+    model::{plan::Overrides, text, vars::Vars},
 };
 
 const DEEPEST_EXTENDS: usize = 32;
@@ -43,14 +49,16 @@ pub fn load_what_is_sound(tree: &Tree, paths: &[String], overrides: &Overrides) 
     let mut mistakes = Mistakes::default();
     let project = Project::read(tree, &mut mistakes);
     let catalogue = Catalogue::new(&project);
-    let mut loader = Loader { tree, mistakes, merged: HashMap::new(), extending: Vec::new() };
+    let mut loader = Loader::new(tree, &catalogue, overrides, mistakes);
     let (mut benchmarks, mut settable) = (Vec::new(), HashSet::new());
-    for path in loader.find(&catalogue, paths) {
+    for path in loader.find(paths) {
         if catalogue.is_fragment(&path) {
             if let Some((node, _)) = loader.merged(&path, None) {
                 expand::check_fragment(&node, &mut loader.mistakes);
             }
-        } else if let Some(document) = loader.document(&catalogue, &path) {
+            continue;
+        }
+        for document in loader.documents(&path).unwrap_or_default() {
             benchmarks.extend(expand::expand(&document, &project, overrides, &mut settable, &mut loader.mistakes));
         }
     }
@@ -61,65 +69,40 @@ pub fn load_what_is_sound(tree: &Tree, paths: &[String], overrides: &Overrides) 
     )
 }
 
-/// Which paths the project file takes for benchmarks, and how.
-pub struct Catalogue {
-    sets: Vec<FileSet>,
-    matcher: Matcher,
+/// The tests of the DJL template at `path` as checked benchmark files, each with a name for its file.
+pub fn translate(tree: &Tree, path: &str, image: Option<String>) -> Result<Vec<(String, Node)>, Mistakes> {
+    let (project, overrides) = (Project::load(tree)?, Overrides { image, ..Overrides::default() });
+    let catalogue = Catalogue::new(&project);
+    let mut loader = Loader::new(tree, &catalogue, &overrides, Mistakes::default());
+    let documents = match loader.read(path) {
+        Some(Contents::Tests(tests)) => loader.completed(path, tests).unwrap_or_default(),
+        Some(Contents::Benchmark(_)) => {
+            let mistake = Place::file(path).error("this is not a DJL template");
+            return Err(mistake.help("a template starts with a section such as `[test_name]`").into());
+        }
+        None => Vec::new(),
+    };
+    let mut files = Vec::new();
+    for document in documents {
+        let benchmarks = expand::expand(&document, &project, &overrides, &mut HashSet::new(), &mut loader.mistakes);
+        // A name that starts with `_` would make the file a fragment.
+        let stem = |name: &str| id::of(&name.trim_start_matches('_').to_lowercase(), &Vars::new());
+        files.extend(benchmarks.first().map(|(benchmark, _)| (stem(&benchmark.name), document.node)));
+    }
+    loader.mistakes.or(files)
 }
 
-impl Catalogue {
-    pub fn new(project: &Project) -> Self {
-        let sets = project.file_sets();
-        Self { matcher: Matcher::new(sets.iter().map(|set| &set.files)), sets }
-    }
-
-    /// Whether the project takes `path` for a benchmark file or a fragment.
-    pub fn contains(&self, path: &str) -> bool {
-        self.set_of(path).is_some()
-    }
-
-    fn set_of(&self, path: &str) -> Option<&FileSet> {
-        let (stem, suffix) = path.rsplit_once('.').unwrap_or((path, ""));
-        let set = &self.sets
-            [self.matcher.find(path).or_else(|| self.matcher.find(&format!("{stem}.{}", suffix.to_lowercase())))?];
-        // A glob such as `benchmarks/**` also covers scripts and data, and editors leave hidden copies.
-        let names_its_suffix = set.files.to_string().rsplit('/').next().is_some_and(|last| last.contains('.'));
-        (!file_name(path).starts_with('.') && (is_yaml(path) || names_its_suffix)).then_some(set)
-    }
-
-    fn is_fragment(&self, path: &str) -> bool {
-        let is_wrapper = self.sets.iter().any(|set| set.wrapper.as_deref() == Some(path));
-        is_wrapper || (file_name(path).starts_with('_') && self.wrapper(path).is_none())
-    }
-
-    fn wrapper(&self, path: &str) -> Option<&str> {
-        self.set_of(path)?.wrapper.as_deref()
-    }
-
-    /// The path below the glob's folder, without the suffix.
-    pub fn default_name(&self, path: &str) -> String {
-        let below = self
-            .sets
-            .iter()
-            .filter(|set| !set.files.excludes())
-            .filter_map(|set| Path::new(path).strip_prefix(set.files.prefix()).ok());
-        let shortest = below.filter(|rest| rest.file_name().is_some()).min_by_key(|rest| rest.as_os_str().len());
-        shortest.unwrap_or(Path::new(file_name(path))).with_extension("").to_string_lossy().into_owned()
-    }
-}
-
-fn file_name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
-}
-
-fn is_yaml(path: &str) -> bool {
-    Path::new(path)
-        .extension()
-        .is_some_and(|suffix| suffix.eq_ignore_ascii_case("yaml") || suffix.eq_ignore_ascii_case("yml"))
+/// What a file turned out to hold.
+enum Contents {
+    Benchmark(Node),
+    /// Those of a DJL template.
+    Tests(Vec<Node>),
 }
 
 struct Loader<'a> {
     tree: &'a Tree,
+    catalogue: &'a Catalogue,
+    overrides: &'a Overrides,
     mistakes: Mistakes,
     /// Fragments and wrappers that have been read, with the files that each is made of.
     merged: HashMap<String, Option<(Node, Vec<String>)>>,
@@ -127,9 +110,13 @@ struct Loader<'a> {
     extending: Vec<String>,
 }
 
-impl Loader<'_> {
-    fn find(&mut self, catalogue: &Catalogue, paths: &[String]) -> Vec<String> {
-        let mut found = Vec::new();
+impl<'a> Loader<'a> {
+    fn new(tree: &'a Tree, catalogue: &'a Catalogue, overrides: &'a Overrides, mistakes: Mistakes) -> Self {
+        Self { tree, catalogue, overrides, mistakes, merged: HashMap::new(), extending: Vec::new() }
+    }
+
+    fn find(&mut self, paths: &[String]) -> Vec<String> {
+        let (catalogue, mut found) = (self.catalogue, Vec::new());
         if paths.is_empty() {
             for set in catalogue.sets.iter().filter(|set| !set.files.excludes()) {
                 found.extend(
@@ -141,13 +128,11 @@ impl Loader<'_> {
             let Some(below) = self.list(path) else { continue };
             let any_known = below.iter().any(|file| catalogue.contains(file));
             let before = found.len();
-            found.extend(
-                below
-                    .into_iter()
-                    .filter(|file| file == path || if any_known { catalogue.contains(file) } else { is_yaml(file) }),
-            );
+            found.extend(below.into_iter().filter(|file| {
+                file == path || if any_known { catalogue.contains(file) } else { self.looks_like_one(file) }
+            }));
             if found.len() == before {
-                let known = self.find(catalogue, &[]);
+                let known = self.find(&[]);
                 let meant = text::closest(path, known.iter().map(String::as_str))
                     .or_else(|| known.iter().find(|file| catalogue.default_name(file) == *path).map(String::as_str));
                 let help = meant.map_or_else(
@@ -164,23 +149,63 @@ impl Loader<'_> {
         found
     }
 
+    /// For a folder that the project file says nothing of. Text and JSON are as often data, so they are looked into.
+    fn looks_like_one(&self, path: &str) -> bool {
+        let source = || self.tree.source(path, None).ok();
+        let tree = || yaml::parse(&source()?, &mut Mistakes::default());
+        let defines_one = |file: Node| file.get("run").or(file.get("extends")).is_some() || djl::is_parsed_form(&file);
+        is_yaml(path)
+            || (path.ends_with(".txt") && source().is_some_and(|source| djl::is_template(&source.text)))
+            || (path.ends_with(".json") && tree().is_some_and(defines_one))
+    }
+
     fn list(&mut self, prefix: &str) -> Option<Vec<String>> {
         self.mistakes.keep(self.tree.list(prefix).map_err(|error| Place::file(prefix).error(format!("{error:#}"))))
     }
 
-    fn document(&mut self, catalogue: &Catalogue, path: &str) -> Option<Document> {
-        let (wrapped, (node, mut depends_on)) = match catalogue.wrapper(path) {
-            Some(wrapper) => (Some(self.tree.document(path, None, &mut self.mistakes)?), self.merged(wrapper, None)?),
-            None => (None, self.merge(path, None)?),
-        };
-        depends_on.retain(|file| file != path);
-        Some(Document {
-            config: path.to_owned(),
-            default_name: catalogue.default_name(path),
-            node,
-            depends_on,
-            wrapped,
+    fn read(&mut self, path: &str) -> Option<Contents> {
+        let source = self.mistakes.keep(self.tree.source(path, None))?;
+        if djl::is_template(&source.text) {
+            return Some(Contents::Tests(djl::tests_of_text(&source, &mut self.mistakes)));
+        }
+        let file = yaml::parse(&source, &mut self.mistakes)?;
+        Some(match djl::is_parsed_form(&file) {
+            true => Contents::Tests(djl::tests_of_json(&file, &mut self.mistakes)),
+            false => Contents::Benchmark(file),
         })
+    }
+
+    fn documents(&mut self, path: &str) -> Option<Vec<Document>> {
+        if let Some(wrapper) = self.catalogue.wrapper(path) {
+            let wrapped = Some(self.tree.document(path, None, &mut self.mistakes)?);
+            let (node, sources) = self.merged(wrapper, None)?;
+            return Some(vec![Document { wrapped, ..self.document(path, node, sources) }]);
+        }
+        match self.read(path)? {
+            Contents::Benchmark(file) => {
+                let (node, sources) = self.merge(path, file)?;
+                Some(vec![self.document(path, node, sources)])
+            }
+            Contents::Tests(tests) => self.completed(path, tests),
+        }
+    }
+
+    fn completed(&mut self, path: &str, tests: Vec<Node>) -> Option<Vec<Document>> {
+        let (shared, sources) = match &self.catalogue.djl_base {
+            Some(base) => self.merged(base, None).map(|(node, sources)| (Some(node), sources))?,
+            None => (None, Vec::new()),
+        };
+        let complete = |test| {
+            let node = djl::complete(test, shared.clone(), self.overrides.image.as_deref(), &mut self.mistakes)?;
+            Some(self.document(path, node, sources.clone()))
+        };
+        Some(tests.into_iter().filter_map(complete).collect())
+    }
+
+    fn document(&self, path: &str, node: Node, mut depends_on: Vec<String>) -> Document {
+        depends_on.retain(|file| file != path);
+        let default_name = self.catalogue.default_name(path);
+        Document { config: path.to_owned(), default_name, node, depends_on, wrapped: None }
     }
 
     fn merged(&mut self, path: &str, asked_at: Option<&Place>) -> Option<(Node, Vec<String>)> {
@@ -191,14 +216,13 @@ impl Loader<'_> {
         if self.merged.contains_key(path) && self.tree.contains(path) {
             return None;
         }
-        let merged = self.merge(path, asked_at);
+        let merged = self.tree.document(path, asked_at, &mut self.mistakes).and_then(|node| self.merge(path, node));
         self.merged.insert(path.to_owned(), merged.clone());
         merged
     }
 
     /// A file on top of all that it extends, and the paths of them all.
-    fn merge(&mut self, path: &str, asked_at: Option<&Place>) -> Option<(Node, Vec<String>)> {
-        let mut node = self.tree.document(path, asked_at, &mut self.mistakes)?;
+    fn merge(&mut self, path: &str, mut node: Node) -> Option<(Node, Vec<String>)> {
         match node.kind {
             Kind::Map(_) => {}
             Kind::Null => node.kind = Kind::Map(Vec::new()),
@@ -229,6 +253,10 @@ impl Loader<'_> {
     fn base(&mut self, from: &str, item: &Node) -> Option<(Node, Vec<String>)> {
         let target = item.text().and_then(|target| files::normalize(&Path::new(from).with_file_name(target)));
         let mistake = match target.map(|target| target.to_string_lossy().into_owned()) {
+            _ if remote::is_url(from) || item.text().is_some_and(remote::is_url) => item
+                .place
+                .error("`extends` works only between files of the repository")
+                .help("write the settings in this file"),
             None if item.text().is_none() => item.place.error(format!("expected a path, found {}", item.describe())),
             None => item
                 .place

@@ -2,16 +2,18 @@
 
 use indexmap::IndexMap;
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, de::DeserializeOwned};
 
 use super::{
     diagnostic::Mistakes,
+    djl::Djl,
     gate::Gate,
     history::History,
     image::Image,
     notify::Notify,
     patterns::Pattern,
     record::Record,
+    remote::Remote,
     runner::Runner,
     tree::Tree,
     values::RepoPath,
@@ -31,6 +33,10 @@ pub const PATHS: [&str; 2] = [".github/bench.yaml", ".github/bench.yml"];
 pub struct Project {
     /// Where the benchmark files are. By default, every YAML file below `benchmarks`.
     pub benchmarks: List<Short<FileSet>>,
+    /// Where benchmark files may come from, besides the repository.
+    pub remote: Remote,
+    /// Settings for DJL Serving's templates.
+    pub djl: Djl,
     /// Paths whose change selects every benchmark.
     pub watch: List<Pattern>,
     /// What a change to a benchmark's file selects.
@@ -84,6 +90,15 @@ impl Project {
         let mut mistakes = Mistakes::default();
         let project = Self::read(tree, &mut mistakes);
         mistakes.or(project)
+    }
+
+    /// One key alone, so that a mistake elsewhere in the file cannot turn it into its default.
+    pub fn part<T: DeserializeOwned + Default>(tree: &Tree, key: &str) -> Result<T, Mistakes> {
+        let mut mistakes = Mistakes::default();
+        let path = PATHS.into_iter().find(|path| tree.contains(path));
+        let file = path.and_then(|path| tree.document(path, None, &mut mistakes));
+        let part = file.and_then(|file| yaml::read(file.get(key)?, &mut mistakes));
+        mistakes.or(part.unwrap_or_default())
     }
 
     /// As much of the project file as can be read, so that benchmark files can be checked all the same.

@@ -10,6 +10,7 @@ use walkdir::WalkDir;
 
 use super::{
     diagnostic::{Diagnostic, Mistakes, Place, Source},
+    remote::Fetched,
     yaml::{self, Node},
 };
 use crate::clients::{files, git::objects::Objects};
@@ -19,13 +20,21 @@ pub const LARGEST_FILE: u64 = 1 << 20;
 pub enum Tree {
     Folder(PathBuf),
     Commit(Objects),
+    /// A revision, and files from elsewhere.
+    With(Box<Self>, Fetched),
 }
 
 impl Tree {
+    pub fn with(self, fetched: Fetched) -> Self {
+        Self::With(Box::new(self), fetched)
+    }
+
     /// Every file at or below `prefix`, in order, by its path from the root.
     pub fn list(&self, prefix: &str) -> Result<Vec<String>> {
         let root = match self {
             Self::Commit(objects) => return objects.list(prefix),
+            Self::With(_, fetched) if fetched.get(prefix).is_some() => return Ok(vec![prefix.to_owned()]),
+            Self::With(tree, _) => return tree.list(prefix),
             Self::Folder(root) => root,
         };
         let relative = |path: &Path| path.strip_prefix(root).unwrap_or(path).to_owned();
@@ -49,12 +58,17 @@ impl Tree {
         match self {
             Self::Folder(root) => root.join(path).symlink_metadata().is_ok(),
             Self::Commit(objects) => objects.list(path).is_ok_and(|found| !found.is_empty()),
+            Self::With(tree, fetched) => fetched.get(path).is_some() || tree.contains(path),
         }
     }
 
     /// The file that `path` is a symbolic link to.
     pub fn link_target(&self, path: &str) -> Option<String> {
-        let Self::Folder(root) = self else { return None };
+        let root = match self {
+            Self::Folder(root) => root,
+            Self::Commit(_) => return None,
+            Self::With(tree, _) => return tree.link_target(path),
+        };
         let link = Some(root.join(path)).filter(|link| link.is_symlink())?;
         Some(link.canonicalize().ok()?.strip_prefix(root.canonicalize().ok()?).ok()?.to_string_lossy().into_owned())
     }
@@ -65,6 +79,9 @@ impl Tree {
             Self::Folder(root) => files::inside(root, Path::new(path))
                 .and_then(|full| files::read_limited(&full, LARGEST_FILE).map_err(|error| anyhow!(error))),
             Self::Commit(objects) => objects.read(path, LARGEST_FILE),
+            Self::With(tree, fetched) => {
+                return fetched.get(path).cloned().map_or_else(|| tree.source(path, asked_at), Ok);
+            }
         };
         let blame = |error| {
             asked_at.cloned().unwrap_or_else(|| Place::file(path)).error(format!("cannot read `{path}`: {error:#}"))

@@ -61,7 +61,7 @@ pub struct Entry {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct EntryDetails {
-    /// The files that define its benchmarks.
+    /// The files that define its benchmarks. A URL ends in `#sha256=` and the checksum that was planned.
     pub configs: Vec<String>,
     pub overrides: Overrides,
     pub pull_request: Option<PullRequestRef>,

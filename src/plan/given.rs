@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use anyhow::{Context, Result, bail};
 
-use super::{Planning, Request, enter, gate, range::Revisions, select::Choice};
+use super::{Planning, Request, enter, gate, range::Revisions, read, select::Choice};
 use crate::{
     clients::{actions::Actions, git::Git},
     config::{benchmark::Benchmark, load, project::Project, runner, tree::Tree},
@@ -31,7 +31,8 @@ pub async fn of_entry(git: &Git, actions: Option<&Actions>, entry: &Entry) -> Re
             packed::unpack(details).context("the entry's `details` are damaged; pass `toJSON(matrix)` as it is")?
         }
     };
-    let loaded = load::load(&Tree::Folder(git.folder().to_owned()), &details.configs, &details.overrides)?;
+    let admission = gate::admit(git, actions, gate::token().as_ref()).await?;
+    let (loaded, _) = read(Tree::Folder(git.folder().to_owned()), &details.configs, &details.overrides).await?;
     let mut by_id: HashMap<_, _> =
         loaded.benchmarks.into_iter().map(|benchmark| (benchmark.id.clone(), benchmark)).collect();
     let mut plan = Plan {
@@ -46,7 +47,7 @@ pub async fn of_entry(git: &Git, actions: Option<&Actions>, entry: &Entry) -> Re
         let benchmark = by_id.remove(id).with_context(|| {
             format!("the checkout has no benchmark `{id}`; plan and run with the same files and the same release")
         })?;
-        if let Some(refusal) = gate::refusal(actions, &benchmark, gate::is_self_hosted_here()) {
+        if let Some(refusal) = admission.refusal(&benchmark, gate::is_self_hosted_here()) {
             bail!("`{id}` was not run: {refusal}");
         }
         enter(&mut plan, &benchmark, Choice::Chosen("it is in this entry".to_owned()));
@@ -80,7 +81,7 @@ pub fn of_output(
     if let Some(name) = name {
         benchmark = benchmark.renamed(name);
     }
-    let revisions = Revisions { git, actions };
+    let revisions = Revisions::new(git, actions);
     let head = revisions.head(request.head.as_deref())?;
     let mut plan = Plan { overrides: request.overrides.clone(), ..Plan::default() };
     let base = revisions.base_if_any(request.base.as_deref(), &head, &mut plan.notes)?;

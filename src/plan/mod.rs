@@ -12,6 +12,7 @@ use anyhow::{Result, bail};
 
 pub use self::given::{of_entry, of_output};
 use self::{
+    gate::{Admission, Ruling},
     range::{Base, Head, Revisions},
     select::{Change, Choice},
 };
@@ -24,10 +25,12 @@ use crate::{
         benchmark::Benchmark,
         load::{self, Catalogue, Loaded},
         project::{Project, Select},
+        remote::{self, Fetched, Remote},
         tree::Tree,
     },
     model::{
-        plan::{Matrix, Overrides, Plan, Planned, Skipped},
+        packed,
+        plan::{Entry, EntryDetails, Matrix, Overrides, Plan, Planned, Skipped},
         text,
     },
 };
@@ -35,7 +38,7 @@ use crate::{
 /// What the flags ask for.
 #[derive(Debug, Clone, Default)]
 pub struct Request {
-    /// Files and folders, from the repository's root.
+    /// Files and folders, from the repository's root, and URLs.
     pub paths: Vec<String>,
     pub all: bool,
     pub tags: Vec<String>,
@@ -56,18 +59,29 @@ pub struct Planning {
     pub base_branch: Option<String>,
 }
 
-pub fn make(git: &Git, actions: Option<&Actions>, request: &Request) -> Result<Planning> {
+pub async fn make(
+    git: &Git,
+    actions: Option<&Actions>,
+    admission: &Admission,
+    mut request: Request,
+) -> Result<Planning> {
     if actions.is_some_and(|actions| actions.event.deleted == Some(true)) {
-        let notes = vec!["The push deleted its branch or tag, so there is nothing to measure.".to_owned()];
-        return Ok(Planning { plan: Plan { notes, idle: true, ..Plan::default() }, ..Planning::default() });
+        return Ok(idle("The push deleted its branch or tag, so there is nothing to measure.".to_owned()));
     }
-    let revisions = Revisions { git, actions };
+    if let Ruling::Idle(why) | Ruling::Refused(why) = &admission.ruling {
+        return Ok(idle(format!("No run was started: {why}.")));
+    }
+    let command = admission.command().cloned().unwrap_or_default();
+    request.overrides.set.extend(command.set);
+    let request = &request;
+    let mut revisions = Revisions::new(git, actions);
+    revisions.pull_request = admission.pull_request.as_ref();
     let head = revisions.head(request.head.as_deref())?;
     let tree = match &head.commit {
         Some(commit) if !head.is_checked_out => Tree::Commit(Objects::open(git, commit)?),
         _ => Tree::Folder(git.folder().to_owned()),
     };
-    let loaded = load::load(&tree, &request.paths, &request.overrides)?;
+    let (loaded, fetched) = read(tree, &request.paths, &request.overrides).await?;
     check_request(request, &loaded)?;
 
     let mut notes = Vec::new();
@@ -75,7 +89,16 @@ pub fn make(git: &Git, actions: Option<&Actions>, request: &Request) -> Result<P
         true => revisions.base_if_any(request.base.as_deref(), &head, &mut notes)?,
         false => revisions.base(request.base.as_deref(), &head)?,
     };
-    let choices = choose(git, request, &loaded, &head, &base, &mut notes)?;
+    let mut choices = match &command.words[..] {
+        [] => choose(git, request, &loaded, &head, &base, &mut notes)?,
+        words => select::by_words(words, &loaded.benchmarks, &request.tags)?,
+    };
+    // Someone asked for a run, and an empty one would be no answer.
+    let is_empty = !choices.iter().any(|choice| matches!(choice, Choice::Chosen(_)));
+    if admission.trigger.is_some() && is_empty && !request.names_its_benchmarks() {
+        choices.fill(Choice::Chosen("a run was asked for, and the change selects no benchmark".to_owned()));
+        notes.clear();
+    }
     if loaded.benchmarks.is_empty() {
         let globs = text::quoted_list(loaded.project.file_sets().iter().map(|set| &set.files));
         notes.push(format!("No benchmark file was found at {globs}. `bench-action init` writes a first one."));
@@ -91,20 +114,44 @@ pub fn make(git: &Git, actions: Option<&Actions>, request: &Request) -> Result<P
     };
     let mut benchmarks = Vec::new();
     for (benchmark, choice) in loaded.benchmarks.into_iter().zip(choices) {
-        let choice =
-            match (choice, gate::refusal(actions, &benchmark, request.self_hosted_here), &benchmark.runner.skip) {
-                (Choice::Chosen(_), Some(refusal), _) => Choice::Held(format!("validated, but not run: {refusal}")),
-                (Choice::Chosen(_), _, Some(why)) => {
-                    Choice::Held(format!("the runner {} is skipped: {why}", benchmark.runner_name))
-                }
-                (choice, ..) => choice,
-            };
+        let choice = match (choice, admission.refusal(&benchmark, request.self_hosted_here), &benchmark.runner.skip) {
+            (Choice::Chosen(_), Some(refusal), _) => Choice::Held(format!("validated, but not run: {refusal}")),
+            (Choice::Chosen(_), _, Some(why)) => {
+                Choice::Held(format!("the runner {} is skipped: {why}", benchmark.runner_name))
+            }
+            (choice, ..) => choice,
+        };
         if enter(&mut plan, &benchmark, choice) {
             benchmarks.push(benchmark);
         }
     }
     plan.matrix = Matrix { include: pack::entries(&benchmarks, &plan, base.branch.as_deref())? };
+    if request.paths.iter().any(|path| remote::is_url(path)) {
+        plan.matrix.include.iter_mut().try_for_each(|entry| pin(entry, &fetched))?;
+    }
     Ok(Planning { plan, project: loaded.project, benchmarks, base_branch: base.branch })
+}
+
+fn idle(note: String) -> Planning {
+    Planning { plan: Plan { notes: vec![note], idle: true, ..Plan::default() }, ..Planning::default() }
+}
+
+/// The benchmarks in `paths`, of which the URLs are fetched first.
+pub async fn read(tree: Tree, paths: &[String], overrides: &Overrides) -> Result<(Loaded, Fetched)> {
+    let mut paths = paths.to_vec();
+    let fetched = match paths.iter().any(|path| remote::is_url(path)) {
+        true => Project::part::<Remote>(&tree, "remote")?.fetch(&mut paths).await?,
+        false => Fetched::default(),
+    };
+    Ok((load::load(&tree.with(fetched.clone()), &paths, overrides)?, fetched))
+}
+
+/// Holds the job to the remote files as they were planned.
+fn pin(entry: &mut Entry, fetched: &Fetched) -> Result<()> {
+    let mut details: EntryDetails = packed::unpack(&entry.details)?;
+    details.configs.iter_mut().for_each(|config| *config = fetched.pinned(config));
+    entry.details = packed::pack(&details)?;
+    Ok(())
 }
 
 impl Request {

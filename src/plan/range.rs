@@ -30,14 +30,19 @@ pub struct Base {
 }
 
 pub struct Revisions<'a> {
-    pub git: &'a Git,
-    pub actions: Option<&'a Actions>,
+    git: &'a Git,
+    actions: Option<&'a Actions>,
+    pub pull_request: Option<&'a PullRequest>,
 }
 
-impl Revisions<'_> {
+impl<'a> Revisions<'a> {
+    pub fn new(git: &'a Git, actions: Option<&'a Actions>) -> Self {
+        Self { git, actions, pull_request: actions.and_then(|actions| actions.event.pull_request.as_ref()) }
+    }
+
     pub fn head(&self, flag: Option<&str>) -> Result<Head> {
         let checked_out = self.git.commit("HEAD");
-        let pull_request = self.pull_request();
+        let pull_request = self.pull_request;
         let commit = match (flag, pull_request, &checked_out) {
             (Some(revision), ..) => Some(self.resolve("--head", revision)?),
             (None, Some(pull_request), Some(current)) => Some(self.head_of(pull_request, current)?),
@@ -53,10 +58,6 @@ impl Revisions<'_> {
                 branch: pull.head.name.clone(),
             }),
         })
-    }
-
-    fn pull_request(&self) -> Option<&PullRequest> {
-        self.actions?.event.pull_request.as_ref()
     }
 
     /// Only `pull_request` checks a pull request out by itself; other events check out the default branch.
@@ -77,7 +78,7 @@ impl Revisions<'_> {
         let none = |why: &str| Ok(Base { commit: Err(why.to_owned()), branch: own_branch() });
         let event = self.actions.map(|actions| &actions.event);
         let is_change =
-            |name: &str| matches!(name, "push" | "merge_group" | "workflow_dispatch") || self.pull_request().is_some();
+            |name: &str| matches!(name, "push" | "merge_group" | "workflow_dispatch") || self.pull_request.is_some();
         if flag.is_none() && !event.is_some_and(|event| is_change(&event.name)) {
             return none(&event.map_or_else(
                 || "no base was named".to_owned(),
@@ -95,7 +96,7 @@ impl Revisions<'_> {
                 self.resolve("--base", revision)?,
                 self.branch_named(revision).or(default_branch.map(str::to_owned)).or_else(own_branch),
             ),
-            (None, Some(event)) if let Some(pull_request) = &event.pull_request => {
+            (None, _) if let Some(pull_request) = self.pull_request => {
                 (self.base_of(pull_request, head)?, Some(pull_request.base.name.clone()))
             }
             (None, Some(event)) if let Some(group) = &event.merge_group => (
@@ -138,7 +139,7 @@ impl Revisions<'_> {
     }
 
     /// The first parent of GitHub's merge commit is fresher than the event's `base.sha`.
-    fn base_of(&self, pull_request: &PullRequest, head: &str) -> Result<String> {
+    pub fn base_of(&self, pull_request: &PullRequest, head: &str) -> Result<String> {
         let base = match &self.git.parents(head)?[..] {
             [first, second] if *second == pull_request.head.sha => first.clone(),
             _ => pull_request.base.sha.clone(),

@@ -2,6 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
+use anyhow::{Result, bail};
+
 use crate::{
     config::{
         benchmark::Benchmark,
@@ -20,6 +22,25 @@ pub enum Choice {
     Unaffected(String),
     /// It is wanted, but may not or cannot run.
     Held(String),
+}
+
+/// A choice for each benchmark by a comment's `words`, among those that have one of the workflow's own `tags`.
+pub fn by_words(words: &[String], benchmarks: &[Benchmark], tags: &[String]) -> Result<Vec<Choice>> {
+    let is_offered = |it: &Benchmark| tags.is_empty() || tags.iter().any(|tag| it.definition.tags.contains(tag));
+    let answers_to = |it: &Benchmark, word: &String| {
+        is_offered(it) && ([&it.name, &it.id, &it.config].contains(&word) || it.definition.tags.contains(word))
+    };
+    if let Some(word) = words.iter().find(|word| !benchmarks.iter().any(|it| answers_to(it, word))) {
+        let offered = benchmarks.iter().filter(|it| is_offered(it));
+        let known: indexmap::IndexSet<_> =
+            offered.flat_map(|it| std::iter::once(&it.name).chain(&it.definition.tags)).map(String::as_str).collect();
+        bail!("no benchmark has the name or tag `{word}`; {}", text::suggest(word, known));
+    }
+    let choose = |benchmark| match words.iter().find(|word| answers_to(benchmark, word)) {
+        Some(word) => Choice::Chosen(format!("the comment asked for {word}")),
+        None => Choice::Unaffected("the comment did not ask for it".to_owned()),
+    };
+    Ok(benchmarks.iter().map(choose).collect())
 }
 
 pub struct Change<'a> {

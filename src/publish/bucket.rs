@@ -2,11 +2,11 @@
 
 use std::{path::Path, sync::Arc, time::Duration};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use object_store::{
     Attribute, Attributes, ClientConfigKey, ObjectStore, RetryConfig,
-    aws::{AmazonS3Builder, AmazonS3ConfigKey},
+    aws::AmazonS3ConfigKey,
     buffered::BufWriter,
     gcp::{GoogleCloudStorageBuilder, GoogleConfigKey},
     local::LocalFileSystem,
@@ -17,7 +17,10 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use super::{Delivery, files, preview};
 use crate::{
     clients::{actions, console},
-    config::record::{Bucket, Location},
+    config::{
+        record::{Bucket, Location},
+        remote::s3_from_env,
+    },
     model::{
         error::Outside,
         result::FILE_NAME,
@@ -137,31 +140,6 @@ fn settings(prefix: &str) -> impl Iterator<Item = (String, String)> {
     names
         .filter(move |name| name.starts_with(prefix))
         .filter_map(|name| Some((name.to_lowercase(), actions::variable(&name)?)))
-}
-
-fn s3_from_env() -> Result<AmazonS3Builder> {
-    let sources = [
-        "AWS_ACCESS_KEY_ID",
-        "AWS_WEB_IDENTITY_TOKEN_FILE",
-        "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI",
-        "AWS_CONTAINER_CREDENTIALS_FULL_URI",
-    ];
-    let is_instance_role_off =
-        actions::variable("AWS_EC2_METADATA_DISABLED").is_some_and(|off| off.eq_ignore_ascii_case("true"));
-    if is_instance_role_off && sources.into_iter().all(|name| actions::variable(name).is_none()) {
-        bail!(
-            "there are no AWS credentials; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, as aws-actions/configure-aws-credentials does"
-        );
-    }
-    let mut builder = AmazonS3Builder::new();
-    for (name, value) in settings("AWS_") {
-        let Ok(key) = name.parse() else { continue };
-        if matches!(key, AmazonS3ConfigKey::Endpoint | AmazonS3ConfigKey::S3Endpoint) && value.starts_with("http://") {
-            builder = builder.with_allow_http(true);
-        }
-        builder = builder.with_config(key, value);
-    }
-    Ok(builder)
 }
 
 fn google_from_env() -> GoogleCloudStorageBuilder {

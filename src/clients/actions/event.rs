@@ -1,6 +1,6 @@
 //! The parts of an event's payload that we read. Everything is optional, since events differ.
 
-use serde::Deserialize;
+use serde::{Deserialize, de::IgnoredAny};
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default)]
@@ -13,6 +13,9 @@ pub struct Event {
     pub pull_request: Option<PullRequest>,
     /// The label that was added or removed.
     pub label: Option<Label>,
+    /// What was commented on.
+    pub issue: Option<Issue>,
+    pub comment: Option<Comment>,
     pub merge_group: Option<MergeGroup>,
     pub workflow_run: Option<WorkflowRun>,
     /// The ref's tip before a push.
@@ -33,6 +36,8 @@ pub struct Repository {
 #[serde(default)]
 pub struct PullRequest {
     pub number: u64,
+    /// `open` or `closed`.
+    pub state: Option<String>,
     pub head: Branch,
     pub base: Branch,
 }
@@ -51,6 +56,28 @@ pub struct Branch {
 #[serde(default)]
 pub struct Label {
     pub name: String,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct Issue {
+    pub number: u64,
+    /// Present if it is a pull request. It holds only links.
+    pub pull_request: Option<IgnoredAny>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct Comment {
+    pub id: u64,
+    pub body: Option<String>,
+    pub user: Option<Account>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct Account {
+    pub login: String,
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -79,6 +106,14 @@ pub struct WorkflowRun {
 impl Event {
     pub fn default_branch(&self) -> Option<&str> {
         self.repository.as_ref()?.default_branch.as_deref()
+    }
+}
+
+impl WorkflowRun {
+    /// Whether its code came from anywhere but `repository`. In doubt it did.
+    pub fn is_from_fork(&self, repository: &str) -> bool {
+        let home = self.head_repository.as_ref().and_then(|home| home.full_name.as_deref());
+        !home.is_some_and(|name| name.eq_ignore_ascii_case(repository))
     }
 }
 

@@ -1,1 +1,36 @@
-//! What the gate asks of GitHub: permissions, labels, reactions and pull requests.
+//! What the gate asks of GitHub, and how it acknowledges a label or a comment.
+
+use serde::{Deserialize, de::IgnoredAny};
+use serde_json::json;
+
+use super::{Found, GitHub, Result, encoded};
+use crate::clients::actions::event::PullRequest;
+
+#[derive(Deserialize)]
+struct Access {
+    permission: String,
+}
+
+impl GitHub {
+    pub async fn pull_request(&self, number: u64) -> Result<PullRequest> {
+        self.get(&self.route(format!("pulls/{number}"))).await
+    }
+
+    /// Whether `login` may push. A comment's `author_association` does not tell: a member may only be able to read.
+    pub async fn may_write(&self, login: &str) -> Result<bool> {
+        let route = self.route(format!("collaborators/{}/permission", encoded(login)));
+        let access = self.get::<Access>(&route).await.found()?;
+        // `owner` is Gitea's.
+        Ok(access.is_some_and(|access| matches!(access.permission.as_str(), "admin" | "write" | "owner")))
+    }
+
+    /// A label that is gone already, as on a rerun, is no error.
+    pub async fn remove_label(&self, number: u64, name: &str) -> Result<()> {
+        self.delete(&self.route(format!("issues/{number}/labels/{}", encoded(name)))).await.found().map(drop)
+    }
+
+    pub async fn react(&self, comment: u64, reaction: &str) -> Result<()> {
+        let route = self.route(format!("issues/comments/{comment}/reactions"));
+        self.post::<IgnoredAny>(&route, &json!({"content": reaction})).await.map(drop)
+    }
+}

@@ -1,6 +1,9 @@
 //! From the template engine's errors to a cause and a way out.
 
+use std::sync::LazyLock;
+
 use minijinja::ErrorKind;
+use regex::Regex;
 
 use super::{Scope, environment};
 use crate::{
@@ -10,6 +13,10 @@ use crate::{
     },
     model::text,
 };
+
+static SUBSCRIPTED: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"\bconfig(\.\w+)*\[["'][^"'.]+["']\](\.\w+|\[["'][^"'.]+["']\])*"#).expect("a valid pattern")
+});
 
 pub fn explain(error: &minijinja::Error, source: &str, place: &Place, scope: &Scope) -> Diagnostic {
     let start = error.range().map_or(0, |range| range.start);
@@ -43,6 +50,14 @@ fn undefined_name(tag: &str, place: &Place, scope: &Scope) -> Option<Diagnostic>
         .iter()
         .find_map(|word| Some(inner.split_once(word).filter(|_| tag.starts_with("{%"))?.1))
         .unwrap_or(inner);
+    // The engine does not follow `config["a-b"]`, which is the only way to spell such a key.
+    let subscripted = SUBSCRIPTED.find_iter(expression).find_map(|path| {
+        let keys = path.as_str()["config".len()..].replace(['[', ']', '"', '\''], ".");
+        missing_key(scope.wrapped.as_ref()?, &keys, place)
+    });
+    if subscripted.is_some() {
+        return subscripted;
+    }
     let environment = environment();
     let mut paths: Vec<_> =
         environment.compile_expression(expression).ok()?.undeclared_variables(true).into_iter().collect();
@@ -77,10 +92,11 @@ fn way_out(name: &str, rest: &str, tag: &str, scope: &Scope) -> String {
 /// Points into the team's own file, since that is where the key must go.
 fn missing_key(file: &Node, path: &str, used_at: &Place) -> Option<Diagnostic> {
     let (mut node, mut place) = (file, &file.place);
-    for key in path.split('.').filter(|key| !key.is_empty()) {
+    let keys: Vec<_> = path.split('.').filter(|key| !key.is_empty()).collect();
+    for (depth, key) in keys.iter().enumerate() {
         let Some((entry, value)) = node.entry(key).zip(node.get(key)) else {
             let help = format!("add it; {}:{} needs it", used_at.source.path, used_at.position().0);
-            return Some(place.error(format!("`{path}` is missing")).help(help));
+            return Some(place.error(format!("`{}` is missing", keys[..=depth].join("."))).help(help));
         };
         (node, place) = (value, &entry.key_place);
     }

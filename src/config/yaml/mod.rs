@@ -5,10 +5,11 @@
 
 mod parse;
 mod read;
+mod write;
 
 use serde_json::Value;
 
-pub use self::{parse::parse, read::read};
+pub use self::{parse::parse, read::read, write::write};
 use super::diagnostic::Place;
 use crate::model::vars;
 

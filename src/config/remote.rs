@@ -1,1 +1,0 @@
-//! Benchmark files from outside the repository.

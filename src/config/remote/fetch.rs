@@ -1,0 +1,99 @@
+//! Reads one small file over HTTP or from S3.
+
+use std::time::Duration;
+
+use anyhow::{Result, anyhow, bail, ensure};
+use backon::{ExponentialBuilder, Retryable};
+use object_store::{
+    ObjectStoreExt, RetryConfig,
+    aws::{AmazonS3Builder, AmazonS3ConfigKey},
+};
+use reqwest::{StatusCode, Url, header, redirect};
+
+use super::Remote;
+use crate::{
+    clients::{actions, http},
+    config::tree::LARGEST_FILE,
+    model::error::{Exit, Outside, outside},
+};
+
+const MOST_REDIRECTS: usize = 5;
+const RETRIES: usize = 2;
+
+pub async fn bytes(url: &Url, remote: &Remote) -> Result<Vec<u8>> {
+    if url.scheme() == "s3" {
+        return from_s3(url).await;
+    }
+    let pauses = ExponentialBuilder::default().with_min_delay(Duration::from_millis(500)).with_max_times(RETRIES);
+    (|| from_http(url.clone(), remote)).retry(pauses).when(|error| Exit::of(error) == Exit::Service).await
+}
+
+async fn from_http(mut url: Url, remote: &Remote) -> Result<Vec<u8>> {
+    let client = http::builder().redirect(redirect::Policy::none()).build()?;
+    for _ in 0..=MOST_REDIRECTS {
+        let mut reply = client.get(url.clone()).send().await.map_err(reqwest::Error::without_url).outside()?;
+        let status = reply.status();
+        let location = reply.headers().get(header::LOCATION).filter(|_| status.is_redirection());
+        if let Some(location) = location {
+            url = url.join(&String::from_utf8_lossy(location.as_bytes()))?;
+            let place = format!("{}{}", url.origin().ascii_serialization(), url.path());
+            ensure!(remote.allows(&url), "it redirects to {place}, which is not below a prefix in `remote.allow`");
+            continue;
+        }
+        if status != StatusCode::OK {
+            let error = anyhow!("the server answered {status}");
+            let may_pass = status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS;
+            return Err(if may_pass { outside(error) } else { error });
+        }
+        let mut bytes = Vec::new();
+        while let Some(piece) = reply.chunk().await.outside()? {
+            bytes.extend(piece);
+            check_size(bytes.len() as u64)?;
+        }
+        return Ok(bytes);
+    }
+    bail!("it redirects more than {MOST_REDIRECTS} times")
+}
+
+async fn from_s3(url: &Url) -> Result<Vec<u8>> {
+    let retry = RetryConfig { max_retries: RETRIES, retry_timeout: Duration::from_secs(60), ..RetryConfig::default() };
+    let store = s3_from_env()?.with_bucket_name(url.host_str().unwrap_or_default()).with_retry(retry).build()?;
+    let object = match store.get(&object_store::path::Path::from_url_path(url.path())?).await {
+        Err(object_store::Error::NotFound { .. }) => bail!("there is no such object"),
+        object => object.outside()?,
+    };
+    check_size(object.meta.size)?;
+    Ok(object.bytes().await.outside()?.into())
+}
+
+fn check_size(size: u64) -> Result<()> {
+    ensure!(size <= LARGEST_FILE, "it is larger than the limit of {} MiB", LARGEST_FILE >> 20);
+    Ok(())
+}
+
+/// Unlike the library's own, this passes over empty variables, which is how Actions gives an unset secret.
+pub fn s3_from_env() -> Result<AmazonS3Builder> {
+    let sources = [
+        "AWS_ACCESS_KEY_ID",
+        "AWS_WEB_IDENTITY_TOKEN_FILE",
+        "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI",
+        "AWS_CONTAINER_CREDENTIALS_FULL_URI",
+    ];
+    let is_instance_role_off =
+        actions::variable("AWS_EC2_METADATA_DISABLED").is_some_and(|off| off.eq_ignore_ascii_case("true"));
+    if is_instance_role_off && sources.into_iter().all(|name| actions::variable(name).is_none()) {
+        bail!(
+            "there are no AWS credentials; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, as aws-actions/configure-aws-credentials does"
+        );
+    }
+    let mut builder = AmazonS3Builder::new();
+    let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+    for name in names.filter(|name| name.starts_with("AWS_")) {
+        let (Ok(key), Some(value)) = (name.to_lowercase().parse(), actions::variable(&name)) else { continue };
+        if matches!(key, AmazonS3ConfigKey::Endpoint | AmazonS3ConfigKey::S3Endpoint) && value.starts_with("http://") {
+            builder = builder.with_allow_http(true);
+        }
+        builder = builder.with_config(key, value);
+    }
+    Ok(builder)
+}

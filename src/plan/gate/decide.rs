@@ -1,0 +1,89 @@
+//! The gate's rules. No I/O.
+
+use super::{Admission, Command, FORK_IN_TRUSTED_JOB, Ruling, Trigger, command};
+use crate::{
+    clients::actions::{
+        Actions,
+        event::{Event, PullRequest},
+    },
+    config::gate::Gate,
+};
+
+/// A comment that starts with the gate's command.
+pub struct Call<'a> {
+    pub pull_request: u64,
+    pub author: &'a str,
+    comment: u64,
+    arguments: &'a str,
+}
+
+/// The call in an `issue_comment` event, or why there is none.
+pub fn call_in<'a>(event: &'a Event, gate: &Gate) -> Result<Call<'a>, String> {
+    let phrase =
+        &gate.comment.as_ref().ok_or("comments start no run, since the default branch sets no `gate.comment`")?.0;
+    let issue = event.issue.as_ref().filter(|issue| issue.pull_request.is_some());
+    let (issue, comment) = issue.zip(event.comment.as_ref()).ok_or("the comment is not on a pull request")?;
+    // Others can edit a comment, and it would still carry its author's name.
+    if event.action.as_deref() != Some("created") {
+        return Err("only a new comment starts a run".to_owned());
+    }
+    let arguments = command::arguments(comment.body.as_deref().unwrap_or_default(), phrase)
+        .ok_or_else(|| format!("the comment does not start with `{phrase}`"))?;
+    let author = comment.user.as_ref().ok_or("the comment has no author")?;
+    Ok(Call { pull_request: issue.number, author: &author.login, comment: comment.id, arguments })
+}
+
+/// `switched_off` says why `gate.enabled` is off, if it is.
+pub fn on_call(
+    call: &Call,
+    may_write: bool,
+    pull_request: PullRequest,
+    repository: &str,
+    switched_off: Option<String>,
+) -> Admission {
+    let command = match switched_off {
+        _ if !may_write => Err("only someone with write access to this repository can start a run".to_owned()),
+        _ if pull_request.is_from_fork(repository) => Err(format!(
+            "{FORK_IN_TRUSTED_JOB}, or on a self-hosted runner. To measure it, review it and push it to a branch of this repository"
+        )),
+        _ if pull_request.state.as_deref() == Some("closed") => Err("the pull request is closed".to_owned()),
+        Some(why) => Err(off(&why)),
+        None => Command::parse(call.arguments),
+    };
+    let (ruling, command) =
+        command.map_or_else(|why| (Ruling::Refused(why), Command::default()), |it| (Ruling::Open, it));
+    Admission {
+        ruling,
+        trigger: Some(Trigger::Comment { id: call.comment, command }),
+        pull_request: Some(pull_request),
+    }
+}
+
+/// For every event but a comment.
+pub fn on_event(actions: &Actions, gate: &Gate, switched_off: Option<String>) -> Admission {
+    let Actions { event, repository, .. } = actions;
+    let Some(pull_request) = &event.pull_request else {
+        let follows_a_fork = event.workflow_run.as_ref().is_some_and(|run| run.is_from_fork(repository));
+        let ruling = if follows_a_fork { Ruling::Held(FORK_IN_TRUSTED_JOB.to_owned()) } else { Ruling::Open };
+        return Admission { ruling, ..Admission::default() };
+    };
+    let wanted = gate.label.as_ref().map(|label| label.0.as_str());
+    let added = event.label.as_ref().filter(|_| event.action.as_deref() == Some("labeled")).map(|label| &label.name);
+    let ours = added.filter(|added| wanted.is_some_and(|wanted| wanted.to_lowercase() == added.to_lowercase()));
+    let is_fork = pull_request.is_from_fork(repository);
+    let ruling = match (wanted.filter(|_| ours.is_none()), switched_off) {
+        (Some(label), _) if matches!(event.action.as_deref(), Some("labeled" | "unlabeled")) => {
+            Ruling::Idle(format!("only adding the label `{label}` starts a run"))
+        }
+        _ if is_fork && event.name != "pull_request" => Ruling::Held(FORK_IN_TRUSTED_JOB.to_owned()),
+        (_, Some(why)) => Ruling::Held(off(&why)),
+        (Some(label), _) => Ruling::Held(format!("add the label `{label}` to run it")),
+        _ if is_fork => Ruling::HostedOnly,
+        _ => Ruling::Open,
+    };
+    Admission { ruling, trigger: ours.cloned().map(Trigger::Label), pull_request: Some(pull_request.clone()) }
+}
+
+fn off(why: &str) -> String {
+    format!("runs on pull requests are switched off, as {why}")
+}

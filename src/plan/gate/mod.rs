@@ -1,0 +1,73 @@
+//! Who may have a benchmark run, and where. No flag bypasses it.
+//!
+//! `inquire` gathers the facts, and `decide` rules on them without I/O.
+
+mod command;
+mod decide;
+mod inquire;
+
+pub use self::{command::Command, inquire::admit};
+use crate::{
+    clients::actions::{self, event::PullRequest},
+    config::benchmark::Benchmark,
+};
+
+pub const FORK_IN_TRUSTED_JOB: &str = "a fork's code never runs in a job that has this repository's secrets";
+pub const FORK_ON_OWN_HARDWARE: &str = "a fork's code is never sent to a self-hosted runner";
+
+/// What the gate makes of an event. Outside Actions, the default admits everything.
+#[derive(Debug, Clone, Default)]
+pub struct Admission {
+    pub ruling: Ruling,
+    /// What someone did to ask for this run.
+    pub trigger: Option<Trigger>,
+    /// The event's, or the one that was commented on.
+    pub pull_request: Option<PullRequest>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub enum Ruling {
+    #[default]
+    Open,
+    /// A fork's code, in a job without secrets: only GitHub's own runners may have it.
+    HostedOnly,
+    /// Files are validated, and what would have run is listed with this reason.
+    Held(String),
+    /// A command that is turned down before any file of the pull request is read.
+    Refused(String),
+    /// The event asked for no run.
+    Idle(String),
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Trigger {
+    Label(String),
+    Comment { id: u64, command: Command },
+}
+
+impl Admission {
+    /// Why `benchmark` may not run, if it may not. `self_hosted_here` is for a run in this very job.
+    pub fn refusal(&self, benchmark: &Benchmark, self_hosted_here: bool) -> Option<&str> {
+        match &self.ruling {
+            Ruling::Open => None,
+            Ruling::HostedOnly => (self_hosted_here || !benchmark.runner.is_hosted()).then_some(FORK_ON_OWN_HARDWARE),
+            Ruling::Held(why) | Ruling::Refused(why) | Ruling::Idle(why) => Some(why),
+        }
+    }
+
+    pub fn command(&self) -> Option<&Command> {
+        match &self.trigger {
+            Some(Trigger::Comment { command, .. }) => Some(command),
+            _ => None,
+        }
+    }
+}
+
+/// The job's token, with which `run --job` checks a comment's author for itself.
+pub fn token() -> Option<secrecy::SecretString> {
+    ["INPUT_TOKEN", "GITHUB_TOKEN", "GH_TOKEN"].into_iter().find_map(actions::variable).map(Into::into)
+}
+
+pub fn is_self_hosted_here() -> bool {
+    actions::variable("RUNNER_ENVIRONMENT").is_some_and(|kind| kind == "self-hosted")
+}
