@@ -1,0 +1,5 @@
+# What every test of every template builds on.
+runner: accelerator
+timeout: 1h
+service:
+  container: {pull: always} # nightly tags move
