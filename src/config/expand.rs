@@ -15,7 +15,10 @@ use super::{
     template::{Scope, Templates, Usage},
     yaml::{self, Entry, Kind, Node},
 };
-use crate::model::{plan::Overrides, text, vars::Vars};
+use crate::{
+    clients::docker::images::repository_of,
+    model::{plan::Overrides, text, vars::Vars},
+};
 
 /// Later combinations seldom have a mistake that the first few lack.
 const MOST_FAULTY_COMBINATIONS: usize = 20;
@@ -172,6 +175,15 @@ impl Expansion<'_> {
         definition.threshold = definition.threshold.or(self.project.threshold);
         if let (Some(image), Some(container)) = (&self.overrides.image, definition.container_under_test()) {
             container.image.clone_from(image);
+        }
+        if let (Some(image), Some(staged)) = (&self.overrides.image, &self.project.image) {
+            // A client that ships in the staged image is under test along with its server.
+            let of_services = definition.service.0.iter_mut().filter_map(|service| service.container.as_mut());
+            for container in definition.container.iter_mut().chain(of_services) {
+                if repository_of(&container.image) == &*staged.repository {
+                    container.0.image.clone_from(image);
+                }
+            }
         }
         let runner = self.runner(&definition, &node);
         let read_case =
