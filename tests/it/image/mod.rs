@@ -1,6 +1,7 @@
 //! `image stage`, `promote` and `discard`, against the real engine and a real registry with a login.
 
 mod context;
+mod example;
 mod front;
 mod login;
 mod night;
