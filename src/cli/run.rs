@@ -62,7 +62,9 @@ impl Args {
             Some(_) if self.running.selection != Selection::default() => {
                 bail!("`--job` carries its own selection and overrides; give those to `plan` instead")
             }
-            Some(entry) => plan::of_entry(&context.git, context.actions.as_ref(), entry).await?,
+            Some(entry) => {
+                plan::of_entry(&context.git, context.actions.as_ref(), context.token.as_ref(), entry).await?
+            }
             None => self.running.plan(context).await?,
         };
         let Finished { results, service_failed } = self.running.run(context, &planning, entry.as_ref()).await?;

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use anyhow::{Context, Result, bail};
+use secrecy::SecretString;
 
 use super::{Planning, Request, enter, gate, range::Revisions, read, select::Choice};
 use crate::{
@@ -15,8 +16,13 @@ use crate::{
     },
 };
 
-/// The benchmarks of `entry`, as the checkout defines them.
-pub async fn of_entry(git: &Git, actions: Option<&Actions>, entry: &Entry) -> Result<Planning> {
+/// The benchmarks of `entry`, as the checkout defines them. An entry is only text, so the gate is asked again.
+pub async fn of_entry(
+    git: &Git,
+    actions: Option<&Actions>,
+    token: Option<&SecretString>,
+    entry: &Entry,
+) -> Result<Planning> {
     let checked_out = git.commit("HEAD");
     if let Some(head) = entry.head.as_ref().filter(|head| checked_out.as_ref() != Some(head)) {
         let found = checked_out.as_deref().map_or("no commit", text::short_commit);
@@ -31,7 +37,7 @@ pub async fn of_entry(git: &Git, actions: Option<&Actions>, entry: &Entry) -> Re
             packed::unpack(details).context("the entry's `details` are damaged; pass `toJSON(matrix)` as it is")?
         }
     };
-    let admission = gate::admit(git, actions, gate::token().as_ref()).await?;
+    let admission = gate::admit(git, actions, token).await?;
     let (loaded, _) = read(Tree::Folder(git.folder().to_owned()), &details.configs, &details.overrides).await?;
     let mut by_id: HashMap<_, _> =
         loaded.benchmarks.into_iter().map(|benchmark| (benchmark.id.clone(), benchmark)).collect();

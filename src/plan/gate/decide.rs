@@ -19,8 +19,7 @@ pub struct Call<'a> {
 
 /// The call in an `issue_comment` event, or why there is none.
 pub fn call_in<'a>(event: &'a Event, gate: &Gate) -> Result<Call<'a>, String> {
-    let phrase =
-        &gate.comment.as_ref().ok_or("comments start no run, since the default branch sets no `gate.comment`")?.0;
+    let phrase = &gate.comment.as_ref().ok_or("the default branch sets no `gate.comment`")?.0;
     let issue = event.issue.as_ref().filter(|issue| issue.pull_request.is_some());
     let (issue, comment) = issue.zip(event.comment.as_ref()).ok_or("the comment is not on a pull request")?;
     // Others can edit a comment, and it would still carry its author's name.

@@ -63,11 +63,6 @@ impl Admission {
     }
 }
 
-/// The job's token, with which `run --job` checks a comment's author for itself.
-pub fn token() -> Option<secrecy::SecretString> {
-    ["INPUT_TOKEN", "GITHUB_TOKEN", "GH_TOKEN"].into_iter().find_map(actions::variable).map(Into::into)
-}
-
 pub fn is_self_hosted_here() -> bool {
     actions::variable("RUNNER_ENVIRONMENT").is_some_and(|kind| kind == "self-hosted")
 }
