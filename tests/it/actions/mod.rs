@@ -3,6 +3,7 @@
 pub mod act;
 mod container;
 mod host;
+mod init;
 mod metadata;
 mod release;
 mod workflows;

@@ -1,0 +1,149 @@
+//! `init`
+
+use std::{collections::BTreeSet, fs};
+
+use regex::Regex;
+
+use super::project;
+use crate::support::{Exits, Repo, rig};
+
+const WORKFLOW: &str = ".github/workflows/bench.yml";
+const PARTS: [&str; 4] = ["--self-hosted", "--ec2", "--nightly", "--forks"];
+
+/// A repository for each combination of the parts.
+fn every_variant() -> impl Iterator<Item = Repo> {
+    (0..1 << PARTS.len()).map(|bits| {
+        let repo = Repo::new();
+        let parts = PARTS.iter().enumerate().filter(|(place, _)| bits >> place & 1 == 1).map(|(_, part)| part);
+        repo.bench(&["init"]).args(parts).exits(0);
+        repo
+    })
+}
+
+#[test]
+fn the_first_benchmark_fits_the_repository() {
+    let criterion =
+        [("Cargo.toml", ""), ("Cargo.lock", ""), ("core/Cargo.toml", "[dev-dependencies]\ncriterion = \"0.7\"")];
+    let pytest = [("pyproject.toml", "[project]"), ("tests/test_a.py", "def test_a(tmp_path, benchmark):")];
+    let cases: [(&[_], _, &[_]); 8] = [
+        (
+            &criterion,
+            "cargo",
+            &["run: cargo bench", "results: auto", "- \"**/*.rs\"\n  - Cargo.toml\n  - Cargo.lock\n"],
+        ),
+        (&[("Cargo.toml", "")], "tests", &["run: cargo test", "- Cargo.toml\n\n"]),
+        (&[("go.mod", ""), ("a/a_test.go", "func BenchmarkA(b *testing.B) {}")], "go", &["-bench .", "**/*.go"]),
+        (&[("go.mod", "")], "tests", &["run: go test -count 1"]),
+        (&pytest, "pytest", &["install --quiet -e . pytest-benchmark\n", "format: pytest", "**/*.py"]),
+        (&[("requirements.txt", "pytest")], "tests", &["install --quiet -r requirements.txt pytest\n"]),
+        (&[("src/main.c", ""), ("tools/x/Cargo.toml", "")], "example", &["- src/**\n"]),
+        (&[], "example", &["- \"**\"\n"]),
+    ];
+    for (files, name, expected) in cases {
+        let repo = Repo::with(files);
+        let path = format!("benchmarks/{name}.yaml");
+        repo.bench(&["init"]).exits(0).says(&format!("bench-action run {path}"));
+        let benchmark = repo.read(path);
+        assert!(expected.iter().all(|text| benchmark.contains(text)), "expected {expected:?} in:\n{benchmark}");
+        repo.bench(&["check"]).exits(0);
+    }
+}
+
+#[test]
+fn nothing_is_replaced_without_force() {
+    let repo = Repo::with(&[(WORKFLOW, "mine"), (".github/bench.yml", "{}")]);
+    repo.bench(&["init", "--nightly"]).exits(2).says(WORKFLOW).says(".github/bench.yml").says("--force");
+    assert_eq!(repo.git(&["status", "--porcelain"]), "");
+
+    repo.bench(&["init", "--nightly", "--force"]).exits(0);
+    assert!(repo.read(WORKFLOW).contains("schedule:") && !repo.root.join(".github/bench.yaml").exists());
+    repo.bench(&["init", "--nightly"]).exits(0);
+}
+
+#[test]
+fn it_writes_at_the_root_and_nowhere_outside_the_repository() {
+    let repo = Repo::with(&[("src/main.c", "")]);
+    repo.bench(&["init"]).current_dir(repo.root.join("src")).exits(0);
+    assert!(repo.read("benchmarks/example.yaml").contains("src/**"));
+
+    let repo = Repo::new();
+    fs::create_dir(repo.beside("elsewhere")).unwrap();
+    repo.bench(&["init"]).current_dir(repo.beside("elsewhere")).exits(2).says("git init");
+    std::os::unix::fs::symlink("../elsewhere", repo.root.join(".github")).unwrap();
+    repo.bench(&["init", "--force"]).exits(2).says("leaves the repository");
+    assert_eq!(fs::read_dir(repo.beside("elsewhere")).unwrap().count(), 0);
+}
+
+#[test]
+fn pushes_are_watched_on_the_default_branch_whatever_is_checked_out() {
+    let repo = Repo::with(&[]);
+    repo.git(&["switch", "--quiet", "--create", "add-benchmarks"]);
+    repo.bench(&["init"]).exits(0);
+    assert!(repo.read(WORKFLOW).contains("branches: [main]"));
+    repo.git(&["symbolic-ref", "refs/remotes/origin/HEAD", "refs/remotes/origin/1.10"]);
+    repo.bench(&["init", "--force"]).exits(0);
+    assert!(repo.read(WORKFLOW).contains("branches: [\"1.10\"]"));
+}
+
+#[test]
+fn the_action_and_its_schemas_come_from_the_repository_that_is_named() {
+    let repo = Repo::new();
+    let commit = "0123456789".repeat(4);
+    repo.bench(&["init", "--self-hosted", "--action", &format!("acme/fork@{commit}")]).exits(0).never_says("org/");
+    let workflow = repo.read(WORKFLOW);
+    assert!(workflow.contains(&format!("uses: acme/fork/host@{commit}\n")) && !workflow.contains("zizmor"));
+    for (path, schema) in
+        [("benchmarks/example.yaml", "schema/benchmark.json"), (".github/bench.yaml", "schema/project.json")]
+    {
+        let line =
+            format!("# yaml-language-server: $schema=https://raw.githubusercontent.com/acme/fork/{commit}/{schema}\n");
+        assert!(repo.read(path).starts_with(&line));
+        assert!(project().join(schema).exists());
+    }
+    repo.bench(&["init", "--action", "acme/fork@v1\nrun: x"]).exits(2).says("such as acme/bench-action@v1");
+}
+
+#[test]
+fn every_variant_is_valid_and_gives_each_command_only_its_own_inputs() {
+    let step = Regex::new(r"(?m)^ +command: (.+)\n((?: {10}\S.*\n)*)").unwrap();
+    let mut uses = BTreeSet::new();
+    for repo in every_variant() {
+        repo.bench(&["check"]).exits(0);
+        for workflow in fs::read_dir(repo.root.join(".github/workflows")).unwrap() {
+            let text = repo.read(workflow.unwrap().path());
+            let mut scripts = text.lines().filter_map(|line| Some(line.split_once(" run: ")?.1));
+            assert!(scripts.all(|script| !script.starts_with(['|', '>']) && !script.contains("${{")), "{text}");
+            for (_, [command, inputs]) in step.captures_iter(&text).map(|found| found.extract()) {
+                let names = inputs.lines().map(|line| line.trim().split_once(':').unwrap().0);
+                uses.extend(
+                    names
+                        .filter(|name| !["paths", "token"].contains(name))
+                        .map(|name| (command.to_owned(), format!("--{name} "))),
+                );
+            }
+        }
+    }
+    assert!(uses.contains(&("run".into(), "--job ".into())));
+    let repo = Repo::new();
+    for (command, flag) in uses {
+        repo.bench(&[]).args(command.split(' ')).arg("--help").exits(0).says(&flag);
+    }
+}
+
+#[test]
+fn every_variant_passes_actionlint_and_zizmor() {
+    if !rig::has("linters") {
+        return;
+    }
+    let all = Repo::new();
+    for (number, variant) in every_variant().enumerate() {
+        for workflow in fs::read_dir(variant.root.join(".github/workflows")).unwrap().map(Result::unwrap) {
+            all.write(
+                format!(".github/workflows/{number}-{}", workflow.file_name().display()),
+                variant.read(workflow.path()),
+            );
+        }
+    }
+    all.program("actionlint").exits(0);
+    all.program("zizmor").args(["--offline", "--no-config", "--strict-collection", "."]).exits(0).says("No findings");
+}
