@@ -206,6 +206,7 @@ fn the_image_works_as_the_runner_starts_it() {
     let image = Image::build();
     a_sibling_container_reads_the_workspace_and_its_files_go_back_to_the_runner(&image);
     a_missing_host_program_points_at_the_ways_out(&image);
+    a_client_reaches_its_service_on_loopback_wherever_each_runs(&image);
     an_interrupt_reaches_the_binary(&image);
     the_post_step_removes_what_a_killed_run_left_and_nothing_of_another_entry(&image);
 }
@@ -239,6 +240,36 @@ fn a_missing_host_program_points_at_the_ways_out(image: &Image) {
 
     job.step(&[("command", "plan"), ("fail-on", "never")]).exits(2).says("::error::`plan` does not take the input");
     assert_eq!(job.post_step(&[("command", "plan"), ("fail-on", "never")]).exits(0).log(), "");
+}
+
+fn a_client_reaches_its_service_on_loopback_wherever_each_runs(image: &Image) {
+    let benchmark = |network: &str, client: &str| {
+        let port = rig::free_port();
+        format!(
+            "service:\n  container: {{image: '{BUSYBOX_IMAGE}'{network}}}\n  run: httpd -f -p 127.0.0.1:{port}\n  \
+             ready: {{http: 'http://127.0.0.1:{port}/answer.json'}}\nresults: json\n{}",
+            client.replace("PORT", &port.to_string())
+        )
+    };
+    let in_container = format!("container: {BUSYBOX_IMAGE}\nrun: wget -qO- http://127.0.0.1:PORT/answer.json");
+    let in_action =
+        r"run: exec 3<>/dev/tcp/127.0.0.1/PORT; printf 'GET /answer.json HTTP/1.0\r\n\r\n' >&3; tail -n 1 <&3";
+    let benchmarks = [
+        ("containers", benchmark("", &in_container)),
+        ("containers-on-host-network", benchmark(", network: host", &in_container)),
+        ("action", benchmark("", in_action)),
+        ("action-and-host-network", benchmark(", network: host", in_action)),
+    ];
+    let paths = benchmarks.each_ref().map(|(name, _)| format!("benchmarks/{name}.yaml"));
+    let files: Vec<_> = paths.iter().zip(&benchmarks).map(|(path, (_, text))| (path.as_str(), text.as_str())).collect();
+    let job = Job::new(image, &[("answer.json", r#"{"answer": 42}"#)], &files);
+
+    job.step(&[("command", "run")]).exits(0);
+    for (name, _) in benchmarks {
+        let result = job.workspace.result(name);
+        let answer = result["metrics"].as_array().unwrap().iter().find(|metric| metric["name"] == "answer");
+        assert_eq!(answer.unwrap()["value"].as_f64(), Some(42.0), "{name}");
+    }
 }
 
 fn an_interrupt_reaches_the_binary(image: &Image) {
