@@ -5,15 +5,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use bench_action::cli::Cli;
 use clap::{ArgAction, Command, CommandFactory};
 use regex::Regex;
+use serde_json::json;
 
 use super::project;
+use crate::support::{Exits, Repo};
 
 /// Name, the commands that set it, and meaning.
 const OUTPUTS: &[(&str, &[&str], &str)] = &[
     ("matrix", PLANS, "The job matrix as JSON, for `strategy.matrix`"),
     ("has-benchmarks", PLANS, "`true` if the matrix has an entry, else `false`. GitHub refuses an empty matrix"),
     ("has_benchmarks", PLANS, "The same as `has-benchmarks`"),
-    ("count", PLANS, "How many benchmarks were selected"),
+    ("count", PLANS, "How many benchmarks the matrix runs"),
     ("attempt", PLANS, "The attempt of the workflow run that made the matrix"),
     ("plan", PLANS, "The whole plan, packed, for a later step's input `plan`"),
     ("status", RESULTS, "The worst status of any benchmark, such as `passed` or `failed`"),
@@ -144,14 +146,14 @@ fn the_docs_list_every_input_and_output() {
     keep_in_step("docs/actions.md", &[("inputs", input_table), ("outputs", output_table)]);
 }
 
+/// The host action drops an output that it does not declare.
 #[test]
-fn every_output_that_the_source_sets_by_name_is_declared() {
-    let call = Regex::new(r#"set_output\(\s*"([^"]+)""#).unwrap();
-    let mut set = BTreeSet::new();
-    for entry in walkdir::WalkDir::new(project().join("src")) {
-        let source = std::fs::read_to_string(entry.unwrap().path()).unwrap_or_default();
-        set.extend(call.captures_iter(&source).map(|found| found[1].to_owned()));
+fn each_command_sets_the_outputs_declared_for_it_and_no_other() {
+    let repo = Repo::with(&[("benchmarks/a.yaml", "run: exit 0")]);
+    for command in ["plan", "run", "report", "ci"] {
+        repo.step("workflow_dispatch", &json!({}), &[command]).exits(0);
+        let declared = OUTPUTS.iter().filter(|(_, commands, _)| commands.contains(&command));
+        let declared: BTreeSet<_> = declared.map(|(name, ..)| name.to_string()).collect();
+        assert_eq!(repo.outputs().into_keys().collect::<BTreeSet<_>>(), declared, "{command}");
     }
-    set.retain(|name| OUTPUTS.iter().all(|(declared, ..)| declared != name));
-    assert!(set.is_empty(), "add {set:?} to OUTPUTS, or the host action drops them");
 }
