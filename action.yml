@@ -153,7 +153,7 @@ outputs:
       For `plan`, `runner start`: The same as `has-benchmarks`
   count:
     description: |-
-      For `plan`, `runner start`: How many benchmarks were selected
+      For `plan`, `runner start`: How many benchmarks the matrix runs
   attempt:
     description: |-
       For `plan`, `runner start`: The attempt of the workflow run that made the matrix

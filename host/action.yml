@@ -153,7 +153,7 @@ outputs:
     value: ${{ steps.bench.outputs.has_benchmarks }}
   count:
     description: |-
-      For `plan`, `runner start`: How many benchmarks were selected
+      For `plan`, `runner start`: How many benchmarks the matrix runs
     value: ${{ steps.bench.outputs.count }}
   attempt:
     description: |-
