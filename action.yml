@@ -23,6 +23,7 @@ inputs:
   all:
     description: |-
       For `plan`, `run`, `ci`: Select every benchmark, whatever changed [`true` or `false`]
+      For `collect`: Take the jobs of every workflow run and branch of this repository [`true` or `false`]
   base:
     description: |-
       For `plan`, `run`, `ci`: Select what changed since the merge base with this revision, and compare with it
@@ -33,8 +34,12 @@ inputs:
   comment:
     description: |-
       For `report`, `ci`: When to comment on the pull request [`always`, `attention`, `never`] [default: `always`]
+  detach:
+    description: |-
+      For `run`: Submit Slurm jobs and return; `collect` finishes their results [`true` or `false`]
   dry-run:
     description: |-
+      For `run`: Print the scripts and files that would be submitted or run, and do nothing [`true` or `false`]
       For `report`: Show what would be done, and change nothing [`true` or `false`]
       For `image stage`, `image promote`, `image discard`: Change nothing in the registry [`true` or `false`]
       For `runner sweep`: Say what would be done, and change nothing [`true` or `false`]
@@ -43,7 +48,7 @@ inputs:
       For `init`: Run benchmarks on EC2 machines that are started for each run [`true` or `false`]
   fail-on:
     description: |-
-      For `run`, `report`, `ci`: What gives exit code 1 [`never`, `failure`, `regression`, `suspect`] [default: `regression`]
+      For `run`, `report`, `ci`, `collect`: What gives exit code 1 [`never`, `failure`, `regression`, `suspect`] [default: `regression`]
   force:
     description: |-
       For `init`: Replace files that exist [`true` or `false`]
@@ -76,6 +81,7 @@ inputs:
   job:
     description: |-
       For `run`: Run one entry of the plan's matrix
+      For `collect`: Only the jobs that this entry of the plan's matrix left
       For `cancel`: The entry of the plan's matrix that was run
   json:
     description: |-
@@ -98,7 +104,7 @@ inputs:
       For `history export`: Write to this file instead of standard output
   output-dir:
     description: |-
-      For `run`, `ci`: The results folder [default: `bench-results`]
+      For `run`, `ci`, `collect`: The results folder [default: `bench-results`]
       For `image stage`: The results folder, which gets the logs and the manifest [default: `bench-results`]
   pattern:
     description: |-

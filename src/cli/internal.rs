@@ -1,4 +1,4 @@
-//! What this program does for itself from inside another container. Not part of the interface.
+//! What this program does for itself from inside another container, or a Slurm job. Not part of the interface.
 
 use std::{ffi::OsString, path::PathBuf};
 
@@ -6,13 +6,14 @@ use anyhow::Result;
 
 use crate::{
     clients::console,
-    run::{service::probe::probe, stopwatch},
+    run::{service::probe::probe, slurm, stopwatch},
 };
 
 #[derive(Debug, clap::Parser)]
 enum Task {
     Time { record: PathBuf, command: Vec<OsString> },
     Probe { target: String },
+    SlurmJob { folder: PathBuf },
 }
 
 /// The exit code, if the command line is `internal TASK`.
@@ -22,6 +23,7 @@ pub fn execute() -> Option<Result<u8>> {
     Some(match clap::Parser::parse_from(arguments) {
         Task::Time { record, command } => stopwatch::time(&record, &command).map(|code| code as u8),
         Task::Probe { target } => answers(&target),
+        Task::SlurmJob { folder } => slurm::inside::main(&folder),
     })
 }
 

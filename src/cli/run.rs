@@ -12,7 +12,7 @@ use super::{
 use crate::{
     clients::{actions, console, files},
     formats::{FormatName, LARGEST_OUTPUT, Reading},
-    model::{error::Exit, plan::Entry, verdict::FailOn},
+    model::{error::Exit, plan::Entry, text, verdict::FailOn},
     plan::{self, Planning},
     report::{self, markdown, terminal},
     run::{self, Finished, job::JobId},
@@ -24,6 +24,7 @@ use crate::{
   bench-action run benchmarks/gzip.yaml
   bench-action run --base main
   bench-action run benchmarks/llama.yaml --set tp=2
+  bench-action run benchmarks/hpl.yaml --dry-run
   bench-action run --from go-bench.txt --name parser")]
 pub struct Args {
     /// Run one entry of the plan's matrix
@@ -32,6 +33,12 @@ pub struct Args {
     /// What gives exit code 1
     #[arg(long, value_enum, default_value_t, value_name = "LEVEL")]
     fail_on: FailOn,
+    /// Submit Slurm jobs and return; `collect` finishes their results
+    #[arg(long, conflicts_with = "from")]
+    detach: bool,
+    /// Print the scripts and files that would be submitted or run, and do nothing
+    #[arg(long, conflicts_with = "from")]
+    dry_run: bool,
     #[command(flatten)]
     running: Running,
 }
@@ -67,25 +74,52 @@ impl Args {
             }
             None => self.running.plan(context).await?,
         };
-        let Finished { results, service_failed } = self.running.run(context, &planning, entry.as_ref()).await?;
-        let (status, verdict) = (report::status(&results), report::verdict(&results));
-        actions::add_summary(&if results.is_empty() {
-            markdown::plan_summary(&planning.plan)
-        } else {
-            markdown::summary(&results)
-        })?;
-        actions::set_output("status", &status.to_string())?;
-        actions::set_output("verdict", &verdict.map(|verdict| verdict.to_string()).unwrap_or_default())?;
-        actions::set_output("results", &self.running.output_dir.to_string_lossy())?;
-        let fails = results.iter().any(|result| self.fail_on.fails(result.status, result.verdict));
-        Ok(if fails {
-            Exit::Check
-        } else if service_failed {
-            Exit::Service
-        } else {
-            Exit::Fine
-        })
+        if self.dry_run {
+            let id = JobId::new(context.actions.as_ref(), entry.as_ref(), &context.root);
+            console::reserve_stdout();
+            console::info(super::plan::describe(&planning.plan));
+            console::print(run::slurm::dry_run::describe(&id, &planning, self.detach).await?);
+            return Ok(Exit::Fine);
+        }
+        let finished = self.running.run_or_detach(context, &planning, entry.as_ref(), self.detach).await?;
+        if finished.results.is_empty() {
+            actions::add_summary(&markdown::plan_summary(&planning.plan))?;
+        }
+        conclude(&finished, self.fail_on, &self.running.output_dir)
     }
+}
+
+/// Prints the table, and writes `summary.md`.
+pub fn show(finished: &Finished, output_dir: &Path) {
+    if !finished.results.is_empty() {
+        console::print(terminal::table(&finished.results));
+    }
+    if finished.detached > 0 {
+        let jobs = text::count(finished.detached, "Slurm job");
+        console::print(format!("Detached {jobs}; `bench-action collect` finishes the results."));
+    }
+    let summary = markdown::summary(&finished.results);
+    files::write(&output_dir.join("summary.md"), &*console::masker().mask(&summary))
+        .unwrap_or_else(|error| console::warning(format!("{error:#}")));
+}
+
+/// Writes the step's summary and outputs, and gives its exit code.
+pub fn conclude(finished: &Finished, fail_on: FailOn, output_dir: &Path) -> Result<Exit> {
+    let results = &finished.results;
+    if !results.is_empty() {
+        actions::add_summary(&markdown::summary(results))?;
+    }
+    let is_open = results.is_empty() && finished.detached > 0;
+    actions::set_output("status", &if is_open { String::new() } else { report::status(results).to_string() })?;
+    actions::set_output("verdict", &report::verdict(results).map(|verdict| verdict.to_string()).unwrap_or_default())?;
+    actions::set_output("results", &output_dir.to_string_lossy())?;
+    Ok(if results.iter().any(|result| fail_on.fails(result.status, result.verdict)) {
+        Exit::Check
+    } else if finished.service_failed {
+        Exit::Service
+    } else {
+        Exit::Fine
+    })
 }
 
 impl Running {
@@ -104,6 +138,16 @@ impl Running {
 
     /// Runs what was planned, prints the table and writes the results folder.
     pub async fn run(&self, context: &Context, planning: &Planning, entry: Option<&Entry>) -> Result<Finished> {
+        self.run_or_detach(context, planning, entry, false).await
+    }
+
+    async fn run_or_detach(
+        &self,
+        context: &Context,
+        planning: &Planning,
+        entry: Option<&Entry>,
+        detach: bool,
+    ) -> Result<Finished> {
         let plan = &planning.plan;
         if plan.benchmarks.is_empty()
             || !plan.notes.is_empty()
@@ -118,17 +162,13 @@ impl Running {
             token: context.token.as_ref().map(ExposeSecret::expose_secret),
             planning,
             output: &self.output_dir,
+            detach,
         };
         let finished = match &self.from {
             Some(from) => run::existing_output(request, &read_output(from)?, &self.reading(planning))?,
             None => run::benchmarks(request).await?,
         };
-        if !finished.results.is_empty() {
-            console::print(terminal::table(&finished.results));
-        }
-        let summary = markdown::summary(&finished.results);
-        files::write(&self.output_dir.join("summary.md"), &*console::masker().mask(&summary))
-            .unwrap_or_else(|error| console::warning(format!("{error:#}")));
+        show(&finished, &self.output_dir);
         Ok(finished)
     }
 

@@ -1,11 +1,12 @@
 //! A benchmark with everything resolved: one combination of one file.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use serde::Deserialize;
 
 use super::{
-    definition::Definition,
+    definition::{Compare, Definition},
+    diagnostic::Source,
     runner::Runner,
     values::{Env, Text},
 };
@@ -24,6 +25,8 @@ pub struct Benchmark {
     pub name: String,
     /// Its file.
     pub config: String,
+    /// That file's text, if it came from a URL.
+    pub fetched: Option<Arc<Source>>,
     /// Its matrix combination.
     pub vars: Vars,
     /// The other files that define it: fragments, and a wrapper.
@@ -50,7 +53,7 @@ pub struct Case {
 }
 
 /// The keys that say what is measured, as opposed to how.
-const WORKLOAD: [&str; 3] = ["run", "cases", "results"];
+const WORKLOAD: [&str; 4] = ["run", "cases", "results", "suite"];
 
 /// The keys that only say when it runs.
 const SELECTION: [&str; 2] = ["watch", "tags"];
@@ -74,6 +77,20 @@ impl Benchmark {
     /// The keys that make its numbers incomparable with those of `other`.
     pub fn workload_changes(&self, other: &Self) -> Vec<&'static str> {
         WORKLOAD.into_iter().filter(|key| self.digests.get(*key) != other.digests.get(*key)).collect()
+    }
+
+    /// The time that it takes if every script uses all of its `timeout`.
+    pub fn longest_time(&self, has_base: bool) -> Duration {
+        let definition = &self.definition;
+        let timeout = definition.timeout.0;
+        let preparing = timeout * (u32::from(definition.setup.is_some()) + u32::from(definition.teardown.is_some()));
+        let starting: Duration = definition.service.iter().map(|service| service.ready.timeout.0).sum();
+        let scripts = (definition.warmup + definition.repeat).saturating_mul(self.cases.len() as u32);
+        let measuring = starting.saturating_add(timeout.saturating_mul(scripts));
+        // A suspect result is measured three times in all, and the last pair may start as the budget ends.
+        let measurements = if definition.compare == Compare::None { 1 } else { 3 };
+        let pairing = if has_base && definition.may_pair() { preparing + definition.budget.0 } else { Duration::ZERO };
+        measuring.saturating_mul(measurements).saturating_add(preparing + pairing)
     }
 
     /// Whether running it would differ at all from running `other`.

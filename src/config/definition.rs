@@ -9,6 +9,8 @@ use super::{
     diagnostic::{Diagnostic, Mistakes, Place},
     patterns::Pattern,
     service::Service,
+    slurm::Slurm,
+    suite::Suite,
     values::{Env, EnvName, RepoPath, Text},
     yaml::Node,
 };
@@ -60,8 +62,12 @@ pub struct Definition {
     pub service: List<Service>,
     /// Where `setup`, `run` and `teardown` execute; by default, on the host.
     pub container: Option<Short<Container>>,
+    /// Runs it as a Slurm job. These keys replace those of the runner's `slurm`.
+    pub slurm: Option<Slurm>,
     /// The script that is measured.
     pub run: Option<Text>,
+    /// A ready-made benchmark of a Slurm cluster, in place of `run` and `results`.
+    pub suite: Option<Short<Suite>>,
     /// A script that runs last, whatever happened.
     pub teardown: Option<Text>,
     /// How to read metrics from its output. Without this, the script is timed.
@@ -124,7 +130,9 @@ impl Default for Definition {
             setup: None,
             service: List::default(),
             container: None,
+            slurm: None,
             run: None,
+            suite: None,
             teardown: None,
             results: List::default(),
             metrics: IndexMap::new(),
@@ -154,7 +162,7 @@ impl Definition {
         let misspelled =
             text::closest("run", node.entries().iter().map(|entry| entry.key.as_str())).is_some_and(|key| key != "run");
         let blank = node.get("run").is_none_or(|run| run.text().is_some_and(|script| script.trim().is_empty()));
-        if blank && !misspelled {
+        if blank && !misspelled && node.get("suite").is_none() {
             wrong(
                 &[],
                 "this benchmark has nothing to run",
@@ -179,6 +187,17 @@ impl Definition {
         for (index, service) in self.service.iter().enumerate() {
             if let Err((message, help)) = service.check() {
                 wrong(&["service", &index.to_string()], message, Some(help));
+            } else if self.slurm.is_some() && service.container.is_some() {
+                let help = "start it with `run` alone, which may call `srun --overlap` or `apptainer`";
+                wrong(&["service", &index.to_string()], "on Slurm, a service cannot have a `container`", Some(help));
+            }
+        }
+        if let Some(suite) = &self.suite {
+            for key in ["run", "results"].into_iter().filter(|key| node.get(key).is_some()) {
+                wrong(&[key], &format!("a `suite` brings its own `{key}`"), Some("remove one of the two"));
+            }
+            if let Err((key, message)) = suite.check(self.container.is_some()) {
+                wrong(&["suite", key], &message, None);
             }
         }
         for (index, reading) in self.results.iter().enumerate() {
@@ -211,9 +230,27 @@ impl Definition {
         self.container.as_deref().into_iter().chain(of_services)
     }
 
-    /// Whether any of its scripts runs outside a container.
+    /// Its `executor` in a result.
+    pub fn executor(&self) -> &'static str {
+        match (&self.slurm, &self.container) {
+            (Some(_), _) => "slurm",
+            (None, Some(_)) => "docker",
+            (None, None) => "host",
+        }
+    }
+
+    /// Takes from the runner's `slurm` what its own leaves out. A suite is on Slurm in any case.
+    pub fn inherit_slurm(&mut self, of_runner: Option<&Slurm>) {
+        if self.slurm.is_some() || of_runner.is_some() || self.suite.is_some() {
+            self.slurm = Some(self.slurm.take().unwrap_or_default().over(of_runner.cloned().unwrap_or_default()));
+        }
+    }
+
+    /// Whether it needs Slurm's programs, or runs any script outside a container.
     pub fn needs_host(&self) -> bool {
-        self.container.is_none() || self.service.iter().any(|service| service.container.is_none())
+        self.slurm.is_some()
+            || self.container.is_none()
+            || self.service.iter().any(|service| service.container.is_none())
     }
 
     /// The container that `--image` replaces: the last service's if it has one, as those before it only support it.

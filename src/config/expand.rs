@@ -10,7 +10,7 @@ use super::{
     diagnostic::{Mistakes, Place},
     id,
     project::Project,
-    runner,
+    remote, runner,
     sweep::{self, MOST_COMBINATIONS},
     template::{Scope, Templates, Usage},
     yaml::{self, Entry, Kind, Node},
@@ -186,6 +186,7 @@ impl Expansion<'_> {
             }
         }
         let runner = self.runner(&definition, &node);
+        definition.inherit_slurm(runner.as_ref().and_then(|(_, runner)| runner.slurm.as_ref()));
         let read_case =
             |(vars, node): (&Vars, &Node)| Some(Case { vars: vars.clone(), ..yaml::read(node, self.mistakes)? });
         let read_cases = cases.iter().zip(&case_nodes).map(read_case).collect::<Option<Vec<_>>>();
@@ -202,13 +203,14 @@ impl Expansion<'_> {
             id: id::of(&name, &combination),
             name,
             config: self.document.config.clone(),
+            fetched: remote::is_url(&self.document.config).then(|| self.document.node.place.source.clone()),
             vars: combination,
             depends_on: self.document.depends_on.clone(),
             runner_name,
             runner,
-            definition,
             cases: read_cases?,
-            digests: self.digests(&node, cases, &case_nodes),
+            digests: self.digests(&definition, &node, cases, &case_nodes),
+            definition,
         };
         let named_at = node.get("name").map_or_else(|| Place::file(&self.document.config), |name| name.place.clone());
         Some((benchmark, named_at))
@@ -252,7 +254,13 @@ impl Expansion<'_> {
         )
     }
 
-    fn digests(&self, node: &Node, cases: &[Vars], case_nodes: &[Node]) -> BTreeMap<String, String> {
+    fn digests(
+        &self,
+        definition: &Definition,
+        node: &Node,
+        cases: &[Vars],
+        case_nodes: &[Node],
+    ) -> BTreeMap<String, String> {
         let mut parts: BTreeMap<_, _> =
             node.entries().iter().map(|entry| (entry.key.as_str(), entry.value.canonical())).collect();
         // Each distinct value once, so that adding a case changes `run` only if the script differs in it.
@@ -270,6 +278,10 @@ impl Expansion<'_> {
         parts.insert("results", across_cases(&|case| case.get("results").map_or(Value::Null, readings)));
         parts.insert("cases", cases.iter().map(crate::model::vars::label).collect());
         parts.insert("env of cases", across_cases(&|case| case.get("env").map_or(Value::Null, Node::canonical)));
+        if let Some((suite, slurm)) = node.get("suite").zip(definition.slurm.as_ref()) {
+            let options = suite.text().map_or_else(|| suite.canonical(), |name| json!({"name": name}));
+            parts.insert("suite", json!([options, slurm.shape()]));
+        }
         parts.insert("config", self.document.wrapped.as_ref().map_or(Value::Null, Node::canonical));
         parts
             .into_iter()

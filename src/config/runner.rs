@@ -8,6 +8,7 @@ use serde::Deserialize;
 
 use super::{
     ec2::Ec2,
+    slurm::Slurm,
     values::{Size, Text},
 };
 use crate::model::{duration::Span, shorthand::List, text};
@@ -38,6 +39,8 @@ pub struct Runner {
     pub setup: Option<Text>,
     /// Starts an EC2 machine for it.
     pub ec2: Option<Ec2>,
+    /// Submits its benchmarks to Slurm.
+    pub slurm: Option<Slurm>,
 }
 
 impl Runner {
@@ -47,7 +50,7 @@ impl Runner {
             matches!(part, "latest" | "slim" | "arm" | "intel" | "large" | "xlarge") || part.parse::<f64>().is_ok()
         };
         let is_standard = |label: &str| matches!(label.split_once('-'), Some(("ubuntu" | "macos" | "windows", rest)) if rest.split('-').all(is_variant));
-        self.ec2.is_none() && matches!(&self.labels[..], [label] if is_standard(label))
+        self.ec2.is_none() && self.slurm.is_none() && matches!(&self.labels[..], [label] if is_standard(label))
     }
 
     /// Whether its own preparations cannot happen in the container action.

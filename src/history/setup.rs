@@ -18,6 +18,7 @@ pub(super) struct Setup {
     cpu: String,
     cores: usize,
     accelerators: Vec<String>,
+    nodes: Option<u32>,
 }
 
 impl Setup {
@@ -34,6 +35,7 @@ impl Setup {
             cpu: result.machine.cpu.clone(),
             cores: result.machine.cores,
             accelerators,
+            nodes: result.machine.nodes,
         }
     }
 
@@ -42,8 +44,9 @@ impl Setup {
         if result.executor == IMPORTED {
             return IMPORTED.to_owned();
         }
-        let Self { workload, set, runner, instance_type, cpu, cores, accelerators } = Self::of(result);
-        text::short_hash(json!([workload, set, runner, instance_type, cpu, cores, accelerators]).to_string(), 12)
+        let Self { workload, set, runner, instance_type, cpu, cores, accelerators, nodes } = Self::of(result);
+        let parts = json!([workload, set, runner, instance_type, cpu, cores, accelerators]);
+        text::short_hash(nodes.map_or_else(|| parts.to_string(), |nodes| json!([parts, nodes]).to_string()), 12)
     }
 
     /// Whether it carries on imported history, as output read with `--from` does.
@@ -69,7 +72,7 @@ impl Setup {
         words.collect::<Vec<_>>().join(", ")
     }
 
-    fn traits(&self) -> [(&'static str, String); 6] {
+    fn traits(&self) -> [(&'static str, String); 7] {
         let set = self.set.iter().map(|(name, value)| (name.clone(), value.as_str().into())).collect();
         let devices = self.accelerators.chunk_by(|one, other| one == other);
         let devices: Vec<_> = devices.map(|same| format!("{} × {}", same.len(), same[0])).collect();
@@ -79,6 +82,7 @@ impl Setup {
             ("CPU", self.cpu.clone()),
             (CORES, if self.cores == 0 { String::new() } else { self.cores.to_string() }),
             ("accelerators", devices.join(" + ")),
+            ("allocation", self.nodes.map(|nodes| text::count(nodes as usize, "node")).unwrap_or_default()),
             ("overrides", vars::label(&set)),
         ]
     }

@@ -99,6 +99,9 @@ pub struct Machine {
     /// The accelerators' driver version.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub driver: Option<String>,
+    /// How many nodes a Slurm job had. The other fields describe the first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub nodes: Option<u32>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

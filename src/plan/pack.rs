@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use indexmap::IndexMap;
 
 use crate::{
-    config::{benchmark::Benchmark, definition::Compare},
+    config::benchmark::Benchmark,
     model::{
         packed,
         plan::{Entry, EntryDetails, Plan},
@@ -103,18 +103,11 @@ fn entry(group: &[&Benchmark], plan: &Plan, base_branch: Option<&str>) -> Result
     })
 }
 
-/// The time that a benchmark takes if every script uses all of its `timeout`, so that GitHub never ends a job first.
+/// With the wait for nodes, so that GitHub never ends a job first.
 fn longest_time(benchmark: &Benchmark, has_base: bool) -> Duration {
-    let definition = &benchmark.definition;
-    let timeout = definition.timeout.0;
-    let preparing = timeout * (u32::from(definition.setup.is_some()) + u32::from(definition.teardown.is_some()));
-    let starting: Duration = definition.service.iter().map(|service| service.ready.timeout.0).sum();
-    let scripts = (definition.warmup + definition.repeat).saturating_mul(benchmark.cases.len() as u32);
-    let measuring = starting.saturating_add(timeout.saturating_mul(scripts));
-    // A suspect result is measured three times in all, and the last pair may start as the budget ends.
-    let measurements = if definition.compare == Compare::None { 1 } else { 3 };
-    let pairing = if has_base && definition.may_pair() { preparing + definition.budget.0 } else { Duration::ZERO };
-    measuring.saturating_mul(measurements).saturating_add(preparing + pairing)
+    let running = benchmark.longest_time(has_base);
+    let Some(slurm) = &benchmark.definition.slurm else { return running };
+    slurm.time_limit.map_or(running, |limit| limit.0).saturating_add(slurm.queue_limit(false).0)
 }
 
 #[cfg(test)]

@@ -28,7 +28,12 @@ impl BaseCheckout {
     pub fn make(git: &Git, commit: &str, root: PathBuf) -> Result<Self> {
         git.check_out_beside(commit, &root)
             .with_context(|| format!("cannot check out {}", text::short_commit(commit)))?;
-        Ok(Self { root, benchmarks: OnceLock::new() })
+        Ok(Self::at(root))
+    }
+
+    /// One that has been made already.
+    pub fn at(root: PathBuf) -> Self {
+        Self { root, benchmarks: OnceLock::new() }
     }
 
     /// The base's counterpart of `head`, or `None` if it is new.

@@ -12,6 +12,7 @@ use super::{
     host::processes,
     job::{JobId, LABEL},
     scratch::{Leftover, Owner},
+    slurm,
 };
 use crate::{
     clients::{
@@ -45,13 +46,20 @@ pub async fn cancel(job: &JobId) -> Result<()> {
         tokio::time::sleep(Duration::from_millis(50)).await;
     }
 
+    // Its failure must not keep the rest running.
+    let cancelled = slurm::cancel(job).await;
     let ended = processes::end_job(job).await;
     let removed = match &engine {
         Some(engine) => engine.remove_labelled(LABEL, &job.to_string()).await?,
         None => 0,
     };
     leftovers.into_iter().for_each(Leftover::remove);
+    let cancelled = cancelled?;
+    if cancelled > 0 {
+        console::info(format!("Cancelled {}.", text::count(cancelled, "Slurm job")));
+    }
     console::info(match runs + ended + removed {
+        0 if cancelled > 0 => return Ok(()),
         0 => "Nothing of this job was left running.".to_owned(),
         _ => format!(
             "Stopped {}, {} and {}.",

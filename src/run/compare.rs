@@ -7,12 +7,12 @@ use anyhow::{Result, anyhow};
 use super::{
     failure::{Failure, Outcome},
     job::Job,
+    question::Question,
     side::{Side, Which},
 };
 use crate::{
     clients::console,
     config::{benchmark::Benchmark, definition::Compare},
-    history::Past,
     judge::{self, Pairs},
     model::{
         metric::Metric,
@@ -99,7 +99,10 @@ fn counterpart(job: &Job<'_>, head: &Benchmark) -> Result<Counterpart> {
     // Before the head's `setup`, so that nothing that it builds reaches the base.
     head.definition.shared.iter().try_for_each(|path| base.share(&job.root, path))?;
     Ok(match base.definition_of(head, &job.planning.plan.overrides)? {
-        Some(benchmark) => Counterpart::Present(Box::new(benchmark), base.root.clone()),
+        Some(mut benchmark) => {
+            job.allocation.map(|allocation| allocation.fit(&mut benchmark)).transpose()?;
+            Counterpart::Present(Box::new(benchmark), base.root.clone())
+        }
         None => Counterpart::Absent,
     })
 }
@@ -136,7 +139,7 @@ impl Comparison<'_, '_> {
         }
         match definition.compare {
             Compare::History => self.against_history(metrics).await,
-            Compare::Auto if self.job.has_history_at_hand() => self.against_history(metrics).await,
+            Compare::Auto if self.job.wants_history() => self.against_history(metrics).await,
             _ => Ok(metrics),
         }
     }
@@ -204,23 +207,13 @@ impl Comparison<'_, '_> {
             }
         }
         let mut metrics = pairs.finish();
-        // Only for the trend: a store that cannot be read takes nothing from this verdict.
-        if self.job.actions.is_some()
-            && let Some(past) = self.job.past(&mut self.result.clone())
-        {
-            past.add_trends(&mut metrics);
-        }
+        self.job.ask(Question::Trends, &self.head.rules, &mut metrics, self.result).await;
         Ok(Some(metrics))
     }
 
     async fn against_history(&mut self, first: Vec<Metric>) -> Outcome<Vec<Metric>> {
-        let Some(past) = self.job.past(self.result) else { return Ok(first) };
-        // A benchmark whose base failed is not new for want of records.
-        if matches!(past, Past::Nothing) && self.base_failed {
-            return Ok(first);
-        }
-        let mut metrics = first.clone();
-        past.screen(&self.head.rules, &mut metrics);
+        let (mut metrics, question) = (first.clone(), Question::Screen { base_failed: self.base_failed });
+        self.job.ask(question, &self.head.rules, &mut metrics, self.result).await;
         if judge::overall(&metrics) != Some(Verdict::Suspect) {
             return Ok(metrics);
         }
@@ -230,7 +223,7 @@ impl Comparison<'_, '_> {
             measurements.push(self.measure_head(Runs::new()).await?);
         }
         let mut metrics = judge::merge(&measurements);
-        past.confirm(&self.head.rules, &mut metrics);
+        self.job.ask(Question::Confirm, &self.head.rules, &mut metrics, self.result).await;
         Ok(metrics)
     }
 }

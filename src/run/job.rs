@@ -6,16 +6,18 @@ use std::{
 };
 
 use anyhow::Result;
+use serde::{Deserialize, Serialize};
 use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 
-use super::{base::BaseCheckout, environment::Inherited, scratch::Scratch};
+use super::{base::BaseCheckout, environment::Inherited, interrupt, scratch::Scratch, slurm::inside::Allocation};
 use crate::{
     clients::{
         actions::{self, Actions},
         docker::Engine,
         git::Git,
     },
+    history::Past,
     model::{plan::Entry, result::BenchResult, text},
     plan::Planning,
 };
@@ -24,7 +26,7 @@ use crate::{
 pub const LABEL: &str = "bench-action.job";
 
 /// The same in every step of a job, and different in its siblings, which share a run and may share a host.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct JobId(String);
 
 impl JobId {
@@ -62,11 +64,39 @@ pub struct Job<'a> {
     pub stop: CancellationToken,
     /// Follows `stop` by a few seconds.
     pub stop_teardown: CancellationToken,
+    /// Slurm jobs are submitted, and left for `collect`.
+    pub detach: bool,
+    /// The Slurm job that this is running in.
+    pub allocation: Option<&'a Allocation>,
+    /// What the latest measurement was screened against.
+    pub(super) screened: std::sync::Mutex<Option<Past>>,
     pub(super) engine: OnceCell<Engine>,
     pub(super) base: std::sync::OnceLock<Result<BaseCheckout, String>>,
 }
 
-impl Job<'_> {
+impl<'a> Job<'a> {
+    /// A job in `git`'s folder, outside any workflow, whose scripts inherit nothing.
+    pub fn new(id: JobId, git: &'a Git, planning: &'a Planning, scratch: Scratch, stop: CancellationToken) -> Self {
+        Self {
+            id,
+            git,
+            actions: None,
+            planning,
+            root: git.folder().to_owned(),
+            output: scratch.path().to_owned(),
+            scratch,
+            inherited: Inherited::default(),
+            blank: BenchResult::default(),
+            stop_teardown: interrupt::later(&stop),
+            stop,
+            detach: false,
+            allocation: None,
+            screened: Default::default(),
+            engine: Default::default(),
+            base: Default::default(),
+        }
+    }
+
     pub async fn engine(&self) -> Result<&Engine> {
         let login = || self.planning.project.image.as_ref().and_then(|image| image.login());
         self.engine.get_or_try_init(async || Ok(Engine { login: login(), ..Engine::connect().await? })).await

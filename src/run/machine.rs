@@ -30,6 +30,7 @@ pub fn describe() -> Machine {
         arch: std::env::consts::ARCH.to_owned(),
         accelerators: found.kinds().flat_map(|kind| kind.devices.iter().map(|device| device.model.clone())).collect(),
         driver: found.kinds().find_map(|kind| kind.driver.clone()),
+        nodes: None,
     }
 }
 

@@ -16,10 +16,12 @@ mod machine;
 mod past;
 mod preflight;
 mod progress;
+mod question;
 mod scratch;
 mod script;
 pub mod service;
 mod side;
+pub mod slurm;
 pub mod stopwatch;
 
 use std::{collections::HashSet, path::Path, time::Instant};
@@ -54,6 +56,8 @@ pub struct Request<'a> {
     pub token: Option<&'a str>,
     pub planning: &'a Planning,
     pub output: &'a Path,
+    /// Slurm jobs are submitted, and left for `collect`.
+    pub detach: bool,
 }
 
 #[derive(Debug, Default)]
@@ -61,6 +65,16 @@ pub struct Finished {
     pub results: Vec<BenchResult>,
     /// An outside service was to blame for a failure.
     pub service_failed: bool,
+    /// How many benchmarks were left for `collect`.
+    pub detached: usize,
+}
+
+enum Ran {
+    /// Its result is filled in. An outside service may be to blame for a failure.
+    Finished {
+        is_outside: bool,
+    },
+    Detached,
 }
 
 /// Runs each benchmark in turn. One that fails does not stop the rest.
@@ -80,9 +94,19 @@ pub async fn benchmarks(request: Request<'_>) -> Result<Finished> {
     for (index, benchmark) in benchmarks.iter().enumerate() {
         console::info(format!("[{}/{}] {}", index + 1, benchmarks.len(), benchmark.title()));
         let (mut result, started) = (job.blank_result(benchmark), Instant::now());
-        let ran = run_one(&job, benchmark, &mut prepared, &mut result).await;
-        finished.service_failed |= ran.unwrap_or_else(|failure| compare::fail(*failure, &mut result));
-        result.seconds = started.elapsed().as_secs_f64();
+        finished.service_failed |= match run_one(&job, benchmark, &mut prepared, &mut result).await {
+            Ok(Ran::Finished { is_outside }) => is_outside,
+            Ok(Ran::Detached) => {
+                folder.clear(&benchmark.id)?;
+                finished.detached += 1;
+                continue;
+            }
+            Err(failure) => compare::fail(*failure, &mut result),
+        };
+        // A Slurm job has timed itself, without the queue.
+        if benchmark.definition.slurm.is_none() {
+            result.seconds = started.elapsed().as_secs_f64();
+        }
         if let Err(error) = folder.write(&mut result) {
             compare::fail(*Box::<Failure>::from(error), &mut result);
         }
@@ -97,7 +121,7 @@ async fn run_one<'a>(
     benchmark: &'a Benchmark,
     prepared: &mut HashSet<&'a str>,
     result: &mut BenchResult,
-) -> failure::Outcome<bool> {
+) -> failure::Outcome<Ran> {
     if job.stop.is_cancelled() {
         return Err(Failure::cancelled());
     }
@@ -105,11 +129,14 @@ async fn run_one<'a>(
         preflight::prepare(job, &benchmark.runner, &job.output.join(&benchmark.id).join("runner.log")).await?;
         prepared.insert(&benchmark.runner_name);
     }
+    if let Some(settings) = &benchmark.definition.slurm {
+        return slurm::run(job, benchmark, settings, result).await;
+    }
     // What the runner's `setup` started serves the whole job.
     let before = Children::now();
     let ran = compare::run(job, benchmark, result).await;
     before.end_newer().await;
-    Ok(ran?)
+    Ok(Ran::Finished { is_outside: ran? })
 }
 
 /// Judges a tool's existing output as the measurement of the plan's only benchmark. It cannot be repeated, so a suspect stays one.
@@ -145,7 +172,7 @@ pub fn existing_output(request: Request<'_>, output: &[u8], reading: &Reading) -
 
 impl<'a> Job<'a> {
     fn start(request: Request<'a>, folder: &ResultsFolder) -> Result<Self> {
-        let Request { id, git, actions, token, planning, .. } = request;
+        let Request { id, git, actions, token, planning, detach, .. } = request;
         let (plan, stop, scratch) = (&planning.plan, interrupt::listen(), Scratch::make(&id)?);
         // A head that is not the one checked out, as for a comment's run, gets a checkout of its own.
         let elsewhere = plan.head.as_ref().filter(|head| git.commit("HEAD").as_ref() != Some(head));
@@ -164,22 +191,8 @@ impl<'a> Job<'a> {
             ..BenchResult::default()
         };
         let inherited = Inherited::from_env(&planning.project.credential_variables, token);
-        let (output, stop_teardown) = (folder.path.clone(), interrupt::later(&stop));
-        Ok(Self {
-            id,
-            git,
-            actions,
-            planning,
-            root,
-            output,
-            scratch,
-            inherited,
-            blank,
-            stop,
-            stop_teardown,
-            engine: Default::default(),
-            base: Default::default(),
-        })
+        let output = folder.path.clone();
+        Ok(Self { actions, root, output, inherited, blank, detach, ..Self::new(id, git, planning, scratch, stop) })
     }
 
     fn blank_result(&self, benchmark: &Benchmark) -> BenchResult {
@@ -190,7 +203,9 @@ impl<'a> Job<'a> {
             vars: benchmark.vars.clone(),
             workload: benchmark.workload(),
             info: benchmark.definition.info.clone(),
-            executor: if benchmark.definition.container.is_some() { "docker" } else { "host" }.to_owned(),
+            executor: benchmark.definition.executor().to_owned(),
+            // Only a Slurm job can describe its nodes.
+            machine: if benchmark.definition.slurm.is_some() { Default::default() } else { self.blank.machine.clone() },
             runner: benchmark.runner_name.clone(),
             started: Timestamp::now(),
             ..self.blank.clone()

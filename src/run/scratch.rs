@@ -44,18 +44,22 @@ fn host_name() -> String {
 
 impl Scratch {
     pub fn make(job: &JobId) -> Result<Self> {
+        Self::make_in(&parent(), job)
+    }
+
+    pub fn make_in(parent: &Path, job: &JobId) -> Result<Self> {
         let attempt = || -> Result<Self> {
             let folder = tempfile::Builder::new()
                 .prefix(&prefix(job))
                 .permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700))
-                .tempdir_in(parent())?;
+                .tempdir_in(parent)?;
             let mut owner = File::create(folder.path().join(OWNER))?;
             // Some network file systems have no locks; `cancel` then ends the job's scripts but not us.
             let _ = owner.try_lock();
             write!(owner, "{} {}", host_name(), std::process::id())?;
             Ok(Self { folder, _owner: owner })
         };
-        attempt().with_context(|| format!("cannot make a temporary folder in {}", parent().display()))
+        attempt().with_context(|| format!("cannot make a temporary folder in {}", parent.display()))
     }
 
     pub fn path(&self) -> &Path {

@@ -15,7 +15,10 @@ pub fn hardware(results: &[&BenchResult], room: usize) -> Value {
     let mut kinds: IndexMap<_, Vec<&BenchResult>> = IndexMap::new();
     for result in results.iter().filter(|result| !result.machine.cpu.is_empty()) {
         let machine = &result.machine;
-        kinds.entry((&result.runner, &machine.cpu, machine.cores, &machine.accelerators)).or_default().push(result);
+        kinds
+            .entry((&result.runner, &machine.cpu, machine.cores, &machine.accelerators, machine.nodes))
+            .or_default()
+            .push(result);
     }
     let view = |results: &Vec<&BenchResult>| {
         let machine = &results[0].machine;
@@ -24,6 +27,7 @@ pub fn hardware(results: &[&BenchResult], room: usize) -> Value {
             runner => name(&results[0].runner),
             cpu => name(&machine.cpu),
             cores => machine.cores,
+            nodes => machine.nodes.filter(|nodes| *nodes > 1),
             memory => (machine.memory > 0).then(|| unit::display(machine.memory as f64, "B")),
             accelerators => accelerators.map(|alike| name(&format!("{} × {}", alike.len(), alike[0]))).collect::<Value>(),
             driver => machine.driver.as_deref().map(name),

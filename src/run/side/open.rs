@@ -17,6 +17,7 @@ use crate::{
         host::Host,
         progress::Progress,
         service::{AsContainer, Prepared, probe::Prober},
+        slurm::InAllocation,
     },
 };
 
@@ -42,12 +43,16 @@ impl Side<'_> {
         self.keep_builds_apart();
         self.connect().await?;
 
-        self.executor = Some(match &definition.container {
-            Some(container) => {
+        self.executor = Some(match (self.job.allocation, &definition.container) {
+            (Some(allocation), container) => {
+                self.image = container.as_ref().map(|container| container.image.clone());
+                Arc::new(InAllocation::start(allocation, definition, self.host(), &self.folders, &self.job.stop).await?)
+            }
+            (None, Some(container)) => {
                 let (containers, image) = self.image_of(container).await?;
                 Arc::new(InContainer::start(&containers, container, &image).await?)
             }
-            None => Arc::new(self.host()),
+            (None, None) => Arc::new(self.host()),
         });
         if let Some(setup) = &definition.setup {
             self.execute(&self.script("setup", setup), &self.log("setup")?, &self.job.stop).await?;
@@ -72,7 +77,7 @@ impl Side<'_> {
     /// Checks for every device before any image is pulled.
     async fn connect(&mut self) -> anyhow::Result<()> {
         let definition = &self.benchmark.definition;
-        if definition.containers().next().is_none() {
+        if self.job.allocation.is_some() || definition.containers().next().is_none() {
             return Ok(());
         }
         definition

@@ -1,0 +1,4 @@
+runners:
+  default:
+    labels: [self-hosted, login]
+    slurm: {queue-timeout: 12h}

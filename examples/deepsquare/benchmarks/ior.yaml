@@ -1,0 +1,4 @@
+suite:
+  name: ior
+  storage: [/scratch, {path: /tmp, local: true}]
+timeout: 2h

@@ -1,0 +1,1 @@
+suite: {name: osu, ucx: true}

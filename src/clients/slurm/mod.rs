@@ -1,0 +1,161 @@
+//! Slurm, through its command-line programs.
+
+mod replies;
+
+use std::{
+    ffi::OsString,
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+    process::Stdio,
+    time::Duration,
+};
+
+use anyhow::{Context, Result, anyhow};
+use nix::unistd::{Uid, User};
+use tokio::{io::AsyncWriteExt, process::Command};
+
+pub use self::replies::{Node, Partition, Queued, State};
+use crate::model::error::{Outside, outside};
+
+/// The programs retry by themselves while a controller restarts.
+const LONGEST_CALL: Duration = Duration::from_secs(120);
+
+/// All that the programs see of our environment: `SBATCH_*`, `SQUEUE_*` and the like would change what they do.
+const KEPT: [&str; 6] = ["PATH", "HOME", "LD_LIBRARY_PATH", "SLURM_CONF", "SLURM_CONF_SERVER", "KRB5CCNAME"];
+
+/// What they say when the controller, not the request, is at fault.
+const UNREACHABLE: [&str; 5] =
+    ["Unable to contact", "Socket timed out", "Zero Bytes", "temporarily unable", "authentication error"];
+
+/// The cluster, as one user sees it.
+#[derive(Debug, Clone, Default)]
+pub struct Cluster {
+    /// Someone other than us.
+    user: Option<User>,
+}
+
+/// The first executable `name` on the PATH.
+pub fn find_program(name: &str) -> Option<PathBuf> {
+    let is_program =
+        |file: &PathBuf| file.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0);
+    std::env::split_paths(&std::env::var_os("PATH")?).map(|folder| folder.join(name)).find(is_program)
+}
+
+pub fn require(name: &str) -> Result<PathBuf> {
+    find_program(name).with_context(|| {
+        format!("`{name}` is not on the PATH; run this on a machine that can submit to Slurm, with the host action")
+    })
+}
+
+/// Whether this machine is set up for a cluster, as opposed to only having the programs.
+pub fn is_configured() -> bool {
+    let files = ["/etc/slurm/slurm.conf", "/etc/slurm-llnl/slurm.conf", "/run/slurm/conf/slurm.conf"];
+    find_program("squeue").is_some()
+        && (["SLURM_CONF", "SLURM_CONF_SERVER"].iter().any(|name| std::env::var_os(name).is_some())
+            || files.iter().any(|file| Path::new(file).exists()))
+}
+
+impl Cluster {
+    pub fn as_user(name: Option<&str>) -> Result<Self> {
+        let look_up = |name| User::from_name(name)?.with_context(|| format!("this machine has no user `{name}`"));
+        Ok(Self { user: name.map(look_up).transpose()?.filter(|user| user.uid != Uid::effective()) })
+    }
+
+    pub fn other_user(&self) -> Option<&User> {
+        self.user.as_ref()
+    }
+
+    /// Submits `script` with exactly these variables, which go through a pipe so that no file or command line has them.
+    pub async fn submit(&self, script: &Path, variables: &[(OsString, OsString)]) -> Result<u64> {
+        let record = |(name, value): &(OsString, OsString)| {
+            [name.as_encoded_bytes(), b"=", value.as_encoded_bytes(), b"\0"].concat()
+        };
+        let input: Vec<_> = variables.iter().flat_map(record).collect();
+        // `--export-file` takes no descriptor below 3.
+        let shell = r#"exec "$0" --parsable --export-file=3 "$1" 3<&0 </dev/null"#;
+        let sbatch = require("sbatch")?;
+        let said =
+            self.call("sh", &["-c", shell, &sbatch.to_string_lossy(), &script.to_string_lossy()], &input).await?;
+        replies::job_id(&said).with_context(|| format!("sbatch gave no job id: {said}")).outside()
+    }
+
+    /// `None` if neither the controller nor the accounts know the job.
+    pub async fn state(&self, id: u64, name: &str) -> Result<Option<State>> {
+        let id = id.to_string();
+        match self.call("scontrol", &["--oneliner", "show", "job", &id], b"").await {
+            Ok(said) => {
+                let (found, state) = replies::shown(&said).context("scontrol gave no state").outside()?;
+                // A controller that lost its state gives ids out again.
+                if found == name {
+                    return Ok(Some(state));
+                }
+            }
+            Err(error) if error.to_string().contains("Invalid job id") => {}
+            Err(error) => return Err(error),
+        }
+        for source in ["--allocations", "--completion"] {
+            let arguments = [source, "--noheader", "--parsable2", "--format=JobName,State,ExitCode", "--jobs", &id];
+            let said = self.call("sacct", &arguments, b"").await.unwrap_or_default();
+            if let Some(state) = replies::accounted(&said, name) {
+                return Ok(Some(state));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The partition of that name, or the default one.
+    pub async fn partition(&self, name: Option<&str>) -> Result<Partition> {
+        let mut arguments = vec!["--noheader", "--Node", "--format", replies::NODE_FORMAT];
+        arguments.extend(name.into_iter().flat_map(|name| ["--partition", name]));
+        Ok(replies::partition(&self.call("sinfo", &arguments, b"").await?, name.is_none()))
+    }
+
+    /// The jobs that have not ended.
+    pub async fn queue(&self) -> Result<Vec<Queued>> {
+        let arguments = ["--noheader", "--all", "--format", replies::QUEUE_FORMAT];
+        Ok(replies::queue(&self.call("squeue", &arguments, b"").await?))
+    }
+
+    pub async fn cancel(&self, id: u64, name: &str) -> Result<()> {
+        self.call("scancel", &["--quiet", "--name", name, &id.to_string()], b"").await.map(drop)
+    }
+
+    fn command(&self, program: &str) -> Result<Command> {
+        let program = require(program)?;
+        let kept = KEPT.into_iter().filter_map(|name| Some((name, std::env::var(name).ok()?)));
+        let mut command = Command::new(&program);
+        match &self.user {
+            None => {}
+            Some(user) if Uid::effective().is_root() => drop(command.uid(user.uid.into()).gid(user.gid.into())),
+            Some(user) => {
+                command =
+                    Command::new(find_program("sudo").context("submitting as another `user` needs root or sudo")?);
+                command.args(["-n", "-u", &user.name, "--", "env"]);
+                command.args(kept.clone().map(|(name, value)| format!("{name}={value}"))).arg(program);
+            }
+        }
+        // In a group of its own, so that Ctrl-C cannot come between a submission and its id.
+        command.env_clear().envs(kept).current_dir("/").process_group(0).kill_on_drop(true);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        Ok(command)
+    }
+
+    async fn call(&self, program: &str, arguments: &[&str], input: &[u8]) -> Result<String> {
+        let mut child =
+            self.command(program)?.args(arguments).spawn().with_context(|| format!("cannot start {program}"))?;
+        let exchange = async {
+            if let Some(mut stdin) = child.stdin.take() {
+                // If it ends without reading, it says why.
+                let _ = stdin.write_all(input).await;
+            }
+            child.wait_with_output().await
+        };
+        let output = tokio::time::timeout(LONGEST_CALL, exchange).await.context("Slurm did not answer").outside()??;
+        if output.status.success() {
+            return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
+        }
+        let said = String::from_utf8_lossy(if output.stderr.is_empty() { &output.stdout } else { &output.stderr });
+        let error = anyhow!("{}", said.trim().replace('\n', "; "));
+        Err(if UNREACHABLE.iter().any(|words| said.contains(words)) { outside(error) } else { error })
+    }
+}

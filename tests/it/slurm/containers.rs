@@ -1,0 +1,61 @@
+//! A `container` on Slurm, with stand-ins for Apptainer and Pyxis.
+
+use super::{Cluster, repo_with, value};
+use crate::support::Exits;
+
+#[test]
+fn apptainer_pulls_once_and_runs_scripts_once_or_as_each_task() {
+    let Some(cluster) = Cluster::start() else { return };
+    cluster.install(
+        "apptainer",
+        r#"[[ $1 != pull ]] || { echo "$3" | tee "$2" >>"$HOME/pulls" && exit; }
+[[ $1 == exec && $2 == --no-eval && $3 == --bind && $4 == *,/data:/in:ro && $5 == --pwd ]]
+cd "$6"
+IMAGE=$(cat "$7") PASSED=$APPTAINERENV_OWN exec "${@:8}""#,
+    );
+    let repo = repo_with(
+        r#"
+matrix: {each: [false, true]}
+slurm: {nodes: 2, each-task: "{{ each }}"}
+container: {image: "debian:12", mounts: "/data:/in:ro", env: {OWN: "$(id) a,b"}}
+repeat: 2
+run: echo "$IMAGE $PASSED" > "$BENCH_OUTPUT/$SLURMD_NODENAME"; test -d benchmarks
+"#,
+    );
+    cluster.bench(&repo, &["run"]).exits(0);
+    for file in ["a-each-false/output/n1", "a-each-true/output/n1", "a-each-true/output/n2"] {
+        assert_eq!(repo.read(format!("bench-results/{file}")), "docker://debian:12 $(id) a,b\n");
+    }
+    assert!(!repo.root.join("bench-results/a-each-false/output/n2").exists());
+    assert_eq!(repo.read(repo.beside("pulls")).lines().count(), 2);
+
+    cluster.install("speedtest", r#"echo "in $IMAGE"; exit 9"#);
+    repo.write("benchmarks/a.yaml", "suite: speedtest\ncontainer: {image: tools, mounts: '/data:/in:ro'}");
+    cluster.bench(&repo, &["run"]).exits(1).says("in docker://tools").says("exited with code 9");
+}
+
+#[test]
+fn pyxis_gets_the_image_the_mounts_and_the_variables_and_its_start_is_not_timed() {
+    let Some(cluster) = Cluster::start() else { return };
+    cluster.install(
+        "srun",
+        r#"[[ $1 != --help ]] || exec echo --container-image
+for word; do
+  if [[ $word == --container-* ]]; then echo "$word" >>"$HOME/pyxis"; else rest+=("$word"); fi
+done
+[[ $* != *"internal time"* ]] || sleep 5
+PATH=${PATH#*:} exec srun "${rest[@]}""#,
+    );
+    let repo = repo_with(
+        "slurm: {nodes: 2}\ncontainer: {image: 'nvcr.io/nvidia/tool:1', mounts: '/data:/in:ro', privileged: true}\nenv: {WORD: hi}\nrun: echo $WORD from $SLURMD_NODENAME",
+    );
+    cluster.bench(&repo, &["run"]).exits(0).says("hi from n1").never_says("hi from n2");
+    let flags = repo.read(repo.beside("pyxis"));
+    let workdir = format!("--container-workdir={}\n", repo.root.display());
+    for words in ["--container-image=nvcr.io#nvidia/tool:1\n", ",/data:/in:ro\n", ",WORD,BENCH_OUTPUT\n", &workdir] {
+        assert!(flags.contains(words), "no {words} in {flags}");
+    }
+    let result = repo.result("a");
+    assert!(value(&result, "time") < 5.0);
+    assert!(result["warnings"][0].as_str().unwrap().contains("`privileged`"));
+}

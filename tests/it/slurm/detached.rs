@@ -1,0 +1,65 @@
+//! `run --detach` and `collect`.
+
+use serde_json::json;
+
+use super::{Cluster, leftovers, repo_with};
+use crate::support::{Exits, wait_until};
+
+#[test]
+fn a_detached_pair_is_collected_after_the_workspace_was_wiped() {
+    let Some(cluster) = Cluster::start() else { return };
+    let repo = repo_with(
+        "slurm: {partition: paused}\ncompare: paired\nsecrets: KEY\nsetup: git cat-file -e HEAD; echo $KEY\nrun: cat cost\nresults: json",
+    );
+    let cost = |cost| format!(r#"[{{"name": "cost", "value": {cost}, "unit": "ms"}}]"#);
+    repo.commit(&[("cost", &cost(100))]);
+    let head = repo.commit(&[("cost", &cost(50))]);
+    cluster.bench(&repo, &["run", "--all", "--base", "HEAD~", "--detach"]).env("KEY", "own-secret").exits(0);
+    assert_eq!(cluster.states(), "PENDING");
+    assert!(!repo.root.join("bench-results/a").exists());
+
+    std::fs::remove_dir_all(&repo.root).unwrap();
+    std::fs::create_dir(&repo.root).unwrap();
+    cluster.program("scontrol").args(["update", "PartitionName=paused", "State=UP"]).exits(0);
+    cluster.bench(&repo, &["collect"]).exits(0).says("***").never_says("own-secret");
+    let result = repo.result("a");
+    assert_eq!((&result["verdict"], &result["commit"], leftovers(&repo)), (&json!("improved"), &json!(head), 0));
+    cluster.bench(&repo, &["collect"]).exits(0).says("No detached Slurm job");
+}
+
+#[test]
+fn a_workflow_run_collects_its_own_jobs() {
+    let Some(cluster) = Cluster::start() else { return };
+    let repo = repo_with("slurm: {}\nrun: 'true'");
+    let step = |run: &str, args: &[&str]| {
+        cluster.reach(repo.step("workflow_dispatch", &json!({}), args)).env("GITHUB_RUN_ID", run).exits(0)
+    };
+    step("1", &["run", "--all", "--detach"]);
+    step("2", &["run", "--all", "--detach"]);
+    step("1", &["collect"]).says("Leaving 1 detached job");
+    assert_eq!(repo.result("a")["workflow"]["run"], 1);
+    step("3", &["collect"]);
+    assert_eq!((&repo.result("a")["workflow"]["run"], &*repo.outputs()["status"]), (&json!(2), "passed"));
+}
+
+#[test]
+fn a_forgotten_job_is_judged_by_the_accounts_or_else_by_what_it_left() {
+    let accounts = tempfile::NamedTempFile::new().unwrap();
+    let with_accounts = format!("JobCompType=jobcomp/filetxt\nJobCompLoc={}", accounts.path().display());
+    for (settings, words) in [(&*with_accounts, "cancelled from outside"), ("", "Slurm has forgotten")] {
+        let Some(mut cluster) = Cluster::with(settings, 0) else { return };
+        let repo = repo_with("slurm: {}\nrun: 'true'");
+        repo.commit(&[("benchmarks/b.yaml", "slurm: {partition: paused}\nrun: 'true'")]);
+        cluster.bench(&repo, &["run", "--detach"]).exits(0);
+        cluster.wait_for("COMPLETED PENDING");
+        cluster.bench(&repo, &["cancel"]).exits(0).says("Cancelled 1 Slurm job");
+
+        cluster.stop_controller();
+        std::fs::remove_dir_all(cluster.path("state")).unwrap();
+        cluster.start_controller();
+        wait_until("the controller answers", || cluster.ask("scontrol", &["ping"]).contains("UP"));
+        cluster.bench(&repo, &["collect"]).exits(1);
+        assert_eq!(repo.result("a")["status"], "passed");
+        assert!(repo.result("b")["problems"].to_string().contains(words), "{}", repo.result("b"));
+    }
+}

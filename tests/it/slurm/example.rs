@@ -1,0 +1,36 @@
+//! `examples/deepsquare`, under act.
+
+use std::fs;
+
+use serde_json::json;
+
+use super::{Cluster, suites::LOOPBACK};
+use crate::{
+    actions::{
+        act::{self, Act},
+        project,
+    },
+    support::{Exits, Repo},
+};
+
+#[test]
+fn the_cluster_measures_itself_on_demand() {
+    act::isolated(|| {
+        let Some(cluster) = Cluster::start() else { return };
+        let (repo, example) = (Repo::with(&[]), project().join("examples/deepsquare"));
+        for file in walkdir::WalkDir::new(&example).into_iter().flatten().filter(|file| file.file_type().is_file()) {
+            repo.write(file.path().strip_prefix(&example).unwrap(), fs::read(file.path()).unwrap());
+        }
+        // This cluster has no GPUs, so no use for NVIDIA's image either.
+        let hpl = repo.read("benchmarks/hpl.yaml");
+        let hpl: Vec<_> = hpl.lines().filter(|line| !line.starts_with("container:")).chain([LOOPBACK]).collect();
+        repo.commit(&[("benchmarks/hpl.yaml", &hpl.join("\n"))]);
+
+        let act = Act::new(&repo);
+        let inputs = json!({"inputs": {"suite": "hpl", "memory": "0.01%", "block-size": "32"}});
+        let mut run = act.command(&act.on_main("workflow_dispatch", inputs));
+        run.arg(format!("--env=SLURM_CONF={}", cluster.path("slurm.conf").display()));
+        run.exits(0).says("HPL_N=192").says("flop/s");
+        assert_eq!(cluster.states(), "COMPLETED");
+    });
+}

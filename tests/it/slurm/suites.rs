@@ -1,0 +1,128 @@
+//! The suites: HPL and iperf3 for real, and the others with stand-ins for their tools.
+
+use super::{Cluster, repo_with, value};
+use crate::{
+    actions::project,
+    support::{Exits, Repo, rig},
+};
+
+/// Keeps Open MPI on loopback, and lets two nodes share one machine's cores.
+pub const LOOPBACK: &str =
+    "env: {OMPI_MCA_oob_tcp_if_include: lo, OMPI_MCA_btl_tcp_if_include: lo, OMPI_MCA_btl: 'self,tcp',
+  OMPI_MCA_hwloc_base_binding_policy: none, OMPI_MCA_mpi_yield_when_idle: 1, OMPI_MCA_rtc_hwloc_vmhole: none}";
+
+/// Installs a tool that notes each call, and whose first task then runs `script`.
+fn stand_in(cluster: &Cluster, name: &str, script: &str) {
+    let fixtures = project().join("tests/fixtures/formats");
+    cluster.install(
+        name,
+        &format!(
+            r#"echo "$SLURMD_NODENAME${{UCX_NET_DEVICES:+ $UCX_NET_DEVICES}} {name} $*" >>"$HOME/calls"
+[[ ${{OMPI_COMM_WORLD_RANK:-$SLURM_PROCID}} == 0 ]] || exit 0
+cd '{}'
+{script}"#,
+            fixtures.display()
+        ),
+    );
+}
+
+fn calls(repo: &Repo) -> Vec<String> {
+    let mut calls: Vec<_> = repo.read(repo.beside("calls")).lines().map(|call| call.trim().to_owned()).collect();
+    calls.sort();
+    calls
+}
+
+#[test]
+fn hpl_sizes_itself_to_the_partition_and_reaches_a_report() {
+    let Some(cluster) = Cluster::start() else { return };
+    let repo = repo_with(&format!("suite: {{name: hpl, memory: 0.01%, block-size: 32}}\n{LOOPBACK}"));
+    cluster.bench(&repo, &["run"]).exits(0).says("PASSED");
+    assert!(value(&repo.result("a"), "flops") > 0.0);
+    // Two nodes of 2000 MB and two cores.
+    let output = repo.read("bench-results/a/output/hpccoutf.txt");
+    for fact in ["HPL_N=192", "HPL_NB=32", "HPL_nprow=2", "HPL_npcol=2"] {
+        assert!(output.lines().any(|line| line == fact), "no {fact} in {output}");
+    }
+    repo.bench(&["report"]).exits(0).says("flop/s");
+}
+
+#[test]
+fn network_measures_between_two_nodes_and_reaches_a_report() {
+    let Some(cluster) = rig::has("tools").then(Cluster::start).flatten() else { return };
+    let repo = repo_with(&format!("suite: {{name: network, duration: 1s, port: {}}}\nrepeat: 2", rig::free_port()));
+    cluster.bench(&repo, &["run"]).exits(0);
+    assert!(value(&repo.result("a"), "throughput") > 0.0);
+    repo.bench(&["report"]).exits(0).says("bit/s");
+}
+
+#[test]
+fn osu_runs_its_three_tests_with_each_nodes_own_device() {
+    let Some(cluster) = Cluster::start() else { return };
+    stand_in(&cluster, "osu_latency", "head -n 5 osu/three-tests.txt");
+    stand_in(
+        &cluster,
+        "osu_bibw",
+        r"printf '# OSU MPI Bi-Directional Bandwidth Test v7.4\n# Size  Bandwidth (MB/s)\n1024  20.0\n'",
+    );
+    stand_in(&cluster, "osu_alltoall", "tail -n 5 osu/three-tests.txt");
+    let repo = repo_with("suite: {name: osu, mpi: none, ucx-affinity: 'mlx5_0:1|mlx5_1:1'}");
+    cluster.bench(&repo, &["run"]).exits(0);
+    let on = |node| ["alltoall", "bibw", "latency"].map(|test| format!("{node} osu_{test}"));
+    assert_eq!(calls(&repo), [on("n1 mlx5_0:1"), on("n2 mlx5_1:1")].concat());
+    assert_eq!(value(&repo.result("a"), "bi-directional-bandwidth/1024"), 20e6);
+}
+
+#[test]
+fn ior_measures_each_folder_in_its_own_way_and_takes_a_path_as_text() {
+    let Some(cluster) = Cluster::start() else { return };
+    stand_in(&cluster, "ior", r#"for word; do [[ $word != summaryFile=* ]] || cp ior/summary.csv "${word#*=}"; done"#);
+    let repo = repo_with(&format!(
+        "vars: {{disk: x}}\nsuite: {{name: ior, storage: [/shared, {{path: '{{{{ disk }}}}', local: true}}]}}\n{LOOPBACK}"
+    ));
+    cluster.bench(&repo, &["run", "--set", "disk=/it's $(touch x)"]).exits(0);
+    let calls = calls(&repo);
+    let count = |words: &str| calls.iter().filter(|call| call.contains(words)).count();
+    assert_eq!(count("-a MPIIO -c -C -w -r -e -i 5 -t 2097152 -b 5368709120 -o /shared/bench-ior-1 "), 4, "{calls:?}");
+    assert_eq!(count("-a POSIX -F -w -r -e -i 5 -t 2097152 -b 5368709120 -o /it's $(touch x)/bench-ior-1 "), 4);
+    assert_eq!(value(&repo.result("a"), "shared/write-bandwidth"), 200.0 * 1024.0 * 1024.0);
+}
+
+#[test]
+fn nccl_has_a_task_for_each_gpu_and_speedtest_one_in_all() {
+    let Some(cluster) = Cluster::with("", 1) else { return };
+    stand_in(&cluster, "all_reduce_perf", "cat nccl/all-reduce.txt");
+    stand_in(&cluster, "speedtest", "cat speedtest/ookla.json");
+    let repo = repo_with("suite: {name: nccl, mpi: none}");
+    repo.commit(&[("benchmarks/b.yaml", "suite: speedtest\nslurm: {flags: --nodelist=n2}")]);
+    cluster.bench(&repo, &["run"]).exits(0);
+    let reduce = |node| format!("{node} all_reduce_perf -b 8 -e 1073741824 -f 2 -g 1");
+    let speedtest = "n2 speedtest --accept-license --accept-gdpr --format=json".to_owned();
+    assert_eq!(calls(&repo), [reduce("n1"), reduce("n2"), speedtest]);
+    assert!(value(&repo.result("a"), "mean-bus-bandwidth") > 0.0 && value(&repo.result("b"), "download") > 0.0);
+}
+
+#[test]
+fn every_suites_script_passes_shellcheck() {
+    if !rig::has("linters") {
+        return;
+    }
+    let with_mpi = ["hpl", "osu", "ior", "nccl"].into_iter().flat_map(|name| {
+        ["", ", launcher: mpirun", ", mpi: pmi2, ucx-affinity: a|b, program: /my tools, arguments: [-x, a b]"]
+            .map(|options| format!("{name}{options}"))
+    });
+    let repo = Repo::with(&[]);
+    for (index, suite) in with_mpi.chain(["speedtest", "network", "network, port: 5201"].map(String::from)).enumerate()
+    {
+        let shape = "slurm: {nodes: 2, gpus-per-node: 2, cpus-per-node: 8, memory-per-node: 64G}";
+        repo.write(format!("benchmarks/s{index}.yaml"), format!("{shape}\nsuite: {{name: {suite}}}"));
+    }
+    let printed = repo.bench(&["run", "--dry-run"]).exits(0).stdout;
+    let parts: Vec<_> = printed.split("# ==> ").filter_map(|part| part.split_once(" <==\n")).collect();
+    assert_eq!(parts.iter().filter(|(title, _)| title.ends_with(": run")).count(), 15);
+    let mut shellcheck = repo.program("shellcheck");
+    for (title, script) in parts {
+        repo.write(title, script);
+        shellcheck.arg(title);
+    }
+    shellcheck.arg("--shell=bash").exits(0);
+}
