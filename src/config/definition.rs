@@ -185,6 +185,9 @@ impl Definition {
             );
         }
         for (index, service) in self.service.iter().enumerate() {
+            if service.name.is_some() && self.service[..index].iter().any(|earlier| earlier.name == service.name) {
+                wrong(&["service", &index.to_string(), "name"], "two services have this name", None);
+            }
             if let Err((message, help)) = service.check() {
                 wrong(&["service", &index.to_string()], message, Some(help));
             } else if self.slurm.is_some() && service.container.is_some() {
@@ -222,6 +225,16 @@ impl Definition {
     /// Whether it is measured against a checkout of the base, if there is a base and time allows.
     pub fn may_pair(&self) -> bool {
         self.compare == Compare::Paired || (self.compare == Compare::Auto && self.service.is_empty())
+    }
+
+    /// Whether `setup` leaves a program running where both sides of a pair would reach it.
+    pub fn serves_from_setup(&self) -> bool {
+        let shares_a_network =
+            self.container.as_ref().is_none_or(|container| container.network.as_deref() == Some("host"));
+        shares_a_network
+            && self.setup.as_ref().is_some_and(|setup| {
+                setup.split_whitespace().any(|word| word == "&") && !setup.split_whitespace().any(|word| word == "wait")
+            })
     }
 
     /// Its own container and those of its services.

@@ -153,11 +153,3 @@ impl Email {
         self.password_env.as_deref().unwrap_or("SMTP_PASSWORD")
     }
 }
-
-impl Notify {
-    /// The variables that hold the channels' credentials.
-    pub fn credential_variables(&self) -> impl Iterator<Item = &str> {
-        let email = self.email.iter().flat_map(|email| [email.username_variable(), email.password_variable()]);
-        self.slack.iter().map(Slack::webhook_variable).chain(email)
-    }
-}

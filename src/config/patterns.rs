@@ -1,8 +1,9 @@
 //! Globs over paths in the repository.
 
-use std::path::Path;
+use std::{path::Path, sync::LazyLock};
 
 use globset::{Glob, GlobBuilder, GlobSet};
+use regex::Regex;
 use serde::Deserialize;
 
 use super::values::RepoPath;
@@ -41,6 +42,12 @@ impl Pattern {
         }
     }
 
+    /// Brackets match one of their characters, or else themselves, as in `app/[id]/page.ts`.
+    fn compiled(&self) -> Result<Glob, globset::Error> {
+        static CLASS: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\[([\w.-]+)\]").expect("a valid pattern"));
+        compile(&CLASS.replace_all(&self.glob, r"{[$1],\[$1\]}")).or_else(|_| compile(&self.glob))
+    }
+
     pub fn excludes(&self) -> bool {
         self.excludes
     }
@@ -62,7 +69,7 @@ pub struct Matcher {
 impl Matcher {
     pub fn new<'a>(patterns: impl IntoIterator<Item = &'a Pattern>) -> Self {
         let (globs, excludes): (Vec<_>, _) =
-            patterns.into_iter().filter_map(|pattern| Some((compile(&pattern.glob).ok()?, pattern.excludes))).unzip();
+            patterns.into_iter().filter_map(|pattern| Some((pattern.compiled().ok()?, pattern.excludes))).unzip();
         Self { globs: GlobSet::new(globs).expect("globs that compile alone compile together"), excludes }
     }
 
@@ -83,7 +90,8 @@ mod tests {
 
     #[test]
     fn folders_cover_their_files_and_the_last_match_decides() {
-        let patterns = ["./src/", "!src/**/*.md", "*.lock"].map(|text| Pattern::try_from(text.to_owned()).unwrap());
+        let patterns =
+            ["./src/", "!src/**/*.md", "*.lock", "app/[id]/*"].map(|text| Pattern::try_from(text.to_owned()).unwrap());
         let matcher = Matcher::new(&patterns);
         for (path, matches) in [
             ("src/a/b.rs", true),
@@ -91,6 +99,8 @@ mod tests {
             ("Cargo.lock", true),
             ("a/Cargo.lock", false),
             ("srcs/a", false),
+            ("app/[id]/p.ts", true),
+            ("app/i/p.ts", true),
         ] {
             assert_eq!(matcher.matches(path), matches, "{path}");
         }

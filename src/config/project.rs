@@ -116,6 +116,20 @@ impl Project {
         }
         let project: Self = yaml::read(&node, mistakes).unwrap_or_default();
         project.check_aliases(&node, mistakes);
+        // Elsewhere an empty value switches a key off, which nobody means by writing `issue:`.
+        for entry in node
+            .get("notify")
+            .iter()
+            .flat_map(|notify| notify.entries())
+            .filter(|entry| matches!(entry.value.kind, yaml::Kind::Null))
+        {
+            mistakes.push(
+                entry
+                    .key_place
+                    .error(format!("`{}` has no settings", entry.key))
+                    .help(format!("write `{}: {{}}` for the defaults, or remove it", entry.key)),
+            );
+        }
         Self { credential_variables: credential_variables(&node), ..project }
     }
 

@@ -82,6 +82,14 @@ fn axes(sweep: &Node, pins: &IndexMap<String, String>) -> Result<IndexMap<String
             Some(value) => vec![vars::typed(value)],
             None => entry.value.items().iter().map(Node::to_json).collect(),
         };
+        if let Some(meant) =
+            text::closest(&entry.key, ["include", "exclude"]).filter(|_| values.iter().all(Value::is_object))
+        {
+            return Err(entry
+                .key_place
+                .error(format!("`{}` would be an axis", entry.key))
+                .help(format!("did you mean `{meant}`?")));
+        }
         if values.is_empty() || values.contains(&Value::Null) {
             return Err(entry
                 .key_place

@@ -62,15 +62,26 @@ impl Tree {
         }
     }
 
-    /// The file that `path` is a symbolic link to.
+    /// Where `path` really is, if a symbolic link is on the way to it.
     pub fn link_target(&self, path: &str) -> Option<String> {
         let root = match self {
             Self::Folder(root) => root,
             Self::Commit(_) => return None,
             Self::With(tree, _) => return tree.link_target(path),
         };
-        let link = Some(root.join(path)).filter(|link| link.is_symlink())?;
-        Some(link.canonicalize().ok()?.strip_prefix(root.canonicalize().ok()?).ok()?.to_string_lossy().into_owned())
+        Path::new(path)
+            .ancestors()
+            .take_while(|part| part.parent().is_some())
+            .find(|part| root.join(part).is_symlink())?;
+        Some(
+            root.join(path)
+                .canonicalize()
+                .ok()?
+                .strip_prefix(root.canonicalize().ok()?)
+                .ok()?
+                .to_string_lossy()
+                .into_owned(),
+        )
     }
 
     /// A file's text. If it cannot be had, the mistake is laid at `asked_at`.

@@ -50,6 +50,12 @@ impl Store {
     /// Records the runs that passed, each under its `branch`: all of them or none.
     pub fn record(&self, results: &[BenchResult]) -> Result<Recorded> {
         let passed = || results.iter().filter(|result| result.status == Status::Passed && !result.metrics.is_empty());
+        if let Some(result) = passed().find(|result| result.dirty && result.workflow.is_none()) {
+            console::warning(format!(
+                "`{}` measured uncommitted changes, and is recorded as its commit's baseline",
+                result.title()
+            ));
+        }
         let commits: BTreeSet<_> = passed().filter_map(|result| result.commit.as_deref()).collect();
         let times = lineage::commit_times(&self.checkout, &Vec::from_iter(commits));
         self.add(

@@ -59,7 +59,13 @@ pub async fn of_entry(
         enter(&mut plan, &benchmark, Choice::Chosen("it is in this entry".to_owned()));
         benchmarks.push(benchmark);
     }
-    Ok(Planning { plan, project: loaded.project, benchmarks, base_branch: details.base_branch })
+    Ok(Planning {
+        plan,
+        project: loaded.project,
+        benchmarks,
+        base_branch: details.base_branch,
+        head_is_elsewhere: false,
+    })
 }
 
 /// One benchmark for output that exists already. A file named in `request` lends it its name and its limits.
@@ -93,5 +99,5 @@ pub fn of_output(
     let base = revisions.base_if_any(request.base.as_deref(), &head, &mut plan.notes)?;
     (plan.head, plan.pull_request, plan.base) = (head.commit, head.pull_request, base.commit.ok());
     enter(&mut plan, &benchmark, Choice::Chosen("its output was given".to_owned()));
-    Ok(Planning { plan, project, benchmarks: vec![benchmark], base_branch: base.branch })
+    Ok(Planning { plan, project, benchmarks: vec![benchmark], base_branch: base.branch, head_is_elsewhere: false })
 }

@@ -24,7 +24,7 @@ use crate::{
     config::{
         benchmark::Benchmark,
         load::{self, Catalogue, Loaded},
-        project::{Project, Select},
+        project::{self, Project, Select},
         remote::{self, Fetched, Remote},
         tree::Tree,
     },
@@ -57,6 +57,8 @@ pub struct Planning {
     /// Those of `plan.benchmarks`, in the same order.
     pub benchmarks: Vec<Benchmark>,
     pub base_branch: Option<String>,
+    /// The head is not what the working tree holds, so it needs a checkout of its own.
+    pub head_is_elsewhere: bool,
 }
 
 pub async fn make(
@@ -125,11 +127,18 @@ pub async fn make(
             benchmarks.push(benchmark);
         }
     }
+    plan.notes.extend(idle_overrides(&plan.overrides, &benchmarks));
     plan.matrix = Matrix { include: pack::entries(&benchmarks, &plan, base.branch.as_deref())? };
     if request.paths.iter().any(|path| remote::is_url(path)) {
         plan.matrix.include.iter_mut().try_for_each(|entry| pin(entry, &fetched))?;
     }
-    Ok(Planning { plan, project: loaded.project, benchmarks, base_branch: base.branch })
+    Ok(Planning {
+        plan,
+        project: loaded.project,
+        benchmarks,
+        base_branch: base.branch,
+        head_is_elsewhere: !head.is_checked_out,
+    })
 }
 
 fn idle(note: String) -> Planning {
@@ -175,6 +184,18 @@ fn check_request(request: &Request, loaded: &Loaded) -> Result<()> {
     Ok(())
 }
 
+/// A note for each override that changes none of `benchmarks`.
+fn idle_overrides(overrides: &Overrides, benchmarks: &[Benchmark]) -> impl Iterator<Item = String> {
+    let none_has = |has: fn(&Benchmark) -> bool| !benchmarks.is_empty() && !benchmarks.iter().any(has);
+    let image = overrides.image.is_some()
+        && none_has(|it| it.definition.containers().next().is_some() || it.definition.suite.is_some());
+    let instance_type = overrides.instance_type.is_some() && none_has(|it| it.runner.ec2.is_some());
+    let idle = [(image, "image", "a `container`"), (instance_type, "instance-type", "a runner with `ec2`")];
+    idle.into_iter()
+        .filter(|(is_idle, ..)| *is_idle)
+        .map(|(_, flag, what)| format!("`--{flag}` changes nothing: none of the selected benchmarks has {what}."))
+}
+
 /// A choice for each benchmark, in order.
 fn choose(
     git: &Git,
@@ -216,18 +237,27 @@ fn choose_changed(
         .filter(|benchmark| change.defining(benchmark).is_some())
         .map(|benchmark| benchmark.config.clone())
         .collect();
-    let mut before = HashMap::new();
-    if loaded.project.select == Select::Definition && !redefined.is_empty() {
-        // What the base lacks or cannot read counts as changed.
-        let (at_base, _) =
-            load::load_what_is_sound(&Tree::Commit(Objects::open(git, base)?), &Vec::from_iter(redefined), overrides);
-        before.extend(at_base.benchmarks.into_iter().map(|benchmark| (benchmark.id.clone(), benchmark)));
-    }
-    let choices = loaded
+    // What the base lacks or cannot read counts as changed.
+    let at_base = |paths: &[String]| -> Result<HashMap<_, _>> {
+        let (loaded, _) = load::load_what_is_sound(&Tree::Commit(Objects::open(git, base)?), paths, overrides);
+        Ok(loaded.benchmarks.into_iter().map(|benchmark| (benchmark.id.clone(), benchmark)).collect())
+    };
+    let by_definition = loaded.project.select == Select::Definition && !redefined.is_empty();
+    let before = if by_definition { at_base(&Vec::from_iter(redefined))? } else { HashMap::new() };
+    let mut choices: Vec<_> = loaded
         .benchmarks
         .iter()
         .map(|benchmark| change.choose(benchmark, &loaded.project, before.get(&benchmark.id)))
         .collect();
+    if changed.iter().any(|path| project::PATHS.contains(&path.as_str())) {
+        let before = at_base(&[])?;
+        for (benchmark, choice) in loaded.benchmarks.iter().zip(&mut choices) {
+            let is_moved = before.get(&benchmark.id).is_none_or(|before| before.runner != benchmark.runner);
+            if is_moved && matches!(choice, Choice::Unaffected(_)) {
+                *choice = Choice::Chosen("the project file now includes it, or changed its runner".to_owned());
+            }
+        }
+    }
     notes.extend(change.unwatched_note(&loaded.benchmarks, &Catalogue::new(&loaded.project)));
     Ok(choices)
 }

@@ -49,7 +49,8 @@ impl<'a> Revisions<'a> {
             _ => checked_out.clone(),
         };
         Ok(Head {
-            is_checked_out: commit == checked_out,
+            // A head that is named is that commit, not what has been made of it here.
+            is_checked_out: commit == checked_out && !(flag.is_some() && self.actions.is_none() && self.git.is_dirty()),
             is_working_tree: flag.is_none() && self.actions.is_none(),
             commit,
             pull_request: pull_request.map(|pull| PullRequestRef {
@@ -92,10 +93,12 @@ impl<'a> Revisions<'a> {
         let on_default_branch = default_branch.is_none() || own_branch().as_deref() == default_branch;
 
         let (tip, branch) = match (flag, event) {
-            (Some(revision), _) => (
-                self.resolve("--base", revision)?,
-                self.branch_named(revision).or(default_branch.map(str::to_owned)).or_else(own_branch),
-            ),
+            (Some(revision), _) => {
+                let tip = self.resolve("--base", revision)?;
+                let branch =
+                    self.branch_named(revision).or(default_branch.map(str::to_owned)).or_else(|| self.trunk_with(&tip));
+                (tip, branch.or_else(own_branch))
+            }
             (None, _) if let Some(pull_request) = self.pull_request => {
                 (self.base_of(pull_request, head)?, Some(pull_request.base.name.clone()))
             }
@@ -166,6 +169,18 @@ impl<'a> Revisions<'a> {
             .then(|| name.to_owned())
     }
 
+    /// The default branch, if `commit` is on it.
+    fn trunk_with(&self, commit: &str) -> Option<String> {
+        let remote_default = self.git.run(&["symbolic-ref", "--quiet", "--short", "refs/remotes/origin/HEAD"]).ok();
+        let has_it = |branch: &&str| self.git.run(&["merge-base", "--is-ancestor", commit, branch]).is_ok();
+        remote_default
+            .as_deref()
+            .into_iter()
+            .chain(["main", "master"])
+            .find(has_it)
+            .map(|branch| short_name(branch).to_owned())
+    }
+
     /// The commit that `revision` names, fetched if need be.
     fn resolve(&self, what: &str, revision: &str) -> Result<String> {
         let name = short_name(revision);
@@ -179,7 +194,9 @@ impl<'a> Revisions<'a> {
         match commit {
             Some(commit) if self.git.obtain(&commit)? => Ok(commit),
             _ => {
-                bail!("{what} is `{revision}`, which is no commit, branch or tag here or on origin; check its spelling")
+                bail!(
+                    "{what} is `{revision}`, which is no commit, branch or tag here or on origin; check its spelling, and in a shallow clone give a full id or a name"
+                )
             }
         }
     }

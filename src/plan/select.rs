@@ -1,6 +1,9 @@
 //! Which benchmarks a change concerns, and why. No I/O.
 
-use std::collections::{HashMap, HashSet};
+use std::{
+    cell::LazyCell,
+    collections::{HashMap, HashSet},
+};
 
 use anyhow::{Result, bail};
 
@@ -57,8 +60,17 @@ impl<'a> Change<'a> {
 
     fn watched_by(&mut self, patterns: &'a [Pattern]) -> Option<&'a str> {
         let matching = self.watched.entry(patterns).or_insert_with(|| {
-            let matcher = Matcher::new(patterns);
-            self.paths.iter().map(String::as_str).filter(|path| matcher.matches(path)).collect()
+            // Compiling globs is most of a plan's time, and most changes come nowhere near them.
+            let matcher = LazyCell::new(|| Matcher::new(patterns));
+            let prefixes: Vec<_> = patterns.iter().filter(|pattern| !pattern.excludes()).map(Pattern::prefix).collect();
+            // Where the changed path is above a pattern, it is a submodule or a link that holds what is watched.
+            let holds = |path: &str, prefix: &str| {
+                prefix.strip_prefix(path).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+            };
+            let is_watched = |path: &&str| {
+                prefixes.iter().any(|prefix| holds(path, prefix) || (path.starts_with(prefix) && matcher.matches(path)))
+            };
+            self.paths.iter().map(String::as_str).filter(is_watched).collect()
         });
         matching.first().copied()
     }

@@ -1,22 +1,14 @@
 //! The base's checkout, and its own definition of a benchmark.
 
-use std::{
-    fs,
-    path::{Path, PathBuf},
-    sync::OnceLock,
-};
+use std::{path::PathBuf, sync::OnceLock};
 
 use anyhow::{Context, Result, bail};
-use walkdir::WalkDir;
 
 use crate::{
-    clients::{files, git::Git},
+    clients::git::Git,
     config::{benchmark::Benchmark, load, tree::Tree},
     model::{plan::Overrides, text},
 };
-
-/// A larger shared file is linked rather than copied, where the file system allows.
-const LARGEST_COPY: u64 = 64 << 20;
 
 pub struct BaseCheckout {
     pub root: PathBuf,
@@ -40,7 +32,9 @@ impl BaseCheckout {
     pub fn definition_of(&self, head: &Benchmark, overrides: &Overrides) -> Result<Option<Benchmark>> {
         let tree = Tree::Folder(self.root.clone());
         let overrides = Overrides { image: None, ..overrides.clone() };
-        let is_counterpart = |benchmark: &&Benchmark| benchmark.name == head.name && benchmark.vars == head.vars;
+        let is_counterpart = |benchmark: &&Benchmark| {
+            benchmark.name == head.name && (benchmark.id == head.id || benchmark.vars == head.vars)
+        };
         if tree.contains(&head.config) {
             let (loaded, mistakes) = load::load_what_is_sound(&tree, std::slice::from_ref(&head.config), &overrides);
             match (loaded.benchmarks.iter().find(is_counterpart), mistakes.distinct().first()) {
@@ -54,40 +48,4 @@ impl BaseCheckout {
         let all = self.benchmarks.get_or_init(|| load::load_what_is_sound(&tree, &[], &overrides).0.benchmarks);
         Ok(all.iter().find(is_counterpart).map(|benchmark| Benchmark { id: head.id.clone(), ..benchmark.clone() }))
     }
-
-    /// Copies what the base lacks of `path`. A link would let a script find its way back to the head's code.
-    pub fn share(&self, head: &Path, path: &str) -> Result<()> {
-        let name = Path::new(path);
-        let source = files::inside(head, name.parent().unwrap_or(name))?.join(name.file_name().unwrap_or_default());
-        // What `setup` makes is not there yet, and the base's own `setup` will make it.
-        if source.symlink_metadata().is_err() {
-            return Ok(());
-        }
-        for entry in WalkDir::new(&source).follow_root_links(false) {
-            let entry = entry?;
-            let relative = entry.path().strip_prefix(head)?;
-            let folder = files::inside(&self.root, relative.parent().unwrap_or(relative))?;
-            let target = folder.join(entry.file_name());
-            if target.symlink_metadata().is_ok() {
-                continue;
-            }
-            fs::create_dir_all(folder)?;
-            copy(&entry, &target).with_context(|| format!("cannot share {}", relative.display()))?;
-        }
-        Ok(())
-    }
-}
-
-fn copy(entry: &walkdir::DirEntry, target: &Path) -> Result<()> {
-    let kind = entry.file_type();
-    if kind.is_dir() {
-        fs::create_dir(target)?;
-    } else if kind.is_symlink() {
-        std::os::unix::fs::symlink(fs::read_link(entry.path())?, target)?;
-    } else if kind.is_file()
-        && (entry.metadata()?.len() <= LARGEST_COPY || fs::hard_link(entry.path(), target).is_err())
-    {
-        fs::copy(entry.path(), target)?;
-    }
-    Ok(())
 }

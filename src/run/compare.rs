@@ -1,6 +1,6 @@
 //! Measures one benchmark as often as its verdict takes: in pairs with the base, or against history.
 
-use std::time::Instant;
+use std::{collections::HashSet, time::Instant};
 
 use anyhow::{Result, anyhow};
 
@@ -8,6 +8,7 @@ use super::{
     failure::{Failure, Outcome},
     job::Job,
     question::Question,
+    shared,
     side::{Side, Which},
 };
 use crate::{
@@ -97,7 +98,7 @@ fn counterpart(job: &Job<'_>, head: &Benchmark) -> Result<Counterpart> {
     };
     let base = base.map_err(|why| anyhow!("{why}"))?;
     // Before the head's `setup`, so that nothing that it builds reaches the base.
-    head.definition.shared.iter().try_for_each(|path| base.share(&job.root, path))?;
+    head.definition.shared.iter().try_for_each(|path| shared::copy(&job.root, &base.root, path))?;
     Ok(match base.definition_of(head, &job.planning.plan.overrides)? {
         Some(mut benchmark) => {
             job.allocation.map(|allocation| allocation.fit(&mut benchmark)).transpose()?;
@@ -131,6 +132,7 @@ impl Comparison<'_, '_> {
             }
             self.base_failed = true;
         }
+        let is_too_slow = self.base.is_some() && !self.base_failed;
 
         let mut metrics = self.measure_head(first).await?;
         if is_new {
@@ -139,7 +141,13 @@ impl Comparison<'_, '_> {
         }
         match definition.compare {
             Compare::History => self.against_history(metrics).await,
-            Compare::Auto if self.job.wants_history() => self.against_history(metrics).await,
+            Compare::Auto if self.job.wants_history() => {
+                let metrics = self.against_history(metrics).await?;
+                if is_too_slow && judge::overall(&metrics) == Some(Verdict::New) {
+                    self.result.warnings.push(format!("{PAIRS_TO_FIT} pairs do not fit the `budget` of {} and no run is recorded yet, so nothing was compared; raise it, or record runs of the base branch", definition.budget));
+                }
+                Ok(metrics)
+            }
             _ => Ok(metrics),
         }
     }
@@ -167,6 +175,9 @@ impl Comparison<'_, '_> {
         ));
         if excuse(base.open().await, self.result)?.is_none() {
             return Ok(None);
+        }
+        if self.head.benchmark.definition.serves_from_setup() {
+            self.result.warnings.push("`setup` starts something in the background. If it is a server, the head's may answer for the base too; make it a `service`".to_owned());
         }
         let changed = self.head.benchmark.workload_changes(base.benchmark);
         if changed.is_empty() {
@@ -199,7 +210,11 @@ impl Comparison<'_, '_> {
             if head_run.is_none() {
                 head_run = self.head.measure(1).await?.pop();
             }
-            pairs.push(&base_run.concat(), &head_run.take().unwrap_or_default());
+            let (base_run, head_run) = (base_run.concat(), head_run.take().unwrap_or_default());
+            if pairs.count() == 0 {
+                self.result.warnings.extend(lost_metrics(&base_run, &head_run));
+            }
+            pairs.push(&base_run, &head_run);
             let done = pairs.count() as u32;
             if pairs.is_settled() || started.elapsed() / done * (done + 1) > budget {
                 self.result.runs += 2 * done;
@@ -226,6 +241,21 @@ impl Comparison<'_, '_> {
         self.job.ask(Question::Confirm, &self.head.rules, &mut metrics, self.result).await;
         Ok(metrics)
     }
+}
+
+/// A warning if the head no longer reports a metric that gated on the base, since nothing else would show it.
+fn lost_metrics(base: &[Metric], head: &[Metric]) -> Option<String> {
+    const SHOWN: usize = 10;
+    let kept: HashSet<_> = head.iter().map(Metric::title).collect();
+    let lost: Vec<_> =
+        base.iter().filter(|metric| metric.gate).map(Metric::title).filter(|title| !kept.contains(title)).collect();
+    (!lost.is_empty()).then(|| {
+        format!(
+            "the head no longer reports {} of the base: {}",
+            text::count(lost.len(), "metric"),
+            text::quoted_list(lost.iter().take(SHOWN))
+        )
+    })
 }
 
 /// Turns a failure of the base into a warning, unless the whole run was cancelled.

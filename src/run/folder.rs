@@ -36,8 +36,13 @@ impl ResultsFolder {
     /// Removes what an earlier run of this benchmark left, and nothing else.
     pub fn clear(&self, id: &str) -> Result<()> {
         let folder = self.path.join(id);
-        if fs::read_dir(&folder).is_ok_and(|mut entries| entries.next().is_some()) {
-            if !folder.join(FILE_NAME).exists() {
+        if let Ok(mut entries) = fs::read_dir(&folder) {
+            let earlier = fs::read(folder.join(FILE_NAME))
+                .ok()
+                .and_then(|json| serde_json::from_slice::<BenchResult>(&json).ok());
+            if earlier.is_none_or(|earlier| earlier.id != id)
+                && entries.any(|entry| !entry.is_ok_and(|entry| entry.file_name() == FILE_NAME))
+            {
                 bail!(
                     "{} holds files that are not results; move them, or choose another `--output-dir`",
                     folder.display()
@@ -47,6 +52,10 @@ impl ResultsFolder {
                 .with_context(|| format!("cannot remove the earlier results in {}", folder.display()))?;
         }
         Ok(())
+    }
+
+    pub fn has(&self, id: &str) -> bool {
+        self.path.join(id).join(FILE_NAME).exists()
     }
 
     /// Writes `result.json`, masking its secrets: the job that reports it does not know them.

@@ -17,10 +17,10 @@ const TEARDOWN_ENDS: Duration = Duration::from_millis(4500);
 /// When we leave, whatever is still being waited for.
 const LAST_MOMENT: Duration = Duration::from_millis(7000);
 
-/// A token that SIGINT, SIGTERM or SIGHUP cancels.
+/// A token that SIGINT, SIGTERM, SIGHUP or SIGQUIT cancels.
 pub fn listen() -> CancellationToken {
     let stop = CancellationToken::new();
-    for mut signals in [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()]
+    for mut signals in [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup(), SignalKind::quit()]
         .into_iter()
         .filter_map(|kind| signal(kind).ok())
     {

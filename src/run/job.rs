@@ -17,7 +17,7 @@ use crate::{
         docker::Engine,
         git::Git,
     },
-    history::Past,
+    history::{Past, Store},
     model::{plan::Entry, result::BenchResult, text},
     plan::Planning,
 };
@@ -70,6 +70,7 @@ pub struct Job<'a> {
     pub allocation: Option<&'a Allocation>,
     /// What the latest measurement was screened against.
     pub(super) screened: std::sync::Mutex<Option<Past>>,
+    pub(super) store: std::sync::OnceLock<Result<Store>>,
     pub(super) engine: OnceCell<Engine>,
     pub(super) base: std::sync::OnceLock<Result<BaseCheckout, String>>,
 }
@@ -92,6 +93,7 @@ impl<'a> Job<'a> {
             detach: false,
             allocation: None,
             screened: Default::default(),
+            store: Default::default(),
             engine: Default::default(),
             base: Default::default(),
         }

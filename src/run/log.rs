@@ -4,7 +4,7 @@ use std::{
     fs::{File, OpenOptions},
     io::{self, Write},
     path::{Path, PathBuf},
-    sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
 use anyhow::{Context, Result};
@@ -87,11 +87,8 @@ impl Log {
 
     /// The last lines, as a terminal would have left them.
     pub fn tail(&self) -> Option<String> {
-        static ESCAPES: LazyLock<regex::Regex> =
-            LazyLock::new(|| regex::Regex::new(r"\x1b\[[0-?]*[ -/]*[@-~]").expect("a valid pattern"));
         let log = self.lock();
-        let text = String::from_utf8_lossy(&log.tail[log.tail.len().saturating_sub(TAIL_BYTES)..]);
-        let text = ESCAPES.replace_all(&text, "");
+        let text = without_colours(&log.tail[log.tail.len().saturating_sub(TAIL_BYTES)..]);
         let lines: Vec<_> = text.trim_end().lines().filter_map(|line| line.trim_end().rsplit('\r').next()).collect();
         (!lines.is_empty()).then(|| lines[lines.len().saturating_sub(TAIL_LINES)..].join("\n"))
     }
@@ -126,4 +123,8 @@ impl Inner {
             self.tail.drain(..self.tail.len() - TAIL_BYTES);
         }
     }
+}
+
+pub fn without_colours(output: &[u8]) -> String {
+    String::from_utf8_lossy(&anstream::adapter::strip_bytes(output).into_vec()).into_owned()
 }

@@ -20,6 +20,7 @@ mod question;
 mod scratch;
 mod script;
 pub mod service;
+mod shared;
 mod side;
 pub mod slurm;
 pub mod stopwatch;
@@ -38,7 +39,11 @@ use self::{
     scratch::Scratch,
 };
 use crate::{
-    clients::{actions::Actions, console, git::Git},
+    clients::{
+        actions::{self, Actions},
+        console,
+        git::Git,
+    },
     config::{benchmark::Benchmark, definition::Compare},
     formats::{self, Reading},
     model::{
@@ -113,6 +118,8 @@ pub async fn benchmarks(request: Request<'_>) -> Result<Finished> {
         finished.results.push(result);
     }
     Children::default().end_newer().await;
+    // A later script may have removed an earlier one's, as `git clean` does.
+    finished.results.iter_mut().filter(|result| !folder.has(&result.id)).try_for_each(|result| folder.write(result))?;
     Ok(finished)
 }
 
@@ -175,9 +182,20 @@ impl<'a> Job<'a> {
         let Request { id, git, actions, token, planning, detach, .. } = request;
         let (plan, stop, scratch) = (&planning.plan, interrupt::listen(), Scratch::make(&id)?);
         // A head that is not the one checked out, as for a comment's run, gets a checkout of its own.
-        let elsewhere = plan.head.as_ref().filter(|head| git.commit("HEAD").as_ref() != Some(head));
+        let elsewhere = plan.head.as_ref().filter(|_| planning.head_is_elsewhere && !planning.benchmarks.is_empty());
         let root = if elsewhere.is_some() { scratch.path().join("head") } else { git.folder().canonicalize()? };
         elsewhere.map(|head| git.check_out_beside(head, &root)).transpose()?;
+        let definitions = || planning.benchmarks.iter().map(|benchmark| &benchmark.definition);
+        if elsewhere.is_some() {
+            definitions()
+                .flat_map(|definition| &definition.shared)
+                .try_for_each(|path| shared::copy(git.folder(), &root, path))?;
+        }
+        // From the start, since a script on the host can print a secret that only a later benchmark names.
+        definitions()
+            .flat_map(|definition| &definition.secrets)
+            .filter_map(|name| actions::variable(name))
+            .for_each(|secret| console::mask_here(&secret));
         let own_branch = || actions.map_or_else(|| git.branch(), |actions| actions.branch().map(str::to_owned));
         let blank = BenchResult {
             version: result::VERSION,

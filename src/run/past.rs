@@ -1,6 +1,6 @@
 //! The recorded runs that a result is compared with.
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 
 use super::job::Job;
 use crate::{
@@ -14,7 +14,9 @@ impl Job<'_> {
         let settings = &self.planning.project.history;
         let branch = self.planning.base_branch.as_deref().or(settings.baseline())?;
         let read = || -> Result<Past> {
-            let store = Store::open(self.git, settings, self.actions.map(|actions| actions.server_url.as_str()))?;
+            // One for the job, so that its benchmarks share the fetches.
+            let open = || Store::open(self.git, settings, self.actions.map(|actions| actions.server_url.as_str()));
+            let store = self.store.get_or_init(open).as_ref().map_err(|error| anyhow!("{error:#}"))?;
             store.past(result, branch, self.planning.plan.base.as_deref())
         };
         read()

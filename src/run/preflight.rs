@@ -1,10 +1,18 @@
 //! What a runner asks for before a job: pruning, its own `setup`, programs and free disk.
 
-use std::{os::unix::fs::PermissionsExt, path::Path};
+use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
-use super::{executor::Script, failure::Outcome, host::Host, job::Job, log::Log, progress::Progress, script};
+use super::{
+    executor::Script,
+    failure::Outcome,
+    host::{self, Host},
+    job::Job,
+    log::Log,
+    progress::Progress,
+    script,
+};
 use crate::{
     clients::console,
     config::{
@@ -34,15 +42,8 @@ pub async fn prepare(job: &Job<'_>, runner: &Runner, log: &Path) -> Outcome<()> 
 }
 
 fn check_programs(root: &Path, programs: &[String]) -> Result<()> {
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    let is_program =
-        |file: &Path| file.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0);
     let exists = |name: &str| {
-        if name.contains('/') {
-            is_program(&root.join(name))
-        } else {
-            std::env::split_paths(&path).any(|folder| is_program(&folder.join(name)))
-        }
+        if name.contains('/') { host::is_program(&root.join(name)) } else { host::find_program(name).is_some() }
     };
     let missing: Vec<_> = programs.iter().filter(|name| !exists(name)).collect();
     ensure!(

@@ -6,7 +6,10 @@ use std::{ffi::OsString, fs, path::Path, process::Command};
 
 use anyhow::{Context, Result};
 
-use super::{executor::Usage, host::child::Child};
+use super::{
+    executor::Usage,
+    host::{child::Child, processes},
+};
 
 /// `sh -c SHELL_STOPWATCH stopwatch FILE COMMAND…`
 pub const SHELL_STOPWATCH: &str = include_str!("stopwatch.sh");
@@ -16,9 +19,11 @@ pub fn time(file: &Path, command: &[OsString]) -> Result<i32> {
     let (program, arguments) = command.split_first().context("there is no command to time")?;
     let mut command = Command::new(program);
     command.args(arguments);
+    processes::adopt_orphans();
     let child = Child::spawn(command).with_context(|| format!("cannot start {}", program.display()))?;
     let (code, usage) = child.wait()?;
     child.end_leftovers();
+    processes::kill_descendants();
     fs::write(file, serde_json::to_vec(&usage)?)?;
     Ok(code)
 }

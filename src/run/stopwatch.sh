@@ -21,4 +21,7 @@ clock
     echo "$start $now"
     times
 } >"$record"
+# What it left in the background would disturb the next run.
+trap '' TERM
+kill -TERM -$$ 2>/dev/null
 exit "$code"

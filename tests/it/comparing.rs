@@ -251,3 +251,49 @@ fn existing_output_cannot_be_measured_again_so_it_stays_suspect() {
         ["unchanged", "suspect", "suspect"]
     );
 }
+
+#[test]
+fn a_shared_link_leads_to_the_bases_own_file_or_to_the_same_outside_one() {
+    let repo = Repo::with(&[
+        (
+            "benchmarks/a.yaml",
+            &format!("{}shared: [env, data]\nsetup: cat data", COSTED.replace("cat cost", "cat env")),
+        ),
+        ("cost", "100"),
+    ]);
+    repo.write("../outside", "");
+    std::os::unix::fs::symlink(repo.root.join("cost"), repo.root.join("env")).unwrap();
+    std::os::unix::fs::symlink("../outside", repo.root.join("data")).unwrap();
+    repo.write("cost", "200");
+    assert_eq!(judged(&repo, 1)["verdict"], "regressed");
+}
+
+#[test]
+fn what_could_make_a_verdict_hollow_is_a_warning() {
+    let warning = |repo: &Repo| judged(repo, 0)["warnings"][0].as_str().unwrap().to_owned();
+    assert!(warning(&costed("setup: sleep 600 &")).contains("`service`"));
+    assert!(warning(&costed("budget: 1ms")).contains("`budget`"));
+    let repo = Repo::with(&[
+        ("benchmarks/a.yaml", "run: cat out\nresults: json\nmetrics: {'*': {better: lower, gate: true}}"),
+        ("out", r#"{"kept": 1, "gone": 2}"#),
+    ]);
+    repo.write("out", r#"{"kept": 1}"#);
+    assert!(warning(&repo).contains("`gone`"));
+}
+
+#[test]
+fn a_head_that_is_named_is_measured_without_the_working_trees_edits() {
+    let repo = costed("shared: [data]\nsetup: cat data");
+    repo.write("data", "untracked");
+    repo.write("cost", "200");
+    repo.bench(&["run", "--all", "--base", "main", "--head", "main"]).exits(0);
+    assert_eq!(repo.result("a")["verdict"], "unchanged");
+}
+
+#[test]
+fn a_base_named_by_its_commit_has_the_default_branchs_history() {
+    let repo = costed("compare: history\nmetrics: {cost: {exact: true}}");
+    repo.bench(&["ci", "--record", "history"]).exits(0);
+    on_a_branch(&repo, &[("cost", "200")]);
+    repo.bench(&["run", "--base", "HEAD~1"]).exits(1);
+}

@@ -72,10 +72,10 @@ fn the_workload_of_a_released_file_keeps_its_hash() {
 
 #[test]
 fn shell_text_passes_through_templates_untouched() {
-    let script = "vars: {flag: true, batch-size: 4, twice: '{{ batch_size * 2 }}'}\nrun: |\n  list=(a b); echo ${#list[@]} ${X:-y} {{ flag }} {{ twice + 1 }} {% raw %}{{.Id}}{% endraw %} {{ \"it's\" | quote }} > seen\n";
+    let script = "vars: {flag: true, slow: False, batch-size: 4, twice: '{{ batch_size * 2 }}'}\nrun: |\n  list=(a b); echo ${#list[@]} ${X:-y} {{ flag }} {{ 'wrong' if slow else slow }} {{ twice + 1 }} {% raw %}{{.Id}}{% endraw %} {{ \"it's\" | quote }} > seen\n";
     let repo = Repo::with(&[("benchmarks/a.yaml", script)]);
     repo.bench(&["run"]).exits(0);
-    assert_eq!(repo.read("seen"), "2 y true 9 {{.Id}} it's\n");
+    assert_eq!(repo.read("seen"), "2 y true False 9 {{.Id}} it's\n");
 }
 
 #[test]

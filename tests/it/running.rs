@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use crate::support::{
     Exits, Repo,
     process::{Background, alive},
+    rig,
 };
 
 /// Leaves processes that ignore signals, leave the session, and drop their environment too.
@@ -246,6 +247,7 @@ fn a_second_run_in_one_folder_is_refused_and_other_files_are_safe() {
     let _first = Background::until(&mut repo.bench(&["run"]), &repo, "started");
     repo.bench(&["run"]).exits(2).says("another run is writing");
     repo.write("a/precious", "work");
+    repo.write("a/result.json", "{}");
     repo.bench(&["run", "--output-dir", "."]).exits(2).says("not results");
     assert_eq!(repo.read("a/precious"), "work");
 }
@@ -275,4 +277,60 @@ fn a_runner_checks_its_machine_and_sets_up_once() {
     with_runner("{free-disk: 999999TB}").exits(1).says("of free disk");
     with_runner("{setup: 'echo >> once; touch client; chmod +x client', requires: ./client, free-disk: 1k}").exits(0);
     assert_eq!(repo.read("once"), "\n");
+}
+
+#[test]
+fn one_benchmarks_secret_is_masked_in_all_and_never_waits_unmasked() {
+    let repo = Repo::with(&[
+        ("benchmarks/a.yaml", "run: echo $KEY"),
+        ("benchmarks/b.yaml", "secrets: [KEY]\nrun: echo $KEY > $BENCH_OUTPUT/key; echo > started; sleep 600"),
+    ]);
+    Background::until(repo.bench(&["run"]).env("KEY", "hunter2"), &repo, "started").end_with(Signal::SIGKILL);
+    repo.bench(&["cancel"]).exits(0);
+    assert_eq!(repo.read("bench-results/a/run.log"), "***\n");
+    assert!(!repo.root.join("bench-results/b/output/key").exists());
+}
+
+#[test]
+fn a_replaced_file_outlives_a_kill_and_the_next_run_puts_it_back() {
+    let repo = one("files: {conf: bench}\nrun: test -e started || { echo > started; sleep 600; }");
+    repo.write("conf", "my work");
+    Background::until(&mut repo.bench(&["run"]), &repo, "started").end_with(Signal::SIGKILL);
+    repo.bench(&["cancel"]).exits(0);
+    assert_eq!(repo.read("conf.before-bench"), "my work");
+    repo.bench(&["run"]).exits(0);
+    assert!(repo.read("conf") == "my work" && !repo.root.join("conf.before-bench").exists());
+}
+
+#[test]
+fn what_one_run_leaves_is_gone_before_the_next() {
+    let script = "repeat: 2\nrun: |\n  if test -e pid && grep -qs '^State:.[RS]' /proc/$(cat pid)/status; then exit 1; fi\n  START sleep 600 & echo $! > pid";
+    one(&script.replace("START", "set -m;")).bench(&["run"]).exits(0);
+    for (image, start) in
+        [(rig::DEBIAN_IMAGE, "setsid"), (rig::BUSYBOX_IMAGE, "")].into_iter().filter(|_| rig::has("docker"))
+    {
+        one(&format!("container: {image}\n{}", script.replace("START", start))).bench(&["run"]).exits(0);
+    }
+}
+
+#[test]
+fn a_report_from_before_is_not_published() {
+    let repo = Repo::with(&[
+        ("benchmarks/fresh.yaml", "report: new.md\nrun: echo mine > new.md"),
+        ("benchmarks/stale.yaml", "report: old.md\nrun: 'true'"),
+        ("old.md", "old"),
+    ]);
+    repo.program("touch").args(["-t", "202001010000", "old.md"]).exits(0);
+    repo.bench(&["run"]).exits(0).says("from before this run");
+    assert_eq!([&repo.result("fresh")["report"], &repo.result("stale")["report"]], [&json!("mine\n"), &Value::Null]);
+}
+
+#[test]
+fn a_script_that_cleans_the_checkout_loses_no_result() {
+    let repo = Repo::with(&[
+        ("benchmarks/a.yaml", "run: 'true'"),
+        ("benchmarks/b.yaml", "setup: git clean -fdx\nrun: touch $BENCH_OUTPUT/file"),
+    ]);
+    repo.bench(&["run"]).exits(0);
+    assert_eq!([&repo.result("a")["status"], &repo.result("b")["status"]], ["passed"; 2]);
 }

@@ -324,3 +324,30 @@ fn an_entry_carries_its_overrides_and_refuses_another_checkout() {
     repo.commit(&[]);
     repo.bench(&["run", "--job", &entry]).exits(2).says("ref: ${{ matrix.head }}");
 }
+
+#[test]
+fn a_submodule_a_linked_folder_and_the_project_file_select_too() {
+    let repo = Repo::with(&[
+        ("benchmarks/lib.yaml", "run: x\nwatch: [vendor/lib/src/**]\nrunner: gpu"),
+        ("real/x.yaml", "run: x"),
+        ("more/y.yaml", "run: x"),
+    ]);
+    std::os::unix::fs::symlink("../real", repo.root.join("benchmarks/link")).unwrap();
+    repo.commit(&[(".github/bench.yaml", "runners: {gpu: {labels: [old]}}")]);
+    let selected = || names(&repo.bench(&["plan", "--json", "--base", "HEAD~1"]).exits(0).json()).join(" ");
+    repo.commit(&[("real/x.yaml", "run: y")]);
+    assert_eq!(selected(), "link/x");
+    repo.commit(&[(".github/bench.yaml", "benchmarks: [benchmarks, more]\nrunners: {gpu: {labels: [new]}}")]);
+    assert_eq!(selected(), "lib y");
+    repo.git(&["update-index", "--add", "--cacheinfo", &format!("160000,{},vendor/lib", repo.head())]);
+    repo.git(&["commit", "--quiet", "--message=bump"]);
+    std::fs::create_dir_all(repo.root.join("vendor/lib")).unwrap();
+    assert_eq!(selected(), "lib");
+}
+
+#[test]
+fn an_override_that_would_change_nothing_is_pointed_out() {
+    let repo = origin();
+    repo.bench(&["plan", "--image", "debian"]).exits(0).says("none of the selected benchmarks has a `container`");
+    repo.bench(&["plan", "--instance-type", "g5.xlarge"]).exits(0).says("`ec2`");
+}

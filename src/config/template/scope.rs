@@ -5,7 +5,10 @@ use std::{
     sync::Arc,
 };
 
-use minijinja::{Value, value::Serde};
+use minijinja::{
+    Value,
+    value::{Object, ObjectRepr, Serde},
+};
 
 use crate::{
     config::yaml::Node,
@@ -37,7 +40,11 @@ impl Scope {
     }
 
     pub fn set(&mut self, name: &str, value: &serde_json::Value) {
-        self.values.insert(Self::spelling(name), Serde(value).into());
+        let value = match value.as_str() {
+            Some(text) if text.eq_ignore_ascii_case("false") => Value::from_object(SpelledFalse(text.to_owned())),
+            _ => Serde(value).into(),
+        };
+        self.values.insert(Self::spelling(name), value);
     }
 
     pub fn set_from_outside(&mut self, name: &str, text: &str) {
@@ -61,4 +68,22 @@ impl Scope {
 
 fn is_plain_word(text: &str) -> bool {
     text.chars().all(|letter| letter.is_ascii_alphanumeric() || "_.,:/@+=-".contains(letter))
+}
+
+/// `False`, which prints as it was written and must still be false in a condition.
+#[derive(Debug)]
+struct SpelledFalse(String);
+
+impl Object for SpelledFalse {
+    fn repr(self: &Arc<Self>) -> ObjectRepr {
+        ObjectRepr::Plain
+    }
+
+    fn is_true(self: &Arc<Self>) -> bool {
+        false
+    }
+
+    fn render(self: &Arc<Self>, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.write_str(&self.0)
+    }
 }

@@ -5,8 +5,8 @@ pub mod processes;
 
 use std::{
     io::{self, PipeReader, Read},
-    os::fd::AsFd,
-    path::PathBuf,
+    os::{fd::AsFd, unix::fs::PermissionsExt},
+    path::{Path, PathBuf},
     process::{Command, Stdio},
 };
 
@@ -42,7 +42,8 @@ impl Executor for Host {
         let exited = CancellationToken::new();
         let (stdout, stdout_drained) = pump(Channel::Stdout, log, &exited)?;
         let (stderr, stderr_drained) = pump(Channel::Stderr, log, &exited)?;
-        let mut command = Command::new("bash");
+        let mut command =
+            Command::new(find_program("bash").context("there is no bash on the PATH to run scripts with")?);
         command
             .args(script.bash_arguments())
             .current_dir(&self.workdir)
@@ -68,19 +69,26 @@ impl Executor for Host {
             })
         });
         let pid = pid.await.ok();
-        let ending = match (stop.run_until_cancelled(&mut finished).await, pid) {
-            (Some(finished), _) => finished?.map(|(code, usage)| Ending::Exited(code, usage)),
-            (None, pid) => {
-                if let Some(pid) = pid {
-                    processes::end_script(pid, &mark).await;
-                }
-                Ok(Ending::Stopped)
-            }
-        };
+        let finished = stop.run_until_cancelled(&mut finished).await.transpose()?;
+        if let Some(pid) = pid.filter(|_| is_measured || finished.is_none()) {
+            processes::end_script(pid, &mark).await;
+        }
+        let ending =
+            finished.transpose().map(|exit| exit.map_or(Ending::Stopped, |(code, usage)| Ending::Exited(code, usage)));
         exited.cancel();
         let _ = tokio::join!(stdout_drained, stderr_drained);
         ending.with_context(|| format!("cannot start bash in {}", self.workdir.display()))
     }
+}
+
+/// Where a program is on our own PATH, whatever a benchmark's `env` makes of it.
+pub fn find_program(name: &str) -> Option<PathBuf> {
+    let folders = std::env::var_os("PATH").unwrap_or_else(|| "/usr/bin:/bin".into());
+    std::env::split_paths(&folders).map(|folder| folder.join(name)).find(|file| is_program(file))
+}
+
+pub fn is_program(file: &Path) -> bool {
+    file.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
 }
 
 /// A pipe into `log`. The receiver closes once all that the script wrote has been passed on,

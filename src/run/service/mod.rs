@@ -1,6 +1,7 @@
 //! Services: started in order, waited for, watched, and always stopped.
 
 mod container;
+mod logged;
 pub mod probe;
 
 use std::{
@@ -18,7 +19,7 @@ use self::probe::Prober;
 use super::{
     executor::{Ending, Executor, Script},
     failure::{Failure, Outcome},
-    log::{Listener, Log},
+    log::Log,
     progress::Progress,
 };
 use crate::{
@@ -27,9 +28,6 @@ use crate::{
 };
 
 const POLL: Duration = Duration::from_millis(100);
-
-/// A longer line is searched only in its latest part.
-const LONGEST_LINE: usize = 1 << 16;
 
 /// A service that is ready to be started, as often as need be.
 pub struct Prepared {
@@ -74,7 +72,7 @@ impl<'a> Running<'a> {
         let _progress = Progress::start(format!("waiting for {}", service.title));
         let (log, logged) = (Log::open(&service.log)?, CancellationToken::new());
         match &service.ready.log {
-            Some(wanted) => log.listen(watch_for(wanted, logged.clone())),
+            Some(wanted) => log.listen(logged::watch_for(wanted, logged.clone())),
             None => logged.cancel(),
         }
         let (halt, started) = (self.job_stop.child_token(), Instant::now());
@@ -174,28 +172,5 @@ async fn obstacle(
         Ending::Exited(0, _) => None,
         Ending::Exited(code, _) => Some(format!("`ready.run` exited with code {code}")),
         Ending::Stopped => Some("`ready.run` did not end".to_owned()),
-    })
-}
-
-/// Cancels `seen` once a line has `wanted`, taken as it is or as a pattern.
-fn watch_for(wanted: &str, seen: CancellationToken) -> Listener {
-    let patterns: Vec<_> = [regex::escape(wanted), wanted.to_owned()]
-        .iter()
-        .filter_map(|pattern| regex::bytes::Regex::new(pattern).ok())
-        .collect();
-    let mut lines = [Vec::new(), Vec::new()];
-    Box::new(move |channel, bytes| {
-        let line = &mut lines[channel as usize];
-        for piece in bytes.split_inclusive(|byte| *byte == b'\n').take_while(|_| !seen.is_cancelled()) {
-            line.drain(..line.len().saturating_sub(LONGEST_LINE));
-            line.extend_from_slice(piece);
-            if patterns.iter().any(|pattern| pattern.is_match(line.trim_ascii_end())) {
-                seen.cancel();
-            }
-            if piece.ends_with(b"\n") {
-                line.clear();
-            }
-        }
-        Ok(())
     })
 }

@@ -4,20 +4,27 @@ use std::{
     fs::{self, File},
     io::{Read, Write},
     path::Path,
+    time::{Duration, SystemTime},
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use walkdir::WalkDir;
 
 use super::found;
 use crate::{
     clients::{console, files},
-    config::patterns::Pattern,
+    config::{
+        definition::output_relative,
+        patterns::{Matcher, Pattern},
+    },
     model::{secrets::StreamMasker, text},
     run::executor::Folders,
 };
 
 const LARGEST_REPORT: u64 = 1 << 20;
+
+/// The kernel stamps files by a clock that ticks only this often.
+const FILE_CLOCK_LAG: Duration = Duration::from_millis(10);
 
 /// Copies the files that `patterns` match, and returns a warning for each pattern that matched none.
 pub fn artifacts(folders: &Folders, patterns: &[Pattern], results_folder: &Path) -> Result<Vec<String>> {
@@ -28,19 +35,21 @@ pub fn artifacts(folders: &Folders, patterns: &[Pattern], results_folder: &Path)
             .with_context(|| format!("cannot keep the artifact {name}"))?;
     }
     let is_unused = |pattern: &&Pattern| {
-        let matcher = crate::config::patterns::Matcher::new([*pattern]);
+        let matcher = Matcher::new([*pattern]);
         !pattern.excludes() && !found.iter().any(|(name, _)| matcher.matches(name))
     };
     Ok(patterns.iter().filter(is_unused).map(|pattern| format!("no artifact matches `{pattern}`")).collect())
 }
 
-/// Masks the files in `BENCH_OUTPUT`, and drops its links, which an upload would follow.
-pub fn tidy_output(output: &Path) -> Result<()> {
-    let entries: Vec<_> = WalkDir::new(output).into_iter().collect::<Result<_, _>>()?;
+/// Keeps `BENCH_OUTPUT`, masked and without its links to elsewhere, which an upload would follow.
+pub fn output(folders: &Folders) -> Result<()> {
+    let (output, kept) = (&folders.output, folders.kept.join("output"));
+    let entries: Vec<_> = WalkDir::new(output).into_iter().filter(|_| output.exists()).collect::<Result<_, _>>()?;
     for entry in entries {
         let path = entry.path();
         if entry.file_type().is_file() && !console::masker().is_empty() {
-            copy_masked(path, path).with_context(|| format!("cannot mask secrets in {}", path.display()))?;
+            copy_masked(path, &kept.join(path.strip_prefix(output)?))
+                .with_context(|| format!("cannot mask secrets in {}", path.display()))?;
         } else if entry.file_type().is_symlink() && !path.canonicalize().is_ok_and(|target| target.starts_with(output))
         {
             fs::remove_file(path)?;
@@ -49,12 +58,16 @@ pub fn tidy_output(output: &Path) -> Result<()> {
     Ok(())
 }
 
-pub fn report(folders: &Folders, name: &str) -> Result<String> {
-    let in_output =
-        files::inside(&folders.output, Path::new(crate::config::definition::output_relative(name).unwrap_or(name)))?;
+/// The benchmark's own Markdown, if it was written since the benchmark `started`.
+pub fn report(folders: &Folders, name: &str, started: SystemTime) -> Result<String> {
+    let in_output = files::inside(&folders.output, Path::new(output_relative(name).unwrap_or(name)))?;
     let path = if in_output.exists() { in_output } else { folders.resolve(name)? };
     let bytes =
         files::read_limited(&path, LARGEST_REPORT).with_context(|| format!("cannot read the report `{name}`"))?;
+    ensure!(
+        path.metadata()?.modified()? + FILE_CLOCK_LAG >= started,
+        "the report `{name}` is from before this run, so it is left out"
+    );
     Ok(text::decode(&bytes).into_owned())
 }
 

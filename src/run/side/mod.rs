@@ -9,7 +9,7 @@ mod written;
 use std::{
     path::PathBuf,
     sync::Arc,
-    time::{Duration, Instant},
+    time::{Duration, Instant, SystemTime},
 };
 
 use anyhow::{Context, Result, anyhow};
@@ -60,6 +60,7 @@ pub struct Side<'a> {
     services: Vec<Prepared>,
     prober: Prober,
     image: Option<String>,
+    started: SystemTime,
     is_warm: bool,
     /// How long the latest run took, over all its cases.
     pub pace: Duration,
@@ -74,6 +75,12 @@ impl<'a> Side<'a> {
             Which::Base => (job.output.join(&benchmark.id).join("base"), &plan.base),
         };
         let scratch = job.scratch.path().join(format!("{}-{}", benchmark.id, which.name()));
+        // What may hold a secret reaches the results folder only once it is masked, however we end.
+        let output = if benchmark.definition.secrets.is_empty() {
+            kept.join("output")
+        } else {
+            scratch.with_added_extension("output")
+        };
         let env = [
             ("BENCH_ID", benchmark.id.clone()),
             ("BENCH_SIDE", which.name().to_owned()),
@@ -88,7 +95,7 @@ impl<'a> Side<'a> {
             benchmark,
             which,
             rules: benchmark.definition.rules().map_err(|mistake| anyhow!(mistake))?,
-            folders: Folders { workdir: root.clone(), root, output: kept.join("output"), kept, scratch },
+            folders: Folders { workdir: root.clone(), root, output, kept, scratch },
             env: env.map(|(name, value)| (name.to_owned(), value)).to_vec(),
             written: Written::default(),
             containers: None,
@@ -96,6 +103,7 @@ impl<'a> Side<'a> {
             services: Vec::new(),
             prober: Prober::Here,
             image: None,
+            started: SystemTime::now(),
             is_warm: false,
             pace: Duration::ZERO,
         })
@@ -170,8 +178,10 @@ impl<'a> Side<'a> {
         let usage = self.execute(&self.run_script(case), log, stop).await?;
         let (mut metrics, problems) = readings.read();
         // A benchmark that reads a tool's output is timed too if `metrics` asks for it.
-        let is_wanted =
-            |timing: &Metric| case.results.is_empty() || self.benchmark.definition.metrics.contains_key(&timing.name);
+        let is_wanted = |timing: &Metric| {
+            case.results.is_empty()
+                || self.benchmark.definition.metrics.keys().any(|key| key.split(" (").next() == Some(&timing.name))
+        };
         let timings: Vec<_> = readings::timings(usage)
             .filter(|timing| is_wanted(timing) && metrics.iter().all(|metric| metric.name != timing.name))
             .collect();
@@ -188,7 +198,10 @@ impl<'a> Side<'a> {
                 self.execute(&self.script("teardown", teardown), &self.log("teardown")?, &self.job.stop_teardown).await
             }
             .await;
-            warnings.extend(ran.err().map(|failure| failure.problems.join("; ")));
+            warnings.extend(ran.err().map(|failure| match failure.status {
+                Status::Cancelled => "`teardown` was cut short, since a cancelled job has only seconds left".to_owned(),
+                _ => failure.problems.join("; "),
+            }));
         }
         let mut removed = Ok(());
         if let Some(containers) = &self.containers {
@@ -209,16 +222,17 @@ impl<'a> Side<'a> {
 
     fn keep(&self, result: &mut BenchResult, warnings: &mut Vec<String>) -> Result<()> {
         let definition = &self.benchmark.definition;
-        keep::tidy_output(&self.folders.output)?;
+        keep::output(&self.folders)?;
         if self.which == Which::Base {
             return keep::artifacts(&self.folders, &definition.artifacts, &self.job.output).map(drop);
         }
         result.image.clone_from(&self.image);
-        // After a failure, what is there may be an earlier run's.
         if let Some(name) =
             definition.report.as_ref().filter(|_| matches!(result.status, Status::Passed | Status::Invalid))
         {
-            result.report = keep::report(&self.folders, name).map_err(|error| warnings.push(format!("{error:#}"))).ok();
+            result.report = keep::report(&self.folders, name, self.started)
+                .map_err(|error| warnings.push(format!("{error:#}")))
+                .ok();
         }
         let unmatched = keep::artifacts(&self.folders, &definition.artifacts, &self.job.output)?;
         warnings.extend(unmatched.into_iter().filter(|_| result.status == Status::Passed));
@@ -230,6 +244,11 @@ impl<'a> Side<'a> {
     }
 
     fn log(&self, name: &str) -> Result<Log> {
+        // A script may have removed the results folder, as `git clean` does.
+        [&self.folders.kept, &self.folders.output]
+            .into_iter()
+            .try_for_each(std::fs::create_dir_all)
+            .context("cannot make the results folder")?;
         Log::open(&self.folders.kept.join(format!("{name}.log")))
     }
 

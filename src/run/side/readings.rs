@@ -10,7 +10,7 @@ use std::{
 
 use anyhow::{Context, Result, anyhow};
 
-use super::found;
+use super::{found, written};
 use crate::{
     clients::files,
     config::{definition::output_relative, patterns::Pattern},
@@ -46,8 +46,10 @@ impl<'a> Readings<'a> {
         for glob in readings.iter().filter_map(|reading| reading.file.as_deref()) {
             for (name, path) in this.files(glob)? {
                 // Some tools append, so a file that is named outright must start empty. A glob may also match inputs.
-                let aside = path.with_added_extension("before-bench");
-                if glob.ends_with(&name) && !glob.contains('*') && fs::rename(&path, &aside).is_ok() {
+                if glob.ends_with(&name)
+                    && !glob.contains('*')
+                    && let Ok(aside) = written::set_aside(&path)
+                {
                     this.set_aside.push((path, aside));
                 } else {
                     this.before.extend(stamp(&path).map(|stamp| (path, stamp)));

@@ -3,25 +3,42 @@
 use std::{
     fs::{self, Permissions},
     os::unix::fs::PermissionsExt,
-    path::PathBuf,
+    path::{Path, PathBuf},
 };
 
 use anyhow::{Context, Result};
 
 use crate::{clients::files, run::executor::Folders};
 
-/// Each file with what it held before, so that no work of the user's is lost and no benchmark sees another's.
+/// Each file that was written, with where its original waits. That is on disk, so that no kill can lose it.
 #[derive(Default)]
-pub struct Written(Vec<(PathBuf, Option<Original>)>);
+pub struct Written(Vec<(PathBuf, Option<PathBuf>)>);
 
-type Original = (Vec<u8>, Permissions);
+/// The names under which a user's file may wait while a benchmark has its place.
+fn waiting_places(path: &Path) -> impl Iterator<Item = PathBuf> {
+    (1..).map(move |turn| {
+        path.with_added_extension(if turn == 1 { "before-bench".to_owned() } else { format!("before-bench-{turn}") })
+    })
+}
+
+/// Renames `path` to a free name beside it.
+pub fn set_aside(path: &Path) -> std::io::Result<PathBuf> {
+    let aside = waiting_places(path).find(|place| !place.exists()).unwrap_or_default();
+    fs::rename(path, &aside).map(|()| aside)
+}
 
 impl Written {
     pub fn write(&mut self, folders: &Folders, name: &str, contents: &str) -> Result<()> {
         let path = folders.resolve(name)?;
         let path = path.canonicalize().unwrap_or(path);
-        let before = path.exists().then(|| std::io::Result::Ok((fs::read(&path)?, fs::metadata(&path)?.permissions())));
-        self.0.push((path.clone(), before.transpose().with_context(|| format!("cannot replace `{name}`"))?));
+        // A run that was killed left its text here, and the original beside it.
+        let waiting = waiting_places(&path).take_while(|place| place.exists()).last();
+        let original = match fs::read(&path) {
+            Ok(found) if found == contents.as_bytes() && waiting.is_some() => waiting,
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => None,
+            found => Some(found.and_then(|_| set_aside(&path)).with_context(|| format!("cannot replace `{name}`"))?),
+        };
+        self.0.push((path.clone(), original));
         files::write(&path, contents)?;
         if contents.starts_with("#!") {
             fs::set_permissions(&path, Permissions::from_mode(0o755))?;
@@ -30,13 +47,14 @@ impl Written {
     }
 
     pub fn undo(&mut self) -> Result<()> {
-        while let Some((path, before)) = self.0.pop() {
-            match before {
-                Some((contents, permissions)) => {
-                    files::write(&path, contents)?;
-                    fs::set_permissions(&path, permissions)?;
+        while let Some((path, original)) = self.0.pop() {
+            match original {
+                Some(original) if original.exists() => {
+                    fs::rename(&original, &path).with_context(|| format!("cannot put {} back", original.display()))?
                 }
-                None => drop(fs::remove_file(path)),
+                // An overlapping run has put it back.
+                Some(_) => {}
+                None => _ = fs::remove_file(path),
             }
         }
         Ok(())

@@ -73,6 +73,7 @@ impl Order {
             project: loaded.project,
             benchmarks,
             base_branch: self.base_branch.clone(),
+            head_is_elsewhere: false,
         })
     }
 }
