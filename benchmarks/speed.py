@@ -79,7 +79,7 @@ def commit(folder: Path, files: dict[str, str]) -> Path:
     for name, text in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text)
-    output(folder, "git", "init", "--quiet", "--initial-branch=main")
+    output(folder, "git", "-c", "init.defaultBranch=main", "init", "--quiet")
     output(folder, "git", "add", "--all")
     output(folder, "git", "-c", "gc.auto=0", "commit", "--quiet", "--message=change")
     return folder

@@ -6,7 +6,12 @@ use std::sync::LazyLock;
 use bench_action::{
     config::{load, tree::Tree},
     formats::{self, Reading},
-    model::{duration::Span, plan::{Overrides, Plan}, result::BenchResult, unit::Quantity},
+    model::{
+        duration::Span,
+        plan::{Overrides, Plan},
+        result::BenchResult,
+        unit::Quantity,
+    },
     report::{markdown, terminal},
 };
 
@@ -27,14 +32,17 @@ fn tool_output(bytes: &[u8]) {
     for parsed in [Reading::default(), named].iter().filter_map(|reading| formats::read(bytes, reading).ok()) {
         let names: std::collections::HashSet<_> = parsed.metrics.iter().map(|metric| &metric.name).collect();
         assert_eq!(names.len(), parsed.metrics.len(), "two metrics share a name");
-        assert!(!parsed.problems.is_empty() || parsed.metrics.iter().all(|metric| !metric.gate || metric.value.is_finite()));
+        assert!(
+            !parsed.problems.is_empty() || parsed.metrics.iter().all(|metric| !metric.gate || metric.value.is_finite())
+        );
     }
 }
 
 fn file(path: &str, bytes: &[u8]) {
     let root = tempfile::tempdir().expect("a temporary folder");
     bench_action::clients::files::write(&root.path().join(path), bytes).expect("room for the input");
-    if let Err(mistakes) = load::load(&Tree::Folder(root.path().to_owned()), &[path.to_owned()], &Overrides::default()) {
+    if let Err(mistakes) = load::load(&Tree::Folder(root.path().to_owned()), &[path.to_owned()], &Overrides::default())
+    {
         assert!(mistakes.to_string().ends_with("to mend"));
     }
 }
