@@ -26,7 +26,7 @@ pub struct Suite {
     pub arguments: List<Text>,
     /// What starts MPI's tasks. By default `mpirun`, unless there is none, or a `container` or a `ucx-affinity`.
     pub launcher: Option<Launcher>,
-    /// `srun --mpi`. By default `pmix`, if Slurm has it.
+    /// `srun --mpi`. By default `pmix`, if it works there.
     pub mpi: Option<Word>,
     /// Sets `NCCL_DEBUG=TRACE`.
     #[serde(default)]

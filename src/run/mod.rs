@@ -94,6 +94,7 @@ pub async fn benchmarks(request: Request<'_>) -> Result<Finished> {
         folder.write(&mut BenchResult { status: Status::Cancelled, problems, ..job.blank_result(benchmark) })?;
     }
 
+    let began = Timestamp::now();
     processes::adopt_orphans();
     let (mut finished, mut prepared) = (Finished::default(), HashSet::new());
     for (index, benchmark) in benchmarks.iter().enumerate() {
@@ -116,6 +117,9 @@ pub async fn benchmarks(request: Request<'_>) -> Result<Finished> {
             compare::fail(*Box::<Failure>::from(error), &mut result);
         }
         finished.results.push(result);
+    }
+    if finished.detached > 0 && job.stop.is_cancelled() {
+        slurm::withdraw(&job.id, began).await;
     }
     Children::default().end_newer().await;
     // A later script may have removed an earlier one's, as `git clean` does.

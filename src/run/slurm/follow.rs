@@ -7,7 +7,6 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use jiff::Timestamp;
 use tokio::time::sleep;
 
 use super::{
@@ -87,7 +86,7 @@ impl<'a> Follower<'a> {
                 relay(&ticket.folder, relayed, log);
                 answer(job, &ticket.folder, rules.as_ref());
                 if let (true, Ok(latest)) = (beat.elapsed() >= HEARTBEAT, latest.lock()) {
-                    let age = Span::seconds(age(ticket).as_secs());
+                    let age = Span::seconds(ticket.age().as_secs());
                     console::info(format!("Slurm job {} {latest}, {age} after it was submitted", ticket.id));
                     beat = Instant::now();
                 }
@@ -99,7 +98,7 @@ impl<'a> Follower<'a> {
             loop {
                 let sighting = sight(cluster, ticket).await;
                 let before = signs(&ticket.folder);
-                if let Some(end) = patience.end(&sighting, before, age(ticket)) {
+                if let Some(end) = patience.end(&sighting, before, ticket.age()) {
                     return end;
                 }
                 let words = describe(&sighting);
@@ -200,10 +199,6 @@ fn describe(sighting: &Sighting) -> String {
         Ok(None) => "is unknown to Slurm".to_owned(),
         Err(why) => format!("is out of sight ({why})"),
     }
-}
-
-fn age(ticket: &Ticket) -> Duration {
-    Timestamp::now().duration_since(ticket.submitted).try_into().unwrap_or_default()
 }
 
 fn signs(folder: &JobFolder) -> Signs {

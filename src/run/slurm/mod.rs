@@ -22,6 +22,7 @@ mod ticket;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use jiff::Timestamp;
 
 pub(super) use self::executor::InAllocation;
 use self::{ending::End, follow::Follower, pulse::Pulse, ticket::Ticket};
@@ -45,6 +46,7 @@ const FIRST_LOOKS: u32 = 6;
 /// Submits `benchmark`, and unless the run is detached, follows it and fills in `result`.
 pub(super) async fn run(job: &Job<'_>, benchmark: &Benchmark, told: &Slurm, result: &mut BenchResult) -> Outcome<Ran> {
     result.warnings.extend(benchmark.definition.container.as_deref().and_then(container::idle_keys));
+    Ticket::all().iter().filter(|ticket| ticket.is_abandoned()).for_each(Ticket::discard);
     let ticket = submit::submit(job, benchmark, told, result).await?;
     let mut follower = Follower::new(job, &ticket)?;
     let end = if job.detach {
@@ -71,6 +73,15 @@ async fn why_it_cannot_start(ticket: &Ticket) -> Option<String> {
         tokio::time::sleep(Duration::from_millis(500)).await;
     }
     None
+}
+
+/// Cancels what a run that was stopped had detached `since` it began. `collect` reports those as cancelled.
+pub(super) async fn withdraw(job: &JobId, since: Timestamp) {
+    for ticket in Ticket::all().iter().filter(|ticket| ticket.order.job == *job && ticket.submitted >= since) {
+        if let Err(error) = async { ticket.cluster()?.cancel(ticket.id, &ticket.name).await }.await {
+            console::warning(format!("Slurm job {} could not be cancelled: {error:#}", ticket.id));
+        }
+    }
 }
 
 /// Cancels the Slurm jobs that are named after `job`, and returns how many there were.

@@ -3,6 +3,7 @@
 use std::{
     fs,
     path::{Path, PathBuf},
+    time::Duration,
 };
 
 use anyhow::{Context, Result};
@@ -18,6 +19,9 @@ use crate::{
     },
     model::duration::Span,
 };
+
+/// How long after its limits a job's files are left alone.
+const GRACE: Duration = Duration::from_secs(24 * 3600);
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Ticket {
@@ -55,6 +59,15 @@ impl Ticket {
             files.filter(|path| path.extension().is_some_and(|kind| kind == "json")).filter_map(read).collect();
         all.sort_by_key(|ticket| ticket.submitted);
         all
+    }
+
+    pub fn age(&self) -> Duration {
+        Timestamp::now().duration_since(self.submitted).try_into().unwrap_or_default()
+    }
+
+    /// Whether its run was killed, and its job is long over.
+    pub fn is_abandoned(&self) -> bool {
+        !self.order.is_detached && self.age() > self.queue_limit.0 + self.time_limit.0 + GRACE
     }
 
     pub fn cluster(&self) -> Result<Cluster> {

@@ -62,7 +62,7 @@ impl Cluster {
             StateSaveLocation={dir}/state\nSlurmdSpoolDir={dir}/%n\nSlurmctldPidFile={dir}/ctld.pid\nSlurmdPidFile={dir}/%n.pid
             ProctrackType=proctrack/linuxproc\nTaskPlugin=task/none\nSelectType=select/cons_tres\nSelectTypeParameters=CR_CPU
             SlurmdParameters=config_overrides\nSchedulerParameters=batch_sched_delay=0,sched_interval=1\nGresTypes=gpu
-            MailProg=/bin/true\nReturnToService=2\nKillWait=10
+            TmpFS={dir}/%n\nMailProg=/bin/true\nReturnToService=2\nKillWait=10
             NodeName=n1 Port={first} {node}\nNodeName=n2 Port={second} {node}
             PartitionName=main Nodes=n1,n2 Default=YES MaxTime=INFINITE State=UP
             PartitionName=brief Nodes=n1,n2 MaxTime=20 State=UP

@@ -1,9 +1,10 @@
 //! `run --detach` and `collect`.
 
+use nix::sys::signal::Signal;
 use serde_json::json;
 
 use super::{Cluster, leftovers, repo_with};
-use crate::support::{Exits, wait_until};
+use crate::support::{Exits, process::Background, wait_until};
 
 #[test]
 fn a_detached_pair_is_collected_after_the_workspace_was_wiped() {
@@ -62,4 +63,14 @@ fn a_forgotten_job_is_judged_by_the_accounts_or_else_by_what_it_left() {
         assert_eq!(repo.result("a")["status"], "passed");
         assert!(repo.result("b")["problems"].to_string().contains(words), "{}", repo.result("b"));
     }
+}
+
+#[test]
+fn a_signal_takes_back_what_this_run_has_detached_and_nothing_earlier() {
+    let Some(cluster) = Cluster::start() else { return };
+    let repo = repo_with("slurm: {partition: paused}\nrun: 'true'");
+    cluster.bench(&repo, &["run", "--detach"]).exits(0);
+    repo.write("benchmarks/b.yaml", "run: echo up > up; sleep 600");
+    Background::until(&mut cluster.bench(&repo, &["run", "--detach"]), &repo, "up").end_with(Signal::SIGTERM);
+    assert_eq!(cluster.states(), "PENDING CANCELLED");
 }

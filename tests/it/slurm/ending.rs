@@ -103,3 +103,23 @@ fn a_job_ends_by_itself_once_its_run_is_killed() {
     cluster.wait_for("FAILED");
     assert_eq!(repo.read("a.down"), "done\n");
 }
+
+#[test]
+fn the_files_of_a_killed_run_are_removed_by_a_much_later_one() {
+    let Some(cluster) = Cluster::start() else { return };
+    let repo = repo_with(WAITS);
+    Background::until(&mut cluster.bench(&repo, &["run"]), &repo, "a.up").end_with(Signal::SIGKILL);
+    cluster.program("scancel").arg("1").exits(0);
+    cluster.wait_for("CANCELLED");
+    repo.write("benchmarks/a.yaml", "slurm: {}\nrun: 'true'");
+    cluster.bench(&repo, &["run"]).exits(0);
+    assert_eq!(leftovers(&repo), 2);
+
+    let files = std::fs::read_dir(repo.beside(".local/state/bench-action/slurm")).unwrap();
+    let file = files.map(|file| file.unwrap().path()).find(|path| path.is_file()).unwrap();
+    let mut ticket: serde_json::Value = serde_json::from_str(&repo.read(&file)).unwrap();
+    ticket["submitted"] = "2020-01-01T00:00:00Z".into();
+    repo.write(file, ticket.to_string());
+    cluster.bench(&repo, &["run"]).exits(0);
+    assert_eq!(leftovers(&repo), 0);
+}

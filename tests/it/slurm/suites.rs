@@ -92,7 +92,7 @@ fn nccl_has_a_task_for_each_gpu_and_speedtest_one_in_all() {
     let Some(cluster) = Cluster::with("", 1) else { return };
     stand_in(&cluster, "all_reduce_perf", "cat nccl/all-reduce.txt");
     stand_in(&cluster, "speedtest", "cat speedtest/ookla.json");
-    let repo = repo_with("suite: {name: nccl, mpi: none}");
+    let repo = repo_with("suite: nccl");
     repo.commit(&[("benchmarks/b.yaml", "suite: speedtest\nslurm: {flags: --nodelist=n2}")]);
     cluster.bench(&repo, &["run"]).exits(0);
     let reduce = |node| format!("{node} all_reduce_perf -b 8 -e 1073741824 -f 2 -g 1");
@@ -125,4 +125,15 @@ fn every_suites_script_passes_shellcheck() {
         shellcheck.arg(title);
     }
     shellcheck.arg("--shell=bash").exits(0);
+}
+
+#[test]
+fn hpl_also_starts_through_srun() {
+    let Some(cluster) = Cluster::start() else { return };
+    if cluster.ask("srun", &["--mpi=pmix", "echo", "works"]) != "works" {
+        return eprintln!("skipped: Slurm's PMIx plugin needs Debian's libpmix-dev");
+    }
+    let suite = "suite: {name: hpl, memory: 0.01%, block-size: 32, launcher: srun}";
+    let repo = repo_with(&format!("{suite}\nslurm: {{tasks-per-node: 1}}\ntimeout: 1m\n{LOOPBACK}"));
+    cluster.bench(&repo, &["run"]).exits(0).says("HPL_nprow=2").says("HPL_npcol=1");
 }
