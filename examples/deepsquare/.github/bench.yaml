@@ -1,4 +1,3 @@
 runners:
   default:
-    labels: [self-hosted, login]
     slurm: {queue-timeout: 12h}

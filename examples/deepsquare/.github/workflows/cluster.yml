@@ -11,7 +11,7 @@ concurrency: cluster
 jobs:
   measure:
     name: Measure
-    runs-on: [self-hosted, login]
+    runs-on: [self-hosted, linux] # a login node
     timeout-minutes: 1440
     permissions:
       contents: write # for history
