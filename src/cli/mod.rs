@@ -56,6 +56,9 @@ enum Command {
     Runner(runner::Args),
     Schema(schema::Args),
     /// Print a completion script for a shell
+    #[command(after_help = "Examples:
+  source <(bench-action completions bash)
+  bench-action completions fish > ~/.config/fish/completions/bench-action.fish")]
     Completions {
         shell: clap_complete::Shell,
     },

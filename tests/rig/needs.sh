@@ -44,5 +44,7 @@ provide_moto() {
 
 provide_slurm() {
   ((EUID == 0)) || refuse "slurmd runs only as root" || return
-  from_debian "slurmctld slurmd sbatch munged hpcc mpirun" slurmctld slurmd slurm-client munge hpcc openmpi-bin
+  from_debian "slurmctld slurmd sbatch munged hpcc mpirun" slurmctld slurmd slurm-client munge hpcc openmpi-bin || return
+  # Slurm's PMIx plugin opens the library by the name that only this package gives it.
+  compgen -G '/usr/lib/*/pmix*/lib/libpmix.so' || from_debian libpmix.so libpmix-dev
 }

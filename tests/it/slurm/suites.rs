@@ -130,9 +130,6 @@ fn every_suites_script_passes_shellcheck() {
 #[test]
 fn hpl_also_starts_through_srun() {
     let Some(cluster) = Cluster::start() else { return };
-    if cluster.ask("srun", &["--mpi=pmix", "echo", "works"]) != "works" {
-        return eprintln!("skipped: Slurm's PMIx plugin needs Debian's libpmix-dev");
-    }
     let suite = "suite: {name: hpl, memory: 0.01%, block-size: 32, launcher: srun}";
     let repo = repo_with(&format!("{suite}\nslurm: {{tasks-per-node: 1}}\ntimeout: 1m\n{LOOPBACK}"));
     cluster.bench(&repo, &["run"]).exits(0).says("HPL_nprow=2").says("HPL_npcol=1");
