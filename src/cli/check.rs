@@ -27,6 +27,9 @@ impl Args {
     pub async fn execute(self, context: &Context) -> Result<Exit> {
         let paths = selection::from_root(&context.root, &self.paths)?;
         let (loaded, _) = plan::read(Tree::Folder(context.root.clone()), &paths, &Overrides::default()).await?;
+        if loaded.benchmarks.is_empty() && paths.is_empty() {
+            console::warning("there is no benchmark file yet; `bench-action init` writes a first one");
+        }
         let files: std::collections::HashSet<_> = loaded.benchmarks.iter().map(|benchmark| &benchmark.config).collect();
         console::print(format!(
             "No mistakes in {} from {}.",

@@ -19,9 +19,23 @@ pub struct Args {
 
 impl Args {
     pub async fn execute(self, context: &Context) -> Result<Exit> {
-        let planning = self.running.plan(context).await?;
+        let planning = match self.running.plan(context).await {
+            Ok(planning) => planning,
+            // Nobody is watching a nightly's log, so people are told that nothing ran.
+            Err(error)
+                if context
+                    .actions
+                    .as_ref()
+                    .is_some_and(|run| matches!(run.event.name.as_str(), "push" | "schedule")) =>
+            {
+                let exit = super::complain(&error);
+                report::publish_silence(context, &self.publishing, &self.running.output_dir).await?;
+                return Ok(exit);
+            }
+            Err(error) => return Err(error),
+        };
         let finished = self.running.run(context, &planning, None).await?;
-        let exit = report::publish(context, &self.publishing, &self.running.output_dir, Some(&planning.plan)).await?;
+        let exit = report::publish(context, &self.publishing, &self.running.output_dir, &planning.plan).await?;
         if !planning.plan.idle && !planning.plan.benchmarks.is_empty() {
             actions::add_summary(&format!(
                 "<details><summary>Why these benchmarks ran</summary>\n\n{}\n</details>",

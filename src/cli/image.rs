@@ -1,13 +1,16 @@
 //! `image stage`, `image promote` and `image discard`
 
-use std::{collections::HashMap, path::PathBuf};
+use std::{
+    collections::HashMap,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Context as _, Result};
-use jiff::{Timestamp, tz::TimeZone};
+use jiff::{Timestamp, civil::Date, tz::TimeZone};
 
 use super::{Context, read_plan};
 use crate::{
-    clients::{actions, console, files},
+    clients::{actions, console, files, github::GitHub},
     config::image::Night,
     image::{
         Slot, discard,
@@ -17,10 +20,12 @@ use crate::{
     },
     model::{
         error::Exit,
+        plan::Plan,
         result::{self, BenchResult},
         text,
-        verdict::Status,
+        verdict::{FailOn, Status},
     },
+    plan::gate,
     report::{
         escape,
         folder::{self, Trust},
@@ -117,6 +122,12 @@ fn run_of(context: &Context) -> u64 {
 
 impl Stage {
     async fn execute(self, context: &Context, slot: &Slot<'_>) -> Result<Exit> {
+        // Building an image and testing it runs the checkout's code, just as a benchmark does.
+        let admission = gate::admit(&context.git, context.actions.as_ref(), context.token.as_ref()).await?;
+        if let Some(why) = admission.refusal_on(gate::is_self_hosted_here()) {
+            console::warning(format!("the image is not staged: {why}"));
+            return Ok(Exit::Fine);
+        }
         let (started, commit) = (Timestamp::now(), context.git.commit("HEAD"));
         let date = started.to_zoned_datetime(TimeZone::UTC).date();
         let staging = Staging {
@@ -155,47 +166,81 @@ impl Stage {
         let problems: Vec<_> = failures.iter().map(|failure| failure.problem.clone()).collect();
         refuse("The image is not staged", &problems)?;
 
-        // No benchmark will run, so this is all that `report` has to tell people why.
-        let mut result = serde_json::to_value(BenchResult {
-            version: result::VERSION,
-            id: stage::FOLDER.to_owned(),
-            name: "image stage".to_owned(),
-            status,
-            problems,
-            log_tail: failures.into_iter().filter_map(|failure| failure.log_tail).find(|tail| !tail.is_empty()),
-            commit,
-            workflow: context.actions.as_ref().map(|actions| actions.workflow),
-            started,
-            seconds: Timestamp::now().duration_since(started).as_secs_f64(),
-            ..BenchResult::default()
-        })?;
-        console::masker().mask_json(&mut result);
-        files::write(&staging.folder().join(result::FILE_NAME), format!("{result:#}\n"))?;
-        Ok(exit)
+        let log_tail = failures.into_iter().filter_map(|failure| failure.log_tail).find(|tail| !tail.is_empty());
+        let result = BenchResult { status, problems, log_tail, commit, started, ..BenchResult::default() };
+        leave_for_report(context, &self.output_dir, "image stage", result).map(|()| exit)
     }
+}
+
+/// A result for what went wrong outside any benchmark, which is all that `report` has to tell people by.
+fn leave_for_report(context: &Context, results: &Path, name: &str, result: BenchResult) -> Result<()> {
+    let mut result = serde_json::to_value(BenchResult {
+        version: result::VERSION,
+        id: stage::FOLDER.to_owned(),
+        name: name.to_owned(),
+        workflow: context.actions.as_ref().map(|actions| actions.workflow),
+        seconds: Timestamp::now().duration_since(result.started).as_secs_f64(),
+        ..result
+    })?;
+    console::masker().mask_json(&mut result);
+    files::write(&results.join(stage::FOLDER).join(result::FILE_NAME), format!("{result:#}\n"))
 }
 
 impl Promote {
     async fn execute(self, context: &Context, slot: &Slot<'_>) -> Result<Exit> {
-        let plan = read_plan(&self.plan)?;
+        const NAME: &str = "image promote";
+        let (plan, started) = (read_plan(&self.plan)?, Timestamp::now());
+        let mut results = merge::merge(folder::read(&self.folder, Trust::Own)?, Some(&plan), &[]).results;
+        // What an earlier try left says nothing about this one.
+        if results.extract_if(.., |result| result.id == stage::FOLDER && result.name == NAME).count() > 0
+            && !self.dry_run
+        {
+            let _ = std::fs::remove_file(self.folder.join(stage::FOLDER).join(result::FILE_NAME));
+        }
+        let outcome = self.promote(context, slot, &plan, &results).await;
+        let problems = match &outcome {
+            Ok(objections) => objections.clone(),
+            Err(error) => vec![format!("{error:#}")],
+        };
+        if problems.is_empty() {
+            return Ok(Exit::Fine);
+        }
+        // Where the benchmarks passed, the night would otherwise be reported as good.
+        if !self.dry_run && !results.iter().any(|result| FailOn::Suspect.fails(result.status, result.verdict)) {
+            let result = BenchResult {
+                status: Status::Failed,
+                problems,
+                commit: plan.head.clone(),
+                started,
+                ..BenchResult::default()
+            };
+            leave_for_report(context, &self.folder, NAME, result)?;
+        }
+        refuse("The image is not promoted", &outcome?).map(|()| Exit::Check)
+    }
+
+    /// Promotes the image, or else returns the objections to it.
+    async fn promote(
+        &self,
+        context: &Context,
+        slot: &Slot<'_>,
+        plan: &Plan,
+        results: &[BenchResult],
+    ) -> Result<Vec<String>> {
         let image = self.image.as_ref().or(plan.overrides.image.as_ref());
         let image = image.context("the plan is for no image; pass the `image` output of `image stage` to `plan`")?;
         let digest = slot.digest_of(image)?;
-        let results = merge::merge(folder::read(&self.folder, Trust::Own)?, Some(&plan), &[]).results;
-        let evidence = Evidence { plan: &plan, results: &results, run: run_of(context) };
+        let evidence = Evidence { plan, results, run: run_of(context) };
         let objections = evidence.objections(digest);
         if !objections.is_empty() {
-            return refuse("The image is not promoted", &objections).map(|()| Exit::Check);
+            return Ok(objections);
         }
 
         let commit = plan.head.clone().or_else(|| context.git.commit("HEAD")).unwrap_or_default();
-        let promotion = Promotion {
-            digest,
-            night: Night { date: evidence.date(), commit, run: evidence.run },
-            is_rerun: context.actions.as_ref().is_some_and(|actions| actions.workflow.attempt > 1),
-            dry_run: self.dry_run,
-        };
-        let tags = promote::promote(slot, &promotion).await?;
+        let is_rerun = context.actions.as_ref().is_some_and(|actions| actions.workflow.attempt > 1);
+        let first_date = if is_rerun { date_of_first_attempt(context).await } else { None };
+        let night = Night { date: first_date.unwrap_or(evidence.date()), commit, run: evidence.run };
+        let tags = promote::promote(slot, &Promotion { digest, night, is_rerun, dry_run: self.dry_run }).await?;
         if !tags.is_empty() && !self.dry_run {
             let (tags, passed) = (text::quoted_list(tags), text::count(plan.benchmarks.len(), "benchmark"));
             actions::add_summary(&format!(
@@ -203,8 +248,16 @@ impl Promote {
                 slot.settings.repository
             ))?;
         }
-        Ok(Exit::Fine)
+        Ok(Vec::new())
     }
+}
+
+/// A re-run is of its own night's commit, so it keeps that night's date. Only GitHub knows it.
+async fn date_of_first_attempt(context: &Context) -> Option<Date> {
+    let github = GitHub::new(context.actions.as_ref()?, context.token.as_ref()?).ok()?;
+    let run = github.run(run_of(context)).await;
+    let run = run.inspect_err(|error| console::warning(format!("this re-run counts as today's night, since its own date cannot be had ({error}); give the job `actions: read`")));
+    Some(run.ok()?.created_at?.to_zoned_datetime(TimeZone::UTC).date())
 }
 
 /// Lists every reason, in the log and in the step's summary.

@@ -47,6 +47,9 @@ impl Args {
 /// The plan for a terminal or a log.
 pub fn describe(plan: &Plan) -> String {
     let heading = match plan.benchmarks.len() {
+        0 if plan.skipped.iter().any(|skipped| skipped.unaffected) => {
+            "No benchmarks to run; `--all` selects them whatever changed.".to_owned()
+        }
         0 => "No benchmarks to run.".to_owned(),
         count => format!("{} in {}:", text::count(count, "benchmark"), text::count(plan.matrix.include.len(), "job")),
     };

@@ -110,8 +110,13 @@ impl Args {
 }
 
 /// Reports on what `ci` has just run. Whatever else lies in `folder` is left from an earlier run.
-pub async fn publish(context: &Context, flags: &Publishing, folder: &Path, plan: Option<&Plan>) -> Result<Exit> {
-    let planned: Option<HashSet<_>> = plan.map(|plan| plan.benchmarks.iter().map(|planned| &planned.id).collect());
-    let is_planned = |found: &Found| planned.as_ref().is_none_or(|ids| ids.contains(&found.result.id));
-    Reporter { context, flags, folder, dry_run: false, prints: false }.own(plan, is_planned).await
+pub async fn publish(context: &Context, flags: &Publishing, folder: &Path, plan: &Plan) -> Result<Exit> {
+    let planned: HashSet<_> = plan.benchmarks.iter().map(|planned| &planned.id).collect();
+    let is_planned = |found: &Found| planned.contains(&found.result.id);
+    Reporter { context, flags, folder, dry_run: false, prints: false }.own(Some(plan), is_planned).await
+}
+
+/// Reports that `ci` got no further than planning.
+pub async fn publish_silence(context: &Context, flags: &Publishing, folder: &Path) -> Result<Exit> {
+    Reporter { context, flags, folder, dry_run: false, prints: false }.own(None, |_| false).await
 }

@@ -32,7 +32,7 @@ impl Findings {
 
     /// Adds a metric, or one more sample of the metric with that name.
     pub fn add(&mut self, mut metric: Metric) {
-        metric.name = numbered(metric.name, self.report);
+        metric.name = numbered(metric.name.trim().to_owned(), self.report);
         match self.metrics.entry(metric.name.clone()) {
             Entry::Vacant(entry) => {
                 entry.insert(Metric { samples: vec![metric.value], ..metric });
@@ -48,7 +48,7 @@ impl Findings {
 
     /// Adds a metric unless this report has given it already.
     pub fn add_once(&mut self, metric: Metric) {
-        if !self.metrics.contains_key(&numbered(metric.name.clone(), self.report)) {
+        if !self.metrics.contains_key(&numbered(metric.name.trim().to_owned(), self.report)) {
             self.add(metric);
         }
     }

@@ -41,8 +41,17 @@ pub async fn promote(slot: &Slot<'_>, promotion: &Promotion<'_>) -> Result<Vec<S
     // A tag such as `nightly` must not go back to an older night.
     let is_repeat = staged.is_none() && (*is_rerun || holders.iter().flatten().any(|holder| holder == digest));
     let today = Timestamp::now().to_zoned_datetime(TimeZone::UTC).date();
+    let eve = Night { date: night.date.yesterday()?, ..night.clone() };
+    let is_dated = |tag: &String| templates.iter().all(|template| template.render(&eve).as_ref() != Ok(tag));
+    let taken = tags
+        .iter()
+        .zip(&holders)
+        .find(|(tag, holder)| is_dated(tag) && holder.as_ref().is_some_and(|holder| holder != digest));
     let reason_to_stay = match is_repeat {
         true => Some("this run's image was promoted or discarded before".to_owned()),
+        false if let Some((tag, _)) = taken.filter(|_| *is_rerun) => {
+            Some(format!("this is a re-run, and `{tag}` was given already"))
+        }
         false if night.date >= today => None,
         false => {
             let known = registry.tags().await?;

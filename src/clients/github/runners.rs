@@ -53,6 +53,8 @@ pub struct Download {
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default)]
 pub struct Run {
+    /// When its first attempt began.
+    pub created_at: Option<jiff::Timestamp>,
     status: Option<String>,
     run_attempt: Option<u32>,
 }

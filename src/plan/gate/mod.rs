@@ -48,9 +48,14 @@ pub enum Trigger {
 impl Admission {
     /// Why `benchmark` may not run, if it may not. `self_hosted_here` is for a run in this very job.
     pub fn refusal(&self, benchmark: &Benchmark, self_hosted_here: bool) -> Option<&str> {
+        self.refusal_on(self_hosted_here || !benchmark.runner.is_hosted())
+    }
+
+    /// Why the event's code may not run on a runner, if it may not.
+    pub fn refusal_on(&self, self_hosted: bool) -> Option<&str> {
         match &self.ruling {
             Ruling::Open => None,
-            Ruling::HostedOnly => (self_hosted_here || !benchmark.runner.is_hosted()).then_some(FORK_ON_OWN_HARDWARE),
+            Ruling::HostedOnly => self_hosted.then_some(FORK_ON_OWN_HARDWARE),
             Ruling::Held(why) | Ruling::Refused(why) | Ruling::Idle(why) => Some(why),
         }
     }

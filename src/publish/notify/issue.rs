@@ -23,6 +23,17 @@ use crate::{
 const MOST_MARKED_BYTES: usize = 15_000;
 
 pub async fn keep(delivery: &Delivery<'_>, settings: &Issue, fail_on: FailOn, before: &Memory) -> Result<()> {
+    if delivery.dry_run && delivery.github()?.is_none() {
+        let standing = Standing::of(delivery.report, fail_on, &[]);
+        match standing.run_fails || settings.on == On::Always {
+            true => preview(
+                "open the issue, or update an open one",
+                &Message { report: delivery.report, news: standing.news() }.issue_body(),
+            ),
+            false => preview("close the issue, if one is open", ""),
+        }
+        return Ok(());
+    }
     let github = delivery.github()?.context("that takes GitHub Actions and a token")?;
     let author = Author::of(&github).await.outside()?;
     match (Keeper { delivery, settings, github: &github, author }).keep(fail_on, before).await {

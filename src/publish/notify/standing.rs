@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::{
     config::notify::On,
-    model::verdict::{FailOn, Status},
+    model::verdict::{FailOn, Status, Verdict},
     publish::occasion::Occasion,
     report::{Report, messages::News},
 };
@@ -64,12 +64,13 @@ impl Standing {
 /// Why nobody is told of this run, whatever the settings.
 pub fn reason_for_silence(report: &Report, occasion: &Occasion) -> Option<&'static str> {
     let any = |wanted: fn(Status) -> bool| report.results.iter().any(|result| wanted(result.status));
+    let failed_by_itself = any(|status| status > Status::Missing) || report.verdict() >= Some(Verdict::Regressed);
     if occasion.foreign {
         Some("the results are of code from outside this repository")
     } else if report.results.is_empty() && !report.is_silent() {
-        Some("no benchmark was due")
+        Some("no benchmark was planned to run")
     // With `fail-fast`, it is a failure that cancels the other jobs.
-    } else if any(|status| status == Status::Cancelled) && !any(|status| status > Status::Missing) {
+    } else if any(|status| status == Status::Cancelled) && !failed_by_itself {
         Some("the run was cancelled")
     } else {
         None

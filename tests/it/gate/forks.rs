@@ -66,3 +66,17 @@ fn a_forks_results_reach_its_pull_request_through_workflow_run() {
     assert!(["250", "could not be verified", &scene.head[..7]].iter().all(|part| report.contains(part)), "{report}");
     assert!(!scene.origin.git(&["branch"]).contains("bench-data"));
 }
+
+#[test]
+fn a_forks_image_is_not_staged_where_its_benchmarks_would_not_run() {
+    let repo =
+        crate::support::Repo::with(&[(".github/bench.yaml", "image: {repository: '127.0.0.1:1/t/x', test: ['true']}")]);
+    let payload = crate::support::repo::pull_request(&repo.head(), &repo.head(), "stranger/demo");
+    for (event, runner) in [("pull_request", "self-hosted"), ("pull_request_target", "github-hosted")] {
+        let mut stage = repo.step(event, &payload, &["image", "stage"]);
+        stage
+            .envs([("RUNNER_ENVIRONMENT", runner), ("DOCKER_HOST", "tcp://127.0.0.1:1")])
+            .exits(0)
+            .says("not staged: a fork's code");
+    }
+}

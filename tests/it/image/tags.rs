@@ -1,5 +1,6 @@
 //! What `promote` and `discard` do to tags. Neither needs an engine.
 
+use crate::support::github::{FakeGitHub, Reply};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 
 use serde_json::json;
@@ -219,4 +220,37 @@ fn an_image_stays_when_the_other_tags_cannot_be_read() {
     registry.tag("v1", &digest);
     project.step(7, &DISCARD).exits(0).says("it is not known whether another tag holds it");
     assert_eq!(registry.tags(), ["v1"]);
+}
+
+#[test]
+fn an_old_night_that_is_staged_again_takes_no_tag_from_a_newer_one() {
+    let Some((registry, project)) = start() else { return };
+    let newer = registry.image(Some("bench-run-9"), "newer");
+    project.promote(9, 10, &newer).exits(0);
+    let rebuilt = registry.image(Some("bench-run-7"), "rebuilt");
+    project.promote(7, 10, &rebuilt).env("GITHUB_RUN_ATTEMPT", "2").exits(0).says("this is a re-run");
+    assert_eq!(["nightly", "nightly-20200310"].map(|tag| registry.digest(tag)), [Some(newer.clone()), Some(newer)]);
+
+    let github = FakeGitHub::start();
+    github.mount("GET", "/repos/{owner}/{repo}/actions/runs/{run_id}", |_| {
+        Reply::ok(serde_json::json!({"status": "in_progress", "created_at": "2020-03-08T02:00:00Z"}))
+    });
+    let rebuilt = registry.image(Some("bench-run-7"), "rebuilt");
+    project
+        .promote(7, 11, &rebuilt)
+        .envs(github.env())
+        .env("GITHUB_RUN_ATTEMPT", "3")
+        .exits(0)
+        .says("a later night was promoted");
+    assert_eq!(registry.tags(), ["nightly", "nightly-20200308", "nightly-20200310"]);
+}
+
+#[test]
+fn a_promotion_that_fails_makes_the_report_fail_until_one_succeeds() {
+    let Some((registry, project)) = start() else { return };
+    let image = registry.image(Some("bench-run-7"), "good");
+    project.promote(7, 9, &image).env("REGISTRY_PASSWORD", "wrong").output().unwrap();
+    project.step(7, &["report", "--record", "none"]).exits(1);
+    project.promote(7, 9, &image).exits(0);
+    project.step(7, &["report", "--record", "none"]).exits(0);
 }

@@ -123,3 +123,29 @@ fn a_refusal_fails_alone_hides_the_secret_and_leaves_the_change_to_be_told() {
     night().env("SLACK_WEBHOOK_URL", &hook.url).exits(0);
     assert_eq!(hook.texts().len(), 1);
 }
+
+#[test]
+fn a_nightly_that_cannot_be_planned_or_whose_failure_cancels_the_rest_is_still_told() {
+    let webhook = Webhook::start(&[]);
+    let repo =
+        crate::support::Repo::with(&[(".github/bench.yaml", "notify: {slack: {}}"), ("benchmarks/a.yaml", "runn: x")]);
+    let step = |command, code| {
+        repo.step("schedule", &json!({}), &[command, "--record", "none"])
+            .env("SLACK_WEBHOOK_URL", &webhook.url)
+            .exits(code)
+    };
+    step("ci", 2).says("did you mean `run`?");
+    assert_eq!(webhook.accepted.lock().unwrap().len(), 1);
+    repo.write(
+        "bench-results/a/result.json",
+        r#"{"version": 1, "id": "a", "status": "passed", "verdict": "regressed"}"#,
+    );
+    repo.write("bench-results/b/result.json", r#"{"version": 1, "id": "b", "status": "cancelled"}"#);
+    step("report", 1);
+    assert_eq!(webhook.accepted.lock().unwrap().len(), 2);
+
+    repo.write(".github/bench.yaml", "notify: {issue: {}}");
+    repo.bench(&["report", "--notify", "issue", "--dry-run"]).exits(1).says("Would open the issue");
+    repo.write(".github/bench.yaml", "notify:\n  issue:\n");
+    repo.bench(&["check"]).exits(2).says("write `issue: {}`");
+}

@@ -11,6 +11,7 @@ jobs:
     permissions:
       contents: write # the history branch
       issues: write # the issue for a bad night
+      actions: read # the date of a night that is re-run
     steps:
       - {uses: actions/checkout@v7, with: {persist-credentials: false}}
       - {id: stage, uses: org/bench-action/host@v1, with: {command: image stage}}
