@@ -12,19 +12,14 @@
 //!
 //! Jobs run on this machine, whatever their labels. A container could not reach the namespace's servers, so the
 //! host action answers for the container action too. Other actions are the stand-ins in `tests/rig/actions`.
+//! Another repository, `OWNER/NAME`, is the folder `repo.beside("github/OWNER/NAME")`.
 
-use std::{
-    cell::Cell,
-    collections::BTreeSet,
-    env, fs,
-    path::{Path, PathBuf},
-    process::Command,
-};
+use std::{cell::Cell, collections::BTreeSet, env, fs, os::unix::fs::symlink, path::PathBuf, process::Command};
 
 use regex::Regex;
 use serde_json::{Value, json};
 
-use super::{copy_action, path_with, project};
+use super::{copy_action, path_with, project, write_script};
 use crate::support::{
     BINARY, Exits, Repo,
     github::{FakeGitHub, TOKEN},
@@ -73,6 +68,10 @@ impl<'a> Act<'a> {
         copy_action(&action);
         let host = fs::read_to_string(action.join("host/action.yml")).unwrap();
         fs::write(action.join("action.yml"), host.replace("ACTION_PATH/", "ACTION_PATH/host/")).unwrap();
+        fs::create_dir(folder.join("bin")).unwrap();
+        symlink(BINARY, folder.join("bin/bench-action")).unwrap();
+        let others = format!("url.file://{}/.insteadOf", repo.beside("github").display());
+        repo.git(&["config", "--global", &others, "https://github.com/"]);
         for setting in ["uploadpack.allowAnySHA1InWant", "uploadpack.allowFilter"] {
             repo.git(&["config", setting, "true"]);
         }
@@ -85,6 +84,12 @@ impl<'a> Act<'a> {
     /// Also takes jobs with this label. One matching label is enough for act.
     pub fn with_label(mut self, label: &str) -> Self {
         self.labels.push(label.to_owned());
+        self
+    }
+
+    /// Puts a shell script on every job's PATH, in place of a program that needs hardware or the network.
+    pub fn with_program(self, name: &str, script: &str) -> Self {
+        write_script(&self.folder.join("bin").join(name), script);
         self
     }
 
@@ -140,7 +145,7 @@ impl<'a> Act<'a> {
         fs::write(&event_file, payload.to_string()).unwrap();
 
         let mut act = self.repo.program("act");
-        act.env("PATH", path_with(Path::new(BINARY).parent().unwrap())).env("ACT_DISABLE_VERSION_CHECK", "1");
+        act.env("PATH", path_with(&self.folder.join("bin"))).env("ACT_DISABLE_VERSION_CHECK", "1");
         act.env("XDG_CONFIG_HOME", &self.folder).env("XDG_CACHE_HOME", self.folder.join("cache"));
         act.arg(event.name).arg("--eventpath").arg(event_file).args(["--secret", &format!("GITHUB_TOKEN={TOKEN}")]);
         act.args(["--container-daemon-socket=-", "--action-offline-mode", "--no-cache-server", "--no-skip-checkout"]);
@@ -174,9 +179,7 @@ impl<'a> Act<'a> {
             for (_, [owner, name, git_ref]) in uses.captures_iter(&text).map(|found| found.extract()) {
                 let folder = match name {
                     "bench-action" => self.folder.join("action"),
-                    "configure-aws-credentials" | "login-action" | "auth" => {
-                        project().join("tests/rig/actions/nothing")
-                    }
+                    "login-action" | "auth" => project().join("tests/rig/actions/nothing"),
                     _ => project().join("tests/rig/actions").join(name),
                 };
                 assert!(folder.exists(), "tests/rig/actions has no stand-in for {owner}/{name}");

@@ -6,7 +6,6 @@ mod djl_run;
 mod examples;
 mod json;
 mod remote;
-mod workflows;
 mod wrappers;
 
 use std::{fs, os::unix::fs::PermissionsExt, path::Path};
@@ -63,7 +62,7 @@ fn resolved(root: &Path, paths: &[&str]) -> Vec<Benchmark> {
 }
 
 #[track_caller]
-fn plan(repo: &Repo, args: &[&str]) -> Value {
+pub fn plan(repo: &Repo, args: &[&str]) -> Value {
     repo.bench(&["plan", "--json"]).args(args).exits(0).json()
 }
 
@@ -73,7 +72,7 @@ fn each<'a>(list: &'a Value, field: &str) -> Vec<&'a str> {
 }
 
 /// In place of `python3 -m Magpie benchmark --benchmark-config FILE --output-dir DIR`.
-const MAGPIE: &str = r#"#!/bin/sh
+pub const MAGPIE: &str = r#"#!/bin/sh
 test -f "$5" && mkdir "$7/benchmark_1" && echo '{"success": true, "framework": "vllm",
   "throughput": {"output_throughput": 1750, "completed_requests": 9}}' > "$7/benchmark_1/benchmark_report.json""#;
 
@@ -83,7 +82,7 @@ fn write_program(repo: &Repo, path: &str, script: &str) {
 }
 
 /// A repository with the files of one of the examples.
-fn example(name: &str) -> Repo {
+pub fn example(name: &str) -> Repo {
     let (repo, folder) = (Repo::new(), Path::new(env!("CARGO_MANIFEST_DIR")).join("examples").join(name));
     repo.program("cp").arg("-R").arg(folder.join(".")).arg(".").exits(0);
     repo.commit(&[(".gitignore", "bench-results\n")]);

@@ -1,12 +1,12 @@
 //! EC2 runners and the stores in AWS.
 
-mod cloud;
+pub mod cloud;
 mod faults;
 mod launching;
 mod machine;
 mod manual;
-mod moto;
+pub mod moto;
 mod parked;
-mod scene;
+pub mod scene;
 mod stores;
 mod sweeping;

@@ -27,7 +27,7 @@ impl Moto {
         Some(moto)
     }
 
-    fn post(&self, service: &str, region: &str, headers: &[String], body: &str) -> String {
+    pub fn post(&self, service: &str, region: &str, headers: &[String], body: &str) -> String {
         let signature =
             format!("Credential=test/20260101/{region}/{service}/aws4_request, SignedHeaders=host, Signature=0");
         let mut curl = Command::new("curl");
@@ -37,7 +37,7 @@ impl Moto {
     }
 
     /// Each `<element>`'s text in the reply to a form.
-    fn ec2(&self, region: &str, form: &str, element: &str) -> Vec<String> {
+    pub fn ec2(&self, region: &str, form: &str, element: &str) -> Vec<String> {
         let reply = self.post("ec2", region, &[], &format!("Version=2016-11-15&Action={form}"));
         let texts = Regex::new(&format!("<{element}>([^<]*)<")).unwrap();
         texts.captures_iter(&reply).map(|found| found[1].to_owned()).collect()
@@ -48,12 +48,12 @@ impl Moto {
         serde_json::from_str(&self.post(service, "us-east-1", &headers, &body.to_string())).unwrap()
     }
 
-    fn image(&self, region: &str) -> String {
+    pub fn image(&self, region: &str) -> String {
         let linux = "DescribeImages&Filter.1.Name=name&Filter.1.Value.1=*ubuntu*";
         self.ec2(region, linux, "imageId").remove(0)
     }
 
-    fn instances(&self, region: &str, state: &str) -> Vec<String> {
+    pub fn instances(&self, region: &str, state: &str) -> Vec<String> {
         let form = format!("DescribeInstances&Filter.1.Name=instance-state-name&Filter.1.Value.1={state}");
         self.ec2(region, &form, "instanceId")
     }

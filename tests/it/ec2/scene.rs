@@ -109,17 +109,16 @@ impl World {
     }
 }
 
-pub struct Scene {
-    pub repo: Repo,
-    pub github: FakeGitHub,
+/// Serves a world: its machines as EC2 does, and its runners and runs as GitHub does.
+pub struct Services {
+    pub aws_url: String,
     world: Arc<Mutex<World>>,
-    aws_url: String,
     _server: Runtime,
 }
 
-impl Scene {
-    pub fn new(project: &str) -> Self {
-        let (world, github) = (Arc::<Mutex<World>>::default(), FakeGitHub::start());
+impl Services {
+    pub fn start(github: &FakeGitHub) -> Self {
+        let world = Arc::<Mutex<World>>::default();
         let mount = |method, pattern: &str, handler: fn(&mut World, &Request) -> Reply| {
             let world = world.clone();
             github.mount(method, pattern, move |request| {
@@ -140,26 +139,48 @@ impl Scene {
         let aws_url = format!("http://{}", listener.local_addr().unwrap());
         server
             .spawn(axum::serve(listener, axum::Router::new().fallback(serve).with_state(world.clone())).into_future());
-        Self { repo: Repo::with(&[(".github/bench.yaml", project)]), github, world, aws_url, _server: server }
-    }
-
-    /// A stopped machine named `lab-a10`, whose runner has the label `lab`.
-    pub fn parked(project: &str) -> Self {
-        let scene = Self::new(project);
-        scene.world().cloud.add("stopped", &[("Name", "lab-a10")]);
-        let runner = Runner { id: 1, name: "lab-a10".into(), labels: vec!["LAB".into()], scope: "repos".into() };
-        scene.world().runners.push(runner);
-        scene
+        Self { aws_url, world, _server: server }
     }
 
     pub fn world(&self) -> MutexGuard<'_, World> {
         self.world.lock().unwrap()
     }
 
+    /// Adds a stopped machine, and its runner of the same name.
+    pub fn park(&self, name: &str, labels: &[&str]) {
+        let (mut world, labels) = (self.world(), labels.iter().map(ToString::to_string).collect());
+        world.cloud.add("stopped", &[("Name", name)]);
+        world.runners.push(Runner { id: 1, name: name.into(), labels, scope: "repos".into() });
+    }
+}
+
+pub struct Scene {
+    pub repo: Repo,
+    pub github: FakeGitHub,
+    services: Services,
+}
+
+impl Scene {
+    pub fn new(project: &str) -> Self {
+        let github = FakeGitHub::start();
+        Self { repo: Repo::with(&[(".github/bench.yaml", project)]), services: Services::start(&github), github }
+    }
+
+    /// A stopped machine named `lab-a10`, whose runner has the label `lab`.
+    pub fn parked(project: &str) -> Self {
+        let scene = Self::new(project);
+        scene.services.park("lab-a10", &["LAB"]);
+        scene
+    }
+
+    pub fn world(&self) -> MutexGuard<'_, World> {
+        self.services.world()
+    }
+
     /// A step of run 7.
     pub fn step(&self, args: &[&str]) -> Command {
         let mut command = self.repo.step("workflow_dispatch", &json!({}), args);
-        command.envs(self.github.env()).envs(aws_env(&self.aws_url)).env("BENCH_EC2_POLL", "20ms");
+        command.envs(self.github.env()).envs(aws_env(&self.services.aws_url)).env("BENCH_EC2_POLL", "20ms");
         command
     }
 

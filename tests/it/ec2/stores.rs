@@ -38,7 +38,7 @@ impl Moto {
         self.json("monitoring", &format!("GraniteServiceVersion20100801.{action}"), body)
     }
 
-    fn series(&self, namespace: &str) -> Vec<Value> {
+    pub fn series(&self, namespace: &str) -> Vec<Value> {
         let mut request = json!({"Namespace": namespace});
         let mut series = Vec::new();
         loop {
@@ -57,7 +57,7 @@ impl Moto {
         (point["Average"].as_f64().unwrap(), point["Unit"].as_str().unwrap().to_owned())
     }
 
-    fn create_table(&self, name: &str, keys: &[(&str, &str)]) {
+    pub fn create_table(&self, name: &str, keys: &[(&str, &str)]) {
         let roles = keys.iter().zip(["HASH", "RANGE"]);
         let table = json!({
             "TableName": name,
@@ -68,7 +68,7 @@ impl Moto {
         self.json("dynamodb", "DynamoDB_20120810.CreateTable", &table);
     }
 
-    fn items(&self, table: &str) -> Vec<Value> {
+    pub fn items(&self, table: &str) -> Vec<Value> {
         self.json("dynamodb", "DynamoDB_20120810.Scan", &json!({"TableName": table}))["Items"]
             .as_array()
             .unwrap()

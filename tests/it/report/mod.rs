@@ -15,4 +15,4 @@ pub mod moto;
 mod record;
 pub mod samples;
 mod service;
-mod slack;
+pub mod slack;

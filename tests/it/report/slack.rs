@@ -16,15 +16,15 @@ use crate::support::Exits;
 
 const SECRET_PATH: &str = "/services/T000/B000/abcdefghijklmnop";
 
-struct Webhook {
-    url: String,
+pub struct Webhook {
+    pub url: String,
     accepted: Arc<Mutex<Vec<Value>>>,
     _runtime: tokio::runtime::Runtime,
 }
 
 impl Webhook {
     /// Answers with `refusals` first, quoting its own path as a proxy might.
-    fn start(refusals: &[u16]) -> Self {
+    pub fn start(refusals: &[u16]) -> Self {
         let accepted = Arc::<Mutex<Vec<Value>>>::default();
         let (inbox, refusals) = (accepted.clone(), Arc::new(Mutex::new(VecDeque::from(refusals.to_vec()))));
         let handler = async move |Json(message): Json<Value>| {
@@ -39,7 +39,7 @@ impl Webhook {
         Self { url, accepted, _runtime: runtime }
     }
 
-    fn texts(&self) -> Vec<String> {
+    pub fn texts(&self) -> Vec<String> {
         let text = |message: &Value| message["blocks"][0]["text"]["text"].as_str().unwrap().to_owned();
         self.accepted.lock().unwrap().iter().map(text).collect()
     }

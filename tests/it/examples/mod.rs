@@ -1,0 +1,10 @@
+//! The examples' workflows, unchanged, under act. Only hardware, outside services and the measured programs are swapped.
+//! JetStream's test is with those of `image`, and DeepSquare's with those of Slurm.
+
+#[cfg(feature = "aws")]
+mod account;
+#[cfg(feature = "aws")]
+mod deep_lake;
+#[cfg(feature = "aws")]
+mod djl;
+mod magpie;
