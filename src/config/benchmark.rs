@@ -36,7 +36,7 @@ pub struct Benchmark {
     pub definition: Definition,
     /// At least one.
     pub cases: Vec<Case>,
-    /// A hash of each top-level key as resolved, to tell what changed between two revisions.
+    /// A hash of each key of the workload as resolved, and one of all else that affects a run.
     pub digests: BTreeMap<String, String>,
 }
 
@@ -54,9 +54,6 @@ pub struct Case {
 
 /// The keys that say what is measured, as opposed to how.
 const WORKLOAD: [&str; 4] = ["run", "cases", "results", "suite"];
-
-/// The keys that only say when it runs.
-const SELECTION: [&str; 2] = ["watch", "tags"];
 
 impl Benchmark {
     /// `llama (tp=2)`
@@ -95,7 +92,6 @@ impl Benchmark {
 
     /// Whether running it would differ at all from running `other`.
     pub fn differs_from(&self, other: &Self) -> bool {
-        let matters = |(key, _): &(&String, &String)| !SELECTION.contains(&key.as_str());
-        self.digests.iter().filter(matters).ne(other.digests.iter().filter(matters))
+        self.digests != other.digests
     }
 }

@@ -1,6 +1,9 @@
 //! From one file's tree to its benchmarks: one for each combination, rendered and checked.
 
-use std::collections::{BTreeMap, HashSet};
+use std::{
+    collections::{BTreeMap, HashSet},
+    hash::{DefaultHasher, Hasher},
+};
 
 use serde_json::{Value, json};
 
@@ -57,9 +60,9 @@ pub fn expand(
         return Vec::new();
     };
     settable.extend(matrix.iter().chain(&cases).flat_map(Vars::keys).cloned());
-    let mut benchmarks = Vec::new();
+    let (parts, mut benchmarks) = (expansion.split(&cases), Vec::new());
     for combination in matrix {
-        match expansion.benchmark(&scope, combination, &cases) {
+        match expansion.benchmark(&scope, combination, &cases, &parts) {
             Some(benchmark) => benchmarks.push(benchmark),
             None => expansion.faults += 1,
         }
@@ -154,18 +157,23 @@ impl Expansion<'_> {
         scope
     }
 
-    fn benchmark(&mut self, scope: &Scope, combination: Vars, cases: &[Vars]) -> Option<(Benchmark, Place)> {
+    fn benchmark(
+        &mut self,
+        scope: &Scope,
+        combination: Vars,
+        cases: &[Vars],
+        (common, per_case): &(Node, Node),
+    ) -> Option<(Benchmark, Place)> {
         let before = self.mistakes.len();
         let mut scope = self.scope_with(scope, &combination);
         self.templates.define(self.vars.iter().collect(), &mut scope, self.mistakes);
-        let (common, per_case) = self.split(cases);
-        let mut node = self.templates.render(&common, &scope, Usage::Setting, self.mistakes);
+        let mut node = self.templates.render(common, &scope, Usage::Setting, self.mistakes);
         let case_nodes: Vec<_> = cases
             .iter()
             .map(|case| self.scope_with(&scope, case))
             .collect::<Vec<_>>()
             .iter()
-            .map(|scope| self.templates.render(&per_case, scope, Usage::Setting, self.mistakes))
+            .map(|scope| self.templates.render(per_case, scope, Usage::Setting, self.mistakes))
             .collect();
         for entry in case_nodes[0].entries().iter().filter(|entry| entry.key != "env") {
             node.insert(&entry.key, entry.value.clone());
@@ -261,8 +269,7 @@ impl Expansion<'_> {
         cases: &[Vars],
         case_nodes: &[Node],
     ) -> BTreeMap<String, String> {
-        let mut parts: BTreeMap<_, _> =
-            node.entries().iter().map(|entry| (entry.key.as_str(), entry.value.canonical())).collect();
+        let mut parts = BTreeMap::new();
         // Each distinct value once, so that adding a case changes `run` only if the script differs in it.
         let across_cases = |read: &dyn Fn(&Node) -> Value| {
             Value::from_iter(case_nodes.iter().map(read).collect::<indexmap::IndexSet<_>>())
@@ -277,12 +284,19 @@ impl Expansion<'_> {
         parts.insert("run", across_cases(&|case| case.get("run").map_or(Value::Null, Node::canonical)));
         parts.insert("results", across_cases(&|case| case.get("results").map_or(Value::Null, readings)));
         parts.insert("cases", cases.iter().map(crate::model::vars::label).collect());
-        parts.insert("env of cases", across_cases(&|case| case.get("env").map_or(Value::Null, Node::canonical)));
         if let Some((suite, slurm)) = node.get("suite").zip(definition.slurm.as_ref()) {
             let options = suite.text().map_or_else(|| suite.canonical(), |name| json!({"name": name}));
             parts.insert("suite", json!([options, slurm.shape()]));
         }
-        parts.insert("config", self.document.wrapped.as_ref().map_or(Value::Null, Node::canonical));
+        // The rest is never stored, so it can do with a quicker hash.
+        let mut rest = DefaultHasher::new();
+        node.hash_contents(&mut rest, &["run", "results", "suite", "watch", "tags"]);
+        case_nodes
+            .iter()
+            .filter_map(|case| case.get("env"))
+            .chain(&self.document.wrapped)
+            .for_each(|node| node.hash_contents(&mut rest, &[]));
+        parts.insert("rest", rest.finish().into());
         parts
             .into_iter()
             .filter(|(_, value)| !value.is_null())

@@ -4,7 +4,9 @@ mod catalogue;
 
 use std::{
     collections::{HashMap, HashSet},
+    panic::resume_unwind,
     path::Path,
+    thread,
 };
 
 use indexmap::IndexMap;
@@ -28,6 +30,7 @@ use crate::{
 };
 
 const DEEPEST_EXTENDS: usize = 32;
+const FILES_WORTH_A_THREAD: usize = 100;
 
 /// A revision's project file and benchmarks.
 #[derive(Debug, Default)]
@@ -50,23 +53,35 @@ pub fn load_what_is_sound(tree: &Tree, paths: &[String], overrides: &Overrides) 
     let project = Project::read(tree, &mut mistakes);
     let catalogue = Catalogue::new(&project);
     let mut loader = Loader::new(tree, &catalogue, overrides, mistakes);
+    let files = loader.find(paths);
+    let mut mistakes = loader.mistakes;
+    let cores = thread::available_parallelism().map_or(1, usize::from);
+    let read = |share| Loader::new(tree, &catalogue, overrides, Mistakes::default()).expand_all(share, &project);
+    let shares: Vec<_> = thread::scope(|scope| {
+        let mut shares = files.chunks(files.len().div_ceil(cores).max(FILES_WORTH_A_THREAD));
+        let own = shares.next();
+        let others: Vec<_> = shares.map(|share| scope.spawn(move || read(share))).collect();
+        let joined = others.into_iter().map(|other| other.join().unwrap_or_else(|panic| resume_unwind(panic)));
+        own.map(read).into_iter().chain(joined).collect()
+    });
     let (mut benchmarks, mut settable) = (Vec::new(), HashSet::new());
-    for path in loader.find(paths) {
-        if catalogue.is_fragment(&path) {
-            if let Some((node, _)) = loader.merged(&path, None) {
-                expand::check_fragment(&node, &mut loader.mistakes);
-            }
-            continue;
-        }
-        for document in loader.documents(&path).unwrap_or_default() {
-            benchmarks.extend(expand::expand(&document, &project, overrides, &mut settable, &mut loader.mistakes));
-        }
+    for share in shares {
+        benchmarks.extend(share.benchmarks);
+        settable.extend(share.settable);
+        mistakes.append(share.mistakes);
     }
-    check_unique(&benchmarks, &mut loader.mistakes);
+    check_unique(&benchmarks, &mut mistakes);
     (
         Loaded { project, benchmarks: benchmarks.into_iter().map(|(benchmark, _)| benchmark).collect(), settable },
-        loader.mistakes,
+        mistakes,
     )
+}
+
+/// What one thread made of its files.
+struct Share {
+    benchmarks: Vec<(Benchmark, Place)>,
+    settable: HashSet<String>,
+    mistakes: Mistakes,
 }
 
 /// The tests of the DJL template at `path` as checked benchmark files, each with a name for its file.
@@ -113,6 +128,26 @@ struct Loader<'a> {
 impl<'a> Loader<'a> {
     fn new(tree: &'a Tree, catalogue: &'a Catalogue, overrides: &'a Overrides, mistakes: Mistakes) -> Self {
         Self { tree, catalogue, overrides, mistakes, merged: HashMap::new(), extending: Vec::new() }
+    }
+
+    fn expand_all(mut self, files: &[String], project: &Project) -> Share {
+        let (mut benchmarks, mut settable) = (Vec::new(), HashSet::new());
+        for path in files {
+            if !self.catalogue.is_fragment(path) {
+                for document in self.documents(path).unwrap_or_default() {
+                    benchmarks.extend(expand::expand(
+                        &document,
+                        project,
+                        self.overrides,
+                        &mut settable,
+                        &mut self.mistakes,
+                    ));
+                }
+            } else if let Some((node, _)) = self.merged(path, None) {
+                expand::check_fragment(&node, &mut self.mistakes);
+            }
+        }
+        Share { benchmarks, settable, mistakes: self.mistakes }
     }
 
     fn find(&mut self, paths: &[String]) -> Vec<String> {

@@ -64,7 +64,7 @@ pub async fn of_entry(
         project: loaded.project,
         benchmarks,
         base_branch: details.base_branch,
-        head_is_elsewhere: false,
+        head_is_a_commit: false,
     })
 }
 
@@ -99,5 +99,5 @@ pub fn of_output(
     let base = revisions.base_if_any(request.base.as_deref(), &head, &mut plan.notes)?;
     (plan.head, plan.pull_request, plan.base) = (head.commit, head.pull_request, base.commit.ok());
     enter(&mut plan, &benchmark, Choice::Chosen("its output was given".to_owned()));
-    Ok(Planning { plan, project, benchmarks: vec![benchmark], base_branch: base.branch, head_is_elsewhere: false })
+    Ok(Planning { plan, project, benchmarks: vec![benchmark], base_branch: base.branch, head_is_a_commit: false })
 }

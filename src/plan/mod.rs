@@ -57,8 +57,8 @@ pub struct Planning {
     /// Those of `plan.benchmarks`, in the same order.
     pub benchmarks: Vec<Benchmark>,
     pub base_branch: Option<String>,
-    /// The head is not what the working tree holds, so it needs a checkout of its own.
-    pub head_is_elsewhere: bool,
+    /// The benchmarks were read from the head's commit, and must not run in a working tree that differs from it.
+    pub head_is_a_commit: bool,
 }
 
 pub async fn make(
@@ -137,7 +137,7 @@ pub async fn make(
         project: loaded.project,
         benchmarks,
         base_branch: base.branch,
-        head_is_elsewhere: !head.is_checked_out,
+        head_is_a_commit: !head.is_checked_out,
     })
 }
 

@@ -50,7 +50,7 @@ impl<'a> Revisions<'a> {
         };
         Ok(Head {
             // A head that is named is that commit, not what has been made of it here.
-            is_checked_out: commit == checked_out && !(flag.is_some() && self.actions.is_none() && self.git.is_dirty()),
+            is_checked_out: commit == checked_out && (flag.is_none() || self.actions.is_some()),
             is_working_tree: flag.is_none() && self.actions.is_none(),
             commit,
             pull_request: pull_request.map(|pull| PullRequestRef {

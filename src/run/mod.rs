@@ -186,7 +186,10 @@ impl<'a> Job<'a> {
         let Request { id, git, actions, token, planning, detach, .. } = request;
         let (plan, stop, scratch) = (&planning.plan, interrupt::listen(), Scratch::make(&id)?);
         // A head that is not the one checked out, as for a comment's run, gets a checkout of its own.
-        let elsewhere = plan.head.as_ref().filter(|_| planning.head_is_elsewhere && !planning.benchmarks.is_empty());
+        let is_dirty = git.is_dirty();
+        let is_elsewhere =
+            |head: &&String| planning.head_is_a_commit && (is_dirty || git.commit("HEAD").as_ref() != Some(head));
+        let elsewhere = plan.head.as_ref().filter(|head| !planning.benchmarks.is_empty() && is_elsewhere(head));
         let root = if elsewhere.is_some() { scratch.path().join("head") } else { git.folder().canonicalize()? };
         elsewhere.map(|head| git.check_out_beside(head, &root)).transpose()?;
         let definitions = || planning.benchmarks.iter().map(|benchmark| &benchmark.definition);
@@ -205,7 +208,7 @@ impl<'a> Job<'a> {
             version: result::VERSION,
             commit: plan.head.clone(),
             branch: plan.pull_request.as_ref().map(|pull_request| pull_request.branch.clone()).or_else(own_branch),
-            dirty: elsewhere.is_none() && git.is_dirty(),
+            dirty: elsewhere.is_none() && is_dirty,
             base: plan.base.clone(),
             overrides: plan.overrides.clone(),
             machine: machine::describe(),

@@ -180,3 +180,15 @@ fn a_misspelled_path_gets_a_suggestion() {
         .exits(2)
         .says("did you mean `benchmarks/gzip.yaml`?");
 }
+
+#[test]
+fn hundreds_of_files_keep_their_order_and_all_their_mistakes() {
+    let repo = Repo::new();
+    let names: Vec<_> = (0..450).map(|number| format!("b{number:03}")).collect();
+    repo.write("benchmarks/_base.yaml", "run: x");
+    names.iter().for_each(|name| repo.write(format!("benchmarks/{name}.yaml"), "extends: _base.yaml"));
+    assert_eq!(planned(&repo, "id"), json!(names));
+    repo.write("benchmarks/_base.yaml", "run: x\nrepeat: often");
+    repo.write("benchmarks/b449.yaml", "runn: x");
+    repo.bench(&["check"]).exits(2).says("2 mistakes to mend");
+}

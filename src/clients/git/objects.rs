@@ -1,6 +1,7 @@
 //! The files of a commit, read without checking it out.
 
 use std::{
+    collections::HashMap,
     io::{BufRead, BufReader, Read, Write},
     process::{Child, ChildStdout, Stdio},
     sync::{Mutex, PoisonError},
@@ -23,6 +24,8 @@ struct Object {
 pub struct Objects {
     git: Git,
     commit: String,
+    /// The id of each file that was listed. Asking by path would have git read its folder again each time.
+    ids: Mutex<HashMap<String, String>>,
     /// One `git cat-file` serves every read.
     batch: Mutex<(Child, BufReader<ChildStdout>)>,
 }
@@ -32,7 +35,12 @@ impl Objects {
         let mut command = git.command(["cat-file", "--batch", "--follow-symlinks"]);
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().context("cannot start `git`")?;
         let replies = BufReader::new(child.stdout.take().context("git has no output")?);
-        Ok(Self { git: git.clone(), commit: commit.to_owned(), batch: Mutex::new((child, replies)) })
+        Ok(Self {
+            git: git.clone(),
+            commit: commit.to_owned(),
+            ids: Mutex::default(),
+            batch: Mutex::new((child, replies)),
+        })
     }
 
     /// Every file at or below `prefix`, and in the folders that links there lead to.
@@ -43,7 +51,11 @@ impl Objects {
         for (facts, path) in entries.iter().filter_map(|entry| entry.split_once('\t')) {
             match facts.starts_with(LINK_MODE) {
                 true => files.extend(self.behind_link(path)?.unwrap_or_else(|| vec![path.to_owned()])),
-                false => files.push(path.to_owned()),
+                false => {
+                    let id = facts.rsplit(' ').next().unwrap_or_default();
+                    self.ids.lock().unwrap_or_else(PoisonError::into_inner).insert(path.to_owned(), id.to_owned());
+                    files.push(path.to_owned());
+                }
             }
         }
         // The prefix itself may go through a link.
@@ -79,12 +91,10 @@ impl Objects {
         if path.contains('\n') {
             bail!("its name has a line break");
         }
+        let id = self.ids.lock().unwrap_or_else(PoisonError::into_inner).get(path).cloned();
+        let name = id.unwrap_or_else(|| format!("{}:{path}", self.commit));
         let (child, replies) = &mut *self.batch.lock().unwrap_or_else(PoisonError::into_inner);
-        child
-            .stdin
-            .as_mut()
-            .context("git takes no input")?
-            .write_all(format!("{}:{path}\n", self.commit).as_bytes())?;
+        child.stdin.as_mut().context("git takes no input")?.write_all(format!("{name}\n").as_bytes())?;
         let mut header = String::new();
         replies.read_line(&mut header)?;
         // "ID KIND SIZE", or "WHY SIZE" for a link that leads nowhere, or "NAME missing".

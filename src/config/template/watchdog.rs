@@ -3,8 +3,8 @@
 //! The template engine counts steps but not what each costs, and cannot be interrupted.
 
 use std::{
-    sync::{LazyLock, Mutex, PoisonError},
-    thread::{self, JoinHandle},
+    sync::{LazyLock, Mutex, MutexGuard, PoisonError},
+    thread::{self, JoinHandle, ThreadId},
     time::Duration,
 };
 
@@ -15,18 +15,25 @@ use crate::{clients::console, config::diagnostic::Place, model::error::Exit};
 const MOST_MEMORY: u64 = 512 << 20;
 const MOST_CPU_SECONDS: u64 = 5;
 
-/// The template being rendered, with peak memory and processor time when the watchdog first saw it.
-type Rendering = (Place, Option<(u64, u64)>);
+struct Rendering {
+    thread: ThreadId,
+    place: Place,
+    /// Peak memory and processor time when the watchdog first saw it.
+    start: Option<(u64, u64)>,
+}
 
-static RENDERING: Mutex<Option<Rendering>> = Mutex::new(None);
+fn renderings() -> MutexGuard<'static, Vec<Rendering>> {
+    static RENDERINGS: Mutex<Vec<Rendering>> = Mutex::new(Vec::new());
+    RENDERINGS.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 pub fn guard<T>(place: &Place, render: impl FnOnce() -> T) -> T {
     static WATCHDOG: LazyLock<JoinHandle<()>> = LazyLock::new(|| thread::spawn(watch));
-    let set = |rendering| *RENDERING.lock().unwrap_or_else(PoisonError::into_inner) = rendering;
-    set(Some((place.clone(), None)));
+    let thread = thread::current().id();
+    renderings().push(Rendering { thread, place: place.clone(), start: None });
     WATCHDOG.thread().unpark();
     let outcome = render();
-    set(None);
+    renderings().retain(|rendering| rendering.thread != thread);
     outcome
 }
 
@@ -35,19 +42,16 @@ fn watch() {
         // Parked while there is nothing to watch, so that it never wakes during a measurement.
         thread::park();
         thread::sleep(Duration::from_millis(50));
-        let mut rendering = RENDERING.lock().unwrap_or_else(PoisonError::into_inner);
-        let (Some((place, start)), Some((memory, cpu))) = (&mut *rendering, usage()) else { continue };
-        thread::current().unpark();
-        let (start_memory, start_cpu) = *start.get_or_insert((memory, cpu));
-        if memory - start_memory > MOST_MEMORY || cpu - start_cpu > MOST_CPU_SECONDS {
-            console::info(
-                place
-                    .error("this template runs away: it is past the limit of time or memory")
-                    .help("generate large data in `setup`")
-                    .render(),
-            );
-            console::finish();
-            std::process::exit(Exit::Usage as i32);
+        let Some((memory, cpu)) = usage() else { continue };
+        for Rendering { place, start, .. } in renderings().iter_mut() {
+            thread::current().unpark();
+            let (start_memory, start_cpu) = *start.get_or_insert((memory, cpu));
+            if memory - start_memory > MOST_MEMORY || cpu - start_cpu > MOST_CPU_SECONDS {
+                let refusal = place.error("this template runs away: it is past the limit of time or memory");
+                console::info(refusal.help("generate large data in `setup`").render());
+                console::finish();
+                std::process::exit(Exit::Usage as i32);
+            }
         }
     }
 }

@@ -7,6 +7,8 @@ mod parse;
 mod read;
 mod write;
 
+use std::hash::{Hash, Hasher};
+
 use serde_json::Value;
 
 pub use self::{parse::parse, read::read, write::write};
@@ -142,6 +144,24 @@ impl Node {
                 fields.sort_by(|left, right| left.0.cmp(&right.0));
                 fields.into_iter().filter(|(_, value)| !value.is_null()).collect()
             }
+        }
+    }
+
+    /// Hashes what [`canonical`](Self::canonical) would hold, but for the keys `ignored` at the top.
+    pub fn hash_contents(&self, hasher: &mut impl Hasher, ignored: &[&str]) {
+        self.text().map(str::trim).hash(hasher);
+        if let Kind::List(items) = &self.kind {
+            items.len().hash(hasher);
+            items.iter().for_each(|item| item.hash_contents(hasher, &[]));
+        }
+        let is_kept =
+            |entry: &&Entry| !matches!(entry.value.kind, Kind::Null) && !ignored.contains(&entry.key.as_str());
+        let mut entries: Vec<_> = self.entries().iter().filter(is_kept).collect();
+        entries.sort_unstable_by_key(|entry| &entry.key);
+        entries.len().hash(hasher);
+        for entry in entries {
+            entry.key.hash(hasher);
+            entry.value.hash_contents(hasher, &[]);
         }
     }
 

@@ -73,7 +73,7 @@ impl Order {
             project: loaded.project,
             benchmarks,
             base_branch: self.base_branch.clone(),
-            head_is_elsewhere: false,
+            head_is_a_commit: false,
         })
     }
 }
