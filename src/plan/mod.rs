@@ -57,7 +57,7 @@ pub struct Planning {
     /// Those of `plan.benchmarks`, in the same order.
     pub benchmarks: Vec<Benchmark>,
     pub base_branch: Option<String>,
-    /// The benchmarks were read from the head's commit, and must not run in a working tree that differs from it.
+    /// The benchmarks must not run in a working tree that differs from the head's commit.
     pub head_is_a_commit: bool,
 }
 
@@ -137,7 +137,7 @@ pub async fn make(
         project: loaded.project,
         benchmarks,
         base_branch: base.branch,
-        head_is_a_commit: !head.is_checked_out,
+        head_is_a_commit: head.is_a_commit,
     })
 }
 

@@ -14,7 +14,9 @@ use crate::{
 pub struct Head {
     /// `None` outside a repository, or before its first commit.
     pub commit: Option<String>,
-    /// It is the commit in the working tree.
+    /// It must be measured as committed, whatever the working tree holds.
+    pub is_a_commit: bool,
+    /// Its benchmark files can be read from the working tree, which is much quicker than asking git for each.
     pub is_checked_out: bool,
     /// Uncommitted changes count as part of it.
     pub is_working_tree: bool,
@@ -48,9 +50,11 @@ impl<'a> Revisions<'a> {
             (None, Some(pull_request), Some(current)) => Some(self.head_of(pull_request, current)?),
             _ => checked_out.clone(),
         };
+        // A head that is named is that commit, not what has been made of it here.
+        let is_named = flag.is_some() && self.actions.is_none();
         Ok(Head {
-            // A head that is named is that commit, not what has been made of it here.
-            is_checked_out: commit == checked_out && (flag.is_none() || self.actions.is_some()),
+            is_a_commit: is_named || commit != checked_out,
+            is_checked_out: commit == checked_out && (!is_named || self.definitions_are_unedited()),
             is_working_tree: flag.is_none() && self.actions.is_none(),
             commit,
             pull_request: pull_request.map(|pull| PullRequestRef {
@@ -59,6 +63,10 @@ impl<'a> Revisions<'a> {
                 branch: pull.head.name.clone(),
             }),
         })
+    }
+
+    fn definitions_are_unedited(&self) -> bool {
+        self.git.run(&["diff-index", "--quiet", "HEAD", "--", ":(icase)*.y*ml", "*.json", "*.txt"]).is_ok()
     }
 
     /// Only `pull_request` checks a pull request out by itself; other events check out the default branch.

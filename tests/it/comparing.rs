@@ -286,8 +286,11 @@ fn a_head_that_is_named_is_measured_without_the_working_trees_edits() {
     let repo = costed("shared: [data]\nsetup: cat data");
     repo.write("data", "untracked");
     repo.write("cost", "200");
-    repo.bench(&["run", "--all", "--base", "main", "--head", "main"]).exits(0);
-    assert_eq!(repo.result("a")["verdict"], "unchanged");
+    for definition in [repo.read("benchmarks/a.yaml"), "run: 'false'".to_owned()] {
+        repo.write("benchmarks/a.yaml", definition);
+        repo.bench(&["run", "--all", "--base", "main", "--head", "main"]).exits(0);
+        assert_eq!(repo.result("a")["verdict"], "unchanged");
+    }
 }
 
 #[test]
