@@ -105,7 +105,7 @@ impl Args {
 fn import(store: &Store, paths: &[PathBuf], branch: Option<Branch>, default_branch: Option<String>) -> Result<()> {
     let mut records = Vec::new();
     for path in paths {
-        let source = if path == Path::new("-") { Path::new("/dev/stdin") } else { path };
+        let source = files::or_stdin(path);
         let imported =
             files::read_limited(source, LARGEST_IMPORT).map_err(Into::into).and_then(|bytes| import::read(&bytes));
         let imported = imported.with_context(|| format!("cannot import {}", path.display()))?;

@@ -1,6 +1,6 @@
 //! `parse`
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context as _, Result, anyhow};
 use serde_json::json;
@@ -53,7 +53,7 @@ impl Args {
             ..Reading::default()
         };
         reading.check().map_err(|mistake| anyhow!(mistake))?;
-        let path = if self.paths == Path::new("-") { Path::new("/dev/stdin") } else { &self.paths };
+        let path = files::or_stdin(&self.paths);
         let cannot_read = || format!("cannot read {}", path.display());
         let bytes = files::read_limited(path, LARGEST_OUTPUT).with_context(cannot_read)?;
         let parsed = formats::read(&bytes, &reading).with_context(|| path.display().to_string())?;

@@ -181,6 +181,6 @@ impl Running {
 }
 
 fn read_output(from: &Path) -> Result<Vec<u8>> {
-    let path = if from == Path::new("-") { Path::new("/dev/stdin") } else { from };
+    let path = files::or_stdin(from);
     files::read_limited(path, LARGEST_OUTPUT).with_context(|| format!("cannot read {}", from.display()))
 }

@@ -26,6 +26,11 @@ pub fn read_limited(path: &Path, most: u64) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
+/// The file that an argument names, where `-` is standard input.
+pub fn or_stdin(path: &Path) -> &Path {
+    if path == Path::new("-") { Path::new("/dev/stdin") } else { path }
+}
+
 /// Writes a whole file or leaves the old one, making its folder if need be.
 pub fn write(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
     let attempt = || -> io::Result<()> {

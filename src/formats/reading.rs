@@ -106,10 +106,6 @@ impl FormatName {
     pub fn as_str(&self) -> &'static str {
         self.0
     }
-
-    pub fn is_auto(&self) -> bool {
-        self.0 == AUTO
-    }
 }
 
 impl Default for FormatName {
