@@ -30,6 +30,11 @@ const CLEAR_OF_NEWEST: f64 = 2.7;
 /// And further still when that one run is all that is known of a new level.
 const CLEAR_OF_STEP: f64 = 3.5;
 
+/// A gross change needs no estimate of the noise, which one outlier in a short history would spoil. These are its
+/// ratios to the level and the newest record, and to every record.
+const GROSS: f64 = 1.5;
+const UNHEARD_OF: f64 = 1.15;
+
 /// What a metric's value rests on.
 #[derive(Clone, Copy, PartialEq)]
 enum Evidence {
@@ -103,9 +108,9 @@ fn judge(metric: &mut Metric, past: &[f64], evidence: Evidence, extra: f64) {
     let beyond = |deviations: f64| threshold.gap().max((deviations * deviations + extra).sqrt() * noise);
     let (unusual, convincing) = (beyond(UNUSUAL), beyond(CONVINCING));
     let from_level = gap(level, metric.value);
-    // Positive when further out than the level, on the side where this value lies.
-    let [newest_out, beyond_newest] =
-        [gap(level, newest), gap(newest, metric.value)].map(|gap| gap * from_level.signum());
+    // Positive when `to` is further out than `from`, on the side where this value lies.
+    let outward = |from, to| gap(from, to) * from_level.signum();
+    let (newest_out, beyond_newest) = (outward(level, newest), outward(newest, metric.value));
     let is_worse = from_level * scale::worse(better) > 0.0;
 
     // A step one or two runs old has not moved the median yet, and is not this change's doing.
@@ -114,8 +119,15 @@ fn judge(metric: &mut Metric, past: &[f64], evidence: Evidence, extra: f64) {
         scale::set_baseline(metric, Source::History, newest);
     }
     let distance = if follows_step { beyond_newest } else { from_level }.abs();
-    let is_change =
+    let stands_out =
         distance >= convincing && beyond_newest >= beyond(if follows_step { CLEAR_OF_STEP } else { CLEAR_OF_NEWEST });
+    // Two outliers carry a median of three, so every run must show the change.
+    let runs = if evidence == Evidence::ThreeRuns { &metric.samples[..] } else { &[] };
+    let all_clear = |of: &[f64], by: f64| {
+        runs.iter().chain([&metric.value]).all(|run| of.iter().all(|record| outward(*record, *run) >= by))
+    };
+    let is_gross = all_clear(&[level, newest], GROSS.ln()) && all_clear(past, UNHEARD_OF.ln().max(threshold.gap()));
+    let is_change = is_gross || stands_out && all_clear(&[level, newest], unusual);
 
     let (verdict, note) =
         if is_worse && evidence == Evidence::OneRun && (is_change || !follows_step && distance >= unusual) {
@@ -124,6 +136,8 @@ fn judge(metric: &mut Metric, past: &[f64], evidence: Evidence, extra: f64) {
             (if is_worse { Verdict::Regressed } else { Verdict::Improved }, None)
         } else if distance + RULED_OUT * noise < threshold.gap() {
             (Verdict::Unchanged, follows_step.then(|| FOLLOWS_STEP.to_owned()))
+        } else if stands_out {
+            (Verdict::Inconclusive, Some(RUNS_DISAGREE.to_owned()))
         } else if follows_step {
             (Verdict::Inconclusive, Some(format!("{FOLLOWS_STEP}; `compare: paired` would tell")))
         } else {
@@ -133,6 +147,7 @@ fn judge(metric: &mut Metric, past: &[f64], evidence: Evidence, extra: f64) {
 }
 
 const FOLLOWS_STEP: &str = "the newest recorded run had already moved this way";
+const RUNS_DISAGREE: &str = "not all of its runs show the change; raise `repeat`, or use `compare: paired`";
 
 fn doubt(records: usize, noise: f64, threshold: Threshold) -> String {
     if records < LEVEL_OF {
@@ -181,10 +196,22 @@ mod tests {
             ("a step two runs ago", &[(1.0, 20), (1.3, 2)], 1.3, [Unchanged, Unchanged]),
             ("a slowdown on top of a fresh step", &[(1.0, 20), (1.3, 1)], 1.5, [Suspect, Regressed]),
             ("an outlier one run ago", &[(1.0, 20), (1.3, 1)], 1.0, [Unchanged, Unchanged]),
+            ("a gross change after an outlier", &[(1.0, 1), (1.5, 1), (1.0, 1)], 2.0, [Suspect, Regressed]),
             ("zero as ever", &[(0.0, 9)], 0.0, [Unchanged, Unchanged]),
             ("zero no more", &[(0.0, 9)], 2.0, [Suspect, Regressed]),
         ] {
             assert_eq!(verdicts(&Rules::default(), past(levels), value), expected, "{what}");
+        }
+    }
+
+    #[test]
+    fn two_outliers_in_three_runs_are_no_regression() {
+        for (values, expected) in [([1.4, 1.0, 1.6], Inconclusive), ([1.4, 1.1, 1.6], Regressed)] {
+            let mut metrics = runs::merge(&values.map(|value| vec![Metric::new("time", value, "s").headline()]));
+            Rules::default().apply(&mut metrics);
+            Rules::default().confirm(&mut metrics, &[past(&[(1.0, 20)])]);
+            assert_eq!(metrics[0].verdict, Some(expected));
+            assert_eq!(metrics[0].note.as_deref(), (expected == Inconclusive).then_some(RUNS_DISAGREE));
         }
     }
 

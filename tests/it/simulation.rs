@@ -5,7 +5,7 @@
 use bench_action::{
     judge::{self, Duel, MOST_PAIRS, RECORDS_USED, Rules, Threshold},
     model::{
-        metric::{Better, Metric, median},
+        metric::{Better, Metric},
         verdict::Verdict,
     },
 };
@@ -113,17 +113,16 @@ impl Machine {
     fn against(&mut self, past: Vec<f64>, slowdown: f64, spread: f64) -> Verdict {
         let (past, speed) = ([past], (1.0 + slowdown) * (1.0 + spread * self.normal()));
         let first = self.run() * speed;
-        match verdict(Rules::screen, first, &past) {
-            Verdict::Suspect => {
-                verdict(Rules::confirm, median(&[first, self.run() * speed, self.run() * speed]), &past)
-            }
+        match verdict(Rules::screen, &[first], &past) {
+            Verdict::Suspect => verdict(Rules::confirm, &[first, self.run() * speed, self.run() * speed], &past),
             other => other,
         }
     }
 }
 
-fn verdict(judge: fn(&Rules, &mut [Metric], &[Vec<f64>]), value: f64, past: &[Vec<f64>]) -> Verdict {
-    let mut metrics = [Metric { value, better: Some(Better::Lower), gate: true, ..Metric::default() }];
+fn verdict(judge: fn(&Rules, &mut [Metric], &[Vec<f64>]), values: &[f64], past: &[Vec<f64>]) -> Verdict {
+    let run = |&value: &f64| vec![Metric { value, better: Some(Better::Lower), gate: true, ..Metric::default() }];
+    let mut metrics = judge::merge(&values.iter().map(run).collect::<Vec<_>>());
     judge(&Rules::default(), &mut metrics, past);
     metrics[0].verdict.unwrap()
 }
@@ -257,7 +256,7 @@ fn history_confirmed_by_pairs_almost_never_cries_wolf() {
     let mut targets = Targets::default();
     let regressed = |machine: &mut Machine, slowdown: f64| {
         let past = [machine.history(RECORDS_USED, 0.0)];
-        verdict(Rules::screen, machine.run() * (1.0 + slowdown), &past) == Verdict::Suspect
+        verdict(Rules::screen, &[machine.run() * (1.0 + slowdown)], &past) == Verdict::Suspect
             && machine.pairs(slowdown, Threshold::default(), 1).0 == Verdict::Regressed
     };
     for (kind, cv) in KINDS.into_iter().flat_map(|kind| [0.01, 0.03, 0.1].map(|cv| (kind, cv))) {
@@ -297,8 +296,8 @@ fn a_short_history_stays_careful_and_still_catches_a_gross_change() {
             let past = machine.history(runs, 0.0);
             machine.against(past, slowdown, 0.0) == Verdict::Regressed
         };
-        targets.at_most(&format!("{runs} records, no change: regressed"), rate(2000, || regressed(0.0)), 1.5);
-        targets.at_least(&format!("{runs} records, twice as slow: regressed"), rate(500, || regressed(1.0)), 85.0);
+        targets.at_most(&format!("{runs} records, no change: regressed"), rate(2000, || regressed(0.0)), 1.0);
+        targets.at_least(&format!("{runs} records, twice as slow: regressed"), rate(500, || regressed(1.0)), 90.0);
     }
     targets.finish();
 }
@@ -313,7 +312,7 @@ fn a_step_that_just_landed_on_the_base_is_not_blamed_on_the_next_change() {
             past.push(machine.run() * (1.0 + step));
             machine.against(past, step, 0.0) == Verdict::Regressed
         });
-        targets.at_most(&format!("after a {:.0}% step: regressed", step * 100.0), blamed, 1.5);
+        targets.at_most(&format!("after a {:.0}% step: regressed", step * 100.0), blamed, 1.0);
     }
     targets.finish();
 }
