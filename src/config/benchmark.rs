@@ -29,6 +29,8 @@ pub struct Benchmark {
     pub fetched: Option<Arc<Source>>,
     /// Its matrix combination.
     pub vars: Vars,
+    /// Its place on the matrix's axes, without what `include` attaches to it.
+    pub on_axes: Option<Vars>,
     /// The other files that define it: fragments, and a wrapper.
     pub depends_on: Vec<String>,
     pub runner_name: String,
@@ -88,6 +90,13 @@ impl Benchmark {
         let measurements = if definition.compare == Compare::None { 1 } else { 3 };
         let pairing = if has_base && definition.may_pair() { preparing + definition.budget.0 } else { Duration::ZERO };
         measuring.saturating_mul(measurements).saturating_add(preparing + pairing)
+    }
+
+    /// Itself among another revision's benchmarks, even if `include` now attaches another image or flag to it.
+    pub fn counterpart<'a>(&self, others: &'a [Self]) -> Option<&'a Self> {
+        let mut namesakes = others.iter().filter(|other| other.name == self.name);
+        let same = namesakes.clone().find(|other| other.id == self.id || other.vars == self.vars);
+        same.or_else(|| namesakes.find(|other| other.on_axes.is_some() && other.on_axes == self.on_axes))
     }
 
     /// Whether running it would differ at all from running `other`.

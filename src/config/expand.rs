@@ -14,7 +14,7 @@ use super::{
     id,
     project::Project,
     remote, runner,
-    sweep::{self, MOST_COMBINATIONS},
+    sweep::{self, Combination, MOST_COMBINATIONS},
     template::{Scope, Templates, Usage},
     yaml::{self, Entry, Kind, Node},
 };
@@ -59,7 +59,7 @@ pub fn expand(
         check_fragment(&document.node, expansion.mistakes);
         return Vec::new();
     };
-    settable.extend(matrix.iter().chain(&cases).flat_map(Vars::keys).cloned());
+    settable.extend(matrix.iter().map(|combination| &combination.vars).chain(&cases).flat_map(Vars::keys).cloned());
     let (parts, mut benchmarks) = (expansion.split(&cases), Vec::new());
     for combination in matrix {
         match expansion.benchmark(&scope, combination, &cases, &parts) {
@@ -112,15 +112,16 @@ struct Expansion<'a> {
 
 impl Expansion<'_> {
     /// The combinations of `matrix` and of `cases`.
-    fn sweeps(&mut self, scope: &Scope) -> Option<(Vec<Vars>, Vec<Vars>)> {
+    fn sweeps(&mut self, scope: &Scope) -> Option<(Vec<Combination>, Vec<Vars>)> {
         let (matrix, cases) = (self.sweep("matrix", scope), self.sweep("cases", scope));
         let (matrix, cases) = matrix.zip(cases)?;
+        let cases: Vec<_> = cases.into_iter().map(|case| case.vars).collect();
         let node = &self.document.node;
         if matrix.len() * cases.len() > MOST_COMBINATIONS {
             self.mistakes.push(sweep::too_many(node.get("cases")?));
             return None;
         }
-        if let Some(name) = cases[0].keys().find(|name| matrix[0].contains_key(*name)) {
+        if let Some(name) = cases[0].keys().find(|name| matrix[0].vars.contains_key(*name)) {
             self.mistakes.push(
                 node.place_of(&["cases", name])
                     .error(format!("`{name}` is in both `matrix` and `cases`"))
@@ -131,8 +132,8 @@ impl Expansion<'_> {
         Some((matrix, cases))
     }
 
-    fn sweep(&mut self, key: &str, scope: &Scope) -> Option<Vec<Vars>> {
-        let Some(node) = self.document.node.get(key) else { return Some(vec![Vars::new()]) };
+    fn sweep(&mut self, key: &str, scope: &Scope) -> Option<Vec<Combination>> {
+        let Some(node) = self.document.node.get(key) else { return Some(vec![Combination::default()]) };
         // Only the variables that do not depend on a combination can make one.
         let mut scope = scope.clone();
         let used = self.templates.names_in(node);
@@ -160,7 +161,7 @@ impl Expansion<'_> {
     fn benchmark(
         &mut self,
         scope: &Scope,
-        combination: Vars,
+        Combination { vars: combination, on_axes }: Combination,
         cases: &[Vars],
         (common, per_case): &(Node, Node),
     ) -> Option<(Benchmark, Place)> {
@@ -213,6 +214,7 @@ impl Expansion<'_> {
             config: self.document.config.clone(),
             fetched: remote::is_url(&self.document.config).then(|| self.document.node.place.source.clone()),
             vars: combination,
+            on_axes,
             depends_on: self.document.depends_on.clone(),
             runner_name,
             runner,

@@ -16,8 +16,15 @@ use crate::model::{
 
 pub const MOST_COMBINATIONS: usize = 10_000;
 
+#[derive(Debug, Clone, Default)]
+pub struct Combination {
+    pub vars: Vars,
+    /// Those of `vars` that are not from `include`. `None` if `include` made all of it.
+    pub on_axes: Option<Vars>,
+}
+
 /// Every combination, with the axes named in `pins` held to one value. No axes give one empty combination.
-pub fn combinations(sweep: &Node, pins: &IndexMap<String, String>) -> Result<Vec<Vars>, Diagnostic> {
+pub fn combinations(sweep: &Node, pins: &IndexMap<String, String>) -> Result<Vec<Combination>, Diagnostic> {
     if !matches!(sweep.kind, Kind::Map(_)) {
         return Err(sweep
             .place
@@ -43,20 +50,21 @@ pub fn combinations(sweep: &Node, pins: &IndexMap<String, String>) -> Result<Vec
     all.retain(|combination| {
         !exclude.iter().any(|unwanted| unwanted.iter().all(|(key, value)| holds(combination, key, value)))
     });
+    let mut all: Vec<_> = all.into_iter().map(|vars| Combination { on_axes: Some(vars.clone()), vars }).collect();
     let original = all.len();
     for extra in include {
-        let fits = |combination: &&mut Vars| {
-            extra.iter().all(|(key, value)| !axes.contains_key(key) || holds(combination, key, value))
-        };
-        if all[..original].iter_mut().filter(fits).map(|combination| combination.extend(extra.clone())).count() == 0 {
-            all.push(extra);
+        let fits =
+            |vars: &&mut Vars| extra.iter().all(|(key, value)| !axes.contains_key(key) || holds(vars, key, value));
+        let originals = all[..original].iter_mut().map(|combination| &mut combination.vars);
+        if originals.filter(fits).map(|vars| vars.extend(extra.clone())).count() == 0 {
+            all.push(Combination { vars: extra, on_axes: None });
         }
     }
     for (key, value) in pins {
         pin(&mut all, key, &vars::typed(value));
     }
     let mut seen = HashSet::new();
-    all.retain(|combination| seen.insert(vars::label(combination)));
+    all.retain(|combination| seen.insert(vars::label(&combination.vars)));
     if all.is_empty() {
         return Err(sweep
             .place_of(&["exclude"])
@@ -140,11 +148,12 @@ fn covers(value: &Value, wanted: &Value) -> bool {
 }
 
 /// Keeps the combinations that have `value`; if none has, gives it to them.
-fn pin(all: &mut Vec<Vars>, key: &str, value: &Value) {
-    if all.iter().any(|combination| holds(combination, key, value)) {
-        all.retain(|combination| holds(combination, key, value));
+fn pin(all: &mut Vec<Combination>, key: &str, value: &Value) {
+    let has_it = |combination: &Combination| holds(&combination.vars, key, value);
+    if all.iter().any(has_it) {
+        all.retain(has_it);
     }
-    all.iter_mut().filter_map(|combination| combination.get_mut(key)).for_each(|held| *held = value.clone());
+    all.iter_mut().filter_map(|combination| combination.vars.get_mut(key)).for_each(|held| *held = value.clone());
 }
 
 #[cfg(test)]
@@ -158,7 +167,8 @@ mod tests {
     fn labels(text: &str, pins: &[(&str, &str)]) -> Result<Vec<String>, String> {
         let node = yaml::parse(&Source::decode("a.yaml", text.as_bytes()), &mut Mistakes::default()).unwrap();
         let pins = pins.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect();
-        Ok(combinations(&node, &pins).map_err(|error| error.message)?.iter().map(vars::label).collect())
+        let all = combinations(&node, &pins).map_err(|error| error.message)?;
+        Ok(all.iter().map(|combination| vars::label(&combination.vars)).collect())
     }
 
     #[test]

@@ -32,12 +32,9 @@ impl BaseCheckout {
     pub fn definition_of(&self, head: &Benchmark, overrides: &Overrides) -> Result<Option<Benchmark>> {
         let tree = Tree::Folder(self.root.clone());
         let overrides = Overrides { image: None, ..overrides.clone() };
-        let is_counterpart = |benchmark: &&Benchmark| {
-            benchmark.name == head.name && (benchmark.id == head.id || benchmark.vars == head.vars)
-        };
         if tree.contains(&head.config) {
             let (loaded, mistakes) = load::load_what_is_sound(&tree, std::slice::from_ref(&head.config), &overrides);
-            match (loaded.benchmarks.iter().find(is_counterpart), mistakes.distinct().first()) {
+            match (head.counterpart(&loaded.benchmarks), mistakes.distinct().first()) {
                 (Some(benchmark), _) => return Ok(Some(Benchmark { id: head.id.clone(), ..benchmark.clone() })),
                 (None, Some(mistake)) => {
                     bail!("{} has a mistake there: {}", mistake.place.source.path, mistake.message)
@@ -46,6 +43,6 @@ impl BaseCheckout {
             }
         }
         let all = self.benchmarks.get_or_init(|| load::load_what_is_sound(&tree, &[], &overrides).0.benchmarks);
-        Ok(all.iter().find(is_counterpart).map(|benchmark| Benchmark { id: head.id.clone(), ..benchmark.clone() }))
+        Ok(head.counterpart(all).map(|benchmark| Benchmark { id: head.id.clone(), ..benchmark.clone() }))
     }
 }

@@ -99,6 +99,20 @@ fn a_benchmark_that_the_base_lacks_is_new_and_one_that_moved_is_not() {
 }
 
 #[test]
+fn a_value_that_include_attaches_is_measured_like_any_flag_and_one_on_an_axis_is_new() {
+    let keys = |sizes, flag| {
+        let matrix =
+            format!("matrix: {{size: {sizes}, include: [{{size: 1, flag: {flag}}}, {{size: 9, flag: {flag}}}]}}");
+        format!("{matrix}\nsetup: echo {{{{ flag | default(100) }}}} > cost")
+    };
+    let repo = costed(&keys("[1, 2]", 100));
+    on_a_branch(&repo, &[("benchmarks/a.yaml", &format!("{COSTED}{}", keys("[1, 3]", 150)))]);
+    repo.bench(&["run", "--base", "main"]).exits(1);
+    let verdicts = ["a-size-1-flag-150", "a-size-3", "a-size-9-flag-150"].map(|id| repo.result(id)["verdict"].clone());
+    assert_eq!(verdicts, ["regressed", "new", "new"]);
+}
+
+#[test]
 fn a_base_that_fails_is_a_warning() {
     for broken in ["setup: test $BENCH_SIDE = head", "timout: 1s"] {
         let repo = costed(broken);
