@@ -8,6 +8,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail};
+use walkdir::{DirEntry, WalkDir};
 
 /// Reads a file of at most `most` bytes, and refuses a larger one without reading it.
 pub fn read_limited(path: &Path, most: u64) -> io::Result<Vec<u8>> {
@@ -72,6 +73,24 @@ pub fn inside(root: &Path, path: &Path) -> Result<PathBuf> {
         }
     }
     Ok(full)
+}
+
+/// Every file at or below `root/start`, in order, by its path from `root`.
+/// Only the folders that `enters` accepts are looked into, and no link to a folder outside `root`.
+pub fn below(root: &Path, start: &Path, enters: impl Fn(&Path) -> bool) -> Result<Vec<String>> {
+    let relative = |path: &Path| path.strip_prefix(root).unwrap_or(path).to_owned();
+    let is_shut = |folder: &DirEntry| {
+        let path = relative(folder.path());
+        !enters(&path) || (folder.path_is_symlink() && inside(root, &path).is_err())
+    };
+    let is_wanted = |entry: &DirEntry| entry.file_name() != ".git" && !(entry.file_type().is_dir() && is_shut(entry));
+    let walk = WalkDir::new(inside(root, start)?).follow_links(true).sort_by_file_name().into_iter();
+    let paths = walk.filter_entry(is_wanted).filter_map(|entry| match entry {
+        Ok(entry) => entry.file_type().is_file().then(|| relative(entry.path())),
+        // A broken link is listed, so that reading it says what is wrong.
+        Err(error) => error.path().filter(|path| path.is_symlink()).map(relative),
+    });
+    Ok(paths.map(|path| path.to_string_lossy().into_owned()).collect())
 }
 
 #[cfg(test)]

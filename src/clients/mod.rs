@@ -10,3 +10,4 @@ pub mod git;
 pub mod github;
 pub mod http;
 pub mod slurm;
+pub mod system;

@@ -132,6 +132,7 @@ impl<'a> Loader<'a> {
 
     fn expand_all(mut self, files: &[String], project: &Project) -> Share {
         let (mut benchmarks, mut settable) = (Vec::new(), HashSet::new());
+        self.tree.read_ahead(files);
         for path in files {
             if !self.catalogue.is_fragment(path) {
                 for document in self.documents(path).unwrap_or_default() {

@@ -42,6 +42,11 @@ impl Pattern {
         }
     }
 
+    /// How many names a path that it matches has at most, if that is limited.
+    pub fn depth(&self) -> Option<usize> {
+        (!self.glob.contains("**")).then(|| self.glob.split('/').count())
+    }
+
     /// Brackets match one of their characters, or else themselves, as in `app/[id]/page.ts`.
     fn compiled(&self) -> Result<Glob, globset::Error> {
         static CLASS: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\[([\w.-]+)\]").expect("a valid pattern"));

@@ -6,7 +6,6 @@ use std::{
 };
 
 use anyhow::{Result, anyhow};
-use walkdir::WalkDir;
 
 use super::{
     diagnostic::{Diagnostic, Mistakes, Place, Source},
@@ -31,27 +30,12 @@ impl Tree {
 
     /// Every file at or below `prefix`, in order, by its path from the root.
     pub fn list(&self, prefix: &str) -> Result<Vec<String>> {
-        let root = match self {
-            Self::Commit(objects) => return objects.list(prefix),
-            Self::With(_, fetched) if fetched.get(prefix).is_some() => return Ok(vec![prefix.to_owned()]),
-            Self::With(tree, _) => return tree.list(prefix),
-            Self::Folder(root) => root,
-        };
-        let relative = |path: &Path| path.strip_prefix(root).unwrap_or(path).to_owned();
-        let walk =
-            WalkDir::new(files::inside(root, Path::new(prefix))?).follow_links(true).sort_by_file_name().into_iter();
-        let is_ours = |entry: &walkdir::DirEntry| {
-            let leads_away = entry.path_is_symlink()
-                && entry.file_type().is_dir()
-                && files::inside(root, &relative(entry.path())).is_err();
-            entry.file_name() != ".git" && !leads_away
-        };
-        let paths = walk.filter_entry(is_ours).filter_map(|entry| match entry {
-            Ok(entry) => entry.file_type().is_file().then(|| relative(entry.path())),
-            // A broken link is listed, so that reading it says what is wrong.
-            Err(error) => error.path().filter(|path| path.is_symlink()).map(relative),
-        });
-        Ok(paths.map(|path| path.to_string_lossy().into_owned()).collect())
+        match self {
+            Self::Folder(root) => files::below(root, Path::new(prefix), |_| true),
+            Self::Commit(objects) => objects.list(prefix),
+            Self::With(_, fetched) if fetched.get(prefix).is_some() => Ok(vec![prefix.to_owned()]),
+            Self::With(tree, _) => tree.list(prefix),
+        }
     }
 
     pub fn contains(&self, path: &str) -> bool {
@@ -66,7 +50,7 @@ impl Tree {
     pub fn link_target(&self, path: &str) -> Option<String> {
         let root = match self {
             Self::Folder(root) => root,
-            Self::Commit(_) => return None,
+            Self::Commit(objects) => return objects.link_target(path),
             Self::With(tree, _) => return tree.link_target(path),
         };
         Path::new(path)
@@ -82,6 +66,15 @@ impl Tree {
                 .to_string_lossy()
                 .into_owned(),
         )
+    }
+
+    /// Says which files are about to be read. If that fails, reading each will say why.
+    pub fn read_ahead(&self, paths: &[String]) {
+        match self {
+            Self::Folder(_) => {}
+            Self::Commit(objects) => _ = objects.read_ahead(paths, LARGEST_FILE),
+            Self::With(tree, _) => tree.read_ahead(paths),
+        }
     }
 
     /// A file's text. If it cannot be had, the mistake is laid at `asked_at`.

@@ -10,11 +10,14 @@ use std::collections::HashMap;
 
 use anyhow::{Result, bail};
 
-pub use self::given::{of_entry, of_output};
 use self::{
     gate::{Admission, Ruling},
     range::{Base, Head, Revisions},
     select::{Change, Choice},
+};
+pub use self::{
+    given::{of_entry, of_output},
+    range::own_branch,
 };
 use crate::{
     clients::{
@@ -80,7 +83,7 @@ pub async fn make(
     revisions.pull_request = admission.pull_request.as_ref();
     let head = revisions.head(request.head.as_deref())?;
     let tree = match &head.commit {
-        Some(commit) if !head.is_checked_out => Tree::Commit(Objects::open(git, commit)?),
+        Some(commit) if head.is_a_commit => Tree::Commit(Objects::open(git, commit)?),
         _ => Tree::Folder(git.folder().to_owned()),
     };
     let (loaded, fetched) = read(tree, &request.paths, &request.overrides).await?;

@@ -16,8 +16,6 @@ pub struct Head {
     pub commit: Option<String>,
     /// It must be measured as committed, whatever the working tree holds.
     pub is_a_commit: bool,
-    /// Its benchmark files can be read from the working tree, which is much quicker than asking git for each.
-    pub is_checked_out: bool,
     /// Uncommitted changes count as part of it.
     pub is_working_tree: bool,
     pub pull_request: Option<PullRequestRef>,
@@ -54,7 +52,6 @@ impl<'a> Revisions<'a> {
         let is_named = flag.is_some() && self.actions.is_none();
         Ok(Head {
             is_a_commit: is_named || commit != checked_out,
-            is_checked_out: commit == checked_out && (!is_named || self.definitions_are_unedited()),
             is_working_tree: flag.is_none() && self.actions.is_none(),
             commit,
             pull_request: pull_request.map(|pull| PullRequestRef {
@@ -63,10 +60,6 @@ impl<'a> Revisions<'a> {
                 branch: pull.head.name.clone(),
             }),
         })
-    }
-
-    fn definitions_are_unedited(&self) -> bool {
-        self.git.run(&["diff-index", "--quiet", "HEAD", "--", ":(icase)*.y*ml", "*.json", "*.txt"]).is_ok()
     }
 
     /// Only `pull_request` checks a pull request out by itself; other events check out the default branch.
@@ -82,8 +75,7 @@ impl<'a> Revisions<'a> {
     }
 
     pub fn base(&self, flag: Option<&str>, head: &Head) -> Result<Base> {
-        let own_branch =
-            || self.actions.map_or_else(|| self.git.branch(), |actions| actions.branch().map(str::to_owned));
+        let own_branch = || own_branch(self.git, self.actions);
         let none = |why: &str| Ok(Base { commit: Err(why.to_owned()), branch: own_branch() });
         let event = self.actions.map(|actions| &actions.event);
         let is_change =
@@ -214,6 +206,11 @@ impl<'a> Revisions<'a> {
         let child = ["~1", "^1", "~", "^"].iter().find_map(|step| self.git.commit(revision.strip_suffix(step)?));
         Ok(child.map(|child| self.git.parents(&child)).transpose()?.and_then(|parents| parents.into_iter().next()))
     }
+}
+
+/// In a workflow the checkout may be detached, so the event is asked.
+pub fn own_branch(git: &Git, actions: Option<&Actions>) -> Option<String> {
+    actions.map_or_else(|| git.branch(), |actions| actions.branch().map(str::to_owned))
 }
 
 fn short_name(revision: &str) -> &str {

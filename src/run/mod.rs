@@ -50,7 +50,7 @@ use crate::{
         result::{self, BenchResult},
         verdict::Status,
     },
-    plan::Planning,
+    plan::{self, Planning},
 };
 
 /// What to run, and where its results go.
@@ -184,7 +184,7 @@ pub fn existing_output(request: Request<'_>, output: &[u8], reading: &Reading) -
 impl<'a> Job<'a> {
     fn start(request: Request<'a>, folder: &ResultsFolder) -> Result<Self> {
         let Request { id, git, actions, token, planning, detach, .. } = request;
-        let (plan, stop, scratch) = (&planning.plan, interrupt::listen(), Scratch::make(&id)?);
+        let (plan, stop, scratch) = (&planning.plan, interrupt::listen(), Scratch::make(&id, git.folder())?);
         // A head that is not the one checked out, as for a comment's run, gets a checkout of its own.
         let is_dirty = git.is_dirty();
         let is_elsewhere =
@@ -203,7 +203,7 @@ impl<'a> Job<'a> {
             .flat_map(|definition| &definition.secrets)
             .filter_map(|name| actions::variable(name))
             .for_each(|secret| console::mask_here(&secret));
-        let own_branch = || actions.map_or_else(|| git.branch(), |actions| actions.branch().map(str::to_owned));
+        let own_branch = || plan::own_branch(git, actions);
         let blank = BenchResult {
             version: result::VERSION,
             commit: plan.head.clone(),

@@ -3,6 +3,7 @@
 use std::{
     fs::{self, File},
     io::Write,
+    os::unix::fs::{MetadataExt, PermissionsExt},
     path::{Path, PathBuf},
 };
 
@@ -10,7 +11,7 @@ use anyhow::{Context, Result};
 use tempfile::TempDir;
 
 use super::job::JobId;
-use crate::clients::{actions, docker};
+use crate::clients::{actions, docker, system::host_name};
 
 /// Locked while the job runs. It holds the host's name and the process's id.
 const OWNER: &str = "owner";
@@ -20,38 +21,37 @@ pub struct Scratch {
     _owner: File,
 }
 
-/// Outside the workspace, so that no build tool takes the base for part of the head.
-fn parent() -> PathBuf {
-    // In the container action, only these two are also on the host, for sibling containers to mount.
-    let candidates =
-        [actions::variable("RUNNER_TEMP"), actions::variable("HOME").filter(|_| docker::in_action_container())];
-    let parent = candidates
-        .into_iter()
-        .flatten()
-        .map(PathBuf::from)
-        .find(|folder| folder.is_dir())
-        .unwrap_or_else(std::env::temp_dir);
-    parent.canonicalize().unwrap_or(parent)
+/// Where a job's folder may be: outside the workspace, so that no build tool takes the base for part of the head.
+fn parents() -> Vec<PathBuf> {
+    let folder = |name| actions::variable(name).map(PathBuf::from).filter(|folder| folder.is_dir());
+    // In the container action, only the first two are also on the host, for sibling containers to mount.
+    let given = folder("RUNNER_TEMP").or(folder("HOME").filter(|_| docker::in_action_container())).or(folder("TMPDIR"));
+    let usual = || ["/tmp".into(), "/var/tmp".into()].into_iter().chain(folder("HOME").map(|home| home.join(".cache")));
+    let parents = given.map_or_else(|| usual().collect(), |given| vec![given]);
+    parents.iter().filter_map(|parent| parent.canonicalize().ok()).collect()
+}
+
+/// The base is checked out here, and a `/tmp` in memory would make it look faster than a head on disk.
+fn most_like<'a>(workspace: &Path, parents: &'a [PathBuf]) -> Option<&'a PathBuf> {
+    let device = |folder: &Path| folder.metadata().map(|folder| folder.dev()).ok();
+    let is_alike = |parent: &&PathBuf| device(parent) == device(workspace) && !parent.starts_with(workspace);
+    parents.iter().find(is_alike).or(parents.first())
 }
 
 fn prefix(job: &JobId) -> String {
     format!("bench-action-{job}-")
 }
 
-fn host_name() -> String {
-    nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned()
-}
-
 impl Scratch {
-    pub fn make(job: &JobId) -> Result<Self> {
-        Self::make_in(&parent(), job)
+    pub fn make(job: &JobId, workspace: &Path) -> Result<Self> {
+        Self::make_in(most_like(workspace, &parents()).context("there is no temporary folder; set TMPDIR")?, job)
     }
 
     pub fn make_in(parent: &Path, job: &JobId) -> Result<Self> {
         let attempt = || -> Result<Self> {
             let folder = tempfile::Builder::new()
                 .prefix(&prefix(job))
-                .permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700))
+                .permissions(PermissionsExt::from_mode(0o700))
                 .tempdir_in(parent)?;
             let mut owner = File::create(folder.path().join(OWNER))?;
             // Some network file systems have no locks; `cancel` then ends the job's scripts but not us.
@@ -78,7 +78,7 @@ pub enum Owner {
 
 impl Leftover {
     pub fn all_of(job: &JobId) -> Vec<Self> {
-        let entries = fs::read_dir(parent()).into_iter().flatten().flatten();
+        let entries = parents().into_iter().flat_map(fs::read_dir).flatten().flatten();
         entries
             .filter(|entry| entry.file_name().to_string_lossy().starts_with(&prefix(job)))
             .map(|entry| Self(entry.path()))
@@ -101,5 +101,20 @@ impl Leftover {
 
     pub fn remove(self) {
         let _ = fs::remove_dir_all(self.0);
+    }
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_base_goes_on_the_heads_file_system_but_not_into_its_workspace() {
+        let disk = tempfile::tempdir().unwrap();
+        let [workspace, within, beside] = ["repo", "repo/tmp", "cache"].map(|name| disk.path().join(name));
+        [&within, &beside].into_iter().try_for_each(fs::create_dir_all).unwrap();
+        let parents = ["/proc".into(), within, beside];
+        assert_eq!(most_like(&workspace, &parents), Some(&parents[2]));
+        assert_eq!(most_like(&workspace, &parents[..2]), Some(&parents[0]));
     }
 }

@@ -222,6 +222,36 @@ fn locally_the_head_is_the_working_tree() {
 }
 
 #[test]
+fn a_named_head_is_its_commit_whatever_the_working_tree_holds() {
+    let repo = origin();
+    repo.write("benchmarks/untracked.yaml", "run: new");
+    let planned = || names(&repo.bench(&["plan", "--json", "--all", "--head", "HEAD"]).exits(0).json()).join(" ");
+    assert_eq!(planned(), "a b c");
+    repo.write("benchmarks/a.yaml", "half edited: [");
+    assert_eq!(planned(), "a b c");
+}
+
+#[test]
+fn a_change_behind_links_selects_alike_from_a_commit_and_from_the_working_tree() {
+    let repo = Repo::with(&[
+        ("real/x.yaml", "run: x"),
+        ("real/_y.yaml", "run: y"),
+        ("benchmarks/y.yaml", "extends: ../door/_y.yaml"),
+    ]);
+    for (link, target) in [("door", "real"), ("benchmarks/x.yaml", "../door/x.yaml")] {
+        std::os::unix::fs::symlink(target, repo.root.join(link)).unwrap();
+    }
+    repo.commit(&[]);
+    for (changed, selected) in [("real/x.yaml", "x"), ("real/_y.yaml", "y")] {
+        repo.commit(&[(changed, "run: changed")]);
+        for head in [&[][..], &["--head", "HEAD"]] {
+            let plan = repo.bench(&["plan", "--json", "--base", "HEAD~1"]).args(head).exits(0).json();
+            assert_eq!(names(&plan), [selected], "{head:?}");
+        }
+    }
+}
+
+#[test]
 fn select_definition_skips_the_combinations_that_did_not_change() {
     let repo = Repo::with(&[
         (".github/bench.yaml", "select: definition"),

@@ -13,7 +13,7 @@ use anyhow::{Context, Result, anyhow};
 use bollard::{Docker, auth::DockerCredentials, errors::Error};
 
 pub use self::containers::Channel;
-use super::actions;
+use super::{actions, system};
 use crate::model::error::Outside;
 
 const FIRST_ANSWER: Duration = Duration::from_secs(20);
@@ -71,8 +71,7 @@ async fn own_container(api: &Docker) -> Result<OwnContainer> {
     let mounted = mounts
         .split_whitespace()
         .find_map(|path| path.strip_suffix("/hostname")?.rsplit('/').next().filter(|id| id.len() == 64));
-    let id = mounted
-        .map_or_else(|| nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned(), str::to_owned);
+    let id = mounted.map_or_else(system::host_name, str::to_owned);
     let own = api
         .inspect_container(&id, None)
         .await

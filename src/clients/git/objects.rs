@@ -3,15 +3,22 @@
 use std::{
     collections::HashMap,
     io::{BufRead, BufReader, Read, Write},
+    path::Path,
     process::{Child, ChildStdout, Stdio},
-    sync::{Mutex, PoisonError},
+    sync::{Mutex, MutexGuard, OnceLock, PoisonError},
 };
 
 use anyhow::{Context, Result, bail};
 
 use super::Git;
+use crate::clients::files;
 
 const LINK_MODE: &str = "120000";
+const LONGEST_LINK: u64 = 4096;
+const MOST_LINKS_IN_A_PATH: usize = 40;
+
+/// So few that the requests fit any pipe, and we never wait to write while git does.
+const MOST_ASKED_AT_ONCE: usize = 128;
 
 struct Object {
     id: String,
@@ -24,42 +31,48 @@ struct Object {
 pub struct Objects {
     git: Git,
     commit: String,
-    /// The id of each file that was listed. Asking by path would have git read its folder again each time.
+    /// The id of each plain file that was listed. Asking by path would have git read its folder again each time.
     ids: Mutex<HashMap<String, String>>,
-    /// One `git cat-file` serves every read.
-    batch: Mutex<(Child, BufReader<ChildStdout>)>,
+    read_ahead: Mutex<HashMap<String, Object>>,
+    /// The id of each symbolic link in the commit.
+    links: OnceLock<HashMap<String, String>>,
+    batch: Mutex<Batch>,
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Objects {
     pub fn open(git: &Git, commit: &str) -> Result<Self> {
-        let mut command = git.command(["cat-file", "--batch", "--follow-symlinks"]);
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().context("cannot start `git`")?;
-        let replies = BufReader::new(child.stdout.take().context("git has no output")?);
         Ok(Self {
             git: git.clone(),
             commit: commit.to_owned(),
             ids: Mutex::default(),
-            batch: Mutex::new((child, replies)),
+            read_ahead: Mutex::default(),
+            links: OnceLock::new(),
+            batch: Mutex::new(Batch::start(git)?),
         })
     }
 
     /// Every file at or below `prefix`, and in the folders that links there lead to.
     pub fn list(&self, prefix: &str) -> Result<Vec<String>> {
-        let below = if prefix.is_empty() { "." } else { prefix };
-        let entries = self.git.names(&["--literal-pathspecs", "ls-tree", "-r", "-z", &self.commit, "--", below])?;
         let mut files = Vec::new();
-        for (facts, path) in entries.iter().filter_map(|entry| entry.split_once('\t')) {
-            match facts.starts_with(LINK_MODE) {
-                true => files.extend(self.behind_link(path)?.unwrap_or_else(|| vec![path.to_owned()])),
-                false => {
-                    let id = facts.rsplit(' ').next().unwrap_or_default();
-                    self.ids.lock().unwrap_or_else(PoisonError::into_inner).insert(path.to_owned(), id.to_owned());
-                    files.push(path.to_owned());
-                }
+        for Entry { path, id, is_link } in self.entries(if prefix.is_empty() { "." } else { prefix })? {
+            if is_link {
+                files.extend(self.behind_link(&path)?.unwrap_or_else(|| vec![path]));
+            } else {
+                locked(&self.ids).insert(path.clone(), id);
+                files.push(path);
             }
         }
         // The prefix itself may go through a link.
         Ok(if files.is_empty() { self.behind_link(prefix)?.unwrap_or_default() } else { files })
+    }
+
+    fn entries(&self, below: &str) -> Result<Vec<Entry>> {
+        let lines = self.git.names(&["--literal-pathspecs", "ls-tree", "-r", "-z", &self.commit, "--", below])?;
+        Ok(lines.iter().filter_map(|line| Entry::parse(line)).collect())
     }
 
     fn behind_link(&self, path: &str) -> Result<Option<Vec<String>>> {
@@ -75,8 +88,43 @@ impl Objects {
         })
     }
 
+    /// Where `path` really is, if a symbolic link is on the way to it.
+    pub fn link_target(&self, path: &str) -> Option<String> {
+        if locked(&self.ids).contains_key(path) {
+            return None;
+        }
+        let targets = std::iter::successors(self.past_first_link(path), |path| self.past_first_link(path));
+        targets.take(MOST_LINKS_IN_A_PATH).last()
+    }
+
+    fn past_first_link(&self, path: &str) -> Option<String> {
+        let links = self.links.get_or_init(|| {
+            let links = self.entries(".").into_iter().flatten().filter(|entry| entry.is_link);
+            links.map(|link| (link.path, link.id)).collect()
+        });
+        let (link, id) = Path::new(path).ancestors().find_map(|part| Some((part, links.get(part.to_str()?)?)))?;
+        let written = locked(&self.batch).ask(&[id], LONGEST_LINK).ok()?.pop()??.start;
+        let target = link.parent()?.join(str::from_utf8(&written).ok()?).join(Path::new(path).strip_prefix(link).ok()?);
+        Some(files::normalize(&target)?.to_str()?.to_owned())
+    }
+
+    /// Gets listed files that are about to be [read](Self::read) with this limit, sparing each its round trip.
+    pub fn read_ahead(&self, paths: &[String], most: u64) -> Result<()> {
+        for paths in paths.chunks(MOST_ASKED_AT_ONCE) {
+            let listed = |path: &String| Some((path.clone(), locked(&self.ids).get(path)?.clone()));
+            let (paths, ids): (Vec<_>, Vec<_>) = paths.iter().filter_map(listed).unzip();
+            let objects = locked(&self.batch).ask(&ids, most)?;
+            locked(&self.read_ahead).extend(paths.into_iter().zip(objects).filter_map(|(path, it)| Some((path, it?))));
+        }
+        Ok(())
+    }
+
     pub fn read(&self, path: &str, most: u64) -> Result<Vec<u8>> {
-        let object = self.find(path, most)?.context("there is no such file")?;
+        let at_hand = locked(&self.read_ahead).remove(path);
+        let object = match at_hand {
+            Some(object) => object,
+            None => self.find(path, most)?.context("there is no such file")?,
+        };
         match object.kind.as_str() {
             "blob" if object.size > most => bail!("it is larger than the limit of {} MiB", most >> 20),
             "blob" => Ok(object.start),
@@ -91,16 +139,55 @@ impl Objects {
         if path.contains('\n') {
             bail!("its name has a line break");
         }
-        let id = self.ids.lock().unwrap_or_else(PoisonError::into_inner).get(path).cloned();
+        let id = locked(&self.ids).get(path).cloned();
         let name = id.unwrap_or_else(|| format!("{}:{path}", self.commit));
-        let (child, replies) = &mut *self.batch.lock().unwrap_or_else(PoisonError::into_inner);
-        child.stdin.as_mut().context("git takes no input")?.write_all(format!("{name}\n").as_bytes())?;
+        Ok(locked(&self.batch).ask(&[name], most)?.pop().flatten())
+    }
+}
+
+struct Entry {
+    path: String,
+    id: String,
+    is_link: bool,
+}
+
+impl Entry {
+    /// From `MODE KIND ID<tab>PATH`.
+    fn parse(line: &str) -> Option<Self> {
+        let (facts, path) = line.split_once('\t')?;
+        let id = facts.rsplit(' ').next()?.to_owned();
+        Some(Self { path: path.to_owned(), id, is_link: facts.starts_with(LINK_MODE) })
+    }
+}
+
+/// One `git cat-file` that serves every read.
+struct Batch {
+    child: Child,
+    replies: BufReader<ChildStdout>,
+}
+
+impl Batch {
+    fn start(git: &Git) -> Result<Self> {
+        let mut command = git.command(["cat-file", "--batch", "--follow-symlinks"]);
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().context("cannot start `git`")?;
+        let replies = BufReader::new(child.stdout.take().context("git has no output")?);
+        Ok(Self { child, replies })
+    }
+
+    /// The first `most` bytes of each named object that exists.
+    fn ask(&mut self, names: &[impl AsRef<str>], most: u64) -> Result<Vec<Option<Object>>> {
+        let lines: String = names.iter().flat_map(|name| [name.as_ref(), "\n"]).collect();
+        self.child.stdin.as_mut().context("git takes no input")?.write_all(lines.as_bytes())?;
+        names.iter().map(|_| self.reply(most)).collect()
+    }
+
+    fn reply(&mut self, most: u64) -> Result<Option<Object>> {
         let mut header = String::new();
-        replies.read_line(&mut header)?;
+        self.replies.read_line(&mut header)?;
         // "ID KIND SIZE", or "WHY SIZE" for a link that leads nowhere, or "NAME missing".
         let mut fields = header.trim_end().rsplit(' ');
         let Some(size) = fields.next().and_then(|size| size.parse::<u64>().ok()) else { return Ok(None) };
-        let (mut body, mut start) = (replies.take(size + 1), Vec::new());
+        let (mut body, mut start) = (self.replies.by_ref().take(size + 1), Vec::new());
         body.by_ref().take(size.min(most)).read_to_end(&mut start)?;
         std::io::copy(&mut body, &mut std::io::sink())?;
         let [kind, id] = std::array::from_fn(|_| fields.next().unwrap_or_default().to_owned());
@@ -108,9 +195,9 @@ impl Objects {
     }
 }
 
-impl Drop for Objects {
+impl Drop for Batch {
     fn drop(&mut self) {
         // Waiting closes its input, which ends it.
-        let _ = self.batch.get_mut().unwrap_or_else(PoisonError::into_inner).0.wait();
+        let _ = self.child.wait();
     }
 }

@@ -10,7 +10,11 @@ use std::{
 
 use nix::sys::resource::{UsageWho, getrusage};
 
-use crate::{clients::console, config::diagnostic::Place, model::error::Exit};
+use crate::{
+    clients::{console, system},
+    config::diagnostic::Place,
+    model::error::Exit,
+};
 
 const MOST_MEMORY: u64 = 512 << 20;
 const MOST_CPU_SECONDS: u64 = 5;
@@ -58,6 +62,5 @@ fn watch() {
 
 fn usage() -> Option<(u64, u64)> {
     let usage = getrusage(UsageWho::RUSAGE_SELF).ok()?;
-    let unit = if cfg!(target_os = "macos") { 1 } else { 1024 };
-    Some((usage.max_rss() as u64 * unit, (usage.user_time().tv_sec() + usage.system_time().tv_sec()) as u64))
+    Some((system::peak_bytes(usage.max_rss()), (usage.user_time().tv_sec() + usage.system_time().tv_sec()) as u64))
 }

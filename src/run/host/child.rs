@@ -16,7 +16,7 @@ use nix::{
     unistd::Pid,
 };
 
-use crate::run::executor::Usage;
+use crate::{clients::system, run::executor::Usage};
 
 /// For a `tee` or the like to finish after its script has.
 const LINGER: Duration = Duration::from_millis(500);
@@ -50,11 +50,10 @@ impl Child {
         }
         let seconds = self.started.elapsed().as_secs_f64();
         let in_seconds = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 / 1e6;
-        let peak_unit = if cfg!(target_os = "macos") { 1 } else { 1024 };
         let usage = Usage {
             seconds,
             cpu_seconds: Some(in_seconds(used.ru_utime) + in_seconds(used.ru_stime)),
-            peak_bytes: Some(used.ru_maxrss as u64 * peak_unit),
+            peak_bytes: Some(system::peak_bytes(used.ru_maxrss)),
         };
         Ok((if libc::WIFSIGNALED(status) { 128 + libc::WTERMSIG(status) } else { libc::WEXITSTATUS(status) }, usage))
     }

@@ -48,7 +48,13 @@ impl Collection<'_> {
             let job = Job {
                 actions: self.actions,
                 output: folder.path.clone(),
-                ..Job::new(order.job.clone(), self.git, &planning, Scratch::make(&order.job)?, stop.clone())
+                ..Job::new(
+                    order.job.clone(),
+                    self.git,
+                    &planning,
+                    Scratch::make(&order.job, self.git.folder())?,
+                    stop.clone(),
+                )
             };
             let mut follower = Follower::new(&job, &ticket)?;
             let end = match follower.wait().await {
