@@ -30,6 +30,10 @@ impl Args {
         if loaded.benchmarks.is_empty() && paths.is_empty() {
             console::warning("there is no benchmark file yet; `bench-action init` writes a first one");
         }
+        // Outside a repository there are no changes to watch.
+        if let Ok(files) = context.git.names(&["ls-files", "-z", "--cached", "--others", "--exclude-standard"]) {
+            plan::idle_watches(&loaded, &files).into_iter().for_each(console::warning);
+        }
         let files: std::collections::HashSet<_> = loaded.benchmarks.iter().map(|benchmark| &benchmark.config).collect();
         console::print(format!(
             "No mistakes in {} from {}.",

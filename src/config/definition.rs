@@ -184,6 +184,9 @@ impl Definition {
                 Some("name an image, or remove `container` to run on the host"),
             );
         }
+        for (index, _) in self.shared.iter().enumerate().filter(|(_, path)| path.contains('*')) {
+            wrong(&["shared", &index.to_string()], "`shared` takes paths, not globs", Some("name the folder"));
+        }
         for (index, service) in self.service.iter().enumerate() {
             if service.name.is_some() && self.service[..index].iter().any(|earlier| earlier.name == service.name) {
                 wrong(&["service", &index.to_string(), "name"], "two services have this name", None);

@@ -266,7 +266,7 @@ impl<'a> Loader<'a> {
                 self.mistakes.push(
                     node.place
                         .error(format!("expected a mapping of `key: value`, found {}", node.describe()))
-                        .help("the smallest benchmark is `run: COMMAND`"),
+                        .help(node.missing_space().unwrap_or("the smallest benchmark is `run: COMMAND`")),
                 );
                 return None;
             }

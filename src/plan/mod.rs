@@ -18,6 +18,7 @@ use self::{
 pub use self::{
     given::{of_entry, of_output},
     range::own_branch,
+    select::idle_watches,
 };
 use crate::{
     clients::{

@@ -3,14 +3,16 @@
 use std::{
     cell::LazyCell,
     collections::{HashMap, HashSet},
+    slice,
 };
 
 use anyhow::{Result, bail};
+use indexmap::IndexSet;
 
 use crate::{
     config::{
         benchmark::Benchmark,
-        load::Catalogue,
+        load::{Catalogue, Loaded},
         patterns::{Matcher, Pattern},
         project::Project,
     },
@@ -35,7 +37,7 @@ pub fn by_words(words: &[String], benchmarks: &[Benchmark], tags: &[String]) -> 
     };
     if let Some(word) = words.iter().find(|word| !benchmarks.iter().any(|it| answers_to(it, word))) {
         let offered = benchmarks.iter().filter(|it| is_offered(it));
-        let known: indexmap::IndexSet<_> =
+        let known: IndexSet<_> =
             offered.flat_map(|it| std::iter::once(&it.name).chain(&it.definition.tags)).map(String::as_str).collect();
         bail!("no benchmark has the name or tag `{word}`; {}", text::suggest(word, known));
     }
@@ -115,6 +117,20 @@ impl<'a> Change<'a> {
             )
         })
     }
+}
+
+/// A warning for each `watch` that covers none of the repository's `files`, and so is probably misspelled.
+pub fn idle_watches(loaded: &Loaded, files: &[String]) -> IndexSet<String> {
+    let of_benchmarks = loaded.benchmarks.iter().map(|it| (it.config.as_str(), &it.definition.watch));
+    let lists = of_benchmarks.chain([("the project file", &loaded.project.watch)]);
+    let watches = lists.flat_map(|(owner, patterns)| patterns.iter().map(move |pattern| (owner, pattern)));
+    let mut everything = Change::new(files);
+    watches
+        .filter(|(_, pattern)| !pattern.excludes() && everything.watched_by(slice::from_ref(pattern)).is_none())
+        .map(|(owner, pattern)| {
+            format!("{owner} watches `{pattern}`, which matches no file from the repository's root")
+        })
+        .collect()
 }
 
 fn is_code(path: &str) -> bool {

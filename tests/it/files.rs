@@ -102,6 +102,43 @@ fn a_mistake_in_a_fragment_is_shown_there_and_once() {
 }
 
 #[test]
+fn habits_from_other_files_get_a_way_out() {
+    for (text, help) in [
+        ("run: [make, ./app]", "write `|`"),
+        ("run: x\nenv: [A=1]", "without `-`"),
+        ("run:\u{a0}x", "ordinary space"),
+        ("run: x\nenv:\n  A:1", "ordinary space"),
+        ("run: x\nruns-on: gpu", "did you mean `runner`?"),
+        ("run: x\ncontainer: {image: x, volumes: []}", "did you mean `mounts`?"),
+        ("run: x\nshared: [data/*]", "not globs"),
+    ] {
+        refusal(&[("benchmarks/a.yaml", text)]).says(help);
+    }
+}
+
+#[test]
+fn a_number_that_is_kept_as_text_is_never_repeated_or_ranked_as_text() {
+    let file = |script| format!("vars: {{share: 0.50, of: {{rate: 1e-3}}}}\nrun: |\n  echo {script} > out");
+    for script in ["{{ share * 2 }}", "{{ 2*(share) }}", "{{ share + 1 }}", "{% if of.rate > 0.9 %}x{% endif %}"] {
+        refusal(&[("benchmarks/a.yaml", &file(script))]).says("| float` here");
+    }
+    let sound = "{{ share | float * 2 }} {{ 4 * share | float }} {{- share -}} {{ share + share }} {{ share }}*1";
+    let repo = Repo::with(&[("benchmarks/a.yaml", &file(sound))]);
+    repo.bench(&["run"]).exits(0);
+    assert_eq!(repo.read("out"), "1.0 2.00.500.500.50 0.50*1\n");
+}
+
+#[test]
+fn check_points_out_a_watch_that_matches_nothing() {
+    let repo = Repo::with(&[("benchmarks/a.yaml", "run: x\nwatch: [scr/**, src, '!src/*.md']"), ("src/a.c", "")]);
+    let warnings = repo.bench(&["check"]).exits(0).stderr;
+    assert_eq!(
+        warnings,
+        "warning: benchmarks/a.yaml watches `scr/**`, which matches no file from the repository's root\n"
+    );
+}
+
+#[test]
 fn past_a_limit_comes_a_refusal() {
     let aliases: String =
         (1..30).map(|level| format!("x-{level}: &a{level} [*a{0}, *a{0}, *a{0}]\n", level - 1)).collect();

@@ -34,6 +34,9 @@ pub fn explain(error: &minijinja::Error, source: &str, place: &Place, scope: &Sc
         ErrorKind::SyntaxError => here
             .error(format!("this template has a syntax error: {}", error.detail().unwrap_or("it cannot be read")))
             .help("to keep text such as `{{.Id}}` as it is, put it between `{% raw %}` and `{% endraw %}`"),
+        ErrorKind::InvalidOperation if error.detail().is_some_and(mixes_text_and_number) => here
+            .error("this calculates with text")
+            .help("a number such as `0.50` is kept as text, so write `NAME | float` here; to join text, use `~`"),
         _ => undefined_name(tag, &here, scope).unwrap_or_else(|| {
             here.error(format!(
                 "this template fails: {}",
@@ -41,6 +44,10 @@ pub fn explain(error: &minijinja::Error, source: &str, place: &Place, scope: &Sc
             ))
         }),
     }
+}
+
+fn mixes_text_and_number(detail: &str) -> bool {
+    detail.ends_with("string and number") || detail.ends_with("number and string")
 }
 
 /// Says which of the names in `tag` has no value, if one has none.

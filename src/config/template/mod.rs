@@ -1,6 +1,7 @@
 //! The templates in a benchmark file's strings.
 
 mod explain;
+mod numerals;
 mod scope;
 mod watchdog;
 
@@ -182,9 +183,10 @@ impl Templates {
                 );
                 return None;
             }
-            let values = Value::from_pairs(
-                names.iter().filter_map(|name| Some((name.as_str(), scope.values.get(name)?.clone()))),
-            );
+            let values: Vec<_> =
+                names.iter().filter_map(|name| Some((name.as_str(), scope.values.get(name)?.clone()))).collect();
+            mistakes.keep(numerals::misused(source, place, &values).map_or(Ok(()), Err))?;
+            let values = Value::from_pairs(values);
             mistakes.keep(self.evaluate(source, values).map_err(|error| explain(&error, source, place, scope)))
         })
     }

@@ -165,6 +165,12 @@ impl Node {
         }
     }
 
+    /// The way out, if this is text only because its colon lacks a plain space. Web pages give no-break ones.
+    pub fn missing_space(&self) -> Option<&'static str> {
+        let (key, _) = self.text()?.split_once(':')?;
+        (!key.contains(' ')).then_some("put an ordinary space after the colon")
+    }
+
     /// What it is, for a message.
     pub fn describe(&self) -> String {
         match &self.kind {

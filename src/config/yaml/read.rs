@@ -14,6 +14,19 @@ use crate::{
 
 const MOST_MISTAKES: usize = 100;
 
+/// What workflows and compose files call our keys.
+const ELSEWHERE: [(&[&str], &str); 9] = [
+    (&["command", "cmd", "script", "steps"], "run"),
+    (&["runs-on"], "runner"),
+    (&["image", "docker"], "container"),
+    (&["paths"], "watch"),
+    (&["strategy"], "matrix"),
+    (&["environment"], "env"),
+    (&["volumes"], "mounts"),
+    (&["timeout-minutes"], "timeout"),
+    (&["working-directory", "working_dir"], "workdir"),
+];
+
 /// As much of `node` as can be read. It is whole only if nothing was added to `mistakes`.
 pub fn read<T: DeserializeOwned>(node: &Node, mistakes: &mut Mistakes) -> Option<T> {
     let state = State::default();
@@ -122,7 +135,9 @@ impl<'a> Reader<'a> {
         visitor: V,
     ) -> Result<V::Value, Fault> {
         if !matches!(self.node.kind, Kind::Map(_) | Kind::Null) {
-            return Err(self.expected("a mapping of `key: value`"));
+            let found = self.node.describe();
+            let help = self.node.missing_space().unwrap_or("write one `key: value` a line, without `-` before it");
+            return Err(Fault::Wrong(format!("expected a mapping of `key: value`, found {found}"), Some(help.into())));
         }
         let entries = self.node.entries().iter().filter(|entry| wanted(entry) && !self.state.passes_over(&entry.value));
         visitor.visit_map(Entries { entries, current: None, state: self.state })
@@ -174,6 +189,9 @@ impl<'de> de::Deserializer<'de> for Reader<'_> {
             Kind::Map(_) => {
                 Err(de::Error::custom("expected text, found a mapping; text that contains `: ` needs quotes"))
             }
+            Kind::List(_) => Err(de::Error::custom(
+                "expected text, found a list; for several lines, write `|` and indent them below it",
+            )),
             _ => visitor.visit_str(self.node.text().ok_or_else(|| self.expected("text"))?),
         }
     }
@@ -213,7 +231,9 @@ impl<'de> de::Deserializer<'de> for Reader<'_> {
         let is_spare = |entry: &Entry| entry.key.starts_with("x-") || entry.key == "$schema";
         for entry in self.node.entries().iter().filter(|entry| !is_known(entry) && !is_spare(entry)) {
             let unknown = entry.key_place.error(format!("unknown key `{}`", entry.key));
-            self.state.reject(&entry.value, Some(unknown.help(text::suggest(&entry.key, keys.iter().copied()))));
+            let ours = ELSEWHERE.iter().find(|(theirs, ours)| theirs.contains(&&*entry.key) && keys.contains(ours));
+            let meant = ours.map_or(&*entry.key, |(_, ours)| ours);
+            self.state.reject(&entry.value, Some(unknown.help(text::suggest(meant, keys.iter().copied()))));
         }
         self.visit_entries(|entry| is_known(entry) && !matches!(entry.value.kind, Kind::Null), visitor)
     }
