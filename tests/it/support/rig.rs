@@ -2,7 +2,12 @@
 
 use std::{
     net::{TcpListener, TcpStream},
+    ops::Range,
     process::{Child, Command, Stdio},
+    sync::{
+        LazyLock,
+        atomic::{AtomicUsize, Ordering},
+    },
 };
 
 /// Whether `tests/run` set up `need`. Plain `cargo test` has none, and the test returns early.
@@ -23,9 +28,14 @@ pub const BUSYBOX_IMAGE: &str = "bench-test/busybox:local";
 /// Debian with nothing added, in place of the Dockerfile's base image. Needs `docker`.
 pub const SLIM_IMAGE: &str = "bench-test/slim:local";
 
-/// A loopback port that was free a moment ago.
+/// Below those that the system hands out, so that no connection takes one before its server has started.
+const PORTS: Range<u16> = 12_000..32_000;
+
+/// A free loopback port that no other test of this run gets.
 pub fn free_port() -> u16 {
-    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+    static TURN: LazyLock<AtomicUsize> = LazyLock::new(|| rand::random_range(0..PORTS.len()).into());
+    let next = || PORTS.start + (TURN.fetch_add(1, Ordering::Relaxed) % PORTS.len()) as u16;
+    PORTS.map(|_| next()).find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok()).unwrap()
 }
 
 /// A server that lives as long as this does.
