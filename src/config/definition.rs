@@ -159,10 +159,10 @@ impl Definition {
                 mistakes.push(Diagnostic { help: help.map(str::to_owned), ..place.error(message) });
             }
         };
-        let misspelled =
-            text::closest("run", node.entries().iter().map(|entry| entry.key.as_str())).is_some_and(|key| key != "run");
+        let keys = node.entries().iter().map(|entry| entry.key.as_str());
+        let is_misspelled = || text::closest("run", keys).is_some_and(|key| key != "run");
         let blank = node.get("run").is_none_or(|run| run.text().is_some_and(|script| script.trim().is_empty()));
-        if blank && !misspelled && node.get("suite").is_none() {
+        if blank && node.get("suite").is_none() && !is_misspelled() {
             wrong(
                 &[],
                 "this benchmark has nothing to run",

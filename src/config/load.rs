@@ -31,6 +31,7 @@ use crate::{
 
 const DEEPEST_EXTENDS: usize = 32;
 const FILES_WORTH_A_THREAD: usize = 100;
+const FILES_READ_AHEAD: usize = 64;
 
 /// A revision's project file and benchmarks.
 #[derive(Debug, Default)]
@@ -132,8 +133,8 @@ impl<'a> Loader<'a> {
 
     fn expand_all(mut self, files: &[String], project: &Project) -> Share {
         let (mut benchmarks, mut settable) = (Vec::new(), HashSet::new());
-        self.tree.read_ahead(files);
-        for path in files {
+        let tree = self.tree;
+        for path in files.chunks(FILES_READ_AHEAD).inspect(|next| tree.read_ahead(next)).flatten() {
             if !self.catalogue.is_fragment(path) {
                 for document in self.documents(path).unwrap_or_default() {
                     benchmarks.extend(expand::expand(

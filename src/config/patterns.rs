@@ -23,8 +23,11 @@ impl TryFrom<String> for Pattern {
     fn try_from(text: String) -> Result<Self, String> {
         let glob = RepoPath::try_from(text.strip_prefix('!').unwrap_or(&text).to_owned())?;
         let glob = if glob.is_empty() { "**".to_owned() } else { glob.to_string() };
-        compile(&glob)
-            .map_err(|error| format!("`{text}` is not a glob: {}; write it like `src/**/*.rs`", error.kind()))?;
+        // Nothing else can be malformed, and a plan reads thousands.
+        if glob.contains(['[', '{', '}', '\\']) {
+            compile(&glob)
+                .map_err(|error| format!("`{text}` is not a glob: {}; write it like `src/**/*.rs`", error.kind()))?;
+        }
         Ok(Self { glob, excludes: text.starts_with('!') })
     }
 }
@@ -92,6 +95,16 @@ impl Matcher {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn whatever_is_accepted_compiles() {
+        let signs = ["", "a", "/", "*", "**", "?", "[", "]", "{", "}", ",", "\\", "!", "-"];
+        let extend =
+            |texts: Vec<String>, _| texts.iter().flat_map(|text| signs.map(|sign| format!("{text}{sign}"))).collect();
+        for pattern in (0..3).fold(vec![String::new()], extend).into_iter().flat_map(Pattern::try_from) {
+            assert!(pattern.compiled().is_ok(), "{pattern}");
+        }
+    }
 
     #[test]
     fn folders_cover_their_files_and_the_last_match_decides() {

@@ -41,7 +41,7 @@ impl Tree {
     pub fn contains(&self, path: &str) -> bool {
         match self {
             Self::Folder(root) => root.join(path).symlink_metadata().is_ok(),
-            Self::Commit(objects) => objects.list(path).is_ok_and(|found| !found.is_empty()),
+            Self::Commit(objects) => objects.contains(path),
             Self::With(tree, fetched) => fetched.get(path).is_some() || tree.contains(path),
         }
     }

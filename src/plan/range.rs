@@ -187,7 +187,7 @@ impl<'a> Revisions<'a> {
         let local = || self.git.commit(revision).or_else(|| self.git.commit(&format!("origin/{name}")));
         let commit = match local() {
             _ if is_commit_id(revision) => Some(revision.to_lowercase()),
-            Some(commit) => Some(commit),
+            Some(commit) => return Ok(commit),
             None if let Some(parent) = self.hidden_parent(revision)? => Some(parent),
             None => self.git.remote_tip(name)?,
         };

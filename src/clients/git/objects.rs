@@ -88,6 +88,11 @@ impl Objects {
         })
     }
 
+    /// A broken link counts, so that reading it says what is wrong.
+    pub fn contains(&self, path: &str) -> bool {
+        self.find(path, 0).is_ok_and(|found| found.is_some_and(|object| object.kind != "notdir"))
+    }
+
     /// Where `path` really is, if a symbolic link is on the way to it.
     pub fn link_target(&self, path: &str) -> Option<String> {
         if locked(&self.ids).contains_key(path) {
