@@ -23,13 +23,24 @@ fn is_whole(number: f64) -> bool {
     (number.round() / number - 1.0).abs() < 1e-12
 }
 
-/// The direction that a base unit implies: less time and memory, more of anything per second.
+/// The direction that a unit implies: less time and memory, also for each of something, and more of anything in a time.
 pub fn direction(unit: &str) -> Option<Better> {
-    match unit {
-        "s" | "B" => Some(Better::Lower),
-        rate if rate.ends_with("/s") => Some(Better::Higher),
-        _ => None,
+    let is_time = |unit| seconds_in(unit).is_some();
+    match ratio(unit) {
+        // `ms/s` is a share of the time, but `MS/s` is samples.
+        Some((amount, per)) if is_time(per) && is_time(amount) && !amount.ends_with('S') => None,
+        Some((_, per)) if per.split('/').any(|part| is_time(part.trim())) => Some(Better::Higher),
+        // `B/cycle` is a rate.
+        Some((_, "cycle" | "clock")) => None,
+        ratio => {
+            matches!(base_of(ratio.map_or(unit, |(amount, _)| amount)), Some((_, "s" | "B"))).then_some(Better::Lower)
+        }
     }
+}
+
+/// What stands on either side of `/` or `per`.
+fn ratio(unit: &str) -> Option<(&str, &str)> {
+    unit.split_once('/').or_else(|| unit.split_once(" per ")).map(|(amount, per)| (amount.trim(), per.trim()))
 }
 
 fn base_of(unit: &str) -> Option<(f64, &'static str)> {
@@ -39,9 +50,8 @@ fn base_of(unit: &str) -> Option<(f64, &'static str)> {
     if let Some((factor, "B/s")) = amount_of(unit) {
         return Some((factor, "B"));
     }
-    if let Some((amount, per)) = unit.split_once('/') {
-        let (amount, per) = (amount.trim(), per.trim());
-        if matches!(per, "op" | "iter" | "it" | "iteration") {
+    if let Some((amount, per)) = ratio(unit) {
+        if matches!(per, "op" | "operation" | "iter" | "it" | "iteration") {
             return base_of(amount).filter(|(_, base)| matches!(*base, "s" | "B"));
         }
         let (factor, base) = amount_of(amount)?;
@@ -58,12 +68,12 @@ fn base_of(unit: &str) -> Option<(f64, &'static str)> {
 fn seconds_in(unit: &str) -> Option<f64> {
     Some(match unit.to_lowercase().as_str() {
         "ps" | "picosecond" | "picoseconds" => 1e-12,
-        "ns" | "nsec" | "nanosecond" | "nanoseconds" => 1e-9,
-        "us" | "µs" | "μs" | "usec" | "microsecond" | "microseconds" => 1e-6,
-        "ms" | "msec" | "millisecond" | "milliseconds" => 1e-3,
+        "ns" | "nsec" | "nsecs" | "nanos" | "nanosecond" | "nanoseconds" => 1e-9,
+        "us" | "µs" | "μs" | "usec" | "usecs" | "micros" | "microsecond" | "microseconds" => 1e-6,
+        "ms" | "msec" | "msecs" | "millis" | "millisecond" | "milliseconds" => 1e-3,
         "s" | "sec" | "secs" | "second" | "seconds" => 1.0,
         "min" | "mins" | "minute" | "minutes" => 60.0,
-        "h" | "hr" | "hour" | "hours" => 3600.0,
+        "h" | "hr" | "hrs" | "hour" | "hours" => 3600.0,
         _ => return None,
     })
 }
@@ -215,11 +225,24 @@ mod tests {
             (120.0, "requests/min", 2.0, "req/s"),
             (2.0, "QPS", 2.0, "req/s"),
             (2.0, "tokens/sec", 2.0, "tok/s"),
+            (2.0, "tokens per second", 2.0, "tok/s"),
+            (2.0, "millis", 0.002, "s"),
             (2.0, "GFLOPS", 2e9, "flop/s"),
             (2.0, "allocs/op", 2.0, "allocs/op"),
             (2.0, "ops", 2.0, "ops"),
         ] {
             assert_eq!(to_base(value, unit), (base_value, base.to_owned()), "{unit}");
+        }
+    }
+
+    #[test]
+    fn a_unit_that_stays_as_written_may_still_have_a_direction() {
+        for (units, better) in [
+            (&["images/sec", "rows per minute", "tok/s/gpu", "MS/s", "B/s"][..], Some(Better::Higher)),
+            (&["ms/token", "KiB/request", "s", "B"], Some(Better::Lower)),
+            (&["ms/s", "B/cycle", "hits/op", "%", ""], None),
+        ] {
+            units.iter().for_each(|unit| assert_eq!(direction(unit), better, "{unit}"));
         }
     }
 
