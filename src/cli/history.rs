@@ -32,6 +32,10 @@ pub struct Args {
 #[derive(Debug, clap::Subcommand)]
 enum Command {
     /// Record the runs in github-action-benchmark's data.js, or in what `history export` wrote
+    #[command(after_help = "Examples:
+  git show origin/gh-pages:dev/bench/data.js | bench-action history import -
+  bench-action history import --branch release data.js
+  bench-action history import runs.jsonl")]
     Import {
         /// The files, or `-` for standard input
         #[arg(value_name = "FILE", required = true)]
@@ -41,6 +45,9 @@ enum Command {
         branch: Option<Branch>,
     },
     /// Print every recorded run
+    #[command(after_help = "Examples:
+  bench-action history export > runs.jsonl
+  bench-action history export --to csv --branch main --output runs.csv")]
     Export {
         /// The form to write
         #[arg(long, value_enum, default_value_t, value_name = "FORM")]
@@ -53,6 +60,9 @@ enum Command {
         branch: Option<Branch>,
     },
     /// List the steps in each series, with the commits between which they happened
+    #[command(after_help = "Examples:
+  bench-action history changes
+  bench-action history changes --branch main --threshold 10% --json")]
     Changes {
         /// Print JSON
         #[arg(long)]
@@ -61,6 +71,9 @@ enum Command {
         view: View,
     },
     /// Build a static dashboard
+    #[command(after_help = "Examples:
+  bench-action history site public
+  bench-action history site --branch main --threshold 10% public")]
     Site {
         /// The folder to write index.html in
         #[arg(value_name = "DIR")]
@@ -202,7 +215,7 @@ impl View {
         if timeline.benchmarks.is_empty() {
             console::info(nothing_recorded(store, self.branch.as_ref()));
         }
-        Ok(timeline)
+        Ok(timeline.finish())
     }
 }
 

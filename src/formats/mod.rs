@@ -22,7 +22,7 @@ use self::{
     scan::{Output, clean},
 };
 pub use self::{
-    imported::from_github_action_benchmark,
+    imported::{StoredBench, from_github_action_benchmark, later_names},
     reading::{FormatName, Pattern, Pick, Pointer, Reading, Share},
     registry::names,
 };
@@ -128,7 +128,7 @@ mod prelude {
             json::Json,
             kebab,
             number::{number, number_or_nan, quantity, time, with_suffix},
-            statistic,
+            statistic, with_parameters,
         },
     };
     pub use crate::model::metric::{Better, Metric};

@@ -44,9 +44,6 @@ pub struct Reading {
     /// For `csv`: the columns that name a row. The default is every column of text.
     #[serde(skip_serializing_if = "is_default")]
     pub name_columns: List<String>,
-    /// For `go` and `catch2`: leaves the package or test case out of names, as github-action-benchmark does.
-    #[serde(skip_serializing_if = "is_default")]
-    pub short_names: bool,
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -66,18 +63,14 @@ impl Reading {
     /// Finds a key that does not go with the others.
     pub fn check(&self) -> Result<(), String> {
         let format = self.chosen().map_or(AUTO, |format| format.name);
-        let keys: [(&str, bool, &[&str]); 5] = [
-            ("pattern", self.pattern.is_some(), &["regex"]),
-            ("pick", !self.pick.is_empty(), &["json"]),
-            ("columns", !self.columns.is_empty(), &["csv"]),
-            ("name-columns", !self.name_columns.is_empty(), &["csv"]),
-            ("short-names", self.short_names, &["go", "catch2", AUTO]),
+        let keys = [
+            ("pattern", self.pattern.is_some(), "regex"),
+            ("pick", !self.pick.is_empty(), "json"),
+            ("columns", !self.columns.is_empty(), "csv"),
+            ("name-columns", !self.name_columns.is_empty(), "csv"),
         ];
-        if let Some((key, _, owners)) = keys.iter().find(|(_, given, owners)| *given && !owners.contains(&format)) {
-            return Err(format!(
-                "`{key}` does not go with the `{format}` format; remove it, or use `format: {}`",
-                owners[0]
-            ));
+        if let Some((key, _, owner)) = keys.into_iter().find(|(_, given, owner)| *given && *owner != format) {
+            return Err(format!("`{key}` does not go with the `{format}` format; remove it, or use `format: {owner}`"));
         }
         if format == "regex" && self.pattern.is_none() {
             return Err(r"the `regex` format needs a `pattern`, such as `took (?<time>\S+ ms)`".to_owned());

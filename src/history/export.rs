@@ -50,7 +50,7 @@ fn rows(Record { result, committed }: &Record) -> Result<String> {
             or_empty(*committed),
             result.started.to_string(),
             inert(&result.workload),
-            overrides.clone(),
+            inert(&overrides),
             inert(&result.runner),
             inert(&result.machine.cpu),
             or_empty((result.machine.cores > 0).then_some(result.machine.cores)),

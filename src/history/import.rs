@@ -6,11 +6,11 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::record::{IMPORTED, Record};
+use super::record::{IMPORTED, Record, TOOL};
 use crate::{
-    formats,
+    formats::{self, StoredBench},
     model::{
-        metric::{Metric, median},
+        metric::Metric,
         result::{self, BenchResult},
         text,
         verdict::Status,
@@ -91,10 +91,7 @@ fn suites(json: &str) -> Result<Vec<Record>> {
 }
 
 fn record(suite: &str, run: &Run) -> Result<Record> {
-    if let Err(unknown) = run.tool.parse::<formats::FormatName>() {
-        bail!("{unknown}");
-    }
-    let mut info = IndexMap::from([("tool".to_owned(), run.tool.as_str().into())]);
+    let mut info = IndexMap::from([(TOOL.to_owned(), run.tool.as_str().into())]);
     info.extend(run.commit.url.as_deref().map(|url| (COMMIT_URL.to_owned(), url.into())));
     let started = Timestamp::from_millisecond(run.date).context("a run's `date` is not in milliseconds since 1970")?;
     let result = BenchResult {
@@ -107,24 +104,26 @@ fn record(suite: &str, run: &Run) -> Result<Record> {
         runner: "default".to_owned(),
         started,
         runs: 1,
-        metrics: metrics(run),
+        metrics: metrics(run)?,
         ..BenchResult::default()
     };
     let committed = run.commit.timestamp.as_ref().and_then(|time| time.parse().ok());
     Ok(Record::new(&result, committed.or(Some(started))))
 }
 
-/// Benches that come out with one name are samples of one metric.
-fn metrics(run: &Run) -> Vec<Metric> {
-    let read = |bench: &Bench| {
-        let value = bench.value.as_f64().or_else(|| bench.value.as_str()?.trim().parse().ok())?;
-        let unit = bench.unit.as_deref().unwrap_or_default();
-        formats::from_github_action_benchmark(&run.tool, &bench.name, value, unit, bench.extra.as_str())
+fn metrics(run: &Run) -> Result<Vec<Metric>> {
+    let benches = run.benches.iter().map(|bench| StoredBench {
+        name: &bench.name,
+        value: bench.value.as_f64().or_else(|| bench.value.as_str()?.trim().parse().ok()).unwrap_or(f64::NAN),
+        unit: bench.unit.as_deref().unwrap_or_default(),
+        extra: bench.extra.as_str().unwrap_or_default(),
+    });
+    let Some(mut metrics) = formats::from_github_action_benchmark(&run.tool, &benches.collect::<Vec<_>>()) else {
+        bail!(
+            "there is no format `{}`; change its `tool` to `customSmallerIsBetter` or `customBiggerIsBetter`",
+            run.tool
+        );
     };
-    let mut by_name = IndexMap::new();
-    for metric in run.benches.iter().filter_map(read).filter(|metric| metric.value.is_finite()) {
-        let value = metric.value;
-        by_name.entry(metric.name.clone()).or_insert(Metric { samples: Vec::new(), ..metric }).samples.push(value);
-    }
-    by_name.into_values().map(|metric| Metric { value: median(&metric.samples), ..metric }).collect()
+    metrics.retain(|metric| metric.value.is_finite());
+    Ok(metrics)
 }

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use super::{record::Record, setup::Setup};
 use crate::{
+    formats,
     judge::{self, Key, Rules},
     model::{
         metric::{Metric, Source},
@@ -18,34 +19,21 @@ pub enum Past {
     #[default]
     Nothing,
     /// It was recorded only on other hardware or for another workload.
-    Unlike {
-        why: String,
-        newest: Vec<Metric>,
-    },
-    Values(HashMap<Key, Values>),
+    Unlike { why: String, newest: Vec<Metric> },
+    /// Oldest first.
+    Runs(Vec<Record>),
 }
 
 /// One metric's recorded values since its unit last changed, oldest first.
-#[derive(Debug, Clone, Default)]
-pub struct Values {
+#[derive(Default)]
+struct Values {
     unit: String,
     values: Vec<f64>,
 }
 
 impl Past {
     pub(super) fn of(records: Vec<Record>) -> Self {
-        let mut all: HashMap<Key, Values> = HashMap::new();
-        for Record { result, .. } in records {
-            let metrics = Key::all(&result.metrics).into_iter().zip(result.metrics);
-            for (key, metric) in metrics.filter(|(_, metric)| metric.value.is_finite()) {
-                let past = all.entry(key).or_default();
-                if past.unit != metric.unit {
-                    *past = Values { unit: metric.unit, values: Vec::new() };
-                }
-                past.values.push(metric.value);
-            }
-        }
-        if all.is_empty() { Self::Nothing } else { Self::Values(all) }
+        if records.is_empty() { Self::Nothing } else { Self::Runs(records) }
     }
 
     pub(super) fn unlike(result: &BenchResult, other: Record) -> Self {
@@ -69,8 +57,9 @@ impl Past {
 
     /// Gives metrics that were judged some other way their recorded values to show.
     pub fn add_trends(&self, metrics: &mut [Metric]) {
+        let all = self.series_for(metrics);
         for (key, metric) in Key::all(metrics).iter().zip(metrics) {
-            judge::set_trend(metric, self.values(key, metric));
+            judge::set_trend(metric, values(&all, key, metric));
         }
     }
 
@@ -81,10 +70,10 @@ impl Past {
                 judge::incomparable(newest, metrics, why);
                 metrics.iter_mut().flat_map(|metric| &mut metric.baseline).for_each(|base| base.from = Source::History);
             }
-            Self::Values(all) => {
-                let keys = Key::all(metrics);
+            Self::Runs(_) => {
+                let (all, keys) = (self.series_for(metrics), Key::all(metrics));
                 let past: Vec<_> =
-                    keys.iter().zip(&*metrics).map(|(key, metric)| self.values(key, metric).to_vec()).collect();
+                    keys.iter().zip(&*metrics).map(|(key, metric)| values(&all, key, metric).to_vec()).collect();
                 method(metrics, &past);
                 for (key, metric) in keys.iter().zip(metrics) {
                     if let Some(past) = all.get(key).filter(|_| metric.verdict == Some(Verdict::New)) {
@@ -96,8 +85,34 @@ impl Past {
         }
     }
 
-    fn values(&self, key: &Key, metric: &Metric) -> &[f64] {
-        let Self::Values(all) = self else { return &[] };
-        all.get(key).filter(|past| past.unit == metric.unit).map_or(&[], |past| &past.values)
+    /// Every recorded series, with the imported ones under the names that they have among `current`.
+    fn series_for(&self, current: &[Metric]) -> HashMap<Key, Values> {
+        let mut all: HashMap<Key, Values> = HashMap::new();
+        let Self::Runs(records) = self else { return all };
+        let imported = records.iter().filter(|record| record.is_imported()).flat_map(|record| &record.result.metrics);
+        let names = formats::later_names(
+            records.iter().rev().find_map(Record::imported_tool).unwrap_or_default(),
+            &imported.map(|metric| metric.name.as_str()).collect(),
+            &current.iter().map(|metric| metric.name.as_str()).collect(),
+        );
+        for record in records {
+            let mut metrics = record.result.metrics.clone();
+            for metric in &mut metrics {
+                names.get(&metric.name).inspect(|name| metric.name.clone_from(name));
+            }
+            let metrics = Key::all(&metrics).into_iter().zip(metrics);
+            for (key, metric) in metrics.filter(|(_, metric)| metric.value.is_finite()) {
+                let past = all.entry(key).or_default();
+                if past.unit != metric.unit {
+                    *past = Values { unit: metric.unit, values: Vec::new() };
+                }
+                past.values.push(metric.value);
+            }
+        }
+        all
     }
+}
+
+fn values<'a>(all: &'a HashMap<Key, Values>, key: &Key, metric: &Metric) -> &'a [f64] {
+    all.get(key).filter(|past| past.unit == metric.unit).map_or(&[], |past| &past.values)
 }

@@ -9,6 +9,9 @@ use crate::model::result::{self, BenchResult};
 /// The `executor` of a run that another tool recorded, on a machine unknown.
 pub(super) const IMPORTED: &str = "imported";
 
+/// The key under `info` for the benchmark tool of an imported run.
+pub(super) const TOOL: &str = "tool";
+
 /// Longer lists of samples are left out, to keep records small.
 const MOST_SAMPLES: usize = 32;
 
@@ -53,5 +56,10 @@ impl Record {
 
     pub fn is_imported(&self) -> bool {
         self.result.executor == IMPORTED
+    }
+
+    /// The benchmark tool of an imported run.
+    pub(super) fn imported_tool(&self) -> Option<&str> {
+        self.result.info.get(TOOL)?.as_str().filter(|_| self.is_imported())
     }
 }

@@ -1,6 +1,6 @@
 //! Records sorted into series, and the steps in each. No I/O.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use indexmap::IndexMap;
 use jiff::Timestamp;
@@ -12,6 +12,7 @@ use super::{
     setup::Setup,
 };
 use crate::{
+    formats,
     judge::{self, Key, Step, Threshold},
     model::{
         metric::{Better, Metric},
@@ -20,7 +21,7 @@ use crate::{
     },
 };
 
-/// Everything recorded. Add records in order of time.
+/// Everything recorded. Add records in order of time, and then [`finish`](Self::finish).
 #[derive(Debug, Default)]
 pub struct Timeline {
     pub benchmarks: Vec<Benchmark>,
@@ -40,6 +41,10 @@ pub struct Benchmark {
     pub series: IndexMap<(Key, String), Series>,
     /// Its runs are all imported, and none has carried them on yet.
     is_imported: bool,
+    imported_tool: String,
+    imported_names: HashSet<String>,
+    /// Those of the newest run that was not imported.
+    current_names: HashSet<String>,
 }
 
 #[derive(Debug)]
@@ -63,7 +68,9 @@ pub struct Series {
 impl Timeline {
     pub fn add(&mut self, record: Record) {
         let (place, is_imported) = (self.place_of(&record), record.is_imported());
-        let (benchmark, result) = (&mut self.benchmarks[place], record.result);
+        let benchmark = &mut self.benchmarks[place];
+        benchmark.note_names(&record);
+        let result = record.result;
         let url = result.info.get(COMMIT_URL).and_then(|url| url.as_str()).filter(|_| is_imported);
         benchmark.runs.push(Run { commit: result.commit, time: result.started, url: url.map(str::to_owned) });
         for (key, metric) in Key::all(&result.metrics).into_iter().zip(result.metrics) {
@@ -74,6 +81,12 @@ impl Timeline {
                 series.metric = metric;
             }
         }
+    }
+
+    /// Joins each imported series to the one that carries it on under a longer name.
+    pub fn finish(mut self) -> Self {
+        self.benchmarks.iter_mut().for_each(Benchmark::join_renamed);
+        self
     }
 
     /// Imported runs belong to the first setup that carries them on.
@@ -106,9 +119,42 @@ impl Benchmark {
         self.workload = result.workload.clone();
         self.is_imported = is_imported;
     }
+
+    fn note_names(&mut self, record: &Record) {
+        let names = record.result.metrics.iter().map(|metric| metric.name.clone());
+        if let Some(tool) = record.imported_tool() {
+            self.imported_tool = tool.to_owned();
+            self.imported_names.extend(names);
+        } else if self.workload.is_empty() {
+            self.current_names = names.collect();
+        }
+    }
+
+    fn join_renamed(&mut self) {
+        let [imported, current] =
+            [&self.imported_names, &self.current_names].map(|names| names.iter().map(String::as_str).collect());
+        let names = formats::later_names(&self.imported_tool, &imported, &current);
+        for ((mut key, unit), mut series) in std::mem::take(&mut self.series) {
+            if let Some(name) = names.get(&series.metric.name) {
+                series.metric.name.clone_from(name);
+                key = Key::all(std::slice::from_ref(&series.metric)).remove(0);
+            }
+            self.series.entry((key, unit)).or_default().take_in(series);
+        }
+    }
 }
 
 impl Series {
+    fn take_in(&mut self, other: Self) {
+        if other.runs.last() > self.runs.last() {
+            self.metric = other.metric;
+        }
+        let own = self.runs.drain(..).zip(self.values.drain(..));
+        let mut points: Vec<_> = own.chain(other.runs.into_iter().zip(other.values)).collect();
+        points.sort_by_key(|(run, _)| *run);
+        (self.runs, self.values) = points.into_iter().unzip();
+    }
+
     /// Those of at least `threshold`; by default, the metric's own.
     pub fn steps(&self, threshold: Option<Threshold>) -> Vec<Step> {
         judge::steps(&self.values, threshold.unwrap_or_else(|| Threshold::of(&self.metric)))

@@ -6,13 +6,17 @@ use std::sync::LazyLock;
 use bench_action::{
     config::{load, tree::Tree},
     formats::{self, Reading},
+    history::{export::Form, import, series::Timeline},
     model::{
         duration::Span,
         plan::{Overrides, Plan},
         result::BenchResult,
         unit::Quantity,
     },
-    report::{markdown, terminal},
+    report::{
+        dashboard::{self, Home, changes},
+        markdown, terminal,
+    },
 };
 
 static TARGET: LazyLock<fn(&[u8])> = LazyLock::new(|| match std::env::var("FUZZ").as_deref() {
@@ -21,7 +25,8 @@ static TARGET: LazyLock<fn(&[u8])> = LazyLock::new(|| match std::env::var("FUZZ"
     Ok("project") => |bytes| file(".github/bench.yaml", bytes),
     Ok("djl") => |bytes| file("template.txt", bytes),
     Ok("results") => stored,
-    _ => panic!("set FUZZ to formats, benchmark, project, djl or results"),
+    Ok("import") => imported,
+    _ => panic!("set FUZZ to formats, benchmark, project, djl, results or import"),
 });
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| TARGET(bytes));
@@ -57,4 +62,17 @@ fn stored(bytes: &[u8]) {
         let results = [result];
         assert!(!markdown::summary(&results).is_empty() && !terminal::table(&results).is_empty());
     }
+}
+
+fn imported(bytes: &[u8]) {
+    let mut timeline = Timeline::default();
+    for record in import::read(bytes).unwrap_or_default().records {
+        let line = Form::Jsonl.lines(&record).expect("a line of JSON");
+        assert!(import::read(line.as_bytes()).is_ok_and(|again| again.records.len() == 1), "an export imports");
+        Form::Csv.lines(&record).expect("rows of CSV");
+        timeline.add(record);
+    }
+    let timeline = timeline.finish();
+    changes::table(&changes::list(&timeline, None));
+    dashboard::page(&timeline, &Home::default(), None).expect("a page");
 }

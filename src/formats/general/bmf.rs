@@ -1,4 +1,4 @@
-//! Bencher Metric Format: `{benchmark: {measure: {"value": …}}}`.
+//! Bencher Metric Format: `{benchmark: {measure: {"value": …}}}`, or `{benchmark: [{"parameters": …, "measures": …}]}`.
 
 use crate::formats::prelude::*;
 
@@ -7,19 +7,30 @@ pub const FORMAT: Format = Format::new("bmf", read, r#"JSON like {"parse": {"lat
     .weak_clues(&["\"value\""]);
 
 fn read(output: &Output, findings: &mut Findings) {
-    let has_measures = |measures: &Value| {
+    let has_values = |measures: &Value| {
         measures.entries().next().is_some() && measures.entries().all(|(_, measure)| measure.get("value").is_some())
     };
     for document in output.documents("\"value\"", findings) {
-        if !document.entries().all(|(_, measures)| has_measures(measures)) {
+        let benchmarks: Vec<_> = document.entries().flat_map(|(name, benchmark)| variants(name, benchmark)).collect();
+        if !benchmarks.iter().all(|(_, measures)| has_values(measures)) {
             continue;
         }
-        for (benchmark, measures) in document.entries() {
+        for (benchmark, measures) in benchmarks {
             for (measure, figures) in measures.entries() {
-                findings.add(metric(benchmark, &kebab(measure), figures["value"].number_or_nan()).headline());
+                findings.add(metric(&benchmark, &kebab(measure), figures["value"].number_or_nan()).headline());
             }
         }
     }
+}
+
+/// The name and the measures for each set of parameters.
+fn variants<'a>(name: &str, benchmark: &'a Value) -> Vec<(String, &'a Value)> {
+    let Some(variants) = benchmark.as_array() else { return vec![(name.to_owned(), benchmark)] };
+    let named = |variant: &'a Value| {
+        let parameters = variant["parameters"].entries().map(|(key, value)| (key, value.plain()));
+        (with_parameters(name, parameters), &variant["measures"])
+    };
+    variants.iter().map(named).collect()
 }
 
 /// The file holds no units; these are the ones of Bencher's built-in measures.

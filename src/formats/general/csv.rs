@@ -62,6 +62,11 @@ impl Table {
                 ));
             }
         }
+        // A spreadsheet's sum would change with every row that is added.
+        let is_sum = |row: &StringRecord| pattern!("^(?:Totals?|TOTALS?|(?i:grand total)):?$").is_match(&row[0]);
+        if rows.len() > 1 {
+            rows.pop_if(|row| is_sum(row));
+        }
         let mut table = Self { header, decimal_comma: has_decimal_commas(&rows, delimiter), rows };
         table.take_units_row();
         Some(table)
@@ -70,10 +75,11 @@ impl Table {
     /// Moves a row of units below the header into its titles.
     fn take_units_row(&mut self) {
         if let Some(units) = self.rows.first().filter(|row| is_units_row(row) && !is_long(&self.header)) {
-            let titles = self.header.iter().zip(units);
-            self.header = titles
-                .map(|(title, unit)| if unit.is_empty() { title.to_owned() } else { format!("{title} ({unit})") })
-                .collect();
+            let with_unit = |(title, unit)| match is_blank(unit) || !split_title(title).1.is_empty() {
+                true => title.to_owned(),
+                false => format!("{title} ({unit})"),
+            };
+            self.header = self.header.iter().zip(units).map(with_unit).collect();
             self.rows.remove(0);
         }
     }
@@ -122,6 +128,8 @@ impl Table {
             Some(at) != name && filled().any(|cell| self.quantity(cell).is_some_and(|(_, unit)| is_unit(unit)))
         };
         let free = (0..width(&self.header)).filter(|at| ![unit, better].contains(&Some(*at)));
+        let free =
+            free.filter(|at| !pattern!("(?i)^(?:date|datetime|timestamp|commit|sha)$").is_match(&self.header[*at]));
         let free: Vec<_> = free.filter(|at| !values.contains(at) && !names.contains(at)).collect();
         if names.is_empty() {
             let is_text = |at: &usize| !is_numeric(*at) && Some(*at) != value && self.names_rows(*at);

@@ -13,6 +13,9 @@ fn read(output: &Output, findings: &mut Findings) {
         let line = padded.trim();
         if let Some([name, rate]) = groups(result, line) {
             let name = findings.distinct(name.trim_end());
+            if line.ends_with("(0 runs sampled)") {
+                findings.problem(format!("`{name}` never completed a run"));
+            }
             findings.add(Metric::new(name, number_or_nan(rate), "op/s").headline());
             below_result = true;
         } else if let Some([name, error]) = groups(pattern!(r"^(.+?): ((?:[A-Z][a-z]+)*Error(?::.*)?)$"), line) {

@@ -35,7 +35,7 @@ fn read(output: &Output, findings: &mut Findings) {
             let mut name = String::new();
             parts.for_each(|part| unwrap_onto(&mut name, part.trim()));
             let mean = if analysed { rest_of_row(&mut name, &mut lines) } else { Some(mean) };
-            let name = if output.reading.short_names || case.is_empty() { name } else { format!("{case}/{name}") };
+            let name = if case.is_empty() { name } else { format!("{case}/{name}") };
             let name = findings.distinct(name);
             match mean {
                 Some(mean) => findings.add(time(name, mean).headline()),

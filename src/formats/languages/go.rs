@@ -12,10 +12,10 @@ pub const FORMAT: Format = Format::new("go", read, "lines like `BenchmarkParse-8
     "--- FAIL: Benchmark",
 ]);
 
-struct Row<'a> {
-    package: &'a str,
-    name: &'a str,
-    figures: &'a str,
+/// A benchmark as Go prints it, perhaps with a core count.
+pub struct Label<'a> {
+    pub package: &'a str,
+    pub name: &'a str,
 }
 
 fn read(output: &Output, findings: &mut Findings) {
@@ -25,17 +25,10 @@ fn read(output: &Output, findings: &mut Findings) {
         wrapped.entry(event["Package"].plain()).or_default().push_str(event["Output"].text());
     }
     let wrapped: String = wrapped.into_values().collect();
-    let rows = rows(if wrapped.is_empty() { output.text } else { &wrapped }, findings);
-    let core_counts = core_counts(&rows);
-    let mut owners = HashMap::new();
-    for row in &rows {
-        let name =
-            split_cores(row.name).filter(|(_, cores)| core_counts.contains(cores)).map_or(row.name, |(name, _)| name);
-        let name = full_name(name, if output.reading.short_names { "" } else { row.package });
-        if *owners.entry(name.clone()).or_insert(row.package) != row.package {
-            findings.problem(format!("two packages have a `{name}`; turn off `short-names` to tell them apart"));
-        }
-        let words: Vec<_> = row.figures.split_whitespace().collect();
+    let (labels, figures): (Vec<_>, Vec<_>) =
+        rows(if wrapped.is_empty() { output.text } else { &wrapped }, findings).into_iter().unzip();
+    for (name, figures) in names(&labels).into_iter().zip(figures) {
+        let words: Vec<_> = figures.split_whitespace().collect();
         let is_timed = words.contains(&"ns/op");
         for (index, [value, unit]) in words.as_chunks().0.iter().enumerate() {
             let metric = metric(&name, number_or_nan(value), unit);
@@ -44,7 +37,7 @@ fn read(output: &Output, findings: &mut Findings) {
     }
 }
 
-fn rows<'a>(text: &'a str, findings: &mut Findings) -> Vec<Row<'a>> {
+fn rows<'a>(text: &'a str, findings: &mut Findings) -> Vec<(Label<'a>, &'a str)> {
     let result = pattern!(r"^[0-9]+((?:[ \t]+(?:[+-]?[0-9.][0-9.,e+-]*|NaN|[+-]Inf)[ \t]+[^ \t]+)+)$");
     let (mut rows, mut package, mut running) = (Vec::new(), "", None);
     for mut line in text.lines().map(str::trim) {
@@ -59,13 +52,23 @@ fn rows<'a>(text: &'a str, findings: &mut Findings) -> Vec<Row<'a>> {
         if let Some(name) = running
             && let Some([figures]) = groups(result, line)
         {
-            rows.push(Row { package, name, figures });
+            rows.push((Label { package, name }, figures));
             running = None;
         } else if pattern!(r"^(?:--- FAIL: |FAIL(?:$|[ \t])|panic: |fatal error: )").is_match(line) {
             findings.problem(format!("go test reports: {line}"));
         }
     }
     rows
+}
+
+/// The package is there even when it is the only one, so that adding another renames nothing.
+pub fn names(rows: &[Label]) -> Vec<String> {
+    let core_counts = core_counts(rows);
+    let name = |&Label { package, name }: &Label| {
+        let name = split_cores(name).filter(|(_, cores)| core_counts.contains(cores)).map_or(name, |(name, _)| name);
+        if package.is_empty() { name.to_owned() } else { format!("{name} ({package})") }
+    };
+    rows.iter().map(name).collect()
 }
 
 fn split_cores(name: &str) -> Option<(&str, &str)> {
@@ -76,7 +79,7 @@ fn split_cores(name: &str) -> Option<(&str, &str)> {
 ///
 /// On one core Go adds none, so that `BenchmarkSort/size-64` ends in the user's own number.
 /// With `-cpu 1,4` the counts are the user's choice, and tell benchmarks apart.
-fn core_counts<'a>(rows: &[Row<'a>]) -> HashSet<&'a str> {
+fn core_counts<'a>(rows: &[Label<'a>]) -> HashSet<&'a str> {
     let endings: HashSet<_> = rows.iter().map(|row| split_cores(row.name).map(|(_, cores)| cores)).collect();
     if endings.len() == 1 {
         return endings.into_iter().flatten().collect();
@@ -90,11 +93,6 @@ fn core_counts<'a>(rows: &[Row<'a>]) -> HashSet<&'a str> {
         }
     }
     counts.into_values().collect()
-}
-
-/// The package is there even when it is the only one, so that adding another renames nothing.
-fn full_name(name: &str, package: &str) -> String {
-    if package.is_empty() { name.to_owned() } else { format!("{name} ({package})") }
 }
 
 pub fn metric(name: &str, value: f64, unit: &str) -> Metric {

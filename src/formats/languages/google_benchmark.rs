@@ -1,6 +1,6 @@
 //! Google Benchmark, as JSON or text. A benchmark's value is its real time.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use serde_json::json;
 
@@ -32,7 +32,7 @@ fn read(output: &Output, findings: &mut Findings) {
         documents.iter().flat_map(|document| document["benchmarks"].items()).filter(is_row).collect();
     let printed = if rows.is_empty() { printed_rows(output) } else { Vec::new() };
     rows.extend(&printed);
-    let known: HashSet<_> = rows.iter().map(|row| row["name"].text()).collect();
+    let known: HashMap<_, _> = rows.iter().map(|row| (row["name"].text(), *row)).collect();
     let measured: HashSet<_> = rows.iter().map(|row| split(row, &known)).filter(|(_, kind)| kind.is_empty()).collect();
     for row in rows {
         let (name, aggregate) = split(row, &known);
@@ -48,20 +48,21 @@ fn read(output: &Output, findings: &mut Findings) {
 }
 
 /// A row's benchmark, and which aggregate of its repetitions the row is, if any.
-fn split<'a>(row: &'a Value, known: &HashSet<&str>) -> (&'a str, &'a str) {
+fn split<'a>(row: &'a Value, known: &HashMap<&str, &Value>) -> (&'a str, &'a str) {
     let name = row["name"].text();
     match row["run_type"].text() {
         "aggregate" if row["run_name"].is_string() => (row["run_name"].text(), row["aggregate_name"].text()),
         "iteration" => (name, ""),
-        // Text and old JSON have only the name. A user's own `BM_mean` comes without a `BM_stddev`.
-        _ => split_aggregate(name)
-            .filter(|(base, _)| known.contains(format!("{base}_stddev").as_str()))
-            .unwrap_or((name, "")),
+        // Text and old JSON have only the name. An aggregate has a `_stddev` beside it, and none of its own.
+        _ => {
+            let deviation = |name: &str| known.get(format!("{name}_stddev").as_str());
+            let is_aggregate = |(base, _): &(&str, &str)| {
+                deviation(name).is_none()
+                    && deviation(base).is_some_and(|other| other["iterations"] == row["iterations"])
+            };
+            name.rsplit_once('_').filter(is_aggregate).unwrap_or((name, ""))
+        }
     }
-}
-
-pub fn split_aggregate(name: &str) -> Option<(&str, &str)> {
-    name.rsplit_once('_').filter(|(_, ending)| matches!(*ending, "mean" | "median" | "stddev" | "cv"))
 }
 
 fn read_row(name: &str, row: &Value, findings: &mut Findings) {
@@ -80,11 +81,13 @@ fn read_row(name: &str, row: &Value, findings: &mut Findings) {
 
 /// The table's rows, in the shape of the JSON ones.
 fn printed_rows(output: &Output) -> Vec<Value> {
-    let result = pattern!(r"^(.+?) +([^ ]+) ([mun]?s) +([^ ]+) [mun]?s +[0-9]+( .*)?$");
+    let result = pattern!(r"^(.+?) +([^ ]+) ([mun]?s) +([^ ]+) [mun]?s +([0-9]+)( .*)?$");
     let mut rows = Vec::new();
     for line in output.sections(|line| pattern!(r"^Benchmark +Time +CPU +Iterations").is_match(line)).flatten() {
-        if let Some([name, real, unit, cpu, counters]) = groups(result, line) {
-            let row = rows.push_mut(json!({"name": name, "real_time": real, "cpu_time": cpu, "time_unit": unit}));
+        if let Some([name, real, unit, cpu, iterations, counters]) = groups(result, line) {
+            let row = rows.push_mut(
+                json!({"name": name, "real_time": real, "cpu_time": cpu, "time_unit": unit, "iterations": iterations}),
+            );
             for (key, text) in counters.split_whitespace().filter_map(|counter| counter.split_once('=')) {
                 let base = if key == "bytes_per_second" || text.contains('i') { 1024.0 } else { 1e3 };
                 row[key] = with_suffix(text.trim_end_matches("/s").trim_end_matches('i'), base).into();

@@ -49,15 +49,9 @@ fn read(output: &Output, findings: &mut Findings) {
     }
 }
 
-pub fn full_name<'a>(benchmark: &str, parameters: impl Iterator<Item = (&'a str, &'a str)>) -> String {
-    let mut parameters: Vec<_> = parameters.map(|(key, value)| format!("{key}={value}")).collect();
-    parameters.sort();
-    if parameters.is_empty() { benchmark.to_owned() } else { format!("{benchmark} ({})", parameters.join(", ")) }
-}
-
 fn saved_rows(result: &Value) -> Vec<Row> {
-    let parameters: Vec<_> = result["params"].entries().map(|(key, value)| (key, value.plain())).collect();
-    let name = full_name(result["benchmark"].text(), parameters.iter().map(|(key, value)| (*key, value.as_str())));
+    let parameters = result["params"].entries().map(|(key, value)| (key, value.plain()));
+    let name = with_parameters(result["benchmark"].text(), parameters);
     let figures = result.get("primaryMetric").map(|primary| ("", primary)).into_iter();
     let rows = figures.chain(result["secondaryMetrics"].entries()).map(|(aspect, figure)| Row {
         name: name.clone(),
@@ -70,28 +64,49 @@ fn saved_rows(result: &Value) -> Vec<Row> {
 }
 
 fn printed_rows(output: &Output, findings: &mut Findings) -> Vec<Row> {
-    let result =
-        pattern!(r"^([^ ]+)(.*?) (thrpt|avgt|sample|ss) +(?:[0-9]+ +)?(≈ [^ ]+|[^ ]+) +(?:[±?] *[^ ]+ +)?([^ ]+)$");
+    let result = pattern!(
+        r"^([^ ]+)(.*?) (thrpt|avgt|sample|ss) +(?:[0-9]+ +)?(≈ [^ ]+|[^ ]+) +(?:[±?\u{fffd}] *[^ ]+ +)?([^ ]+)$"
+    );
     let (mut rows, mut keys, mut running) = (Vec::new(), None, "");
+    // What each short name stands for, unless that could be either of two.
+    let mut announced = HashMap::<String, Option<&str>>::new();
     for line in output.lines() {
         if let Some([columns]) = groups(pattern!(r"^Benchmark (.*)Mode +Cnt +Score"), line) {
             keys = Some(columns.split_whitespace().map(|key| key.trim_matches(['(', ')'])).collect::<Vec<_>>());
         } else if let Some(name) = line.strip_prefix("# Benchmark: ") {
             running = name;
+            for short in short_forms(name) {
+                announced.entry(short).or_insert(Some(name)).take_if(|whole| *whole != name);
+            }
         } else if line.starts_with("<failure") || line.starts_with("<forked VM failed") {
             findings.problem(format!("`{running}` failed"));
         } else if let Some(keys) = &keys
             && let Some([label, values, mode, score, unit]) = groups(result, line)
         {
             let (benchmark, aspect) = label.split_once(':').unwrap_or((label, ""));
+            let benchmark = announced.get(benchmark).copied().flatten().unwrap_or(benchmark);
+            if aspect.is_empty() && score.starts_with('≈') {
+                findings.problem(format!("JMH rounded `{benchmark}` to `{score}`; use `-rf json`, or another `-tu`"));
+                continue;
+            }
             let parameters = keys.iter().copied().zip(cells(values)).filter(|(_, value)| *value != "N/A");
             // JMH follows the locale's decimal mark and never groups digits.
             let score = number_or_nan(&score.replace(',', "."));
             if aspect.is_empty() || !score.is_nan() {
                 let [mode, aspect, unit] = [mode, aspect, unit].map(str::to_owned);
-                rows.push(Row { name: full_name(benchmark, parameters), mode, aspect, score, unit });
+                rows.push(Row { name: with_parameters(benchmark, parameters), mode, aspect, score, unit });
             }
         }
     }
     rows
+}
+
+/// The table drops the packages that all benchmarks share, or cuts them to their initials, so its names would change
+/// when a benchmark is added.
+fn short_forms(name: &str) -> impl Iterator<Item = String> {
+    const MOST_PACKAGES: usize = 32;
+    name.match_indices('.').take(MOST_PACKAGES).flat_map(|(at, _)| {
+        let initials: String = name[..at].split('.').flat_map(|part| part.chars().take(1).chain(['.'])).collect();
+        [initials + &name[at + 1..], name[at + 1..].to_owned()]
+    })
 }

@@ -8,8 +8,8 @@ pub const FORMAT: Format =
 
 fn read(output: &Output, findings: &mut Findings) {
     let times = pattern!(r"^(.*?) *[0-9]+\.[0-9]{6} +[0-9.]+ +([0-9.]+) \( *([0-9.]+)\)$");
-    let rate = pattern!(r"^(.+?) +([0-9.]+[kMBT]?) +\(± *[0-9.]+%\) i/s");
-    let mut rehearsing = false;
+    let rate = pattern!(r"^(?:(.+?) +)?([0-9.]+[kMBT]?) +\(± *[0-9.]+%\) i/s");
+    let (mut rehearsing, mut above) = (false, "");
     for line in output.lines() {
         if line.starts_with("Rehearsal -") || line.starts_with("---") {
             rehearsing = line.starts_with('R');
@@ -21,8 +21,11 @@ fn read(output: &Output, findings: &mut Findings) {
                 findings.add(Metric::new(format!("{}:cpu-time", name.trim_end_matches(':')), number_or_nan(cpu), "s"));
             }
         } else if let Some([label, rate]) = groups(rate, line) {
-            let (name, rate) = (findings.distinct(label), with_suffix(&rate.replace('B', "G"), 1e3));
+            // A long label stands on a line of its own.
+            let name = findings.distinct(if label.is_empty() { above } else { label });
+            let rate = with_suffix(&rate.replace('B', "G"), 1e3);
             findings.add(Metric::new(name, rate.unwrap_or(f64::NAN), "op/s").headline());
         }
+        above = line;
     }
 }

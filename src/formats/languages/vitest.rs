@@ -2,11 +2,13 @@
 
 use crate::formats::prelude::*;
 
-pub const FORMAT: Format = Format::new("vitest", read, "the JSON that `vitest bench --outputJson FILE` writes")
-    .clues(&["\"filepath\"", "\"testResults\""]);
+pub const FORMAT: Format =
+    Format::new("vitest", read, "the JSON of `--reporter=json`, or of `--outputJson FILE` before Vitest 5")
+        .clues(&["\"filepath\"", "\"testResults\""]);
 
 fn read(output: &Output, findings: &mut Findings) {
     for document in output.documents("\"name\"", findings) {
+        document["testResults"].items().iter().for_each(|file| read_tests(file, findings));
         let groups = document["files"].items().iter().flat_map(|file| file["groups"].items());
         let groups = groups.map(|group| (group["fullName"].text(), &group["benchmarks"]));
         // Before 1.6, the JSON reporter listed benchmarks by suite.
@@ -19,6 +21,29 @@ fn read(output: &Output, findings: &mut Findings) {
                     None => findings.problem(format!("`{name}` failed: it has no result")),
                 }
             }
+        }
+    }
+}
+
+/// Since Vitest 5, benchmarks run inside tests.
+fn read_tests(file: &Value, findings: &mut Findings) {
+    // The path is absolute, and so differs between checkouts.
+    let file_name = file["name"].text().rsplit(['/', '\\']).next().unwrap_or_default();
+    let mut fail = |name: &str, why: &Value| {
+        findings.problem(format!("`{name}` failed: {}", why.text().lines().next().unwrap_or_default()));
+    };
+    if file["status"] == "failed" && !file["message"].text().is_empty() {
+        fail(file_name, &file["message"]);
+    }
+    let tests = file["assertionResults"].items();
+    for test in tests.iter().filter(|test| test["status"] == "failed") {
+        fail(test["fullName"].text(), &test["failureMessages"][0]);
+    }
+    for group in tests.iter().flat_map(|test| test["benchmarks"].items()) {
+        // A stored result is an earlier run's, shown for comparison.
+        for task in group["tasks"].items().iter().filter(|task| task["fromStore"] != true) {
+            let name = findings.distinct(format!("{file_name} > {} > {}", group["name"].text(), task["name"].text()));
+            findings.add(Metric::new(name, task["latency"]["mean"].number_or_nan(), "ms").headline());
         }
     }
 }

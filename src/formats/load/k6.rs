@@ -16,8 +16,8 @@ fn read(output: &Output, findings: &mut Findings) {
         let has = |name: &&str| document["metrics"][name].is_object();
         ["iterations", "iteration_duration", "http_reqs", "http_req_duration", "data_sent"].iter().any(has)
     };
-    let mut summaries = output.documents("\"metrics\"", findings);
-    summaries.retain(is_summary);
+    let documents = output.documents("\"metrics\"", findings).into_iter();
+    let mut summaries: Vec<_> = documents.map(as_exported).filter(is_summary).collect();
     if summaries.is_empty() {
         summaries.extend(from_text(output).into_iter().filter(is_summary));
         check_printed_thresholds(output, findings);
@@ -32,6 +32,29 @@ fn read(output: &Output, findings: &mut Findings) {
             read_metric(name, metric, is_main, findings);
         }
     }
+}
+
+/// `--new-machine-readable-summary` lists the metrics, and leaves rates and failures to be worked out.
+fn as_exported(document: Value) -> Value {
+    let (results, seconds) = (&document["results"], document["config"]["duration"].number());
+    if !results["metrics"].is_array() {
+        return document;
+    }
+    let exported = |metric: &Value| {
+        let values = &metric["values"];
+        let figures = match (metric["type"].text(), values["matches"].number()) {
+            ("counter", _) => {
+                json!({"count": null, "rate": seconds.map(|time| values["count"].number_or_nan() / time)})
+            }
+            (_, Some(passes)) => {
+                json!({"passes": passes, "fails": values["total"].number_or_nan() - passes, "rate": values["rate"]})
+            }
+            _ => values.clone(),
+        };
+        (metric["name"].plain(), json!({"contains": metric["contains"], "values": figures}))
+    };
+    let metrics = results["metrics"].items().iter().chain(results["checks"]["metrics"].items());
+    json!({"metrics": metrics.map(exported).collect::<Map<_, _>>()})
 }
 
 /// `handleSummary` nests a metric's figures, and `--summary-export` does not.
@@ -91,7 +114,8 @@ fn read_metric(name: &str, metric: &Value, is_main: bool, findings: &mut Finding
     // The export does not say which trends are times; those of k6's own are.
     let is_own_time = pattern!(r"^(?:http_req_|ws_|grpc_req_duration|(?:iteration|group)_duration)").is_match(family);
     let unit = if metric["contains"] == "time" || metric["contains"].is_null() && is_own_time { "ms" } else { "" };
-    let headline = ["p(95)", "med", "avg"].into_iter().find(|key| figures.get(key).is_some()).filter(|_| is_main);
+    let headline =
+        ["p(95)", "p95", "med", "avg"].into_iter().find(|key| figures.get(key).is_some()).filter(|_| is_main);
     for (key, value) in figures.entries() {
         if let Some(statistic) = statistic(key) {
             let metric = Metric::new(format!("{name}:{statistic}"), value.number_or_nan(), unit);
@@ -115,7 +139,15 @@ fn check_printed_thresholds(output: &Output, findings: &mut Findings) {
 fn from_text(output: &Output) -> Vec<Value> {
     let row = pattern!(r"^(?:[✓✗] )?([A-Za-z_][A-Za-z0-9_]*)\.{2,}: +(.+)");
     let mut summaries = Vec::<Map<_, _>>::new();
-    for [name, text] in output.lines().filter_map(|line| groups(row, line)) {
+    // `--summary-mode=full` repeats the metrics for each scenario and group.
+    let mut in_totals = true;
+    let totals = output.lines().filter(|line| {
+        if let Some([heading]) = groups(pattern!("^█ (TOTAL RESULTS|SCENARIO:|GROUP:)"), line) {
+            in_totals = heading == "TOTAL RESULTS";
+        }
+        in_totals
+    });
+    for [name, text] in totals.filter_map(|line| groups(row, line)) {
         if summaries.last().is_none_or(|summary| summary.contains_key(name)) {
             summaries.push(Map::new());
         }

@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, collections::HashMap};
 
-use super::pattern;
+use super::{number::quantity, pattern};
 
 /// The text as a terminal would leave it: no colours, and of a line that was redrawn only its last state.
 pub fn as_shown(text: &str) -> Cow<'_, str> {
@@ -35,12 +35,15 @@ pub fn as_shown(text: &str) -> Cow<'_, str> {
 /// The text without the timestamps and labels before its lines.
 pub fn without_prefixes(text: &str) -> Cow<'_, str> {
     let text = strip_each(text.into(), unstamped);
-    let Some(label) = common_label(&text) else { return text };
+    let labels = common_labels(&text);
+    if labels.is_empty() {
+        return text;
+    }
     strip_each(text, |line| {
-        let rest = match label.as_str() {
+        let rest = labels.iter().find_map(|label| match label.as_str() {
             RANK => pattern!(r"^ *[0-9]+:(?: |$)").find(line).map(|rank| &line[rank.end()..]),
             label => line.strip_prefix(label).map(|rest| rest.strip_prefix(' ').unwrap_or(rest)),
-        };
+        });
         rest.map_or(line, unstamped)
     })
 }
@@ -66,21 +69,26 @@ fn strip_each<'a>(text: Cow<'a, str>, strip: impl Fn(&str) -> &str) -> Cow<'a, s
 fn unstamped(line: &str) -> &str {
     let stamps = pattern!(
         r"(?x-u) ^(?:(?:
-            # A time, perhaps with its date, then perhaps a Kubernetes stream or a log level.
-            \[? (?: \d{4}[-/]\d\d[-/]\d\d[T\ ] | (?:[A-Z][a-z]{2}\ ){1,2}[\ \d]\d\ )?
+            # As `date` and iperf3 write it, with the year last.
+            \[? (?:[A-Z][a-z]{2}\ ){2} [\ \d]\d\ \d\d:\d\d:\d\d (?:\ [A-Z]{2,4}){0,2} \ 20\d\d \]? :?
+            # A time, perhaps with its date, then perhaps a stream's name, or a log level and the logger's place.
+          | \[? (?: \d{4}[-/]\d\d[-/]\d\d[T\ ] | (?:[A-Z][a-z]{2}\ ){1,2}[\ \d]\d\ )?
             \d\d:\d\d:\d\d (?:[.,]\d+)? (?:Z|\ ?[+-]\d\d:?\d\d|\ UTC)? \]? :?
-            (?: \ std(?:out|err)\ [FP] | \ [\w.-]+\ [\w.-]+\[\d+\]: )?
-            (?: \ +(?:[-|]\ )? (?:[\w.]+\ -\ )? \[?(?:INFO|DEBUG|WARN|WARNING)\]? :? (?:\ +[-|])? )?
+            (?: \ std(?:out|err)\ [FP] | \ \d\d[OE] | \ [\w.-]+\ [\w.-]+\[\d+\]: )?
+            (?: \ +(?:[-|]\ )? (?:[\w.]+\ -\ )? \[?(?:INFO|DEBUG|WARN|WARNING)\]? :? (?:\ +[-|])?
+                (?: \ [\w.]+:[\w<>]+:\d+\ - )? )?
           | \[\ *\d+\.\d{3,}\]                                  # dmesg and `ts -s`
           | [A-Za-z][\w.-]*[-_]\d+\ +\|                         # Docker Compose
           | \#\d+\ \d+\.\d+                                     # BuildKit
           | \[pod/[\w./-]+\]                                    # kubectl
-          | \([\w.:-]+\ pid=\d+(?:,\ ip=[\d.]+)?\)              # Ray and vLLM
+          | \([\w.:-]+,?\ (?:rank=\d+,\ )?pid=\d+(?:,\ ip=[\d.]+)?\)   # Ray, SkyPilot and vLLM
+          | [IW]\d{4}\ \d\d:\d\d:\d\d\.\d+\ +\d+\ [\w./-]+:\d+\]       # glog and Abseil
           | INFO\ \d\d-\d\d\ \d\d:\d\d:\d\d\ \[?[\w./]+:\d+\]   # vLLM's logger
           | \[rank\d+\]:                                        # PyTorch
           | \[INFO\]                                            # Maven
           ) (?:\ |$)
-          | \[\d+,\d+\]<std(?:out|err)>:\ ?                     # mpirun
+          | \[(?:[\w.-]+@)?\d+,\d+\]<std(?:out|err)>:\ ?        # mpirun
+          | INFO:[\w.]+:                                        # Python's logging
         )+"
     );
     // `gh run view --log` puts the job and the step before the time.
@@ -95,23 +103,29 @@ fn unstamped(line: &str) -> &str {
 /// Stands for any of srun's task numbers.
 const RANK: &str = "0:";
 
-/// A label such as `web |`, `[bench]` or `node1:` that starts most lines. On a few lines it could be a benchmark's name.
-fn common_label(text: &str) -> Option<String> {
+/// The labels, such as `web |`, `[bench]` or `node1:`, that start most lines. On a few lines one could be a benchmark's name.
+fn common_labels(text: &str) -> Vec<String> {
     const SAMPLE: usize = 2000;
     let label = pattern!(
-        r"^(?:( *[0-9]+:)|((?:\[[^\]]{1,80}\]|[A-Za-z][A-Za-z0-9_.-]*) +\||\[[^\]]{1,80}\]:?|[a-z][A-Za-z0-9_.-]*[:>]))(?: |$)"
+        r"^(?:( *[0-9]+:)|((?:\[[^\]]{1,80}\]|[A-Za-z][A-Za-z0-9_.-]*) +\||\[[^\]]{1,80}\]:?|[a-z][A-Za-z0-9_.-]*[:>]))(?: (.*)|$)"
     );
     let lines = || text.lines().filter(|line| !line.is_empty());
     let mut counts = HashMap::<&str, usize>::new();
     let mut total = 0;
     for line in lines().take(SAMPLE).chain(lines().rev().take(SAMPLE)) {
         total += 1;
-        if let Some([rank, word]) = super::groups(label, line) {
+        // Before a lone figure, as in `parse: 12ms`, it is that figure's name.
+        if let Some([rank, word, _]) = super::groups(label, line).filter(|[_, _, rest]| quantity(rest).is_none()) {
             *counts.entry(if rank.is_empty() { word } else { RANK }).or_default() += 1;
         }
     }
     // A short text has been counted from both ends. Only a bar is telling on a single line.
     let is_enough = |label: &str, count: usize| count * 2 > total && (count >= 4 || label.ends_with('|'));
-    let (label, _) = counts.into_iter().find(|(label, count)| is_enough(label, *count))?;
-    Some(label.to_owned())
+    // Each of Compose's containers has a label of its own, and the benchmark's need not be the busiest.
+    let (containers, lines): (Vec<&str>, Vec<usize>) =
+        counts.iter().filter(|(label, count)| label.ends_with('|') && **count >= 8).unzip();
+    if lines.iter().sum::<usize>() * 2 > total {
+        return containers.into_iter().map(str::to_owned).collect();
+    }
+    counts.into_iter().filter(|(label, count)| is_enough(label, *count)).map(|(label, _)| label.to_owned()).collect()
 }

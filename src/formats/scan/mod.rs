@@ -4,7 +4,7 @@ pub mod clean;
 pub mod json;
 pub mod number;
 
-use std::cell::OnceCell;
+use std::{cell::OnceCell, fmt::Display};
 
 use serde_json::Value;
 
@@ -83,6 +83,13 @@ pub fn statistic(word: &str) -> Option<String> {
         ("min" | "max", _) => word.to_owned(),
         (_, rank) => format!("p{}", rank?),
     })
+}
+
+/// `name (kind=flat, size=10)`, in whatever order the parameters come.
+pub fn with_parameters<'a>(name: &str, parameters: impl Iterator<Item = (&'a str, impl Display)>) -> String {
+    let mut parameters: Vec<_> = parameters.map(|(key, value)| format!("{key}={value}")).collect();
+    parameters.sort();
+    if parameters.is_empty() { name.to_owned() } else { format!("{name} ({})", parameters.join(", ")) }
 }
 
 /// The cells of a row whose columns are two or more spaces apart.

@@ -137,15 +137,25 @@ fn from_json(document: &Value) -> Option<Report> {
 fn from_text(output: &Output) -> Vec<Report> {
     let figure = pattern!(r"^([A-Z][A-Za-z0-9. ]*?)(?: \(([^)]*)\))?: +([^ ]+)(?: +([a-z/]+))?$");
     let mut reports = Vec::<Report>::new();
-    let (mut next, mut open) = (Report::default(), false);
+    // Older versions of JetStream print a whole report for their warm-up.
+    let (mut next, mut open, mut warming_up) = (Report::default(), false, false);
     for line in output.lines() {
-        if line.starts_with("Successful requests:") {
+        if line.starts_with("Successful requests:") && !warming_up {
             reports.push(std::mem::take(&mut next));
             open = true;
         } else if line.starts_with("Backend:") {
             next.dialect = Dialect::Sglang;
         } else if line.starts_with("Namespace(") || line.starts_with("benchmark_args=Namespace(") {
-            next.requested = groups(pattern!(r"[( ]num_prompts=([0-9]+)"), line).and_then(|[count]| number(count));
+            // Some data sets decide for themselves how many requests there are.
+            let own_size = pattern!(r"[( ]dataset(?:_name)?='(?:generated-shared-prefix|mooncake|test)'");
+            let count = groups(pattern!(r"[( ]num_prompts=([0-9]+)"), line).filter(|_| !own_size.is_match(line));
+            next.requested = count.and_then(|[count]| number(count));
+        } else if let Some(count) = line.strip_prefix("Benchmarking with a total number of ") {
+            next.requested = number(count.trim_end_matches(" requests"));
+        } else if pattern!("^(?:Starting (?:sampled|full) warmup:|Warm up start:)$").is_match(line) {
+            (warming_up, open) = (true, false);
+        } else if pattern!(r"^(?:(?:sampled|full) warmup completed\.|Warm up done)$").is_match(line) {
+            warming_up = false;
         } else if line.len() > 20 && line.bytes().all(|byte| byte == b'=') {
             open = false;
         }

@@ -8,25 +8,46 @@ pub const FORMAT: Format =
         "Successful requests:",
         "\"request_throughput\"",
         "\"output_throughput\"",
-        " output tokens/s",
+        " requests/s, ",
+        "\"total_num_tokens\"",
+        "\"avg_latency\"",
         "% percentile latency:",
     ]);
 
 fn read(output: &Output, findings: &mut Findings) {
     report::read(Dialect::Vllm, output, findings);
     if findings.is_empty() {
-        offline(output).into_iter().for_each(|report| report.finish(findings));
+        let documents = [r#""total_num_tokens""#, r#""avg_latency""#].map(|clue| output.documents(clue, findings));
+        let saved = documents.iter().flatten().filter_map(saved_offline).collect();
+        report::finish_either(saved, printed_offline(output), findings);
     }
 }
 
-fn offline(output: &Output) -> Vec<Report> {
-    let rates = pattern!(r"^Throughput: ([^ ]+) requests/s, ([^ ]+) total tokens/s, ([^ ]+) output tokens/s");
+/// What `--output-json` writes.
+fn saved_offline(document: &Value) -> Option<Report> {
+    let mut report = Report::default();
+    if document["latencies"].is_array() && document["percentiles"].is_object() {
+        report.set("mean-latency", document["avg_latency"].number_or_nan(), "s");
+        for (rank, seconds) in document["percentiles"].entries() {
+            report.set(&format!("p{rank}-latency"), seconds.number_or_nan(), "s");
+        }
+    } else {
+        report.set("completed", document["num_requests"].number()?, "");
+        report.set("request-throughput", document["requests_per_second"].number()?, "");
+        report.set("total-throughput", document["tokens_per_second"].number()?, "");
+    }
+    Some(report)
+}
+
+fn printed_offline(output: &Output) -> Vec<Report> {
+    let rates = pattern!(r"^Throughput: ([^ ]+) requests/s, ([^ ]+) (?:total )?tokens/s(?:, ([^ ]+) output tokens/s)?");
     let latency = pattern!(r"^(?:Avg|([0-9]+)% percentile) latency: ([^ ]+) seconds");
     let mut reports = Vec::<Report>::new();
     for line in output.lines() {
         if let Some(rates) = groups::<3>(rates, line) {
             let report = reports.push_mut(Report::default());
-            for (name, rate) in ["request-throughput", "total-throughput", "output-throughput"].into_iter().zip(rates) {
+            let names = ["request-throughput", "total-throughput", "output-throughput"];
+            for (name, rate) in names.into_iter().zip(rates).filter(|(_, rate)| !rate.is_empty()) {
                 report.set(name, number_or_nan(rate), "");
             }
         } else if let Some([percentile, seconds]) = groups(latency, line) {

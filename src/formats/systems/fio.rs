@@ -81,7 +81,7 @@ fn read_text(output: &Output, findings: &mut Findings) {
 
 fn transfers<'a>(lines: impl Iterator<Item = &'a str>) -> impl Iterator<Item = (&'a str, Transfer)> {
     let mut transfers = Vec::<(&str, Transfer)>::new();
-    let mut percentile_unit = "";
+    let mut percentile_unit = None;
     for line in lines.take_while(|line| !line.starts_with("cpu ")) {
         let field = |pattern| groups(pattern, line).and_then(|[text]| with_suffix(text, 1e3));
         let seconds = |value, unit| Metric::new("", value, unit).value;
@@ -97,10 +97,10 @@ fn transfers<'a>(lines: impl Iterator<Item = &'a str>) -> impl Iterator<Item = (
         } else if let Some((_, transfer)) = transfers.last_mut() {
             if let Some([unit]) = groups(pattern!(r"^clat \(([a-z]+)\): min"), line) {
                 transfer.mean = field(pattern!(r"avg= *([^,]+)")).map(|mean| seconds(mean, unit));
-            } else if let Some([unit]) = groups(pattern!(r"^c?lat percentiles \(([a-z]+)\)"), line) {
-                percentile_unit = unit;
-            } else if let Some(p99) = field(pattern!(r" 99\.00th=\[ *([0-9]+)")) {
-                transfer.p99.get_or_insert(seconds(p99, percentile_unit));
+            } else if let Some([kind, unit]) = groups(pattern!(r"^([a-z]+) percentiles \(([a-z]+)\)"), line) {
+                percentile_unit = matches!(kind, "clat" | "lat").then_some(unit);
+            } else if let Some((p99, unit)) = field(pattern!(r" 99\.00th=\[ *([0-9]+)")).zip(percentile_unit) {
+                transfer.p99.get_or_insert(seconds(p99, unit));
             }
         }
     }

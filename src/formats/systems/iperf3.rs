@@ -6,7 +6,7 @@ use crate::formats::prelude::*;
 
 pub const FORMAT: Format = Format::new("iperf3", read, "the JSON of `--json`, or a summary line ending in `receiver`")
     .aliases(&["iperf"])
-    .clues(&["\"bits_per_second\"", "\"intervals\"", "[ ID] Interval", "iperf3: error"]);
+    .clues(&["\"bits_per_second\"", "\"intervals\"", "[ ID] Interval", "[ ID][Role]", "iperf3: error"]);
 
 fn read(output: &Output, findings: &mut Findings) {
     for document in output.documents("\"end\"", findings) {
@@ -33,10 +33,8 @@ fn read(output: &Output, findings: &mut Findings) {
 fn read_totals(end: &Value, suffix: &str, prefix: &str, findings: &mut Findings) {
     let [sent, received, udp] = ["sum_sent", "sum_received", "sum"].map(|key| &end[format!("{key}{suffix}")]);
     let rate = |totals: &Value| totals["bits_per_second"].number();
-    // Before 3.11, UDP has only the sender's rate and the share that was lost.
-    let arrived = || Some(rate(udp)? * (1.0 - udp["lost_percent"].number().unwrap_or_default() / 100.0));
     let totals = Totals {
-        received: rate(received).or_else(arrived),
+        received: rate(received).or(arrived(rate(udp), udp["lost_percent"].number())),
         sent: rate(sent).or(rate(udp)),
         retransmits: sent["retransmits"].number(),
         jitter: udp["jitter_ms"].number(),
@@ -46,34 +44,48 @@ fn read_totals(end: &Value, suffix: &str, prefix: &str, findings: &mut Findings)
 }
 
 fn read_text(output: &Output, findings: &mut Findings) {
-    let summary = pattern!(
-        r"^\[(?: *[0-9]+|SUM)\](?:\[([TR]X)-[CS]\])? .* ([0-9.]+) ([KMGT]?)(bits|Bytes)/sec +(?:([0-9]+) +|([0-9.]+) ms .*\(([^%]+)%\) *)?(sender|receiver)?$"
-    );
     for line in output.lines().filter(|line| line.starts_with("iperf3: error")) {
         findings.problem(line);
     }
-    for section in output.sections(|line| line.starts_with("- - - - -")) {
-        // The sum of parallel streams comes last, and so replaces them.
-        let mut ways = IndexMap::<&str, Totals>::new();
-        for [way, rate, scale, noun, retransmits, jitter, loss, side] in
-            section.filter_map(|line| groups(summary, line))
-        {
-            if side.is_empty() && (jitter.is_empty() || !ways.is_empty()) {
-                continue;
-            }
-            let (base, bits) = if noun == "bits" { (1e3, 1.0) } else { (1024.0, 8.0) };
-            let rate = with_suffix(&format!("{rate}{scale}"), base).map(|rate| rate * bits);
-            let totals = ways.entry(if way == "RX" { "reverse-" } else { "" }).or_default();
-            match side {
-                "sender" => (totals.sent, totals.retransmits) = (rate, number(retransmits)),
-                _ => (totals.received, totals.jitter, totals.loss) = (rate, number(jitter), number(loss)),
-            }
+    let is_start =
+        |line: &str| pattern!("^(?:- - - - -|Connecting to host |Accepted connection |Server output:)").is_match(line);
+    // `--get-server-output` adds the server's view of the same test.
+    let mut is_quoted = false;
+    for mut section in output.sections(is_start) {
+        let first = section.next().unwrap_or_default();
+        is_quoted = first == "Server output:" || is_quoted && !first.starts_with("Connecting");
+        // With parallel streams each interval has a rule above it, but only the summary has a header below that.
+        let mut rows = section.filter(|line| pattern!(r"^\[(?: *[0-9]+|SUM| ID)\]").is_match(line));
+        if first.starts_with('-') && !is_quoted && rows.next().is_some_and(|row| row.starts_with("[ ID]")) {
+            read_summary(rows, findings);
         }
-        if !ways.is_empty() {
-            findings.next_report();
-        }
-        ways.into_iter().for_each(|(prefix, totals)| totals.finish(prefix, findings));
     }
+}
+
+fn read_summary<'a>(rows: impl Iterator<Item = &'a str>, findings: &mut Findings) {
+    let summary = pattern!(
+        r"^\[[^\]]+\](?:\[([TR]X)-[CS]\])? .* ([0-9.]+) ([KMGT]?)(bits|Bytes)/sec +(?:([0-9]+) +|([0-9.]+) ms .*\(([^%]+)%\) *)?(sender|receiver)?$"
+    );
+    // The sum of parallel streams comes last, and so replaces them.
+    let mut ways = IndexMap::<&str, Totals>::new();
+    for [way, rate, scale, noun, retransmits, jitter, loss, side] in rows.filter_map(|row| groups(summary, row)) {
+        let (base, bits) = if noun == "bits" { (1e3, 1.0) } else { (1024.0, 8.0) };
+        let rate = with_suffix(&format!("{rate}{scale}"), base).map(|rate| rate * bits);
+        let totals = ways.entry(if way == "RX" { "reverse-" } else { "" }).or_default();
+        let (jitter, loss) = (number(jitter), number(loss));
+        match side {
+            "sender" => (totals.sent, totals.retransmits) = (rate, number(retransmits)),
+            "receiver" => (totals.received, totals.jitter, totals.loss) = (rate, jitter, loss),
+            _ => *totals = Totals { received: arrived(rate, loss), sent: rate, retransmits: None, jitter, loss },
+        }
+    }
+    findings.next_report();
+    ways.into_iter().for_each(|(prefix, totals)| totals.finish(prefix, findings));
+}
+
+/// Old versions give for UDP only the sender's rate and the percentage that was lost.
+fn arrived(sent: Option<f64>, loss: Option<f64>) -> Option<f64> {
+    Some(sent? * (1.0 - loss.unwrap_or_default() / 100.0))
 }
 
 #[derive(Default)]

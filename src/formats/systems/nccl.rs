@@ -6,53 +6,99 @@ pub const FORMAT: Format = Format::new("nccl", read, "a table with `algbw` and `
     .aliases(&["rccl"])
     .clues(&["busbw", "# Avg bus bandwidth", "Test NCCL failure"]);
 
+struct Row {
+    size: u64,
+    /// The type and the operation, as in `float/sum`.
+    kind: String,
+    /// Time, algbw, busbw and errors; out of place, and then in place.
+    figures: Vec<f64>,
+}
+
+/// One run of one collective.
+#[derive(Default)]
+struct Table<'a> {
+    rows: Vec<Row>,
+    /// How many columns each half has, where timing each iteration adds to the four.
+    half: Option<usize>,
+    wrong_values: Option<&'a str>,
+}
+
 fn read(output: &Output, findings: &mut Findings) {
-    // Size, count, type, perhaps an operation and a root, then time, algbw, busbw and errors, out of place and in place.
-    let row = pattern!(
-        r"(?x) ^([0-9]+) \ +[0-9]+ \ +([a-z][a-z0-9_]*(?:\ +[a-z]+)?) (?:\ +-?[0-9]+)?
-        \ +([^\ ]+) \ +([0-9]+\.[0-9]+|-?nan|inf) \ +([0-9]+\.[0-9]+|-?nan|inf) \ +(N/A|[0-9]+|[0-9.]+e[+-][0-9]+)
-        (?: \ +[^\ ]+ \ +[^\ ]+ \ +([^\ ]+) \ +([^\ ]+) | \ |$)"
-    );
-    let mut rows = Vec::new();
+    let log = pattern!(r"^(?:([0-9].*) (?:-?[0-9]|N/A))?[^ ]*:[0-9]+:[0-9]+ \[[0-9]+\] .*NCCL [A-Z]+");
+    let (mut table, mut begun) = (Table::default(), String::new());
     for line in output.lines() {
-        if let Some(cells) = groups(row, line) {
-            rows.push(cells);
+        if let Some([cells]) = groups(log, line) {
+            // NCCL's own log can break into a row. It runs into the root or a count of errors, which the footer repeats.
+            begun.extend((!cells.is_empty()).then_some([cells, " 0 "]).into_iter().flatten());
+        } else if let Some(row) = Row::parse(line).or_else(|| Row::rest(&mut begun, line)) {
+            table.rows.push(row);
+            begun.clear();
+        } else if let Some([columns]) = groups(pattern!(r"^#.* busbw( .* busbw) "), line) {
+            table.half = Some(columns.split_whitespace().count());
+        } else if pattern!(r"^# Out of bounds values *: *(?:[1-9]|.*FAILED)").is_match(line) {
+            table.wrong_values = Some(line[1..].trim());
         } else if let Some([mean]) = groups(pattern!(r"^# Avg bus bandwidth *: *([^ ]+)"), line) {
             findings.next_report();
             findings.add(Metric::new("mean-bus-bandwidth", number_or_nan(mean), "GB/s").headline());
-            read_rows(&std::mem::take(&mut rows), findings);
-        } else if pattern!(r"^# Out of bounds values *: *(?:[1-9]|.*FAILED)").is_match(line) {
-            findings.problem(format!("NCCL computed wrong values: {}", line[1..].trim()));
+            if line.ends_with("FAILED") {
+                findings.problem("the bus bandwidth is below `NCCL_TESTS_MIN_BW`");
+            }
+            std::mem::take(&mut table).finish(findings);
         } else if pattern!(r"Test (?:NCCL|CUDA|HIP) failure").is_match(line) {
             findings.problem(line);
         }
     }
-    if !rows.is_empty() {
+    if !table.rows.is_empty() || table.wrong_values.is_some() {
         findings.next_report();
         findings.problem("the table ends before `Avg bus bandwidth`");
-        read_rows(&rows, findings);
+        table.finish(findings);
     }
 }
 
-fn read_rows(rows: &[[&str; 8]], findings: &mut Findings) {
-    let largest = rows.iter().map(|row| number_or_nan(row[0])).fold(0.0, f64::max);
-    for &[size, kind, time, algorithm, bus, wrong, bus_in_place, wrong_in_place] in rows {
-        // Old versions print the largest rounding error here, such as 2e-07, and not a count.
-        if [wrong, wrong_in_place].iter().any(|count| number(count).is_some_and(|count| count >= 1.0)) {
-            findings.problem(format!("NCCL computed wrong values for {size} bytes"));
+impl Row {
+    fn parse(line: &str) -> Option<Self> {
+        // Size, count, type, and perhaps an operation and a root, come before the figures.
+        let row = pattern!(
+            r"(?x) ^([0-9]+) \ +[0-9]+ \ +([a-z][a-z0-9_]*(?:\ +[a-z]+)?) (?:\ +-?[0-9]+)?
+            (\ +[^\ ]+ (?:\ +(?:[0-9]+\.[0-9]+|-?nan|inf)){2} \ +(?:N/A|[0-9]+|[0-9.]+e[+-][0-9]+) (?:\ .*)?)$"
+        );
+        let [size, kind, figures] = groups(row, line)?;
+        Some(Self {
+            size: size.parse().ok()?,
+            kind: kind.split_whitespace().collect::<Vec<_>>().join("/"),
+            figures: figures.split_whitespace().map(number_or_nan).collect(),
+        })
+    }
+
+    /// The row that was `begun`, if `line` is the rest of it.
+    fn rest(begun: &mut String, line: &str) -> Option<Self> {
+        let is_figures = !begun.is_empty() && line.split(' ').next().and_then(number).is_some();
+        is_figures.then(|| Self::parse(&(std::mem::take(begun) + line)))?
+    }
+}
+
+impl Table<'_> {
+    fn finish(self, findings: &mut Findings) {
+        if let Some(line) = self.wrong_values {
+            findings.problem(format!("NCCL computed wrong values: {line}"));
         }
-        if size == "0" {
-            continue;
+        let (largest, half) = (self.rows.iter().map(|row| row.size).max(), self.half.unwrap_or(4));
+        for Row { size, kind, figures } in &self.rows {
+            // Old versions print the largest rounding error here, such as 2e-07, and not a count.
+            if [3, half + 3].iter().any(|at| figures.get(*at).is_some_and(|count| *count >= 1.0)) {
+                findings.problem(format!("NCCL computed wrong values for {size} bytes"));
+            }
+            if *size == 0 {
+                continue;
+            }
+            // With `-d all` or `-o all`, each type and operation has rows of its own.
+            let row = if *kind == self.rows[0].kind { size.to_string() } else { format!("{size}/{kind}") };
+            let metric =
+                |name: &str, at: usize, unit| Some(Metric::new(format!("{name}/{row}"), *figures.get(at)?, unit));
+            findings.extend(metric("latency", 0, "us"));
+            findings.extend(metric("algorithm-bandwidth", 1, "GB/s"));
+            findings.extend(metric("bus-bandwidth", 2, "GB/s").map(|bus| bus.headline_if(Some(*size) == largest)));
+            findings.extend(metric("in-place-bus-bandwidth", half + 2, "GB/s").filter(|bus| !bus.value.is_nan()));
         }
-        // With `-d all` or `-o all`, each type and operation has rows of its own.
-        let words = || kind.split_whitespace();
-        let is_first_kind = words().eq(rows[0][1].split_whitespace());
-        let row =
-            if is_first_kind { size.to_owned() } else { format!("{size}/{}", words().collect::<Vec<_>>().join("/")) };
-        let metric = |name: &str, cell, unit| Metric::new(format!("{name}/{row}"), number_or_nan(cell), unit);
-        findings.add(metric("latency", time, "us"));
-        findings.add(metric("algorithm-bandwidth", algorithm, "GB/s"));
-        findings.add(metric("bus-bandwidth", bus, "GB/s").headline_if(number(size) == Some(largest)));
-        findings.extend(number(bus_in_place).map(|_| metric("in-place-bus-bandwidth", bus_in_place, "GB/s")));
     }
 }

@@ -11,7 +11,8 @@ fn read(output: &Output, findings: &mut Findings) {
         let (mut header, mut rows) = (Vec::new(), Vec::new());
         for line in section {
             if pattern!(r"^# (?:Size|Avg Latency|Overall)").is_match(line) {
-                header = cells(&line[1..]).collect();
+                // A long title leaves only one space after the unit of the one before.
+                header = cells(&line[1..]).flat_map(|cell| cell.split_inclusive(") ")).map(str::trim).collect();
             } else if line.contains("VALIDATION ERROR") {
                 findings.problem(format!("`{test}` failed its data validation"));
             } else if line.starts_with(|first: char| first.is_ascii_digit()) {
@@ -35,6 +36,7 @@ fn test_name(title: &str) -> String {
 
 fn read_table(test: &str, header: &[&str], rows: &[Vec<&str>], findings: &mut Findings) {
     let first = usize::from(header.first() == Some(&"Size"));
+    let is_collective = pattern!("all|cast|gather|scatter|reduce").is_match(test);
     let smallest = rows.iter().position(|row| row[0] != "0");
     for (index, row) in rows.iter().enumerate() {
         let name = findings.distinct(if first == 1 { format!("{test}/{}", row[0]) } else { test.to_owned() });
@@ -51,7 +53,7 @@ fn read_table(test: &str, header: &[&str], rows: &[Vec<&str>], findings: &mut Fi
             let name = if column == first { name.clone() } else { format!("{name}:{label}") };
             let metric = Metric::new(name, number_or_nan(cell), unit);
             // Latency shows in the smallest message and bandwidth in the largest. A collective's time depends on both.
-            let (is_time, is_collective) = (metric.unit == "s", label != "latency");
+            let is_time = metric.unit == "s";
             let is_telling =
                 Some(index) == smallest && is_time || index + 1 == rows.len() && (!is_time || is_collective);
             findings.add(metric.headline_if(column == first && is_telling));

@@ -7,18 +7,21 @@ pub const FORMAT: Format = Format::new("stream", read, "a table headed `Function
 
 fn read(output: &Output, findings: &mut Findings) {
     let header = pattern!(r"^Function +(?:Best )?(?:Rate )?\(?([MG]i?B)(?:ytes)?/s");
-    let mut unit = None;
-    for line in output.lines() {
-        if let Some([bytes]) = groups(header, line) {
-            findings.next_report();
-            unit = Some(format!("{bytes}/s"));
-        } else if let Some(unit) = &unit
-            && let Some([kernel, rate]) =
-                groups(pattern!(r"^(Copy|Scale|Mul|Add|Triad|Dot):? +([^ ]+) +[0-9.]+ "), line)
-        {
-            findings.add(Metric::new(kebab(kernel), number_or_nan(rate), unit).headline_if(kernel == "Triad"));
-        } else if line.starts_with("Failed Validation") || line.starts_with("Validation failed") {
-            findings.problem(format!("STREAM reports: {line}"));
+    let row = pattern!(r"^(Copy|Scale|Mul|Add|Triad|Dot):? +([^ ]+) +[0-9.]+ ");
+    for mut table in output.sections(|line| header.is_match(line)) {
+        let Some([bytes]) = table.next().and_then(|line| groups(header, line)) else { continue };
+        findings.next_report();
+        let mut has_triad = false;
+        for [kernel, rate] in table.filter_map(|line| groups(row, line)) {
+            let metric = Metric::new(kebab(kernel), number_or_nan(rate), &format!("{bytes}/s"));
+            has_triad |= kernel == "Triad";
+            findings.add(metric.headline_if(kernel == "Triad"));
         }
+        if !has_triad {
+            findings.flaw("the table ends before `Triad`");
+        }
+    }
+    for line in output.lines().filter(|line| pattern!("^(?:Failed Validation|Validation failed)").is_match(line)) {
+        findings.problem(format!("STREAM reports: {line}"));
     }
 }

@@ -5,11 +5,10 @@ use std::{collections::BTreeSet, fs};
 use bench_action::formats::{self, Reading};
 use proptest::{
     prelude::*,
-    sample::Index,
     test_runner::{Config, RngSeed},
 };
 
-use super::{fixture, fixture_path, line, read};
+use super::{damage, fixture, fixture_path, line, read};
 
 /// Each fixture's format, path and text.
 fn fixtures() -> Vec<(&'static str, String, String)> {
@@ -99,22 +98,30 @@ fn colours_and_progress_bars_make_no_difference() {
 #[test]
 fn prefixes_before_each_line_make_no_difference() {
     for prefix in [
-        "2026-03-01T10:00:0@.1234567Z ",
-        "bench\tRun benchmarks\t2026-03-01T10:00:0@.1234567Z ",
-        "2026-03-01T10:00:0@.123456789+01:00 stdout F ",
-        "[2026-03-01 10:00:0@] ",
-        "2026-03-01 10:00:0@,123 - INFO - ",
-        "Mar  1 10:00:0@ ",
-        "[10:00:0@] ",
-        "[  1@.000123] ",
+        "2026-03-01T10:00:0%.1234567Z ",
+        "bench\tRun benchmarks\t2026-03-01T10:00:0%.1234567Z ",
+        "2026-03-01T10:00:0%.123456789+01:00 stdout F ",
+        "[2026-03-01 10:00:0%] ",
+        "2026-03-01 10:00:0%,123 - INFO - ",
+        "Mar  1 10:00:0% ",
+        "Sun Mar  1 10:00:0% 2026 ",
+        "2026-03-01T10:00:0%.123456Z 01O ",
+        "2026-03-01 10:00:0%.123 | INFO     | bench.main:run:4% - ",
+        "I0301 10:00:0%.123456    417 main.py:4%] ",
+        "INFO:bench.main:",
+        "(task, pid=41) ",
+        "(head, rank=0, pid=41, ip=10.0.0.1) ",
+        "[prterun-node1-41@1,0]<stdout>: ",
+        "[10:00:0%] ",
+        "[  1%.000123] ",
         "client-1  | ",
-        "client_1  | 2026-03-01T10:00:0@.000000000Z ",
+        "client_1  | 2026-03-01T10:00:0%.000000000Z ",
         "[pod/bench-x7k2p/client] ",
-        "#8 1@.25 ",
-        "[1,@]<stdout>:",
-        "[rank@]: ",
-        "(Worker pid=4@) ",
-        "@: ",
+        "#8 1%.25 ",
+        "[1,%]<stdout>:",
+        "[rank%]: ",
+        "(Worker pid=4%) ",
+        "%: ",
         "client  | ",
         "[client] ",
         "[bench/run]   | ",
@@ -122,7 +129,7 @@ fn prefixes_before_each_line_make_no_difference() {
     ] {
         assert_makes_no_difference(prefix, |text| {
             let text = format!("starting\n{text}");
-            each_line(&text, |index, line| prefix.replace('@', &(index % 10).to_string()) + line)
+            each_line(&text, |index, line| prefix.replace('%', &(index % 10).to_string()) + line)
         });
     }
 }
@@ -153,68 +160,14 @@ fn json_that_is_cut_short_is_never_a_valid_run() {
     }
 }
 
-#[derive(Debug, Clone)]
-enum Damage {
-    Truncate(Index),
-    Remove(Index, usize),
-    Repeat(Index, usize),
-    Insert(Index, &'static str),
-    Overwrite(Index, u8),
-}
-
-fn damage() -> impl Strategy<Value = Damage> {
-    let text = [
-        "\n",
-        " ",
-        "\r",
-        "\x1b[",
-        "µ",
-        "\"",
-        "\\",
-        "{",
-        "[",
-        "]",
-        "}",
-        ",",
-        "-",
-        "=",
-        "NaN",
-        "1e999",
-        "null",
-        "99999999999999999999",
-    ];
-    prop_oneof![
-        any::<Index>().prop_map(Damage::Truncate),
-        (any::<Index>(), 1..80_usize).prop_map(|(at, length)| Damage::Remove(at, length)),
-        (any::<Index>(), 1..200_usize).prop_map(|(at, length)| Damage::Repeat(at, length)),
-        (any::<Index>(), prop::sample::select(text.to_vec())).prop_map(|(at, text)| Damage::Insert(at, text)),
-        (any::<Index>(), any::<u8>()).prop_map(|(at, byte)| Damage::Overwrite(at, byte)),
-    ]
-}
-
-fn apply(damage: &Damage, bytes: &mut Vec<u8>) {
-    let size = bytes.len();
-    let range = |at: &Index, length: usize| at.index(size + 1)..size.min(at.index(size + 1) + length);
-    match damage {
-        Damage::Truncate(at) => bytes.truncate(range(at, 0).start),
-        Damage::Remove(at, length) => drop(bytes.drain(range(at, *length))),
-        Damage::Repeat(at, length) => {
-            let copy = bytes[range(at, *length)].to_vec();
-            bytes.splice(range(at, 0), copy);
-        }
-        Damage::Insert(at, text) => drop(bytes.splice(range(at, 0), text.bytes())),
-        Damage::Overwrite(at, byte) => drop(bytes.splice(range(at, 1), [*byte])),
-    }
-}
-
 proptest! {
     #![proptest_config(Config { cases: 40, rng_seed: RngSeed::Fixed(3), failure_persistence: None, ..Config::default() })]
 
     #[test]
-    fn damaged_output_never_panics_or_passes_with_a_gating_nan(damages in prop::collection::vec(damage(), 1..5)) {
+    fn damaged_output_never_panics_or_passes_with_a_gating_nan(damages in prop::collection::vec(damage::any_kind(), 1..5)) {
         for (format, path, output) in fixtures() {
             let mut bytes = output.into_bytes();
-            damages.iter().for_each(|damage| apply(damage, &mut bytes));
+            damages.iter().for_each(|damage| damage.apply(&mut bytes));
             for format in [format, "auto"] {
                 let Ok(parsed) = formats::read(&bytes, &Reading::named(format).unwrap()) else { continue };
                 let names: BTreeSet<_> = parsed.metrics.iter().map(|metric| &metric.name).collect();

@@ -24,6 +24,14 @@ fn a_wide_table_has_a_metric_for_each_column_and_text_names_its_rows() {
 }
 
 #[test]
+fn a_spreadsheets_total_is_no_benchmark_but_a_scripts_is() {
+    let last_row = |name: &str| lines(&read("csv", &format!("name,value\nparse,1\nprint,2\n{name},3\n")));
+    assert_eq!([last_row("Total"), last_row("Grand Total")], [["*parse = 1.0", "*print = 2.0"]; 2]);
+    assert_eq!(last_row("total")[2], "*total = 3.0");
+    assert_eq!(lines(&read("csv", "name,value\nTotal,3\n")), ["*Total = 3.0"]);
+}
+
+#[test]
 fn columns_may_be_chosen() {
     let reading = |column: &str| Reading {
         columns: List(vec![column.into()]),
@@ -66,6 +74,13 @@ fn rows_that_look_like_a_logs_prefix_are_not_lost() {
 #[test]
 fn units_may_have_a_row_of_their_own() {
     assert_eq!(lines(&read("csv", "test,time\n,ms\nparse,12\n")), ["*parse:time = 0.012 s, lower"]);
+    assert_eq!(lines(&read("csv", "time (ms),rows\nms,-\n12,5\n")), ["*time = 0.012 s, lower", "*rows = 5.0"]);
+}
+
+#[test]
+fn columns_that_differ_in_every_run_are_neither_names_nor_metrics() {
+    let table = "test,Date,timestamp,commit,rows\nparse,1 Mar 2026,1772359200,c0ffee1,5\n";
+    assert_eq!(lines(&read("csv", table)), ["*parse:rows = 5.0"]);
 }
 
 #[test]

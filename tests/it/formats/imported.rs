@@ -1,8 +1,15 @@
 //! Series from github-action-benchmark carry on under our readers.
 
-use bench_action::formats::{Reading, from_github_action_benchmark};
+use bench_action::formats::{StoredBench, from_github_action_benchmark, later_names};
 
-use super::{fixture, line, lines, read_with};
+use super::{fixture, line, lines, read};
+
+/// The metrics of one stored run, from each bench's name, value, unit and `extra`.
+fn imported(tool: &str, benches: &[(&str, f64, &str, &str)]) -> Vec<String> {
+    let benches: Vec<_> =
+        benches.iter().map(|&(name, value, unit, extra)| StoredBench { name, value, unit, extra }).collect();
+    from_github_action_benchmark(tool, &benches).unwrap().iter().map(line).collect()
+}
 
 #[test]
 fn a_stored_bench_is_the_metric_that_the_same_output_gives() {
@@ -19,7 +26,6 @@ fn a_stored_bench_is_the_metric_that_the_same_output_gives() {
         ("pytest", "pytest/parameters.json", "test_sort.py::test_sort[10]", 1.0 / 1.509000033668902e-6, "iter/sec"),
         ("googlecpp", "google-benchmark/repetitions.txt", "BM_Copy/64", 0.025, "us/iter"),
         ("googlecpp", "google-benchmark/repetitions.txt", "BM_Copy/64_median", 0.025, "us/iter"),
-        ("catch2", "catch2/no-analysis.txt", "fill", 46.304, "ns"),
         ("julia", "julia/group.json", "text/parse", 990.0, "ns"),
         ("jmh", "jmh/modes.json", r#"app.Text.parse ( {"size":"10","kind":"flat"} )"#, 2.5, "ops/ms"),
         ("benchmarkdotnet", "benchmarkdotnet/report.json", "App.Text.Parse(Size: 10)", 990.0, "ns"),
@@ -27,18 +33,51 @@ fn a_stored_bench_is_the_metric_that_the_same_output_gives() {
         ("customBiggerIsBetter", "custom-bigger/list.json", "free memory", 150.0, "MB"),
         ("customSmallerIsBetter", "custom-smaller/list.json", "wake-ups", 50.0, "ops/s"),
     ] {
-        let reading = Reading { short_names: tool == "catch2", ..Reading::named(tool).unwrap() };
-        let mut parsed = read_with(&reading, &fixture(file));
+        let mut parsed = read(tool, &fixture(file));
         parsed.metrics.iter_mut().for_each(|metric| metric.samples.clear());
-        let imported = line(&from_github_action_benchmark(tool, name, value, unit, None).unwrap());
-        assert!(lines(&parsed).contains(&imported), "{imported} is not in {:#?}", lines(&parsed));
+        let imported = &imported(tool, &[(name, value, unit, "")])[0];
+        assert!(lines(&parsed).contains(imported), "{imported} is not in {:#?}", lines(&parsed));
     }
 }
 
 #[test]
 fn aggregates_and_unknown_tools_give_nothing() {
-    let google = |name, extra| from_github_action_benchmark("googlecpp", name, 1.0, "ns/iter", Some(extra));
-    assert_eq!(google("BM_Copy_stddev", "iterations: 3\ncpu: 1 ns"), None);
-    assert_eq!(google("BM_mean", "iterations: 500000\ncpu: 1 ns").unwrap().name, "BM_mean");
-    assert_eq!(from_github_action_benchmark("abacus", "a", 1.0, "s", None), None);
+    let benches =
+        [("BM_Copy_stddev", 1.0, "s/iter", "iterations: 3"), ("BM_mean", 2.0, "s/iter", "iterations: 500000")];
+    assert_eq!(imported("googlecpp", &benches), ["*BM_mean = 2.0 s, lower"]);
+    assert_eq!(from_github_action_benchmark("abacus", &[]), None);
+}
+
+#[test]
+fn benchmarks_that_were_stored_under_one_name_stay_apart() {
+    let twice = [("copy", 1.0, "s/iter", ""), ("copy", 9.0, "s/iter", "")];
+    assert_eq!(imported("cargo", &twice), ["*copy = 1.0 s, lower", "*copy #2 = 9.0 s, lower"]);
+    let modes = [("a.b", 5.0, "ops/s", ""), ("a.b", 0.2, "s/op", "")];
+    assert_eq!(imported("jmh", &modes), ["*a.b:thrpt = 5.0 op/s, higher", "*a.b:avgt = 0.2 s, lower"]);
+    let go = |extras: [&str; 2]| imported("go", &extras.map(|extra| ("BenchmarkA", 1e9, "ns/op", extra)));
+    assert_eq!(go(["9 times", "9 times\n4 procs"]), ["*BenchmarkA = 1.0 s, lower", "*BenchmarkA-4 = 1.0 s, lower"]);
+    assert_eq!(go(["9 times\n4 procs"; 2]), ["*BenchmarkA = 1.0 s, lower, 2 samples"]);
+}
+
+#[test]
+fn a_name_without_its_package_or_case_passes_only_to_a_sure_heir() {
+    let heirs = |tool, stored: &[&str], current: &[&str]| {
+        let names = later_names(tool, &stored.iter().copied().collect(), &current.iter().copied().collect());
+        let mut names: Vec<_> = names.iter().map(|(old, new)| format!("{old} -> {new}")).collect();
+        names.sort();
+        names
+    };
+    assert_eq!(
+        heirs(
+            "go",
+            &["BenchmarkA:memory", "BenchmarkB"],
+            &["BenchmarkA (a):memory", "BenchmarkB (a)", "BenchmarkB (b)"]
+        ),
+        ["BenchmarkA:memory -> BenchmarkA (a):memory"]
+    );
+    assert_eq!(
+        heirs("catch2", &["sort/64", "64", "fill", "fill #2"], &["Lists/sort/64", "Lists/small/64", "Lists/fill"]),
+        ["64 -> Lists/small/64", "sort/64 -> Lists/sort/64"]
+    );
+    assert_eq!(heirs("cargo", &["parse"], &["text/parse"]), [""; 0]);
 }

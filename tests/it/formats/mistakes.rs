@@ -3,7 +3,7 @@
 use bench_action::formats::Reading;
 use serde_json::json;
 
-use super::{fixture, headlines, lines, read, read_with, refusal, settings};
+use super::{fixture, headlines, lines, read, refusal};
 
 #[test]
 fn direction_belongs_to_the_metric() {
@@ -76,9 +76,6 @@ fn go_names_do_not_change_when_a_package_is_added() {
     let both = package("app/a") + &package("app/b");
     assert_eq!(headlines(&read("go", &package("app/b"))), ["BenchmarkCopy (app/b)"]);
     assert_eq!(headlines(&read("go", &both)), ["BenchmarkCopy (app/a)", "BenchmarkCopy (app/b)"]);
-    let short = settings(json!({"format": "go", "short-names": true}));
-    assert_eq!(headlines(&read_with(&short, &package("app/b"))), ["BenchmarkCopy"]);
-    assert!(read_with(&short, &both).problems[0].contains("two packages have a `BenchmarkCopy`"));
 }
 
 #[test]
@@ -91,6 +88,11 @@ fn repeated_rows_are_samples_and_aggregates_are_not_benchmarks() {
     }
     let own_name = read("google-benchmark", "Benchmark Time CPU Iterations\nBM_mean 5 ns 5 ns 100");
     assert_eq!(headlines(&own_name), ["BM_mean"]);
+    let own_statistic =
+        fixture("google-benchmark/repetitions.txt").replace("_mean", "_max") + "BM_Copy/64_big 9 us 9 us 70\n";
+    assert_eq!(headlines(&read("google-benchmark", &own_statistic)), ["BM_Copy/64", "BM_Copy/64_big"]);
+    let by_scenario = fixture("k6/failed.txt") + "█ SCENARIO: browse\nhttp_req_duration...: avg=9ms p(95)=9ms\n";
+    assert_eq!(read("k6", &by_scenario), read("k6", &fixture("k6/failed.txt")));
     let totals = "a 1.000000 0.000000 1.000000 ( 1.000000)\n>total: 1.000000 0.000000 1.000000 ( 1.000000)";
     assert_eq!(headlines(&read("ruby", totals)), ["a"]);
 }
@@ -132,6 +134,24 @@ fn a_tool_wins_over_stray_json_and_timers_in_its_log() {
 #[test]
 fn a_name_that_looks_like_a_prefix_stays() {
     assert_eq!(lines(&read("auto", "parse: 1.000ms\nparse: 3.000ms\n")), ["*parse = 0.002 s, lower, 2 samples"]);
+    let in_a_loop = "parse: 2.000ms\n".repeat(5) + "print: 1.000ms\n";
+    assert_eq!(headlines(&read("auto", &in_a_loop)), ["parse", "print"]);
     let sizes = "[10] sort x 9 ops/sec ±1% (5 runs sampled)\n[20] sort x 4 ops/sec ±1% (5 runs sampled)\n";
     assert_eq!(headlines(&read("auto", sizes)), ["[10] sort", "[20] sort"]);
+}
+
+#[test]
+fn a_report_is_found_in_the_log_of_a_container_that_says_less_than_another() {
+    let report: String = fixture("wrk/latency.txt").lines().map(|line| format!("client  | {line}\n")).collect();
+    let log = "server  | GET / 200\n".repeat(100) + &report;
+    assert_eq!(read("auto", &log), read("wrk", &fixture("wrk/latency.txt")));
+}
+
+#[test]
+fn a_data_set_with_a_size_of_its_own_is_not_held_to_num_prompts() {
+    let problems =
+        |before: &str| read("sglang", &format!("{before}\n{}", fixture("sglang/printed.txt"))).problems.len();
+    assert_eq!(problems("Namespace(dataset_name='random', num_prompts=1000)"), 1);
+    assert_eq!(problems("Namespace(dataset_name='generated-shared-prefix', num_prompts=1000)"), 0);
+    assert_eq!(problems("Namespace(num_prompts=1000)\nBenchmarking with a total number of 64 requests"), 0);
 }

@@ -1,6 +1,7 @@
 //! Reading tools' output.
 
 mod command;
+pub mod damage;
 mod fixtures;
 mod general;
 mod imported;

@@ -130,3 +130,21 @@ fn an_imported_series_carries_on_under_run_from() {
     origin.bench(&["history", "site", "site"]).exits(0);
     assert_eq!(origin.read("site/index.html").matches(r#""title":"Parser""#).count(), 1, "one series, not two");
 }
+
+#[test]
+fn a_series_that_was_stored_without_its_package_or_case_carries_on() {
+    let catch2 = include_str!("../../fixtures/formats/catch2/no-analysis.txt").replace("46.304 ns", "160 ms");
+    for (tool, stored, output, name) in [
+        ("go", "BenchmarkA", "pkg: app\nBenchmarkA-4 9 160000000 ns/op", "BenchmarkA (app)"),
+        ("catch2", "fill", &catch2, "Strings/fill"),
+    ] {
+        let (scale, unit) = if tool == "go" { (1e6, "\"ns/op\"") } else { (1.0, "\"ms\"") };
+        let values: Vec<_> = stepped().iter().map(|milliseconds| milliseconds * scale).collect();
+        let repo = imported(&data_js(stored, &values).replace("customSmallerIsBetter", tool).replace("\"ms\"", unit));
+        repo.write(repo.beside("out.txt"), output);
+        repo.bench(&["run", "--from", "../out.txt", "--name", "Parser"]).exits(0).says("suspect").says("130 ms");
+        repo.bench(&["report", "--record", "history"]).exits(0);
+        let steps = repo.bench(&["history", "changes", "--json"]).exits(0).json();
+        assert_eq!(steps[0]["metric"], name);
+    }
+}

@@ -2,6 +2,7 @@
 
 mod baseline;
 mod commands;
+mod damaged;
 mod dashboard;
 mod recording;
 mod scale;
