@@ -22,6 +22,9 @@ pub struct Args {
 #[derive(Debug, clap::Subcommand)]
 enum Command {
     /// Get a machine for each entry on an `ec2` runner, and output the entries that can run
+    #[command(after_help = "Examples:
+  bench-action runner start --plan plan.json
+  bench-action runner start --plan plan.json --instance-type g5.12xlarge")]
     Start {
         /// The `plan` output, or a file from `plan --json`
         #[arg(long)]
@@ -31,11 +34,17 @@ enum Command {
         instance_type: Option<InstanceType>,
     },
     /// End the machines and runners of this workflow run, earlier attempts included
+    #[command(after_help = "Examples:
+  bench-action runner stop
+  bench-action runner stop --region eu-west-1")]
     Stop {
         #[command(flatten)]
         search: Search,
     },
     /// End the machines that are past their deadline or whose run is over
+    #[command(after_help = "Examples:
+  bench-action runner sweep
+  GITHUB_REPOSITORY=acme/demo bench-action runner sweep --region us-east-1 --dry-run")]
     Sweep {
         #[command(flatten)]
         search: Search,

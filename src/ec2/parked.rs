@@ -77,7 +77,8 @@ impl Fleet {
 
     /// The parked machines on which this repository has a lease, live or not.
     pub(super) async fn leased(&self, region: &Region) -> Result<Vec<Instance>> {
-        let mut found = region.instances(&[("tag-key", &format!("{}*", self.marks.lease_prefix()))]).await.outside()?;
+        let found = region.instances(&[("tag-key", &format!("{}*", self.marks.lease_prefix()))]).await.outside();
+        let mut found = found.with_context(|| format!("cannot list the machines in {}", region.name))?;
         let is_ours = |instance: &Instance| self.marks.leases(instance).iter().any(|lease| lease.holder.is_some());
         found.retain(|instance| instance.state != State::Gone && is_ours(instance));
         Ok(found)
