@@ -67,7 +67,7 @@ jobs:
 
   stop:
     needs: [start, run]
-    if: always() && needs.start.outputs.wanted == 'true'
+    if: always() && needs.start.outputs.wanted != 'false' # also if `start` gave no output
     runs-on: ubuntu-latest
     permissions: {contents: read, id-token: write}
     steps:
