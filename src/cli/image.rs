@@ -58,6 +58,10 @@ enum Command {
 
 /// Build the project file's image, run its smoke tests, push it under this run's tag, and print its digest
 #[derive(Debug, clap::Args)]
+#[command(after_help = "Examples:
+  image=$(bench-action image stage)            build, test and push
+  bench-action image stage --image stack:dev   take an image that is built already
+  bench-action image stage --dry-run           build and test, and push nothing")]
 struct Stage {
     /// An image to take instead of building one: a tag on this machine, or a digest in the project's repository
     #[arg(long)]
@@ -72,6 +76,9 @@ struct Stage {
 
 /// Give the image its tags, provided that every planned benchmark ran on it and passed
 #[derive(Debug, clap::Args)]
+#[command(after_help = "Examples:
+  bench-action image promote --plan plan.json                 judge by bench-results
+  bench-action image promote --plan plan.json out --dry-run   say which tags would move")]
 struct Promote {
     /// The folder that holds the results, at any depth
     #[arg(id = "paths", value_name = "DIR", default_value = "bench-results")]
@@ -89,6 +96,9 @@ struct Promote {
 
 /// Remove this run's image, or only its tag if the image has another
 #[derive(Debug, clap::Args)]
+#[command(after_help = "Examples:
+  bench-action image discard             remove what this run staged and did not promote
+  bench-action image discard --dry-run   say what would go")]
 struct Discard {
     /// The staged image, by digest. If this run has staged another since, nothing is removed
     #[arg(long)]
@@ -122,6 +132,8 @@ fn run_of(context: &Context) -> u64 {
 
 impl Stage {
     async fn execute(self, context: &Context, slot: &Slot<'_>) -> Result<Exit> {
+        // Also in a workflow, `$(bench-action image stage)` must give the digest alone.
+        console::reserve_stdout();
         // Building an image and testing it runs the checkout's code, just as a benchmark does.
         let admission = gate::admit(&context.git, context.actions.as_ref(), context.token.as_ref()).await?;
         if let Some(why) = admission.refusal_on(gate::is_self_hosted_here()) {
@@ -190,7 +202,9 @@ impl Promote {
     async fn execute(self, context: &Context, slot: &Slot<'_>) -> Result<Exit> {
         const NAME: &str = "image promote";
         let (plan, started) = (read_plan(&self.plan)?, Timestamp::now());
-        let mut results = merge::merge(folder::read(&self.folder, Trust::Own)?, Some(&plan), &[]).results;
+        let this_run = Some(run_of(context)).filter(|run| *run != 0);
+        let found = folder::read(&self.folder, Trust::Own)?;
+        let mut results = merge::merge(found, Some(&plan), &[], this_run.as_slice()).results;
         // What an earlier try left says nothing about this one.
         if results.extract_if(.., |result| result.id == stage::FOLDER && result.name == NAME).count() > 0
             && !self.dry_run
@@ -205,8 +219,11 @@ impl Promote {
         if problems.is_empty() {
             return Ok(Exit::Fine);
         }
-        // Where the benchmarks passed, the night would otherwise be reported as good.
-        if !self.dry_run && !results.iter().any(|result| FailOn::Suspect.fails(result.status, result.verdict)) {
+        // By default `report` passes a suspect result, and without the plan it misses none.
+        let fails_any_report = |result: &BenchResult| {
+            result.status != Status::Missing && FailOn::default().fails(result.status, result.verdict)
+        };
+        if !self.dry_run && !results.iter().any(fails_any_report) {
             let result = BenchResult {
                 status: Status::Failed,
                 problems,
@@ -230,7 +247,7 @@ impl Promote {
         let image = self.image.as_ref().or(plan.overrides.image.as_ref());
         let image = image.context("the plan is for no image; pass the `image` output of `image stage` to `plan`")?;
         let digest = slot.digest_of(image)?;
-        let evidence = Evidence { plan, results, run: run_of(context) };
+        let evidence = Evidence { plan, results };
         let objections = evidence.objections(digest);
         if !objections.is_empty() {
             return Ok(objections);
@@ -239,7 +256,7 @@ impl Promote {
         let commit = plan.head.clone().or_else(|| context.git.commit("HEAD")).unwrap_or_default();
         let is_rerun = context.actions.as_ref().is_some_and(|actions| actions.workflow.attempt > 1);
         let first_date = if is_rerun { date_of_first_attempt(context).await } else { None };
-        let night = Night { date: first_date.unwrap_or(evidence.date()), commit, run: evidence.run };
+        let night = Night { date: first_date.unwrap_or(evidence.date()), commit, run: run_of(context) };
         let tags = promote::promote(slot, &Promotion { digest, night, is_rerun, dry_run: self.dry_run }).await?;
         if !tags.is_empty() && !self.dry_run {
             let (tags, passed) = (text::quoted_list(tags), text::count(plan.benchmarks.len(), "benchmark"));

@@ -17,7 +17,12 @@ use clap::{
 use self::reporter::Reporter;
 use super::{Context, read_plan};
 use crate::{
-    model::{error::Exit, plan::Plan, verdict::FailOn},
+    clients::actions,
+    model::{
+        error::Exit,
+        plan::Plan,
+        verdict::{FailOn, Status, Verdict},
+    },
     publish::{comment::When, notify::Channel, occasion, stores::Store},
     report::folder::Found,
 };
@@ -107,6 +112,13 @@ impl Args {
         );
         reporter.own(plan.as_ref(), |_| true).await
     }
+}
+
+/// Sets the outputs of every command that ends in results. There is no status while all of them are still to come.
+pub fn set_outputs(status: Option<Status>, verdict: Option<Verdict>, folder: &Path) -> Result<()> {
+    actions::set_output("status", &status.map(|status| status.to_string()).unwrap_or_default())?;
+    actions::set_output("verdict", &verdict.map(|verdict| verdict.to_string()).unwrap_or_default())?;
+    actions::set_output("results", &folder.to_string_lossy())
 }
 
 /// Reports on what `ci` has just run. Whatever else lies in `folder` is left from an earlier run.

@@ -110,9 +110,7 @@ pub fn conclude(finished: &Finished, fail_on: FailOn, output_dir: &Path) -> Resu
         actions::add_summary(&markdown::summary(results))?;
     }
     let is_open = results.is_empty() && finished.detached > 0;
-    actions::set_output("status", &if is_open { String::new() } else { report::status(results).to_string() })?;
-    actions::set_output("verdict", &report::verdict(results).map(|verdict| verdict.to_string()).unwrap_or_default())?;
-    actions::set_output("results", &output_dir.to_string_lossy())?;
+    super::report::set_outputs((!is_open).then(|| report::status(results)), report::verdict(results), output_dir)?;
     Ok(if results.iter().any(|result| fail_on.fails(result.status, result.verdict)) {
         Exit::Check
     } else if finished.service_failed {

@@ -14,9 +14,8 @@ use crate::model::{
 /// What speaks for or against an image.
 pub struct Evidence<'a> {
     pub plan: &'a Plan,
+    /// Those of the plan's commit and of this workflow run.
     pub results: &'a [BenchResult],
-    /// The workflow run that the results must be from; 0 outside Actions.
-    pub run: u64,
 }
 
 impl Evidence<'_> {
@@ -25,7 +24,7 @@ impl Evidence<'_> {
         let results: HashMap<_, _> = self.results.iter().map(|result| (&result.id, result)).collect();
         let planned = self.plan.benchmarks.iter().filter_map(|planned| {
             let why = match results.get(&planned.id) {
-                Some(result) => self.objection(result, digest)?,
+                Some(result) => Self::objection(result, digest)?,
                 None => "has no result".to_owned(),
             };
             Some(format!("`{}` {why}", planned.id))
@@ -38,15 +37,13 @@ impl Evidence<'_> {
         empty.into_iter().chain(planned).chain(held_back).collect()
     }
 
-    fn objection(&self, result: &BenchResult, digest: &str) -> Option<String> {
+    fn objection(result: &BenchResult, digest: &str) -> Option<String> {
         let problem = result.problems.first().map(|problem| format!(": {problem}")).unwrap_or_default();
-        let other_run = result.workflow.map(|workflow| workflow.run).filter(|run| self.run != 0 && *run != self.run);
         let is_on_digest = |image: &str| image.split_once('@').is_some_and(|(_, ran_on)| ran_on == digest);
-        Some(match (result.status, other_run, result.image.as_deref()) {
-            (Status::Missing, ..) => format!("has no result for this commit{problem}"),
-            (_, Some(run), _) => format!("has only a result of another run, {run}"),
-            (Status::Passed, _, None) => "did not run in an image; give it a `container` or a `service`".to_owned(),
-            (Status::Passed, _, Some(image)) if !is_on_digest(image) => format!("ran on another image, {image}"),
+        Some(match (result.status, result.image.as_deref()) {
+            (Status::Missing, ..) => format!("has no result from this commit and run{problem}"),
+            (Status::Passed, None) => "did not run in an image; give it a `container` or a `service`".to_owned(),
+            (Status::Passed, Some(image)) if !is_on_digest(image) => format!("ran on another image, {image}"),
             (Status::Passed, ..) => {
                 let verdict = result.verdict.filter(|_| FailOn::Suspect.fails(Status::Passed, result.verdict))?;
                 let metrics = result.metrics.iter().filter(|metric| metric.gate && metric.verdict == Some(verdict));
@@ -72,20 +69,14 @@ mod tests {
     use super::*;
     use crate::model::{
         plan::{Planned, Skipped},
-        result::Workflow,
         verdict::Verdict,
     };
 
     fn objections(change: impl FnOnce(&mut Plan, &mut BenchResult)) -> Vec<String> {
         let mut plan = Plan { benchmarks: vec![Planned { id: "a".into(), ..Planned::default() }], ..Plan::default() };
-        let mut result = BenchResult {
-            id: "a".into(),
-            image: Some("stack@sha256:1".into()),
-            workflow: Some(Workflow { run: 7, attempt: 2 }),
-            ..BenchResult::default()
-        };
+        let mut result = BenchResult { id: "a".into(), image: Some("stack@sha256:1".into()), ..BenchResult::default() };
         change(&mut plan, &mut result);
-        Evidence { plan: &plan, results: &[result], run: 7 }.objections("sha256:1")
+        Evidence { plan: &plan, results: &[result] }.objections("sha256:1")
     }
 
     #[test]
@@ -100,14 +91,13 @@ mod tests {
     }
 
     #[test]
-    fn every_benchmark_must_pass_on_this_digest_in_this_run() {
+    fn every_benchmark_must_pass_on_this_digest() {
         use Status::*;
         for status in [Cancelled, Missing, Invalid, TimedOut, Failed, Unknown] {
             assert_eq!(objections(|_, result| result.status = status).len(), 1, "{status}");
         }
         assert!(objections(|_, result| result.image = None)[0].contains("did not run in an image"));
         assert!(objections(|_, result| result.image = Some("stack@sha256:11".into()))[0].contains("another image"));
-        assert!(objections(|_, result| result.workflow = Some(Workflow { run: 6, attempt: 1 }))[0].contains("run, 6"));
         assert_eq!(objections(|_, result| result.id = "b".into()), ["`a` has no result"]);
     }
 

@@ -13,10 +13,13 @@ use super::Delivery;
 use crate::{
     clients::files,
     config::patterns::{Matcher, Pattern},
+    image::stage,
     model::result::FILE_NAME,
 };
 
-/// Where each file is, by its name: `<id>/…` for a benchmark's, else its path in the results folder.
+const SUMMARY: &str = "summary.md";
+
+/// Where each file is, by its name: `<id>/…` for a benchmark's, `_image/…` for the image's, else its path in the results folder.
 pub type Files = IndexMap<String, PathBuf>;
 
 /// Every file of the report. Symbolic links, and the folders of results that do not count, are left out.
@@ -27,12 +30,24 @@ pub fn all(delivery: &Delivery) -> Result<Files> {
     }
     let is_shared = |entry: &DirEntry| entry.file_name() != ".git" && !entry.path().join(FILE_NAME).exists();
     add(&mut files, "", delivery.folder, is_shared)?;
+    files = files.into_iter().filter_map(|(name, path)| Some((shared_name(&name)?.to_owned(), path))).collect();
+    let summary = delivery.folder.join(SUMMARY);
+    // A dry run has not written it.
+    if delivery.dry_run || summary.symlink_metadata().is_ok_and(|summary| summary.is_file()) {
+        files.insert(SUMMARY.to_owned(), summary);
+    }
     for result in delivery.report.results {
         if let Some(folder) = delivery.folders.get(&result.id) {
             add(&mut files, &format!("{}/", result.id), folder, |_| true)?;
         }
     }
     Ok(files)
+}
+
+/// The name of a file that is no benchmark's. Each job leaves a summary of its own part, which the report's replaces.
+fn shared_name(path: &str) -> Option<&str> {
+    let of_image = tails(path).filter(|tail| Path::new(tail).starts_with(stage::FOLDER)).last();
+    of_image.or(tails(path).next().filter(|name| ![SUMMARY, ".gitignore"].contains(name)).and(Some(path)))
 }
 
 fn add(files: &mut Files, prefix: &str, folder: &Path, wanted: impl FnMut(&DirEntry) -> bool) -> Result<()> {

@@ -27,6 +27,8 @@ pub struct Occasion {
     pub foreign: bool,
     /// The commits that a result may be of, where no plan says. Empty if that cannot be known.
     pub commits: Vec<String>,
+    /// The workflow runs that a result may be of: this one, and one that it follows. Empty outside Actions.
+    pub runs: Vec<u64>,
 }
 
 impl Occasion {
@@ -46,6 +48,7 @@ impl Occasion {
         // These events are of the default branch, whatever was measured.
         let is_known = planned_head.is_none() && !matches!(event.name.as_str(), "issue_comment" | "workflow_run");
         let commits = is_known.then(|| [actions.sha.clone(), tip.clone(), git.commit("HEAD")]);
+        let runs = [Some(actions.workflow.run), event.workflow_run.as_ref().map(|run| run.id)];
         Self {
             origin: Origin {
                 commit: tip.or(planned_head),
@@ -65,6 +68,7 @@ impl Occasion {
             pull_request: pull.map(|(number, ..)| number),
             foreign,
             commits: commits.into_iter().flatten().flatten().collect(),
+            runs: runs.into_iter().flatten().filter(|run| *run != 0).collect(),
         }
     }
 
@@ -80,7 +84,7 @@ impl Occasion {
             run_failed: run.conclusion.as_deref().is_some_and(|conclusion| conclusion != "success"),
             ..origin
         };
-        Self { origin, event, run: run.id, foreign: true, ..Self::default() }
+        Self { origin, event, run: run.id, runs: vec![run.id], foreign: true, ..Self::default() }
     }
 
     /// The origin of `results`. Where neither they nor a plan name a commit, it is the event's.

@@ -5,7 +5,7 @@ use std::{fmt::Write, sync::LazyLock};
 use regex::Regex;
 
 /// Invisible, and enough to stop a mention or a reference, which GitHub finds after undoing any escape.
-const JOINER: char = '\u{2060}';
+pub(super) const JOINER: char = '\u{2060}';
 
 /// Text for one line of Markdown. Entities, unlike backslashes, also work inside HTML such as `<summary>`.
 pub fn markdown(text: &str) -> String {
@@ -78,21 +78,6 @@ pub fn fenced(text: &str) -> String {
     let longest = text.split(|character| character != '`').map(str::len).max().unwrap_or(0);
     let fence = "`".repeat(longest.max(2) + 1);
     format!("{fence}text\n{}\n{fence}", text.trim_end())
-}
-
-/// `markdown` with its last code block closed, so that it does not swallow what follows it.
-pub fn closed(markdown: &str) -> String {
-    let mut open: Option<&str> = None;
-    for line in markdown.lines().map(str::trim) {
-        let Some(mark @ ('`' | '~')) = line.chars().next() else { continue };
-        let (fence, rest) = line.split_at(line.len() - line.trim_start_matches(mark).len());
-        open = match open {
-            None if fence.len() >= 3 && !rest.contains('`') => Some(fence),
-            Some(opening) if fence.starts_with(opening) && rest.is_empty() => None,
-            unchanged => unchanged,
-        };
-    }
-    open.map_or_else(|| markdown.to_owned(), |fence| format!("{markdown}\n{fence}"))
 }
 
 /// <https://docs.slack.dev/messaging/formatting-message-text#escaping>
@@ -174,10 +159,8 @@ mod tests {
     }
 
     #[test]
-    fn no_log_ends_its_code_block_and_no_report_leaves_one_open() {
+    fn no_log_ends_its_code_block() {
         assert_eq!(fenced("a\n````\nb"), "`````text\na\n````\nb\n`````");
-        assert_eq!(closed("````sh\n```\nx"), "````sh\n```\nx\n````");
-        assert_eq!(closed("~~~\nx\n~~~"), "~~~\nx\n~~~");
     }
 
     #[test]

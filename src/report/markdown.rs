@@ -3,7 +3,7 @@
 use anyhow::Result;
 use minijinja::{Value, context, value::Serde};
 
-use super::{Report, escape, render, view};
+use super::{Report, embed, escape, render, view};
 use crate::model::{
     plan::{Plan, Skipped},
     result::BenchResult,
@@ -64,7 +64,7 @@ pub fn custom(report: &Report, place: Place, template: &str) -> Result<String> {
     if text.len() <= place.limit() {
         return Ok(text);
     }
-    let start = escape::closed(render::cut(&text, place.limit() - 1000));
+    let start = embed::closed(render::cut(&text, place.limit() - 1000));
     Ok(format!("{start}\n\n{}", render::built_in("cut.md", context! { place => Serde(place), ..view })))
 }
 

@@ -1,4 +1,4 @@
-//! Decides which results count: one for each benchmark, of the right commit, and none forgotten.
+//! Decides which results count: one for each benchmark, of the right commit and run, and none forgotten.
 
 use std::{
     cmp::Ordering,
@@ -7,6 +7,7 @@ use std::{
 };
 
 use indexmap::{IndexMap, map::Entry};
+use serde::Serialize;
 
 use super::folder::Found;
 use crate::model::{
@@ -24,15 +25,31 @@ pub struct Merged {
     pub results: Vec<BenchResult>,
     /// By id, the folder of each result that has one.
     pub folders: HashMap<String, PathBuf>,
-    /// How many were left out for being from another commit.
-    pub stale: usize,
+    pub stale: Stale,
+}
+
+/// How many results were left out, by where they came from.
+#[derive(Debug, Clone, Copy, Default, Serialize)]
+pub struct Stale {
+    pub other_commit: usize,
+    pub other_run: usize,
 }
 
 /// Merges `found`. The plan's head, or else one of `commits`, is the commit to report on; failing both, the latest run's.
-pub fn merge(mut found: Vec<Found>, plan: Option<&Plan>, commits: &[String]) -> Merged {
+///
+/// A result made in a workflow must be of one of `runs`, if any is given.
+pub fn merge(mut found: Vec<Found>, plan: Option<&Plan>, commits: &[String], runs: &[u64]) -> Merged {
     let planned = plan.map_or(&[][..], |plan| &plan.benchmarks);
     let ids: HashSet<_> = planned.iter().map(|planned| planned.id.as_str()).collect();
     found.retain(|found| !is_artifact(found, &ids));
+
+    let is_of_another_run = |found: &mut Found| {
+        // `collect` brings back what an earlier run submitted. A plan, though, asks for a new measurement.
+        let may_be_collected = plan.is_none() && found.result.executor == "slurm";
+        let run = found.result.workflow.map(|workflow| workflow.run);
+        !runs.is_empty() && !may_be_collected && run.is_some_and(|run| !runs.contains(&run))
+    };
+    let other_run = found.extract_if(.., is_of_another_run).count();
 
     let latest = found.iter().filter(|found| found.result.commit.is_some()).max_by_key(|found| found.result.started);
     let commits = match plan.and_then(|plan| plan.head.clone()) {
@@ -42,7 +59,7 @@ pub fn merge(mut found: Vec<Found>, plan: Option<&Plan>, commits: &[String]) -> 
     };
     let all = found.len();
     found.retain(|found| found.result.commit.as_ref().is_none_or(|commit| commits.contains(commit)));
-    let mut merged = Merged { stale: all - found.len(), ..Merged::default() };
+    let mut merged = Merged { stale: Stale { other_commit: all - found.len(), other_run }, ..Merged::default() };
 
     let mut by_id = IndexMap::new();
     for found in found {

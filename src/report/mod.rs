@@ -4,6 +4,7 @@
 //! templates give it words.
 
 pub mod dashboard;
+mod embed;
 pub mod escape;
 mod figures;
 pub mod folder;
@@ -28,8 +29,7 @@ pub struct Report<'a> {
     /// With a `missing` one for whatever was planned and never came back.
     pub results: &'a [BenchResult],
     pub plan: Option<&'a Plan>,
-    /// How many results were left out for being from another commit.
-    pub stale: usize,
+    pub stale: merge::Stale,
     pub origin: Origin,
 }
 

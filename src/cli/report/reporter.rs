@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context as _, Result};
 
-use super::Publishing;
+use super::{Publishing, set_outputs};
 use crate::{
     cli::{Context, read_plan},
     clients::{
@@ -12,7 +12,7 @@ use crate::{
         console, files,
         github::GitHub,
     },
-    model::{error::Exit, packed, plan::Plan, result::BenchResult, text},
+    model::{error::Exit, packed, plan::Plan, result::BenchResult, text, verdict::Status},
     publish::{
         Delivery, alone,
         comment::{self, Comment, When},
@@ -78,13 +78,13 @@ impl Reporter<'_> {
         let Self { context, flags, folder, dry_run, .. } = *self;
         if plan.is_some_and(|plan| plan.idle) {
             console::info("The event asked for no run, so there is nothing to report.");
-            return self.set_outputs(&Report { plan, ..Report::default() }).map(|()| Exit::Fine);
+            return set_outputs(Some(Status::Passed), None, folder).map(|()| Exit::Fine);
         }
         let project = context.project();
         if let Ok(project) = &project {
             notify::mask_secrets(&project.notify);
         }
-        let mut merged = merge::merge(found, plan, &occasion.commits);
+        let mut merged = merge::merge(found, plan, &occasion.commits, &occasion.runs);
         mask(&mut merged.results);
         let report =
             Report { results: &merged.results, plan, stale: merged.stale, origin: occasion.origin_of(&merged.results) };
@@ -100,7 +100,7 @@ impl Reporter<'_> {
         };
 
         let mut exit = if report.fails(flags.fail_on) { Exit::Check } else { Exit::Fine };
-        exit = exit.and(alone(self.set_outputs(&report)));
+        exit = exit.and(alone(set_outputs(Some(report.status()), report.verdict(), folder)));
         exit = exit.and(self.show(&delivery).await);
         let was_asked_for = occasion.is_routine() || !flags.record.is_empty() || !flags.notify.is_empty();
         match project.context("nothing is recorded and nobody is told, since the project file has mistakes") {
@@ -112,12 +112,6 @@ impl Reporter<'_> {
             Err(error) => console::warning(format!("{error:#}")),
         }
         Ok(exit)
-    }
-
-    fn set_outputs(&self, report: &Report) -> Result<()> {
-        actions::set_output("status", &report.status().to_string())?;
-        actions::set_output("verdict", &report.verdict().map(|verdict| verdict.to_string()).unwrap_or_default())?;
-        actions::set_output("results", &self.folder.to_string_lossy())
     }
 
     /// Writes the summary and the comment. A template that fails gives way to the usual layout.

@@ -80,6 +80,8 @@ fn attachments(delivery: &Delivery, settings: &Email, notes: &mut Vec<Unattached
             Err(error) if error.kind() == ErrorKind::FileTooLarge => {
                 notes.push(Unattached { name, why: WhyNot::TooLarge })
             }
+            // The summary, which only a real run writes.
+            Err(error) if error.kind() == ErrorKind::NotFound && delivery.dry_run => attached.push((name, Vec::new())),
             Err(_) => notes.push(Unattached { name, why: WhyNot::Unreadable }),
         }
     }

@@ -9,7 +9,7 @@ use crate::{
     report::{Report, messages::News},
 };
 
-/// Stands for the benchmarks of a run in which nothing reported. No id looks like it.
+/// Stands for the benchmarks of a run that has no result. No id looks like it.
 const EVERYTHING: &str = "*";
 
 #[derive(Debug)]
@@ -24,6 +24,8 @@ pub struct Standing {
 
 impl Standing {
     /// A push runs only what it touches, so a benchmark that it skipped has not recovered.
+    ///
+    /// A run without results fails: one that had nothing to do has a [`reason_for_silence`], and does not come here.
     pub fn of(report: &Report, fail_on: FailOn, before: &[String]) -> Self {
         // A check that is told never to fail still has people who want to know.
         let level = fail_on.max(FailOn::Regression);
@@ -33,14 +35,14 @@ impl Standing {
         let carried: Vec<_> = skipped.filter(|id| before.contains(id) && !ran.contains(id)).collect();
         let failed = report.results.iter().filter(|result| level.fails(result.status, result.verdict));
         let mut failing: BTreeSet<_> = failed.map(|result| result.id.as_str()).chain(carried.iter().copied()).collect();
-        if report.is_silent() {
+        if report.results.is_empty() {
             failing.extend(before.iter().chain([&EVERYTHING]));
         }
         Self {
             changed: failing != before,
             failing: failing.into_iter().map(str::to_owned).collect(),
             carried: carried.into_iter().map(str::to_owned).collect(),
-            run_fails: report.fails(level),
+            run_fails: report.results.is_empty() || report.fails(level),
         }
     }
 
@@ -67,7 +69,7 @@ pub fn reason_for_silence(report: &Report, occasion: &Occasion) -> Option<&'stat
     let failed_by_itself = any(|status| status > Status::Missing) || report.verdict() >= Some(Verdict::Regressed);
     if occasion.foreign {
         Some("the results are of code from outside this repository")
-    } else if report.results.is_empty() && !report.is_silent() {
+    } else if report.results.is_empty() && !report.is_silent() && !is_a_lost_night(report, occasion) {
         Some("no benchmark was planned to run")
     // With `fail-fast`, it is a failure that cancels the other jobs.
     } else if any(|status| status == Status::Cancelled) && !failed_by_itself {
@@ -75,4 +77,10 @@ pub fn reason_for_silence(report: &Report, occasion: &Occasion) -> Option<&'stat
     } else {
         None
     }
+}
+
+/// A scheduled run that plans nothing, and not because nothing changed. Its check is green, and nobody reads its log.
+fn is_a_lost_night(report: &Report, occasion: &Occasion) -> bool {
+    let skipped = report.plan.map_or(&[][..], |plan| &plan.skipped);
+    occasion.event == "schedule" && (skipped.is_empty() || skipped.iter().any(|skipped| !skipped.unaffected))
 }

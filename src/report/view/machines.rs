@@ -1,13 +1,15 @@
 //! What the benchmarks ran on.
 
+use std::collections::HashMap;
+
 use indexmap::IndexMap;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use minijinja::{Value, context};
 
 use super::name;
 use crate::{
-    model::{plan::Rental, result::BenchResult, unit},
-    report::figures,
+    model::{plan::Rental, result::BenchResult, unit, verdict::Status},
+    report::{Report, figures},
 };
 
 /// One line for each kind of machine.
@@ -38,16 +40,34 @@ pub fn hardware(results: &[&BenchResult], room: usize) -> Value {
     kinds.values().take(room.div_ceil(10)).map(view).collect()
 }
 
-/// Each rented machine, with the minutes that it has begun by `now`.
-pub fn rentals(rentals: &[Rental], now: Timestamp, room: usize) -> Value {
-    let view = |rental: &Rental| {
+/// Each rented machine, with the minutes that it began for this run.
+pub fn rentals(report: &Report, room: usize) -> Value {
+    let mut machines: IndexMap<_, Vec<&Rental>> = IndexMap::new();
+    for rental in report.plan.iter().flat_map(|plan| &plan.machines) {
+        machines.entry(&rental.instance).or_default().push(rental);
+    }
+    let ends: HashMap<_, _> = report.results.iter().filter_map(|result| Some((&result.id, end_of(result)?))).collect();
+    let view = |jobs: &Vec<&Rental>| {
+        let rental = jobs[0];
+        // A new machine ends with its own job. A parked one is stopped after all of them.
+        let entries = report.plan.iter().flat_map(|plan| &plan.matrix.include);
+        let served = entries.filter(|entry| rental.market == "parked" || entry.id == rental.entry);
+        let ends: Option<Vec<_>> = served.flat_map(|entry| &entry.benchmarks).map(|id| ends.get(id).copied()).collect();
+        // An end before its start is that of an earlier attempt.
+        let end = ends.into_iter().flatten().max().filter(|end| *end > rental.started).unwrap_or(report.origin.time);
         context! {
-            entry => name(&rental.entry),
+            entry => name(&jobs.iter().map(|job| job.entry.as_str()).collect::<Vec<_>>().join(", ")),
             instance => name(&rental.instance),
             instance_type => name(&rental.instance_type),
             market => name(&rental.market),
-            minutes => (now.as_second() - rental.started.as_second()).max(1).unsigned_abs().div_ceil(60),
+            minutes => (end.as_second() - rental.started.as_second()).max(1).unsigned_abs().div_ceil(60),
         }
     };
-    rentals.iter().take(room.div_ceil(4)).map(view).collect()
+    machines.values().take(room.div_ceil(4)).map(view).collect()
+}
+
+/// `None` if it never came to say.
+fn end_of(result: &BenchResult) -> Option<Timestamp> {
+    let took = SignedDuration::try_from_secs_f64(result.seconds).ok().filter(SignedDuration::is_positive)?;
+    result.started.checked_add(took).ok().filter(|_| result.status != Status::Cancelled)
 }

@@ -9,7 +9,7 @@ use std::cmp::Reverse;
 use minijinja::{Value, context, value::Serde};
 
 pub use self::metrics::Row;
-use super::{Report, escape, render};
+use super::{Report, embed, escape, render};
 use crate::model::{
     plan::Overrides,
     result::BenchResult,
@@ -54,7 +54,7 @@ pub fn of(report: &Report, room: usize) -> Value {
         dirty => results.iter().any(|result| result.dirty),
         overrides => planned_overrides.or(results.first().map(|result| &result.overrides)).map(overrides),
         notes => notes.map(|note| message(note)).collect::<Value>(),
-        stale => report.stale,
+        stale => Serde(report.stale),
         broken => troubles::broken(broken, room),
         warnings => troubles::warnings(&results, room),
         skipped => troubles::skipped(&held, room),
@@ -62,7 +62,7 @@ pub fn of(report: &Report, room: usize) -> Value {
         unaffected => skipped.filter(|skipped| skipped.unaffected).count(),
         own => own_reports(&results, room, report.origin.untrusted),
         machines => machines::hardware(&results, room),
-        rentals => machines::rentals(plan.map_or(&[], |plan| &plan.machines), report.origin.time, room),
+        rentals => machines::rentals(report, room),
         ..context! { ..metrics::tables(passed, room), ..Value::from(Serde(&report.origin)) }
     }
 }
@@ -114,7 +114,7 @@ fn own_reports(results: &[&BenchResult], room: usize, untrusted: bool) -> Value 
     let shown = reports.len().min(room.div_ceil(4));
     let view = |(result, whole): &(&&BenchResult, &str)| {
         let start = render::cut(whole, room * ITEM_BYTES / shown);
-        let markdown = if untrusted { escape::fenced(start) } else { escape::closed(start.trim_end()) };
+        let markdown = if untrusted { escape::fenced(start) } else { embed::contained(start) };
         context! { name => name(&result.title()), markdown => Value::from_safe_string(markdown), cut => start.len() < whole.len() }
     };
     context! { items => reports[..shown].iter().map(view).collect::<Value>(), more => reports.len() - shown }

@@ -7,4 +7,5 @@ mod account;
 mod deep_lake;
 #[cfg(feature = "aws")]
 mod djl;
+mod help;
 mod magpie;

@@ -85,7 +85,9 @@ impl Team {
 
         let staging = project.step(run, &["image", "stage"]).output().unwrap();
         let image = repo.outputs().remove("image");
+        assert_eq!(String::from_utf8_lossy(&staging.stdout).trim_end(), image.as_deref().unwrap_or_default());
         assert_eq!(staging.status.code(), Some(if image.is_some() { 0 } else { exit }), "{staging:?}");
+        assert_eq!(repo.git(&["status", "--porcelain"]), "");
         upload("_image");
         let mut with_plan = Vec::new();
         if let Some(image) = &image {
@@ -102,9 +104,9 @@ impl Team {
         if image.is_some() {
             project.step(run, &["image", "promote"]).args(&with_plan).exits(exit);
         }
-        project.step(run, &["image", "discard"]).exits(0);
-        let mut report = project.step(run, &["report", "--fail-on=suspect", "--record=history", "--record=bucket"]);
+        let mut report = project.step(run, &["report", "--record=history", "--record=bucket"]);
         report.args(&with_plan).envs(self.github.env()).envs(self.mailpit.env()).envs(self.s3.env()).exits(exit);
+        project.step(run, &["image", "discard"]).exits(0);
         fs::remove_dir_all(&results).unwrap();
 
         let mut messages = self.mailpit.messages();
@@ -157,7 +159,7 @@ fn only_a_good_night_moves_nightly_and_people_hear_of_each() {
     let kept = format!("stack/{}/1-1/", team.project.repo.head());
     let keys = team.s3.keys();
     assert!(keys.contains(&format!("{kept}decode/result.json")), "{keys:?}");
-    assert_eq!(team.s3.read(&format!("{kept}bench-_image/_image/manifest/versions.txt")), b"1.0");
+    assert_eq!(team.s3.read(&format!("{kept}_image/manifest/versions.txt")), b"1.0");
     assert_eq!(team.issues(), []);
 
     team.release("1.1", &measures(1400));

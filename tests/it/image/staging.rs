@@ -119,7 +119,7 @@ fn a_build_that_cannot_be_done_says_why() {
 #[test]
 fn a_cancelled_staging_leaves_no_container() {
     let Some((registry, project)) = start("", "test: echo started; sleep 600") else { return };
-    let mut staging = project.step(7, &STAGE).stdout(Stdio::null()).spawn().unwrap();
+    let mut staging = project.step(7, &STAGE).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
     let log = project.repo.root.join("bench-results/_image/test-1.log");
     wait_until("the test starts", || fs::read_to_string(&log).is_ok_and(|log| log.contains("started")));
     kill(Pid::from_raw(staging.id() as i32), Signal::SIGINT).unwrap();

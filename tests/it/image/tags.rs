@@ -55,7 +55,7 @@ fn an_image_that_has_not_earned_it_gets_no_tag() {
     let Some((registry, project)) = start() else { return };
     let (digest, other) = (registry.image(Some("bench-run-7"), "new"), registry.image(None, "other"));
     let mut from_last_night = project.promote(6, 9, &digest);
-    from_last_night.env("GITHUB_RUN_ID", "7").exits(1).says("`a` has only a result of another run, 6");
+    from_last_night.env("GITHUB_RUN_ID", "7").exits(1).says("`a` has no result from this commit and run");
     let other = format!("{}@{other}", project.repository);
     project.promote(7, 9, &digest).args(["--image", &other]).exits(1).says("`a` ran on another image");
     project.promote(7, 9, &digest).arg("no-such-folder").exits(1).says("`a` has no result");
@@ -253,4 +253,15 @@ fn a_promotion_that_fails_makes_the_report_fail_until_one_succeeds() {
     project.step(7, &["report", "--record", "none"]).exits(1);
     project.promote(7, 9, &image).exits(0);
     project.step(7, &["report", "--record", "none"]).exits(0);
+}
+
+#[test]
+fn a_refusal_reaches_a_report_that_would_pass_by_itself() {
+    let Some((registry, project)) = start() else { return };
+    let image = registry.image(Some("bench-run-7"), "doubtful");
+    let (mut promote, path) = (project.promote(7, 9, &image), "bench-results/bench-a/a/result.json");
+    project.repo.write(path, project.repo.read(path).replace(r#""passed""#, r#""passed","verdict":"suspect""#));
+    promote.exits(1);
+    project.step(7, &["report", "--record", "none"]).exits(1);
+    assert!(project.repo.summary().contains("**image promote** failed: <code>a</code> is suspect"));
 }

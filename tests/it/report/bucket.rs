@@ -16,13 +16,14 @@ use super::{
 };
 use crate::support::{Exits, github::TOKEN, rig};
 
-const KEPT: [&str; 5] = ["a/result.json", "a/run #1.log", "b/result.json", "image/manifest.txt", "summary.md"];
+const KEPT: [&str; 5] = ["_image/manifest.txt", "a/result.json", "a/run #1.log", "b/result.json", "summary.md"];
 
 fn job(bucket: &str) -> Job {
     let job = Job::with_project(&format!("record: {{bucket: {bucket}}}\n"));
     job.results(&[judged("a", "unchanged"), failed("b"), with(failed("stale"), json!({"commit": BASE}))]);
     job.repo.write("bench-results/bench-a/a/run #1.log", format!("token {TOKEN} used"));
-    job.repo.write("bench-results/image/manifest.txt", "torch 2.9");
+    job.repo.write("bench-results/bench-_image/_image/manifest.txt", "torch 2.9");
+    job.repo.write("bench-results/bench-a/summary.md", "one job's");
     std::os::unix::fs::symlink(job.repo.root.join(".git/config"), job.repo.root.join("bench-results/link")).unwrap();
     job
 }
@@ -35,11 +36,12 @@ fn record(job: &Job) -> std::process::Command {
 fn a_folder_gets_the_whole_run_and_another_only_the_chosen_file() {
     let job = job("[../all, {url: ../latest, files: [manifest.txt, gone]}]");
     record(&job).arg("--dry-run").exits(0).says("Would copy 1 file to ../latest:\n  | manifest.txt");
+    record(&job).arg("--dry-run").exits(0).says("Would copy 5 files");
     assert!(!job.repo.beside("all").exists());
     record(&job).exits(0).says("Copied 5 files").says("no file matches `gone`");
     let run = job.repo.beside("all").join(job.repo.head()).join("7-1");
     assert!(KEPT.iter().all(|name| run.join(name).is_file()));
-    assert_eq!(job.repo.read(run.join(KEPT[1])), "token *** used");
+    assert_eq!(job.repo.read(run.join(KEPT[2])), "token *** used");
     assert_eq!(job.repo.read(job.repo.beside("latest/manifest.txt")), "torch 2.9");
 }
 

@@ -30,6 +30,8 @@ fn it_has_text_html_and_the_attachments_that_fit() {
     );
     job.repo.write("bench-results/image/manifest.txt", format!("torch 2.9 from {TOKEN}"));
     job.repo.write("bench-results/bench-gzip/gzip/run.log", "x".repeat(30_000));
+    job.repo.write("bench-results/bench-gzip/summary.md", "one job's");
+    job.nightly(&["--dry-run"]).exits(1).says("| Attached: summary.md");
     job.nightly(&["--title=Nächtlich\nBcc: x@example.test"]).envs(mailpit.env()).exits(1).never_says(PASSWORD);
 
     let [message] = &mailpit.messages()[..] else { panic!("expected one message") };

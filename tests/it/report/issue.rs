@@ -87,6 +87,18 @@ fn a_run_in_which_nothing_reported_is_a_failure_and_a_cancelled_one_is_not() {
 }
 
 #[test]
+fn a_night_that_skips_every_benchmark_opens_it_until_one_runs_again() {
+    let job = Job::with_project(PROJECT);
+    let held = job.plan(&[], json!({"skipped": [{"id": "a", "reason": "no runner yet"}]}));
+    job.on("push", &json!({}), &[&held]).exits(0);
+    assert!(job.github.issues().is_empty());
+    job.nightly(&[&held]).exits(0);
+    has(&body(&job), "**a** skipped: no runner yet");
+    job.results(&[judged("a", "new")]).nightly(&[]).exits(0);
+    assert_eq!(states(&job), ["closed"]);
+}
+
+#[test]
 fn only_a_pass_of_what_failed_closes_it() {
     let job = Job::with_project(PROJECT);
     let only = |ran: &[&str], skipped: &str| job.plan(ran, json!({"skipped": [{"id": skipped, "unaffected": true}]}));

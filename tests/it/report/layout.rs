@@ -26,7 +26,10 @@ pub fn comment(results: &[Value], plan: &Plan) -> String {
         run_url: Some("https://github.example.test/acme/demo/actions/runs/7".into()),
         ..Origin::default()
     };
-    markdown::report(&Report { results: &samples::typed(results), plan: Some(plan), stale: 0, origin }, Place::Comment)
+    markdown::report(
+        &Report { results: &samples::typed(results), plan: Some(plan), origin, ..Report::default() },
+        Place::Comment,
+    )
 }
 
 pub fn skipping() -> Plan {
@@ -138,4 +141,36 @@ fn a_benchmark_with_many_regressions_does_not_hide_anothers() {
     let (unfolded, _) = comment.split_once("<details").unwrap();
     has(unfolded, "**quiet**");
     has(unfolded, "And 26 more like these");
+}
+
+#[test]
+fn a_benchmarks_own_markdown_stays_inside_its_fold() {
+    let own = "**Ask** @team\n\n</details>\n\n<!-- bench-action {} -->\n\n<table><tr><td>\n\n<!-- cut";
+    let comment = comment(&[samples::with(samples::judged("a", "new"), json!({"report": own}))], &Plan::default());
+    has(&comment, "**Ask** @\u{2060}team\n\n&lt;/details>");
+    has(&comment, "&lt;!-- cut\n\n</td></tr></table>\n\n</details>\n\n<sub>[Logs and full results]");
+    lacks(&comment, "<!--");
+}
+
+#[test]
+fn a_machine_is_counted_once_and_only_for_as_long_as_it_was_needed() {
+    let jobs = [("short", "i-1", "spot"), ("long", "i-2", "spot"), ("a", "i-3", "parked"), ("b", "i-3", "parked")];
+    let plan = plan(json!({
+        "matrix": {"include": jobs.map(|(id, ..)| json!({"id": id, "benchmarks": [id]}))},
+        "machines": jobs.map(|(id, instance, market)| {
+            json!({"entry": id, "instance": instance, "type": "g5", "market": market, "started": "2026-12-25T09:58:00Z"})
+        }),
+    }));
+    let minutes_when = |long: Value| {
+        let [short, a, b] = ["short", "a", "b"].map(|id| samples::judged(id, "new"));
+        let results = samples::typed(&[short, samples::with(samples::judged("long", "new"), long), a, b]);
+        let origin = Origin { time: "2026-12-25T15:00:00Z".parse().unwrap(), ..Origin::default() };
+        markdown::report(&Report { results: &results, plan: Some(&plan), origin, ..Report::default() }, Place::Comment)
+    };
+    for (long, minutes) in [(json!({"seconds": 3600}), 62), (json!({"status": "missing", "seconds": 0}), 302)] {
+        let rows = format!(
+            "| short | i-1 | g5 | spot | 3 |\n| long | i-2 | g5 | spot | {minutes} |\n| a, b | i-3 | g5 | parked | {minutes} |"
+        );
+        has(&minutes_when(long), &rows);
+    }
 }

@@ -56,6 +56,34 @@ fn an_artifact_another_commit_and_an_earlier_attempt_do_not_count() {
 }
 
 #[test]
+fn what_another_run_left_at_the_same_commit_stands_in_for_nothing() {
+    let job = Job::new();
+    let of_run = |run: u64, result| with(result, json!({"workflow": {"run": run, "attempt": 1}}));
+    job.put("left/a", &of_run(6, judged("a", "unchanged")));
+    job.nightly(&[&job.plan(&["a"], json!({}))]).exits(1);
+    has(&job.repo.summary(), "**a** missing");
+    job.nightly(&[]).exits(1).says("nothing reported");
+
+    job.put("later/a", &of_run(9, judged("a", "unchanged")));
+    job.put("own/a", &of_run(7, judged("a", "regressed")));
+    job.nightly(&[]).exits(1).says("1 regressed");
+    has(&job.repo.summary(), "Left out 2 results from another workflow run.");
+}
+
+#[test]
+fn another_runs_results_count_when_it_is_followed_or_they_are_collected() {
+    let job = Job::new();
+    let earlier = with(judged("a", "unchanged"), json!({"workflow": {"run": 6, "attempt": 1}}));
+    job.results(std::slice::from_ref(&earlier));
+    for (followed, code) in [(6, 0), (5, 1)] {
+        let run = json!({"id": followed, "event": "push", "head_repository": {"full_name": "acme/demo"}});
+        job.on("workflow_run", &json!({"workflow_run": run}), &[]).exits(code);
+    }
+    job.results(&[with(earlier, json!({"executor": "slurm"}))]).nightly(&[]).exits(0);
+    job.nightly(&[&job.plan(&["a"], json!({}))]).exits(1);
+}
+
+#[test]
 fn the_name_of_the_results_folder_does_not_matter() {
     let job = Job::new();
     job.put("a/output/a", &judged("a", "unchanged"));

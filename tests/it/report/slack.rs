@@ -149,3 +149,17 @@ fn a_nightly_that_cannot_be_planned_or_whose_failure_cancels_the_rest_is_still_t
     repo.write(".github/bench.yaml", "notify:\n  issue:\n");
     repo.bench(&["check"]).exits(2).says("write `issue: {}`");
 }
+
+#[test]
+fn a_night_in_which_nothing_can_run_is_told_with_the_reason() {
+    let hook = Webhook::start(&[]);
+    let job = Job::with_project("notify: {slack: {}}\nrunners: {gpu: {skip: it is being repaired}}");
+    let night = |flags: &[&str]| {
+        job.repo.step("schedule", &json!({}), &["ci"]).args(flags).env("SLACK_WEBHOOK_URL", &hook.url).exits(0);
+        hook.texts()
+    };
+    has(&night(&[])[0], "No benchmark file was found");
+    job.commit(&[("benchmarks/a.yaml", "runner: gpu\nrun: 'true'")], "Add a benchmark");
+    has(&night(&[])[1], "a skipped: the runner gpu is skipped: it is being repaired");
+    assert_eq!(night(&["--base=HEAD"]).len(), 2, "nothing changed, so nothing was due");
+}
