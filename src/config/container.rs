@@ -4,7 +4,10 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::values::{Env, Size, Text};
+use super::{
+    slurm::AbsolutePath,
+    values::{Env, Size, Text},
+};
 use crate::model::{
     shorthand::{List, Shorthand},
     text,
@@ -26,7 +29,7 @@ pub struct Container {
     pub mounts: List<Mount>,
     /// Folders in the container whose contents outlive the job, such as a model cache.
     #[serde(default)]
-    pub caches: List<String>,
+    pub caches: List<AbsolutePath>,
     /// `uid`, `uid:gid` or a name. By default, the image's.
     pub user: Option<Text>,
     /// `host`, `bridge`, `none` or a network's name.

@@ -52,6 +52,12 @@ impl Service {
         if self.run.is_none() && self.container.is_none() {
             return Err(("this service has nothing to start", "add `run`, `container` or both"));
         }
+        if self.container.as_ref().is_some_and(|container| container.image.trim().is_empty()) {
+            return Err(("this service's image is empty", "name an image, or remove `container` to run on the host"));
+        }
+        if [log.as_deref(), run.as_deref()].into_iter().flatten().any(|text| text.trim().is_empty()) {
+            return Err(("an empty `ready.log` or `ready.run` would hold at once", "fill it in, or remove it"));
+        }
         if http.is_none() && tcp.is_none() && log.is_none() && run.is_none() {
             return Err((
                 "this service does not say when it is ready",
@@ -106,8 +112,8 @@ impl TryFrom<Text> for Address {
 
     fn try_from(text: Text) -> Result<Self, String> {
         let (host, port) = text.rsplit_once(':').unwrap_or(("", &text));
-        let port =
-            port.parse().map_err(|_| format!("`{text}` is not a port; write it like `8000` or `127.0.0.1:8000`"))?;
+        let port = port.parse().ok().filter(|port| *port > 0 && !host.contains('/'));
+        let port = port.ok_or_else(|| format!("`{text}` is not a port; write it like `8000` or `127.0.0.1:8000`"))?;
         Ok(Self { host: if host.is_empty() { "127.0.0.1" } else { host }.to_owned(), port })
     }
 }

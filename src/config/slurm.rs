@@ -144,6 +144,14 @@ impl TryFrom<String> for AbsolutePath {
     }
 }
 
+impl std::ops::Deref for AbsolutePath {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.0
+    }
+}
+
 /// The flags without which a job could not be followed or found, and those that have a key, with the way out.
 const RESERVED: [(&[&str], &str); 6] = [
     (&["--time", "--time-min"], "set `time-limit`"),

@@ -102,6 +102,27 @@ fn a_service_that_is_never_ready_times_out_and_is_stopped() {
 }
 
 #[test]
+fn a_ready_script_that_never_succeeds_has_its_last_words_shown() {
+    let repo =
+        one("service: {run: sleep 600, ready: {run: 'echo first; echo no model; exit 4', timeout: 3s}}\nrun: 'true'");
+    repo.bench(&["run"]).exits(1).says("`ready.run` exited with code 4 (no model)");
+}
+
+#[test]
+fn what_could_only_go_wrong_on_the_machine_is_a_mistake_in_the_file() {
+    for (service, words) in [
+        ("run: x, ready: {log: ''}", "would hold at once"),
+        ("run: x, ready: {tcp: 80, run: ' '}", "would hold at once"),
+        ("run: x, ready: {tcp: 'tcp://127.0.0.1:80'}", "is not a port"),
+        ("run: x, ready: {tcp: 0}", "is not a port"),
+        ("container: '', ready: {tcp: 80}", "image is empty"),
+        ("container: {image: x, caches: ~/.cache}, ready: {tcp: 80}", "is not a full path"),
+    ] {
+        one(&format!("service: {{{service}}}\nrun: x")).bench(&["check"]).exits(2).says(words);
+    }
+}
+
+#[test]
 fn a_signal_stops_a_service_that_is_being_waited_for() {
     let repo = one("service: {run: 'echo $$ > pid; sleep 600', ready: {log: never}}\nrun: 'true'");
     Background::until(&mut repo.bench(&["run"]), &repo, "pid").end_with(Signal::SIGTERM);

@@ -170,7 +170,11 @@ async fn obstacle(
     let log = Log::open(&service.log.with_extension("ready.log"))?.quiet();
     Ok(match client.execute(&script, &log, give_up).await? {
         Ending::Exited(0, _) => None,
-        Ending::Exited(code, _) => Some(format!("`ready.run` exited with code {code}")),
+        Ending::Exited(code, _) => {
+            log.finish()?;
+            let said = log.tail().and_then(|tail| Some(format!(" ({})", tail.lines().next_back()?)));
+            Some(format!("`ready.run` exited with code {code}{}", said.unwrap_or_default()))
+        }
         Ending::Stopped => Some("`ready.run` did not end".to_owned()),
     })
 }
