@@ -40,9 +40,10 @@ pub fn is_template(text: &str) -> bool {
 
 /// A line such as `[1, 2]` or `["a"]` is part of a request's body.
 fn heading(line: &str) -> Option<&str> {
-    let name = line.strip_prefix('[')?.strip_suffix(']')?;
+    let (name, rest) = line.strip_prefix('[')?.split_once(']')?;
+    let is_alone = rest.is_empty() || rest.trim_start().starts_with('#');
     let is_word = name.contains(char::is_alphabetic) && name.chars().all(|it| it.is_alphabetic() || "_- ".contains(it));
-    is_word.then_some(name)
+    (is_word && is_alone).then_some(name)
 }
 
 /// One test's lines, by section.
@@ -66,6 +67,11 @@ pub fn read(source: &Arc<Source>, mistakes: &mut Mistakes) -> Vec<Test> {
             };
             if tests.last().is_none_or(|test| section == "test_name" && test.lines.contains_key(section)) {
                 tests.push(Sections { start: place, lines: HashMap::new() });
+            } else if section == "aws_curl" && tests.last().is_some_and(|test| test.lines.contains_key(section)) {
+                let second = place.error("a test has one `[aws_curl]`, and this is a second");
+                mistakes.push(
+                    second.help("open another test with `[test_name]`, or sweep one command with `[benchmark_vars]`"),
+                );
             }
         }
         if let (Some(section), Some(test)) = (current, tests.last_mut()) {

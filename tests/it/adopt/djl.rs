@@ -97,6 +97,7 @@ fn each_mistake_is_shown_at_the_templates_own_line() {
         ("[test_name]\n[aws_curl]\nx", 7, "has no name"),
         ("[serving_propertys]", 7, "did you mean `serving_properties`?"),
         ("[container]\nsecond", 8, "holds one line"),
+        ("[aws_curl]\n./awscurl -c 2", 7, "has one `[aws_curl]`"),
         ("[vars]\nK=1", 8, "gives `K` no values"),
         ("[vars]\nK=[4..4]", 8, "gives `K` no values"),
         ("[vars]\nK=[0..9000000000000]", 8, "limit of 10,000"),

@@ -36,7 +36,7 @@ option.format={{ message }}{% raw %}{$AB}
 [requirements]
 # pinned
 tokens==${AB}.0
-[env]
+[env] # of the server
 MODE=a=$A
 [info]
 owner=serving

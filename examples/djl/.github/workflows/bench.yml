@@ -45,7 +45,9 @@ jobs:
       - if: needs.start.outputs.attempt != github.run_attempt
         run: echo '::error::Choose "Re-run all jobs", which starts the machine again.' && exit 1
       - {uses: actions/checkout@v7, with: {ref: "${{ matrix.head }}", persist-credentials: false}}
-      - {uses: org/bench-action/host@v1, with: {command: run, job: "${{ toJSON(matrix) }}"}}
+      - uses: org/bench-action/host@v1
+        with: {command: run, job: "${{ toJSON(matrix) }}"}
+        env: {AWS_REGION: "${{ vars.BENCH_AWS_REGION }}"} # of an s3:// template's bucket
       - {if: cancelled(), uses: org/bench-action/host@v1, with: {command: cancel, job: "${{ toJSON(matrix) }}"}}
       - if: always() && needs.start.outputs.attempt == github.run_attempt
         uses: actions/upload-artifact@v7
