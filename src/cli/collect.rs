@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::{Context, run};
 use crate::{
-    clients::console,
+    clients::{actions, console},
     model::{error::Exit, plan::Entry, verdict::FailOn},
     run::slurm::collect::Collection,
 };
@@ -42,7 +42,11 @@ impl Args {
             entry: entry.as_ref(),
             all: self.all,
         };
-        let finished = collection.finish().await?;
+        let (finished, plan) = collection.finish().await?;
+        // Without it, `report` would take the results of an earlier commit for stale ones.
+        if let Some(plan) = plan.filter(|_| context.actions.is_some()) {
+            actions::set_output("plan", &plan.pack()?)?;
+        }
         if finished.results.is_empty() {
             console::info("No detached Slurm job is waiting to be collected.");
         } else {

@@ -12,7 +12,12 @@ use super::{
 use crate::{
     clients::{actions::Actions, console, git::Git},
     config::project::Project,
-    model::{plan::Entry, result::BenchResult, text, verdict::Status},
+    model::{
+        plan::{Entry, Plan, Planned},
+        result::BenchResult,
+        text,
+        verdict::Status,
+    },
     plan::Planning,
     run::{Finished, compare, folder::ResultsFolder, interrupt, job::Job, scratch::Scratch},
 };
@@ -30,10 +35,12 @@ pub struct Collection<'a> {
 
 impl Collection<'_> {
     /// Waits for each job in turn. Being stopped, or losing sight of Slurm, leaves jobs as they are, to be collected later.
-    pub async fn finish(&self) -> Result<Finished> {
+    /// The plan is that of the results, if they are of one commit.
+    pub async fn finish(&self) -> Result<(Finished, Option<Plan>)> {
         let (folder, stop) = (ResultsFolder::claim(self.output)?, interrupt::listen());
-        let mut finished = Finished::default();
-        for ticket in self.tickets() {
+        let (mut finished, tickets) = (Finished::default(), self.tickets());
+        let plan = plan_of(&tickets);
+        for ticket in tickets {
             let order = &ticket.order;
             let mut result = order.result.clone();
             console::info(format!("Collecting {} from Slurm job {}", result.title(), ticket.id));
@@ -79,10 +86,10 @@ impl Collection<'_> {
             }
             finished.results.push(result);
         }
-        Ok(finished)
+        Ok((finished, plan))
     }
 
-    /// The newest job of each benchmark: of this workflow run if it has any, or else of this branch.
+    /// The newest job of each benchmark: of this workflow run if it has any, or else of this branch's newest commit that has.
     fn tickets(&self) -> Vec<Ticket> {
         let repository = ticket::repository(self.actions, self.git.folder());
         let mut tickets = Ticket::all();
@@ -98,6 +105,9 @@ impl Collection<'_> {
                     ticket.order.plan.pull_request.is_none()
                         && ticket.order.result.branch.as_deref() == actions.branch()
                 });
+                // A report is on one commit, and would drop the results of any other.
+                let newest = tickets.last().map(|ticket| ticket.order.plan.head.clone());
+                tickets.retain(|ticket| Some(&ticket.order.plan.head) == newest.as_ref());
             }
         }
         tickets.retain(|ticket| self.entry.is_none_or(|entry| entry.benchmarks.contains(&ticket.order.result.id)));
@@ -111,4 +121,14 @@ impl Collection<'_> {
         }
         tickets
     }
+}
+
+fn plan_of(tickets: &[Ticket]) -> Option<Plan> {
+    let plan = &tickets.last()?.order.plan;
+    let planned = |ticket: &Ticket| {
+        let BenchResult { id, name, config, runner, vars, .. } = ticket.order.result.clone();
+        Planned { id, name, config, runner, vars, reason: "it was detached".to_owned(), problem: None }
+    };
+    let is_one_commit = tickets.iter().all(|ticket| ticket.order.plan.head == plan.head);
+    is_one_commit.then(|| Plan { benchmarks: tickets.iter().map(planned).collect(), ..plan.clone() })
 }

@@ -44,6 +44,29 @@ fn a_workflow_run_collects_its_own_jobs() {
 }
 
 #[test]
+fn a_later_run_reports_on_the_commit_that_was_detached() {
+    let Some(cluster) = Cluster::start() else { return };
+    let repo = repo_with("slurm: {}\nrun: 'true'");
+    let step = |run: &str, args: &[&str]| {
+        cluster.reach(repo.step("schedule", &json!({}), args)).env("GITHUB_RUN_ID", run).exits(0)
+    };
+    let older = repo.head();
+    step("1", &["run", "--detach"]);
+    let newer = repo.commit(&[("benchmarks/b.yaml", "slurm: {}\nrun: 'true'")]);
+    step("2", &["run", "benchmarks/b.yaml", "--detach"]);
+    repo.commit(&[("later", "")]);
+
+    for (run, id, commit) in [("3", "b", newer), ("4", "a", older)] {
+        step(run, &["collect"]);
+        assert_eq!(repo.result(id)["commit"], commit);
+        step(run, &["report", "--plan", &repo.outputs()["plan"]]).says("Recorded 1 ");
+        assert!(repo.summary().contains(&commit[..7]), "{}", repo.summary());
+    }
+    step("5", &["collect"]);
+    assert!(!repo.outputs().contains_key("plan"));
+}
+
+#[test]
 fn a_forgotten_job_is_judged_by_the_accounts_or_else_by_what_it_left() {
     let accounts = tempfile::NamedTempFile::new().unwrap();
     let with_accounts = format!("JobCompType=jobcomp/filetxt\nJobCompLoc={}", accounts.path().display());
