@@ -56,8 +56,9 @@ fn check_programs(root: &Path, programs: &[String]) -> Result<()> {
 
 /// Where the workspace is, and where the engine keeps images if we can see that.
 async fn check_disk(job: &Job<'_>, wanted: Size) -> Result<()> {
+    let mut definitions = job.planning.benchmarks.iter().map(|benchmark| &benchmark.definition);
     let uses_docker =
-        job.planning.benchmarks.iter().any(|benchmark| benchmark.definition.containers().next().is_some());
+        definitions.any(|definition| definition.slurm.is_none() && definition.containers().next().is_some());
     let images = if uses_docker {
         job.engine().await?.api.info().await.ok().and_then(|engine| engine.docker_root_dir)
     } else {

@@ -13,7 +13,7 @@ use super::{
 use crate::{
     clients::{
         console,
-        slurm::{Cluster, Partition},
+        slurm::{self, Cluster, Partition},
     },
     config::{benchmark::Benchmark, slurm::Slurm},
     model::duration::Span,
@@ -24,7 +24,8 @@ use crate::{
 const MARGIN: Duration = Duration::from_secs(10 * 60);
 
 /// What a job needs of our environment to find programs, Slurm and environment modules.
-const PASSED: [&str; 7] = ["PATH", "LD_LIBRARY_PATH", "LANG", "TZ", "SLURM_CONF", "SLURM_CONF_SERVER", "LOADEDMODULES"];
+/// Which modules are loaded is not among it: their variables stay behind, so `module load` must set them again.
+const PASSED: [&str; 6] = ["PATH", "LD_LIBRARY_PATH", "LANG", "TZ", "SLURM_CONF", "SLURM_CONF_SERVER"];
 const PASSED_PREFIXES: [&str; 6] =
     ["MODULEPATH", "MODULES", "LMOD_", "BASH_FUNC_module", "BASH_FUNC__module", "BASH_FUNC_ml%"];
 
@@ -55,7 +56,7 @@ impl Batch {
     pub async fn plan(job: &JobId, benchmark: &Benchmark, told: &Slurm, occasion: Occasion) -> Result<Self> {
         let suite = benchmark.definition.suite.as_ref().map(|suite| suite.name);
         let is_told = suite.is_none_or(|suite| Shape::is_told(suite, told));
-        let partition = match occasion.is_dry && is_told {
+        let partition = match occasion.is_dry && is_told && !slurm::is_configured() {
             true => Ok(Partition::default()),
             false => Cluster::default().partition(told.partition.as_ref().map(|name| &*name.0)).await,
         };
@@ -98,7 +99,8 @@ impl Batch {
         let umask = if self.settings.user.is_some() { "umask 007\n" } else { "" };
         let cpus = self.cpus_per_task().map(|cpus| format!(" SRUN_CPUS_PER_TASK={cpus}")).unwrap_or_default();
         let start = format!("{program} --version >/dev/null || exit 126\nexec {program} internal slurm-job {folder}");
-        format!("#!/bin/sh\n{directives}\n{umask}export SLURM_EXPORT_ENV=ALL{cpus}\n{start}\n")
+        // Debian's `sh` drops exported functions, and `module` is one.
+        format!("#!/usr/bin/env bash\n{directives}\n{umask}export SLURM_EXPORT_ENV=ALL{cpus}\n{start}\n")
     }
 
     /// Given, or each task's share of a node.

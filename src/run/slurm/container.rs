@@ -1,6 +1,7 @@
 //! The ways into a container on a cluster: Pyxis and Apptainer.
 
 use std::{
+    fs,
     path::{Path, PathBuf},
     process::Command,
 };
@@ -10,7 +11,10 @@ use anyhow::{Context, Result, ensure};
 use super::{inside::Allocation, quote};
 use crate::{
     clients::slurm,
-    config::{container::Container, slurm::Runtime},
+    config::{
+        container::{Container, Mount},
+        slurm::Runtime,
+    },
     model::text,
     run::{environment::Variables, executor::Folders, machine::Accelerators},
 };
@@ -120,8 +124,9 @@ fn mounts(allocation: &Allocation, container: &Container, folders: &Folders) -> 
     let outside = [&folders.root, &program].into_iter().filter(|path| !path.starts_with(job));
     let own = [job].into_iter().chain(outside).map(|path| (path.clone(), path.as_path(), ""));
     let asked = container.mounts.iter().map(|mount| {
-        (folders.root.join(&mount.source), Path::new(&mount.target), if mount.read_only { ":ro" } else { "" })
+        Ok((source_of(mount, folders)?, Path::new(&mount.target), if mount.read_only { ":ro" } else { "" }))
     });
+    let asked = asked.collect::<Result<Vec<_>>>()?;
     let spell = |(source, target, mode): (PathBuf, &Path, &str)| {
         let (source, target) = (source.display().to_string(), target.display().to_string());
         ensure!(
@@ -131,6 +136,18 @@ fn mounts(allocation: &Allocation, container: &Container, folders: &Folders) -> 
         Ok(format!("{source}:{target}{mode}"))
     };
     Ok(own.chain(asked).map(spell).collect::<Result<Vec<_>>>()?.join(","))
+}
+
+/// As with Docker, a relative source starts at `workdir`, and is made if it is missing.
+fn source_of(mount: &Mount, folders: &Folders) -> Result<PathBuf> {
+    if mount.source.starts_with('/') {
+        return Ok(PathBuf::from(&mount.source));
+    }
+    let source = folders.resolve(&mount.source)?;
+    if !source.exists() {
+        fs::create_dir_all(&source).with_context(|| format!("cannot make the folder `{}` to mount", mount.source))?;
+    }
+    Ok(source)
 }
 
 /// The image's file or folder, if it is not in a registry.

@@ -101,3 +101,14 @@ pub fn results(from: &Path, to: &Path, is_whole: bool) -> Result<()> {
     }
     Ok(())
 }
+
+/// Removes a job's folder, even if a script made parts of it read-only, as Go does its modules.
+pub fn remove(folder: &Path) -> std::io::Result<()> {
+    fs::remove_dir_all(folder).or_else(|_| {
+        let walk = WalkDir::new(folder).follow_root_links(false).into_iter().flatten();
+        for inner in walk.filter(|entry| entry.file_type().is_dir()) {
+            let _ = fs::set_permissions(inner.path(), Permissions::from_mode(0o700));
+        }
+        fs::remove_dir_all(folder)
+    })
+}

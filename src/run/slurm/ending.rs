@@ -120,9 +120,13 @@ impl Patience {
         let (status, what, is_outside) = match end {
             End::Delivered | End::Forgotten if delivered.is_some() => return None,
             End::Delivered | End::Forgotten => failed("left no result, and Slurm has forgotten how it ended", true),
-            End::CannotStart(reason) => {
-                failed(&format!("can never start ({reason}); ask for what the partition and the account allow"), false)
-            }
+            // The time limit is named, as by default it is in no file.
+            End::CannotStart(reason) => failed(
+                &format!(
+                    "can never start ({reason}); ask for what the partition and the account allow. Its `slurm.time-limit` is {time_limit}"
+                ),
+                false,
+            ),
             End::QueuedTooLong(reason) => queued(reason),
             End::Overdue => overran(),
             End::Silence(why) => failed(&format!("was given up, as Slurm has not answered for long: {why}"), true),

@@ -12,7 +12,7 @@ use crate::{
     run::{
         docker::shell_command,
         environment,
-        executor::{Ending, Executor, Folders, Script},
+        executor::{Ending, Executor, Folders, Script, Usage},
         failure::Outcome,
         host::Host,
         log::Log,
@@ -101,6 +101,21 @@ impl InAllocation {
         let words = wrapper.iter().map(String::as_str).chain(stopwatch).chain(shell.iter().map(String::as_str));
         words.map(quote).collect::<Vec<_>>().join(" ")
     }
+
+    /// `ending`, with what the stopwatch in the container recorded.
+    fn timed_inside(&self, ending: Ending) -> Result<Ending> {
+        // Taken away, so that it can never be read for a later run.
+        let record = fs::read_to_string(&self.record).ok().filter(|_| fs::remove_file(&self.record).is_ok());
+        match (ending, record.as_deref().and_then(stopwatch::read)) {
+            (Ending::Exited(code, _), Some(usage)) => Ok(Ending::Exited(code, usage)),
+            (Ending::Exited(0, _), None) => {
+                bail!(
+                    "the container left no record of the time; if it has an `entrypoint`, that must run its arguments"
+                )
+            }
+            _ => Ok(ending),
+        }
+    }
 }
 
 #[async_trait::async_trait]
@@ -117,17 +132,11 @@ impl Executor for InAllocation {
             }
         };
         let ending = self.host.execute(&self.passing_variables(Script { text, ..script.clone() }), log, stop).await?;
-        if !(script.is_measured && launch == Launch::Once && self.container.is_some()) {
-            return Ok(ending);
-        }
-        // Taken away, so that it can never be read for a later run.
-        let record = fs::read_to_string(&self.record).ok().filter(|_| fs::remove_file(&self.record).is_ok());
-        match (ending, record.as_deref().and_then(stopwatch::read)) {
-            (Ending::Exited(code, _), Some(usage)) => Ok(Ending::Exited(code, usage)),
-            (Ending::Exited(0, _), None) => {
-                bail!(
-                    "the container left no record of the time; if it has an `entrypoint`, that must run its arguments"
-                )
+        match (launch, ending) {
+            (Launch::Once, _) if script.is_measured && self.container.is_some() => self.timed_inside(ending),
+            // The tasks are not our children, so the processor time and memory that we saw are their launcher's.
+            (Launch::EachTask | Launch::Suite, Ending::Exited(code, Usage { seconds, .. })) => {
+                Ok(Ending::Exited(code, Usage { seconds, ..Usage::default() }))
             }
             _ => Ok(ending),
         }

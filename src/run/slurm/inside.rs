@@ -13,6 +13,7 @@ use super::{
     follow,
     order::{self, Delivery, JobFolder, Order},
     pulse, suites,
+    suspension::Suspension,
 };
 use crate::{
     clients::{actions, console, git::Git},
@@ -74,7 +75,7 @@ pub fn main(folder: &Path) -> Result<u8> {
 }
 
 async fn measure(folder: &JobFolder, order: Order, delivery: &mut Delivery) -> Result<()> {
-    let stop = interrupt::listen();
+    let (stop, suspension) = (interrupt::listen(), Suspension::watch());
     order.secrets.iter().filter_map(|name| actions::variable(name)).for_each(|secret| console::mask_here(&secret));
     ensure!(
         order.root.join(if order.fetched.is_some() { "." } else { &order.result.config }).exists(),
@@ -109,6 +110,7 @@ async fn measure(folder: &JobFolder, order: Order, delivery: &mut Delivery) -> R
     }
     processes::adopt_orphans();
     let ran = compare::run(&job, &benchmark, &mut delivery.result).await;
+    suspension.spoil(&mut delivery.result);
     Children::default().end_newer().await;
     delivery.unanswered = *allocation.unanswered.lock().unwrap_or_else(PoisonError::into_inner);
     delivery.is_outside = ran?;

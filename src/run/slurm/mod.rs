@@ -17,6 +17,7 @@ mod order;
 mod pulse;
 mod submit;
 mod suites;
+mod suspension;
 mod ticket;
 
 use std::time::Duration;

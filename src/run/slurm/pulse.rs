@@ -1,7 +1,8 @@
 //! How a job learns that whoever waited for it was killed, so that it does not hold its nodes for nobody.
 
 use std::{
-    fs,
+    fs::{self, Permissions},
+    os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -22,7 +23,10 @@ impl Pulse {
             for beat in 0u64.. {
                 // Not `files::write`, which would bring back a folder that has just been removed.
                 let fresh = file.with_added_extension(rand::random::<u64>().to_string());
-                let _ = fs::write(&fresh, beat.to_string()).and_then(|()| fs::rename(&fresh, &file));
+                let _ = fs::write(&fresh, beat.to_string())
+                    // The job may be another user's, whom our umask must not keep from reading it.
+                    .and_then(|()| fs::set_permissions(&fresh, Permissions::from_mode(0o644)))
+                    .and_then(|()| fs::rename(&fresh, &file));
                 sleep(BEAT).await;
             }
         }))

@@ -10,7 +10,10 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::order::{self, JobFolder, Order};
+use super::{
+    copy,
+    order::{self, JobFolder, Order},
+};
 use crate::{
     clients::{
         actions::{self, Actions},
@@ -23,6 +26,7 @@ use crate::{
 /// How long after its limits a job's files are left alone.
 const GRACE: Duration = Duration::from_secs(24 * 3600);
 
+/// A later release may collect it, so a new field of it or of its [`Order`] needs a default.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Ticket {
     /// Slurm's.
@@ -81,8 +85,12 @@ impl Ticket {
     /// Removes the job's folder, and then the ticket, so that what is interrupted can be done again.
     pub fn discard(&self) {
         let folder = &self.folder.0;
-        if let Some(error) = fs::remove_dir_all(folder).err().filter(|_| folder.exists()) {
+        if let Some(error) = copy::remove(folder).err().filter(|_| folder.exists()) {
             console::warning(format!("cannot remove {}: {error}", folder.display()));
+            // A later run tries again. A detached job's ticket would instead be collected twice.
+            if !self.order.is_detached {
+                return;
+            }
         }
         let _ = self.path().map(fs::remove_file);
     }

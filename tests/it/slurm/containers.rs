@@ -35,6 +35,22 @@ run: echo "$IMAGE $PASSED" > "$BENCH_OUTPUT/$SLURMD_NODENAME"; test -d benchmark
 }
 
 #[test]
+fn a_container_gets_its_mounts_and_iors_storage_and_needs_no_docker() {
+    let Some(cluster) = Cluster::start() else { return };
+    cluster.install("apptainer", r#"echo "$4" >"$HOME/binds"; exit 9"#);
+    let repo = repo_with(
+        "suite: {name: ior, storage: [/tmp, /mnt/fast/ior, here]}\nworkdir: benchmarks\n\
+         container: {image: /tools.sif, mounts: ['/nvme:/mnt/fast', 'logs:/logs']}",
+    );
+    repo.write(".github/bench.yaml", "runners: {default: {slurm: {}, free-disk: 1k}}");
+    let mut run = cluster.bench(&repo, &["run"]);
+    run.env("DOCKER_HOST", "tcp://127.0.0.1:1").exits(1).says("exited with code 9");
+    let (binds, logs) = (repo.read(repo.beside("binds")), repo.root.join("benchmarks/logs"));
+    assert!(binds.ends_with(&format!(",/nvme:/mnt/fast,{}:/logs,/tmp:/tmp\n", logs.display())), "{binds}");
+    assert!(logs.is_dir());
+}
+
+#[test]
 fn pyxis_gets_the_image_the_mounts_and_the_variables_and_its_start_is_not_timed() {
     let Some(cluster) = Cluster::start() else { return };
     cluster.install(

@@ -4,9 +4,9 @@ use nix::sys::signal::Signal;
 use serde_json::json;
 
 use super::{Cluster, leftovers, repo_with};
-use crate::support::{Exits, Repo, process::Background};
+use crate::support::{Exits, Repo, process::Background, wait_until};
 
-const WAITS: &str = "slurm: {}\nrun: echo up > $BENCH_ID.up; while [ -e $BENCH_ID.up ]; do sleep 0.2; done\nteardown: echo done > $BENCH_ID.down";
+const WAITS: &str = "slurm: {}\nrun: echo $$ > $BENCH_ID.up; while [ -e $BENCH_ID.up ]; do sleep 0.2; done\nteardown: echo done > $BENCH_ID.down";
 
 #[track_caller]
 fn assert_ended(repo: &Repo, id: &str, status: &str, words: &str) {
@@ -27,6 +27,7 @@ fn a_job_that_cannot_start_fails_with_slurms_reason() {
     assert_ended(&repo, "a", "failed", "can never start (Partition");
     assert_ended(&repo, "b", "failed", "Invalid partition name");
     assert_ended(&repo, "c", "failed", "can never start (Partition");
+    assert_ended(&repo, "c", "failed", "`slurm.time-limit` is 1h");
     assert_ended(&repo, "d", "timed-out", "did not start within 2s");
     assert_eq!(repo.result("a")["machine"]["cpu"], "");
     cluster.bench(&repo, &["run", "benchmarks/a.yaml", "--detach"]).exits(1).says("can never start");
@@ -91,6 +92,35 @@ fn a_job_that_slurm_ends_is_judged_by_its_state() {
         assert_eq!(run.wait(), Some(1));
         assert_ended(&repo, "a", status, words);
     }
+}
+
+#[test]
+fn a_job_that_is_preempted_fails_and_is_not_requeued() {
+    let settings =
+        "PreemptType=preempt/partition_prio\nPreemptMode=REQUEUE\nPartitionName=urgent Nodes=n1,n2 PriorityTier=5";
+    let Some(cluster) = Cluster::with(settings, 0) else { return };
+    let repo = repo_with(WAITS);
+    let mut run = Background::until(&mut cluster.bench(&repo, &["run"]), &repo, "a.up");
+    let urgent = ["--partition=urgent", "--nodes=2", "--exclusive", "--output=/dev/null", "--wrap=true"];
+    cluster.program("sbatch").args(urgent).exits(0);
+    assert_eq!(run.wait(), Some(1));
+    assert_ended(&repo, "a", "failed", "was preempted");
+    cluster.wait_for("PREEMPTED COMPLETED");
+}
+
+#[test]
+fn a_job_that_was_suspended_gives_no_numbers() {
+    let Some(cluster) = Cluster::start() else { return };
+    let repo = repo_with(WAITS);
+    let mut run = Background::until(&mut cluster.bench(&repo, &["run"]), &repo, "a.up");
+    let status = format!("/proc/{}/status", repo.read("a.up").trim());
+    cluster.program("scontrol").args(["suspend", "1"]).exits(0);
+    wait_until("the script is stopped", || repo.read(&status).contains("(stopped)"));
+    cluster.program("scontrol").args(["resume", "1"]).exits(0);
+    std::fs::remove_file(repo.root.join("a.up")).unwrap();
+    assert_eq!(run.wait(), Some(1));
+    assert_ended(&repo, "a", "invalid", "suspended");
+    assert_eq!(repo.result("a")["metrics"], json!([]));
 }
 
 #[test]

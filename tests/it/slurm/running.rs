@@ -52,6 +52,8 @@ fn failures_and_timeouts_are_as_on_the_host() {
     );
     assert_eq!(["a", "b", "c"].map(|id| repo.result(id)["status"].clone()), ["failed", "timed-out", "passed"]);
     assert_eq!(cluster.states(), "FAILED FAILED COMPLETED");
+    // Any processor time or memory would be `srun`'s own.
+    assert!(matches!(&repo.result("c")["metrics"].as_array().unwrap()[..], [only] if only["name"] == "time"));
 }
 
 #[test]
@@ -155,14 +157,26 @@ run: |
 }
 
 #[test]
+fn the_module_command_reaches_the_job_with_nothing_loaded() {
+    let Some(cluster) = Cluster::start() else { return };
+    let repo = repo_with("slurm: {}\nrun: module load mpi");
+    let mut run = cluster.bench(&repo, &["run"]);
+    run.env("BASH_FUNC_module%%", r#"() { echo "$* from $MODULEPATH after ${LOADEDMODULES-nothing}"; }"#);
+    run.envs([("MODULEPATH", "/modules"), ("LOADEDMODULES", "mpi")]);
+    run.exits(0).says("load mpi from /modules after nothing");
+}
+
+#[test]
 fn a_job_may_be_another_users() {
     let Some(cluster) = Cluster::start() else { return };
     let folder = cluster.path("shared");
     let repo = repo_with(&format!(
-        "slurm: {{user: nobody, folder: {}}}\nrun: touch made; echo I am $(id -un)",
+        "slurm: {{user: nobody, folder: {}}}\nrun: touch made; until [ -e ../pulse ]; do sleep 0.1; done; test -r ../pulse; echo I am $(id -un)",
         folder.display()
     ));
-    cluster.bench(&repo, &["run"]).exits(0).says("I am nobody");
+    let mut run = cluster.reach(repo.program("sh"));
+    run.args(["-c", r#"umask 077 && exec "$0" run"#]).arg(repo.bench(&[]).get_program());
+    run.exits(0).says("I am nobody");
     assert_eq!(std::fs::read_dir(folder).unwrap().count(), 0);
 }
 

@@ -47,6 +47,14 @@ fn hpl_sizes_itself_to_the_partition_and_reaches_a_report() {
 }
 
 #[test]
+fn a_dry_run_on_the_cluster_has_the_partitions_limit() {
+    let Some(cluster) = Cluster::start() else { return };
+    let repo = repo_with("suite: network\nslurm: {partition: brief}");
+    cluster.bench(&repo, &["run", "--dry-run"]).exits(0).says("#SBATCH --time=20\n").says("--cpus-per-task=2\n");
+    assert_eq!(cluster.states(), "");
+}
+
+#[test]
 fn network_measures_between_two_nodes_and_reaches_a_report() {
     let Some(cluster) = rig::has("tools").then(Cluster::start).flatten() else { return };
     let repo = repo_with(&format!("suite: {{name: network, duration: 1s, port: {}}}\nrepeat: 2", rig::free_port()));

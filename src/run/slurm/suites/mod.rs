@@ -2,6 +2,8 @@
 
 mod shape;
 
+use std::path::Path;
+
 use anyhow::{Result, anyhow, ensure};
 use minijinja::{AutoEscape, Environment, UndefinedBehavior, Value, context, syntax::SyntaxConfig};
 
@@ -10,6 +12,7 @@ use super::quote;
 use crate::{
     config::{
         benchmark::Benchmark,
+        container::{Container, Mount},
         suite::{Launcher, Name, Storage, Suite},
         values::{EnvName, Text},
     },
@@ -31,6 +34,9 @@ pub fn fill_in(benchmark: &mut Benchmark, shape: &Shape) -> Result<()> {
     for (name, value) in variables(suite, shape) {
         let name = EnvName::try_from(name.to_owned()).map_err(|mistake| anyhow!(mistake))?;
         definition.env.entry(name).or_insert(Text(value));
+    }
+    if let Some(Short(container)) = &mut definition.container {
+        mount_storage(suite, container);
     }
     for case in &mut benchmark.cases {
         (case.run, case.results) = (Text(run.clone()), results.clone());
@@ -60,6 +66,15 @@ fn storage(suite: &Suite) -> Vec<Storage> {
         return vec![Storage { path: Text(".".to_owned()), local: false }];
     }
     suite.storage.iter().map(|storage| storage.0.clone()).collect()
+}
+
+/// Or a folder that the image has too, such as `/tmp`, would be measured in place of the node's.
+fn mount_storage(suite: &Suite, container: &mut Container) {
+    for path in suite.storage.iter().map(|storage| &*storage.path).filter(|path| path.starts_with('/')) {
+        if !container.mounts.iter().any(|mount| Path::new(path).starts_with(&mount.target)) {
+            container.mounts.0.push(Mount { source: path.to_owned(), target: path.to_owned(), read_only: false });
+        }
+    }
 }
 
 fn readings(suite: &Suite) -> Result<List<Short<Reading>>> {
