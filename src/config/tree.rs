@@ -12,18 +12,25 @@ use super::{
     remote::Fetched,
     yaml::{self, Node},
 };
-use crate::clients::{files, git::objects::Objects};
+use crate::clients::{
+    files,
+    git::{Git, objects::Objects},
+};
 
 pub const LARGEST_FILE: u64 = 1 << 20;
 
 pub enum Tree {
     Folder(PathBuf),
-    Commit(Objects),
+    Commit(Box<Objects>),
     /// A revision, and files from elsewhere.
     With(Box<Self>, Fetched),
 }
 
 impl Tree {
+    pub fn commit(git: &Git, commit: &str) -> Result<Self> {
+        Ok(Self::Commit(Box::new(Objects::open(git, commit)?)))
+    }
+
     pub fn with(self, fetched: Fetched) -> Self {
         Self::With(Box::new(self), fetched)
     }

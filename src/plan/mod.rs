@@ -21,10 +21,7 @@ pub use self::{
     select::idle_watches,
 };
 use crate::{
-    clients::{
-        actions::Actions,
-        git::{Git, objects::Objects},
-    },
+    clients::{actions::Actions, git::Git},
     config::{
         benchmark::Benchmark,
         load::{self, Catalogue, Loaded},
@@ -84,7 +81,7 @@ pub async fn make(
     revisions.pull_request = admission.pull_request.as_ref();
     let head = revisions.head(request.head.as_deref())?;
     let tree = match &head.commit {
-        Some(commit) if head.is_a_commit => Tree::Commit(Objects::open(git, commit)?),
+        Some(commit) if head.is_a_commit => Tree::commit(git, commit)?,
         _ => Tree::Folder(git.folder().to_owned()),
     };
     let (loaded, fetched) = read(tree, &request.paths, &request.overrides).await?;
@@ -243,7 +240,7 @@ fn choose_changed(
         .collect();
     // What the base lacks or cannot read counts as changed.
     let at_base = |paths: &[String]| -> Result<HashMap<_, _>> {
-        let (loaded, _) = load::load_what_is_sound(&Tree::Commit(Objects::open(git, base)?), paths, overrides);
+        let (loaded, _) = load::load_what_is_sound(&Tree::commit(git, base)?, paths, overrides);
         Ok(loaded.benchmarks.into_iter().map(|benchmark| (benchmark.id.clone(), benchmark)).collect())
     };
     let by_definition = loaded.project.select == Select::Definition && !redefined.is_empty();

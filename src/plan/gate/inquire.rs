@@ -7,7 +7,7 @@ use super::{Admission, Ruling, decide};
 use crate::{
     clients::{
         actions::{self, Actions, event::PullRequest},
-        git::{Git, objects::Objects},
+        git::Git,
         github::GitHub,
     },
     config::{gate::Gate, project::Project, tree::Tree},
@@ -47,7 +47,7 @@ fn of_workflow(git: &Git, actions: &Actions) -> Result<Gate> {
         "the gate's settings are read from {}, which is not here; add `actions/checkout` before this step",
         text::short_commit(commit)
     );
-    Ok(Project::part(&Tree::Commit(Objects::open(git, commit)?), "gate")?)
+    Ok(Project::part(&Tree::commit(git, commit)?, "gate")?)
 }
 
 /// The base's settings, which the pull request can only tighten.
@@ -57,7 +57,7 @@ fn of_pull_request(git: &Git, actions: &Actions, pull_request: &PullRequest) -> 
     // A base that cannot be read must not stop the change that mends it. This event's workflow is the pull request's anyway.
     let at_base = || {
         let base = Revisions::new(git, Some(actions)).base_of(pull_request, &git.commit("HEAD")?).ok()?;
-        Project::part::<Gate>(&Tree::Commit(Objects::open(git, &base).ok()?), "gate").ok()
+        Project::part::<Gate>(&Tree::commit(git, &base).ok()?, "gate").ok()
     };
     at_base().unwrap_or_default().tightened_by(proposed)
 }
