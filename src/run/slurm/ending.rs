@@ -14,6 +14,9 @@ const LONGEST_SILENCE: Duration = Duration::from_secs(15 * 60);
 /// How long Slurm gets to confirm the end of a job that has delivered its result.
 const LONGEST_EPILOG: Duration = Duration::from_secs(60);
 
+/// How long a job that delivered nothing may be `COMPLETING`, which lasts for as long as a node does not answer.
+const LONGEST_COMPLETION: Duration = Duration::from_secs(10 * 60);
+
 /// How far Slurm may be behind in ending a job at its time limit.
 const LONGEST_OVERRUN: Duration = Duration::from_secs(15 * 60);
 
@@ -45,6 +48,7 @@ pub enum End {
     CannotStart(String),
     QueuedTooLong(Option<String>),
     Overdue,
+    Stuck,
     Silence(String),
 }
 
@@ -61,6 +65,7 @@ pub struct Patience {
     time_limit: Span,
     started: Option<Duration>,
     delivered: Option<Duration>,
+    completing_since: Option<Duration>,
     silent_since: Option<Duration>,
 }
 
@@ -75,7 +80,7 @@ pub fn is_hopeless(reason: &str) -> bool {
 
 impl Patience {
     pub fn new(queue_limit: Span, time_limit: Span) -> Self {
-        Self { queue_limit, time_limit, started: None, delivered: None, silent_since: None }
+        Self { queue_limit, time_limit, started: None, delivered: None, completing_since: None, silent_since: None }
     }
 
     pub fn end(&mut self, sighting: &Sighting, signs: Signs, now: Duration) -> Option<End> {
@@ -83,12 +88,15 @@ impl Patience {
         let note = |since: Option<Duration>, is_so: bool| since.or(is_so.then_some(now));
         self.started = note(self.started, is_running || signs.has_started);
         self.delivered = note(self.delivered, signs.has_delivered);
+        let is_completing = matches!(sighting, Ok(Some(state)) if state.name == "COMPLETING");
+        self.completing_since = note(self.completing_since, true).filter(|_| is_completing);
         self.silent_since = note(self.silent_since, true).filter(|_| sighting.is_err());
         let exceeds = |since: Option<Duration>, limit| since.is_some_and(|since| now.saturating_sub(since) > limit);
         match sighting {
             Ok(None) => Some(End::Forgotten),
             Ok(Some(state)) if state.is_final() => Some(End::Final(state.clone())),
             _ if exceeds(self.delivered, LONGEST_EPILOG) => Some(End::Delivered),
+            _ if exceeds(self.completing_since, LONGEST_COMPLETION) => Some(End::Stuck),
             _ if exceeds(self.started, self.time_limit.0 + LONGEST_OVERRUN) => Some(End::Overdue),
             Ok(Some(state)) if state.is_pending() => match &state.reason {
                 Some(reason) if is_hopeless(reason) => Some(End::CannotStart(reason.clone())),
@@ -129,6 +137,9 @@ impl Patience {
             ),
             End::QueuedTooLong(reason) => queued(reason),
             End::Overdue => overran(),
+            End::Stuck => {
+                failed("left no result, and is stuck in COMPLETING; `sinfo -R` may show a node that is down", true)
+            }
             End::Silence(why) => failed(&format!("was given up, as Slurm has not answered for long: {why}"), true),
             End::Final(state) => match (&*state.name, state.exit_code, state.signal, delivered) {
                 ("COMPLETED", 0, 0, Some(_)) => return None,
@@ -191,9 +202,10 @@ mod tests {
         for reason in ["PartitionConfig", "QOSMaxWallDurationPerJobLimit", "QOSMinGRES"] {
             assert_eq!(ends(pending(reason), none), (0, End::CannotStart(reason.to_owned())));
         }
-        for name in ["RUNNING", "SUSPENDED", "COMPLETING", "A_STATE_OF_THE_FUTURE"] {
+        for name in ["RUNNING", "SUSPENDED", "A_STATE_OF_THE_FUTURE"] {
             assert_eq!(ends(Ok(Some(state(name, None))), none), (136, End::Overdue));
         }
+        assert_eq!(ends(Ok(Some(state("COMPLETING", None))), none), (11, End::Stuck));
         assert_eq!(ends(Err("down".to_owned()), none), (16, End::Silence("down".to_owned())));
         assert_eq!(ends(Err("down".to_owned()), started), (136, End::Overdue));
         assert_eq!(ends(Err("down".to_owned()), delivered), (2, End::Delivered));
