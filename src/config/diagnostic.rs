@@ -49,9 +49,13 @@ impl Place {
         (before.matches('\n').count() + 1, before.rsplit('\n').next().unwrap_or("").chars().count() + 1)
     }
 
+    pub fn text(&self) -> &str {
+        &self.source.text[self.range.clone()]
+    }
+
     /// The first appearance of `text` in here, or else all of this.
     pub fn narrowed_to(&self, text: &str) -> Self {
-        match self.source.text[self.range.clone()].find(text) {
+        match self.text().find(text) {
             Some(offset) => Self::new(&self.source, self.range.start + offset..self.range.start + offset + text.len()),
             None => self.clone(),
         }
@@ -130,8 +134,8 @@ impl Mistakes {
     }
 
     /// Those added since there were `count`.
-    pub fn since(&self, count: usize) -> &[Diagnostic] {
-        &self.0[count..]
+    pub fn since(&mut self, count: usize) -> &mut [Diagnostic] {
+        &mut self.0[count..]
     }
 
     /// In order of file and line, each once although many combinations share it.

@@ -15,7 +15,7 @@ use super::{
     project::Project,
     remote, runner,
     sweep::{self, Combination, MOST_COMBINATIONS},
-    template::{Scope, Templates, Usage},
+    template::{Scope, Templates, Usage, is_template},
     yaml::{self, Entry, Kind, Node},
 };
 use crate::{
@@ -77,12 +77,12 @@ pub fn expand(
 pub fn check_fragment(node: &Node, mistakes: &mut Mistakes) {
     fn without_templates(node: &Node) -> Node {
         let kind = match &node.kind {
-            Kind::Plain(text) | Kind::Text(text) if super::template::is_template(text) => Kind::Broken,
+            Kind::Plain(text) | Kind::Text(text) if is_template(text) => Kind::Broken,
             Kind::List(items) => Kind::List(items.iter().map(without_templates).collect()),
             Kind::Map(entries) => Kind::Map(
                 entries
                     .iter()
-                    .filter(|entry| !super::template::is_template(&entry.key))
+                    .filter(|entry| !is_template(&entry.key))
                     .map(|entry| Entry { value: without_templates(&entry.value), ..entry.clone() })
                     .collect(),
             ),
@@ -161,12 +161,12 @@ impl Expansion<'_> {
     fn benchmark(
         &mut self,
         scope: &Scope,
-        Combination { vars: combination, on_axes }: Combination,
+        combination: Combination,
         cases: &[Vars],
         (common, per_case): &(Node, Node),
     ) -> Option<(Benchmark, Place)> {
         let before = self.mistakes.len();
-        let mut scope = self.scope_with(scope, &combination);
+        let mut scope = self.scope_with(scope, &combination.vars);
         self.templates.define(self.vars.iter().collect(), &mut scope, self.mistakes);
         let mut node = self.templates.render(common, &scope, Usage::Setting, self.mistakes);
         let case_nodes: Vec<_> = cases
@@ -179,8 +179,27 @@ impl Expansion<'_> {
         for entry in case_nodes[0].entries().iter().filter(|entry| entry.key != "env") {
             node.insert(&entry.key, entry.value.clone());
         }
+        let rendered = self.mistakes.len();
+        let benchmark = self.read(&node, combination, cases, &case_nodes, before);
+        // A wrapper serves many files, and a value that it took from one must lead back to that one.
+        if self.document.wrapped.is_some() {
+            for mistake in self.mistakes.since(rendered).iter_mut().filter(|it| is_template(it.place.text())) {
+                mistake.message += &format!(", with the values of {}", self.document.config);
+            }
+        }
+        benchmark
+    }
 
-        let mut definition: Definition = yaml::read(&node, self.mistakes)?;
+    /// One combination, from its rendered trees. There were `before` mistakes when rendering began.
+    fn read(
+        &mut self,
+        node: &Node,
+        Combination { vars: combination, on_axes }: Combination,
+        cases: &[Vars],
+        case_nodes: &[Node],
+        before: usize,
+    ) -> Option<(Benchmark, Place)> {
+        let mut definition: Definition = yaml::read(node, self.mistakes)?;
         definition.threshold = definition.threshold.or(self.project.threshold);
         if let (Some(image), Some(container)) = (&self.overrides.image, definition.container_under_test()) {
             container.image.clone_from(image);
@@ -194,14 +213,14 @@ impl Expansion<'_> {
                 }
             }
         }
-        let runner = self.runner(&definition, &node);
+        let runner = self.runner(&definition, node);
         definition.inherit_slurm(runner.as_ref().and_then(|(_, runner)| runner.slurm.as_ref()));
         let read_case =
             |(vars, node): (&Vars, &Node)| Some(Case { vars: vars.clone(), ..yaml::read(node, self.mistakes)? });
-        let read_cases = cases.iter().zip(&case_nodes).map(read_case).collect::<Option<Vec<_>>>();
+        let read_cases = cases.iter().zip(case_nodes).map(read_case).collect::<Option<Vec<_>>>();
         // What could not be read was left out, and would now seem to be missing.
         let damaged: Vec<_> = self.mistakes.since(before).iter().map(|mistake| mistake.place.clone()).collect();
-        definition.check(&node, &damaged, self.mistakes);
+        definition.check(node, &damaged, self.mistakes);
         if self.mistakes.len() > before {
             return None;
         }
@@ -219,7 +238,7 @@ impl Expansion<'_> {
             runner_name,
             runner,
             cases: read_cases?,
-            digests: self.digests(&definition, &node, cases, &case_nodes),
+            digests: self.digests(&definition, node, cases, case_nodes),
             definition,
         };
         let named_at = node.get("name").map_or_else(|| Place::file(&self.document.config), |name| name.place.clone());

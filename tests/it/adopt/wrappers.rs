@@ -56,6 +56,17 @@ fn a_missing_key_or_unknown_hardware_points_at_the_teams_file() {
 }
 
 #[test]
+fn a_bad_value_names_the_file_that_gave_it_and_the_wrappers_own_mistake_is_shown_once() {
+    let repo = Repo::with(&[
+        (".github/bench.yaml", "benchmarks: [{files: '*.json', as: wrapper.yaml}]"),
+        ("wrapper.yaml", "run: x\ntimeout: '{{ config.seconds }}s'\nbudget: 5"),
+        ("a.json", r#"{"seconds": 9}"#),
+        ("b.json", r#"{"seconds": 0}"#),
+    ]);
+    repo.bench(&["check"]).exits(2).says("with the values of b.json").never_says("a.json").says("2 mistakes");
+}
+
+#[test]
 fn quoted_values_and_subscripted_keys_work_in_any_wrapper() {
     let wrapper = "run: printf %s {{ config['my-args'] | quote }} {{ config.n | quote }} > said\n";
     let project = "benchmarks: [{files: '*.json', as: wrapper.yaml}]";
