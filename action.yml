@@ -165,16 +165,16 @@ outputs:
       For `plan`, `runner start`: The attempt of the workflow run that made the matrix
   plan:
     description: |-
-      For `plan`, `runner start`: The whole plan, packed, for a later step's input `plan`
+      For `plan`, `runner start`, `collect`: The whole plan, packed, for a later step's input `plan`
   status:
     description: |-
-      For `run`, `report`, `ci`: The worst status of any benchmark, such as `passed` or `failed`
+      For `run`, `report`, `ci`, `collect`: The worst status of any benchmark, such as `passed` or `failed`
   verdict:
     description: |-
-      For `run`, `report`, `ci`: The worst verdict, such as `regressed`; empty if nothing was compared
+      For `run`, `report`, `ci`, `collect`: The worst verdict, such as `regressed`; empty if nothing was compared
   results:
     description: |-
-      For `run`, `report`, `ci`: The results folder
+      For `run`, `report`, `ci`, `collect`: The results folder
   image:
     description: |-
       For `image stage`: The staged image by digest, for a later step's input `image`

@@ -167,19 +167,19 @@ outputs:
     value: ${{ steps.bench.outputs.attempt }}
   plan:
     description: |-
-      For `plan`, `runner start`: The whole plan, packed, for a later step's input `plan`
+      For `plan`, `runner start`, `collect`: The whole plan, packed, for a later step's input `plan`
     value: ${{ steps.bench.outputs.plan }}
   status:
     description: |-
-      For `run`, `report`, `ci`: The worst status of any benchmark, such as `passed` or `failed`
+      For `run`, `report`, `ci`, `collect`: The worst status of any benchmark, such as `passed` or `failed`
     value: ${{ steps.bench.outputs.status }}
   verdict:
     description: |-
-      For `run`, `report`, `ci`: The worst verdict, such as `regressed`; empty if nothing was compared
+      For `run`, `report`, `ci`, `collect`: The worst verdict, such as `regressed`; empty if nothing was compared
     value: ${{ steps.bench.outputs.verdict }}
   results:
     description: |-
-      For `run`, `report`, `ci`: The results folder
+      For `run`, `report`, `ci`, `collect`: The results folder
     value: ${{ steps.bench.outputs.results }}
   image:
     description: |-

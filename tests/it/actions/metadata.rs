@@ -17,14 +17,14 @@ const OUTPUTS: &[(&str, &[&str], &str)] = &[
     ("has_benchmarks", PLANS, "The same as `has-benchmarks`"),
     ("count", PLANS, "How many benchmarks the matrix runs"),
     ("attempt", PLANS, "The attempt of the workflow run that made the matrix"),
-    ("plan", PLANS, "The whole plan, packed, for a later step's input `plan`"),
+    ("plan", &["plan", "runner start", "collect"], "The whole plan, packed, for a later step's input `plan`"),
     ("status", RESULTS, "The worst status of any benchmark, such as `passed` or `failed`"),
     ("verdict", RESULTS, "The worst verdict, such as `regressed`; empty if nothing was compared"),
     ("results", RESULTS, "The results folder"),
     ("image", &["image stage"], "The staged image by digest, for a later step's input `image`"),
 ];
 const PLANS: &[&str] = &["plan", "runner start"];
-const RESULTS: &[&str] = &["run", "report", "ci"];
+const RESULTS: &[&str] = &["run", "report", "ci", "collect"];
 
 /// What an input means, and to which commands.
 type Meanings = Vec<(String, Vec<String>)>;
