@@ -35,6 +35,9 @@ const CLEAR_OF_STEP: f64 = 3.5;
 const GROSS: f64 = 1.5;
 const UNHEARD_OF: f64 = 1.15;
 
+/// How many times the next largest a move must be to count as a step by itself.
+const DWARFS: f64 = 5.0;
+
 /// What a metric's value rests on.
 #[derive(Clone, Copy, PartialEq)]
 enum Evidence {
@@ -74,15 +77,32 @@ pub fn set_trend(metric: &mut Metric, past: &[f64]) {
 
 /// The standard deviation, as a fraction, of a run around the level of those before it. Steps and outliers aside.
 pub fn noise(values: &[f64], threshold: Threshold) -> f64 {
-    let mut starts = steps(values, threshold).into_iter().map(|step| step.at).peekable();
+    let steps = steps(values, threshold).into_iter().map(|step| step.at);
+    let starts: Vec<_> = steps.chain(lone_jump(values, threshold)).collect();
     let mut start = 0;
     let errors = (1..values.len()).filter_map(|index| {
-        start = starts.next_if_eq(&index).unwrap_or(start);
+        start = if starts.contains(&index) { index } else { start };
         (start < index).then(|| gap(median(latest(&values[start..index], LEVEL_OF)), values[index]))
     });
     let errors: Vec<f64> = errors.collect();
     let outlying = 3.0 * scale::usual_size(errors.iter().copied());
     scale::usual_size(errors.into_iter().filter(|error| error.abs() <= outlying)) / 1.28
+}
+
+/// Where one move dwarfs all others: a step too near either end for [`steps`] to see.
+fn lone_jump(values: &[f64], threshold: Threshold) -> Option<usize> {
+    let mut moves: Vec<_> = (1..values.len()).map(|at| (gap(values[at - 1], values[at]).abs(), at)).collect();
+    moves.sort_by(|left, right| right.0.total_cmp(&left.0));
+    let [(largest, at), (next, _), _, _, ..] = moves[..] else { return None };
+    (largest >= threshold.gap().max(DWARFS * next)).then_some(at)
+}
+
+/// The median of the latest records, or of only the last two if they have left it together by `step` or more.
+fn level(past: &[f64], step: f64) -> f64 {
+    let usual = median(latest(past, LEVEL_OF));
+    let &[.., older, newer] = past else { return usual };
+    let have_left = gap(usual, older).abs().min(gap(usual, newer).abs()) >= step;
+    if have_left && gap(older, newer).abs() < step { older.midpoint(newer) } else { usual }
 }
 
 fn latest(values: &[f64], count: usize) -> &[f64] {
@@ -96,15 +116,15 @@ fn judge(metric: &mut Metric, past: &[f64], evidence: Evidence, extra: f64) {
     let Some(&newest) = past.last() else {
         return conclude(metric, Verdict::New, None);
     };
-    let level = if evidence == Evidence::Exact { newest } else { median(latest(past, LEVEL_OF)) };
+    let threshold = Threshold::of(metric);
+    let noise = noise(past, threshold).max(ASSUMED_NOISE / past.len() as f64);
+    let level = if evidence == Evidence::Exact { newest } else { level(past, threshold.gap().max(CONVINCING * noise)) };
     scale::set_baseline(metric, Source::History, level);
     let Some(better) = metric.better.filter(|_| metric.value.is_finite()) else { return };
-    let threshold = Threshold::of(metric);
     if evidence == Evidence::Exact {
         return conclude(metric, runs::exactly(newest, metric.value, better, threshold), None);
     }
 
-    let noise = noise(past, threshold).max(ASSUMED_NOISE / past.len() as f64);
     let beyond = |deviations: f64| threshold.gap().max((deviations * deviations + extra).sqrt() * noise);
     let (unusual, convincing) = (beyond(UNUSUAL), beyond(CONVINCING));
     let from_level = gap(level, metric.value);
@@ -113,7 +133,7 @@ fn judge(metric: &mut Metric, past: &[f64], evidence: Evidence, extra: f64) {
     let (newest_out, beyond_newest) = (outward(level, newest), outward(newest, metric.value));
     let is_worse = from_level * scale::worse(better) > 0.0;
 
-    // A step one or two runs old has not moved the median yet, and is not this change's doing.
+    // A step one run old has not moved the level yet, and is not this change's doing.
     let follows_step = newest_out >= threshold.gap().max(UNUSUAL * noise) && beyond_newest > -convincing;
     if follows_step {
         scale::set_baseline(metric, Source::History, newest);
@@ -128,10 +148,15 @@ fn judge(metric: &mut Metric, past: &[f64], evidence: Evidence, extra: f64) {
     };
     let is_gross = all_clear(&[level, newest], GROSS.ln()) && all_clear(past, UNHEARD_OF.ln().max(threshold.gap()));
     let is_change = is_gross || stands_out && all_clear(&[level, newest], unusual);
+    // The newest record may be a lucky run, or a gain that this change gives up.
+    let may_undo_gain = [level, metric.value].iter().all(|it| gap(newest, *it) * scale::worse(better) >= convincing);
 
     let (verdict, note) =
         if is_worse && evidence == Evidence::OneRun && (is_change || !follows_step && distance >= unusual) {
             (Verdict::Suspect, Some("one run cannot be told from an outlier; measure again to be sure".to_owned()))
+        } else if may_undo_gain && !(is_change && is_worse) {
+            scale::set_baseline(metric, Source::History, newest);
+            (Verdict::Inconclusive, Some(MAY_UNDO_GAIN.to_owned()))
         } else if is_change {
             (if is_worse { Verdict::Regressed } else { Verdict::Improved }, None)
         } else if distance + RULED_OUT * noise < threshold.gap() {
@@ -147,6 +172,8 @@ fn judge(metric: &mut Metric, past: &[f64], evidence: Evidence, extra: f64) {
 }
 
 const FOLLOWS_STEP: &str = "the newest recorded run had already moved this way";
+const MAY_UNDO_GAIN: &str =
+    "only the newest recorded run was this good; another run of the base, or `compare: paired`, would tell";
 const RUNS_DISAGREE: &str = "not all of its runs show the change; raise `repeat`, or use `compare: paired`";
 
 fn doubt(records: usize, noise: f64, threshold: Threshold) -> String {
@@ -197,6 +224,15 @@ mod tests {
             ("a slowdown on top of a fresh step", &[(1.0, 20), (1.3, 1)], 1.5, [Suspect, Regressed]),
             ("an outlier one run ago", &[(1.0, 20), (1.3, 1)], 1.0, [Unchanged, Unchanged]),
             ("a gross change after an outlier", &[(1.0, 1), (1.5, 1), (1.0, 1)], 2.0, [Suspect, Regressed]),
+            ("a gain two runs ago, undone", &[(1.0, 20), (0.5, 2)], 1.0, [Suspect, Regressed]),
+            ("a gain two runs ago, half undone", &[(1.0, 20), (0.7, 2)], 0.85, [Suspect, Regressed]),
+            ("a gain two runs ago, kept", &[(1.0, 20), (0.5, 2)], 0.5, [Unchanged, Unchanged]),
+            ("a gain one run ago, undone", &[(1.0, 20), (0.5, 1)], 1.0, [Inconclusive, Inconclusive]),
+            ("a gain one run ago, half undone", &[(1.0, 20), (0.5, 1)], 0.75, [Inconclusive, Inconclusive]),
+            ("a gain one run ago, more than undone", &[(1.0, 20), (0.5, 1)], 1.2, [Suspect, Regressed]),
+            ("a fresh step in a short history", &[(1.0, 6), (1.4, 2)], 1.4, [Unchanged, Unchanged]),
+            ("a slowdown on top of that", &[(1.0, 6), (1.4, 2)], 1.6, [Suspect, Regressed]),
+            ("a step after the first record", &[(1.0, 1), (1.4, 4)], 1.6, [Suspect, Regressed]),
             ("zero as ever", &[(0.0, 9)], 0.0, [Unchanged, Unchanged]),
             ("zero no more", &[(0.0, 9)], 2.0, [Suspect, Regressed]),
         ] {
