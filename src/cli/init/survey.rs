@@ -44,12 +44,17 @@ impl Survey {
         let (kind, has_benchmarks, sources, manifests): (_, _, _, &[_]) = if has("Cargo.toml") {
             // `#[bench]` needs a nightly compiler, so only the harnesses that print results on stable count.
             let found = mentions(r"^\s*(criterion|iai|iai-callgrind|gungraun)\s*[=.]|\.criterion\]", &["*Cargo.toml"]);
-            (Kind::Cargo, found, "**/*.rs", &["Cargo.toml", "Cargo.lock"])
+            (Kind::Cargo, found, "**/*.rs", &["**/Cargo.toml", "Cargo.lock"])
         } else if has("go.mod") {
             (Kind::Go, mentions("^func Benchmark", &["*_test.go"]), "**/*.go", &["go.mod", "go.sum"])
         } else if has("pytest.ini") || files.iter().any(is_python_test) || mentions("pytest", &PYTHON_SETTINGS) {
-            let found = mentions(r"def test\w*\((.*[ ,])?benchmark[,:)]", &["*.py"]);
-            (Kind::Pytest, found, "**/*.py", &["pyproject.toml", "setup.cfg", "requirements.txt"])
+            let found = mentions(r"def test\w*\((.*[ ,])?benchmark[,:)]|(^\s+|= )benchmark(\.pedantic)?\(", &["*.py"]);
+            (
+                Kind::Pytest,
+                found,
+                "**/*.py",
+                &["pyproject.toml", "setup.cfg", "requirements.txt", "requirements-dev.txt"],
+            )
         } else {
             (Kind::Other, false, if files.iter().any(|file| file.starts_with("src/")) { "src/**" } else { "**" }, &[])
         };
@@ -62,7 +67,11 @@ impl Survey {
         Ok(Self {
             kind,
             has_benchmarks,
-            watch: [sources].iter().chain(manifests.iter().filter(|name| has(name))).map(|&path| path.into()).collect(),
+            watch: [sources]
+                .iter()
+                .chain(manifests.iter().filter(|name| has(name.trim_start_matches("**/"))))
+                .map(|&path| path.into())
+                .collect(),
             requirements: installs.into_iter().filter_map(|(argument, needed)| needed.then_some(argument)).collect(),
             default_branch: default_branch(git),
         })

@@ -25,13 +25,15 @@ fn the_first_benchmark_fits_the_repository() {
     let criterion =
         [("Cargo.toml", ""), ("Cargo.lock", ""), ("core/Cargo.toml", "[dev-dependencies]\ncriterion = \"0.7\"")];
     let pytest = [("pyproject.toml", "[project]"), ("tests/test_a.py", "def test_a(tmp_path, benchmark):")];
-    let cases: [(&[_], _, &[_]); 8] = [
+    let wrapped = [("requirements-dev.txt", ""), ("test_a.py", "def test_a(\n    benchmark,\n):\n    benchmark(f)")];
+    let cases: [(&[_], _, &[_]); 9] = [
+        (&wrapped, "pytest", &["  - requirements-dev.txt\n"]),
         (
             &criterion,
             "cargo",
-            &["run: cargo bench", "results: auto", "- \"**/*.rs\"\n  - Cargo.toml\n  - Cargo.lock\n"],
+            &["run: cargo bench", "results: auto", "- \"**/*.rs\"\n  - \"**/Cargo.toml\"\n  - Cargo.lock\n"],
         ),
-        (&[("Cargo.toml", "")], "tests", &["run: cargo test", "- Cargo.toml\n\n"]),
+        (&[("Cargo.toml", "")], "tests", &["run: cargo test", "Cargo.toml\"\n\n"]),
         (&[("go.mod", ""), ("a/a_test.go", "func BenchmarkA(b *testing.B) {}")], "go", &["-bench .", "**/*.go"]),
         (&[("go.mod", "")], "tests", &["run: go test -count 1"]),
         (&pytest, "pytest", &["install --quiet -e . pytest-benchmark\n", "format: pytest", "**/*.py"]),
