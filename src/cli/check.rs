@@ -26,13 +26,14 @@ pub struct Args {
 impl Args {
     pub async fn execute(self, context: &Context) -> Result<Exit> {
         let paths = selection::from_root(&context.root, &self.paths)?;
-        let (loaded, _) = plan::read(Tree::Folder(context.root.clone()), &paths, &Overrides::default()).await?;
+        let (loaded, _) = plan::read(Tree::checkout(&context.git), &paths, &Overrides::default()).await?;
         if loaded.benchmarks.is_empty() && paths.is_empty() {
             console::warning("there is no benchmark file yet; `bench-action init` writes a first one");
         }
         // Outside a repository there are no changes to watch.
         if let Ok(files) = context.git.names(&["ls-files", "-z", "--cached", "--others", "--exclude-standard"]) {
-            plan::idle_watches(&loaded, &files).into_iter().for_each(console::warning);
+            let folder = Tree::Folder(context.root.clone());
+            plan::idle_watches(&loaded, &files, |path| folder.link_target(path)).into_iter().for_each(console::warning);
         }
         let files: std::collections::HashSet<_> = loaded.benchmarks.iter().map(|benchmark| &benchmark.config).collect();
         console::print(format!(

@@ -46,7 +46,7 @@ impl Context {
 
     /// The project file, or the defaults where there is none.
     pub fn project(&self) -> Result<Project> {
-        Ok(Project::load(&Tree::Folder(self.root.clone()))?)
+        Ok(Project::load(&Tree::checkout(&self.git))?)
     }
 }
 

@@ -156,7 +156,7 @@ mod with_aws {
     /// What a clean-up needs. A broken project file or token is reported, and keeps no machine running.
     fn come_what_may(context: &Context, run: &Actions, regions: &[Region]) -> Result<(Fleet, Whereabouts, Outcome)> {
         let (mut outcome, mut mistakes) = (Outcome::default(), Mistakes::default());
-        let project = Project::read(&Tree::Folder(context.root.clone()), &mut mistakes);
+        let project = Project::read(&Tree::checkout(&context.git), &mut mistakes);
         let is_whole = outcome.keep(mistakes.or(()).map_err(Into::into)).is_some();
         let settings: Vec<_> = project.runners.values().filter_map(|runner| runner.ec2.as_ref()).collect();
         if settings.is_empty() && regions.is_empty() {

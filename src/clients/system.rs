@@ -8,3 +8,13 @@ pub fn host_name() -> String {
 pub fn peak_bytes(max_rss: libc::c_long) -> u64 {
     max_rss as u64 * if cfg!(target_os = "macos") { 1 } else { 1024 }
 }
+
+/// Whether this process was started to outlive its terminal, as by `nohup`.
+#[allow(unsafe_code, reason = "no safe wrapper reads a signal's action without setting it")]
+pub fn ignores_hangup() -> bool {
+    // SAFETY: `sigaction` is plain numbers, for which zero is valid.
+    let mut action: libc::sigaction = unsafe { std::mem::zeroed() };
+    // SAFETY: with no new action, it only writes the current one to a live local.
+    unsafe { libc::sigaction(libc::SIGHUP, std::ptr::null(), &mut action) };
+    action.sa_sigaction == libc::SIG_IGN
+}

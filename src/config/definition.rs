@@ -184,6 +184,9 @@ impl Definition {
                 Some("name an image, or remove `container` to run on the host"),
             );
         }
+        if !self.watch.is_empty() && self.watch.iter().all(Pattern::excludes) {
+            wrong(&["watch"], "`watch` only excludes, so it covers nothing", Some("put `\"**\"` first"));
+        }
         for (index, _) in self.shared.iter().enumerate().filter(|(_, path)| path.contains('*')) {
             wrong(&["shared", &index.to_string()], "`shared` takes paths, not globs", Some("name the folder"));
         }

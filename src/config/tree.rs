@@ -1,6 +1,7 @@
 //! The files of one revision: a folder on disk, or a commit that need not be checked out.
 
 use std::{
+    collections::BTreeSet,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -22,11 +23,26 @@ pub const LARGEST_FILE: u64 = 1 << 20;
 pub enum Tree {
     Folder(PathBuf),
     Commit(Box<Objects>),
+    /// A folder, and its commit for the files that it leaves out.
+    Sparse {
+        folder: Box<Self>,
+        commit: Box<Self>,
+        left_out: BTreeSet<String>,
+    },
     /// A revision, and files from elsewhere.
     With(Box<Self>, Fetched),
 }
 
 impl Tree {
+    /// What is checked out. A file that a sparse checkout leaves out is still a benchmark, or still the project's.
+    pub fn checkout(git: &Git) -> Self {
+        let (folder, left_out) = (Self::Folder(git.folder().to_owned()), git.left_out());
+        match (!left_out.is_empty()).then(|| Self::commit(git, "HEAD")) {
+            Some(Ok(commit)) => Self::Sparse { folder: folder.into(), commit: commit.into(), left_out },
+            _ => folder,
+        }
+    }
+
     pub fn commit(git: &Git, commit: &str) -> Result<Self> {
         Ok(Self::Commit(Box::new(Objects::open(git, commit)?)))
     }
@@ -40,6 +56,10 @@ impl Tree {
         match self {
             Self::Folder(root) => files::below(root, Path::new(prefix), |_| true),
             Self::Commit(objects) => objects.list(prefix),
+            Self::Sparse { folder, left_out, .. } => {
+                let absent = left_out.iter().filter(|path| Path::new(path).starts_with(prefix)).cloned();
+                Ok(Vec::from_iter(folder.list(prefix)?.into_iter().chain(absent).collect::<BTreeSet<_>>()))
+            }
             Self::With(_, fetched) if fetched.get(prefix).is_some() => Ok(vec![prefix.to_owned()]),
             Self::With(tree, _) => tree.list(prefix),
         }
@@ -49,6 +69,7 @@ impl Tree {
         match self {
             Self::Folder(root) => root.join(path).symlink_metadata().is_ok(),
             Self::Commit(objects) => objects.contains(path),
+            Self::Sparse { folder, left_out, .. } => left_out.contains(path) || folder.contains(path),
             Self::With(tree, fetched) => fetched.get(path).is_some() || tree.contains(path),
         }
     }
@@ -58,7 +79,7 @@ impl Tree {
         let root = match self {
             Self::Folder(root) => root,
             Self::Commit(objects) => return objects.link_target(path),
-            Self::With(tree, _) => return tree.link_target(path),
+            Self::Sparse { folder: tree, .. } | Self::With(tree, _) => return tree.link_target(path),
         };
         Path::new(path)
             .ancestors()
@@ -78,7 +99,7 @@ impl Tree {
     /// Says which files are about to be read. If that fails, reading each will say why.
     pub fn read_ahead(&self, paths: &[String]) {
         match self {
-            Self::Folder(_) => {}
+            Self::Folder(_) | Self::Sparse { .. } => {}
             Self::Commit(objects) => _ = objects.read_ahead(paths, LARGEST_FILE),
             Self::With(tree, _) => tree.read_ahead(paths),
         }
@@ -90,6 +111,9 @@ impl Tree {
             Self::Folder(root) => files::inside(root, Path::new(path))
                 .and_then(|full| files::read_limited(&full, LARGEST_FILE).map_err(|error| anyhow!(error))),
             Self::Commit(objects) => objects.read(path, LARGEST_FILE),
+            Self::Sparse { folder, commit, left_out } => {
+                return if left_out.contains(path) { commit } else { folder }.source(path, asked_at);
+            }
             Self::With(tree, fetched) => {
                 return fetched.get(path).cloned().map_or_else(|| tree.source(path, asked_at), Ok);
             }

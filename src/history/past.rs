@@ -55,6 +55,12 @@ impl Past {
         self.judge(metrics, |metrics, past| rules.confirm(metrics, past));
     }
 
+    /// A warning if `metrics` lack one that gated in the newest run. Imported names may differ, and do not count.
+    pub fn lost_metrics(&self, metrics: &[Metric]) -> Option<String> {
+        let Self::Runs(records) = self else { return None };
+        judge::lost_metrics(&records.last().filter(|newest| !newest.is_imported())?.result.metrics, metrics)
+    }
+
     /// Gives metrics that were judged some other way their recorded values to show.
     pub fn add_trends(&self, metrics: &mut [Metric]) {
         let all = self.series_for(metrics);

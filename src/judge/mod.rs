@@ -15,7 +15,7 @@ pub use betting::{Duel, MOST_PAIRS};
 pub use paired::Pairs;
 pub use recorded::{RECORDS_USED, noise, set_trend};
 pub use rules::{Rule, Rules};
-pub use runs::{Key, incomparable, mark_new, merge, overall};
+pub use runs::{Key, incomparable, lost_metrics, mark_new, merge, overall};
 pub use scale::change;
 pub use steps::{Step, steps};
 pub use threshold::Threshold;

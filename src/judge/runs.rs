@@ -1,13 +1,13 @@
 //! Whole measurements: joining repeated ones, and the verdicts that need no statistics.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use indexmap::IndexMap;
 
 use super::{scale, threshold::Threshold};
 use crate::model::{
     metric::{Better, Metric, Source, median},
-    vars,
+    text, vars,
     verdict::Verdict,
 };
 
@@ -72,6 +72,21 @@ pub fn incomparable(base: &[Metric], head: &mut [Metric], why: &str) {
         (metric.change, metric.interval) = (None, None);
         conclude(metric, Verdict::Incomparable, Some(why.to_owned()));
     }
+}
+
+/// A warning if the head no longer reports a metric that gated on the base, since nothing else would show it.
+pub fn lost_metrics(base: &[Metric], head: &[Metric]) -> Option<String> {
+    const SHOWN: usize = 10;
+    let kept: HashSet<_> = head.iter().map(Metric::title).collect();
+    let lost: Vec<_> =
+        base.iter().filter(|metric| metric.gate).map(Metric::title).filter(|title| !kept.contains(title)).collect();
+    (!lost.is_empty()).then(|| {
+        format!(
+            "the head no longer reports {} of the base: {}",
+            text::count(lost.len(), "metric"),
+            text::quoted_list(lost.iter().take(SHOWN))
+        )
+    })
 }
 
 /// Gives a comparison's verdict, which never hides a missed bound.

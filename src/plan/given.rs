@@ -38,7 +38,7 @@ pub async fn of_entry(
         }
     };
     let admission = gate::admit(git, actions, token).await?;
-    let (loaded, _) = read(Tree::Folder(git.folder().to_owned()), &details.configs, &details.overrides).await?;
+    let (loaded, _) = read(Tree::checkout(git), &details.configs, &details.overrides).await?;
     let mut by_id: HashMap<_, _> =
         loaded.benchmarks.into_iter().map(|benchmark| (benchmark.id.clone(), benchmark)).collect();
     let mut plan = Plan {
@@ -76,7 +76,7 @@ pub fn of_output(
     name: Option<&str>,
     default_name: &str,
 ) -> Result<Planning> {
-    let tree = Tree::Folder(git.folder().to_owned());
+    let tree = Tree::checkout(git);
     let (project, mut benchmark) = if request.paths.is_empty() {
         let project = Project::load(&tree)?;
         let runner_name = request.overrides.runner.as_deref().unwrap_or(runner::DEFAULT).to_owned();

@@ -82,7 +82,7 @@ pub async fn make(
     let head = revisions.head(request.head.as_deref())?;
     let tree = match &head.commit {
         Some(commit) if head.is_a_commit => Tree::commit(git, commit)?,
-        _ => Tree::Folder(git.folder().to_owned()),
+        _ => Tree::checkout(git),
     };
     let (loaded, fetched) = read(tree, &request.paths, &request.overrides).await?;
     check_request(request, &loaded)?;

@@ -119,18 +119,24 @@ impl<'a> Change<'a> {
     }
 }
 
-/// A warning for each `watch` that covers none of the repository's `files`, and so is probably misspelled.
-pub fn idle_watches(loaded: &Loaded, files: &[String]) -> IndexSet<String> {
+/// A warning for each `watch` that covers none of the repository's `files`, and so will never select anything.
+pub fn idle_watches(
+    loaded: &Loaded,
+    files: &[String],
+    link_target: impl Fn(&str) -> Option<String>,
+) -> IndexSet<String> {
     let of_benchmarks = loaded.benchmarks.iter().map(|it| (it.config.as_str(), &it.definition.watch));
     let lists = of_benchmarks.chain([("the project file", &loaded.project.watch)]);
     let watches = lists.flat_map(|(owner, patterns)| patterns.iter().map(move |pattern| (owner, pattern)));
-    let mut everything = Change::new(files);
-    watches
-        .filter(|(_, pattern)| !pattern.excludes() && everything.watched_by(slice::from_ref(pattern)).is_none())
-        .map(|(owner, pattern)| {
-            format!("{owner} watches `{pattern}`, which matches no file from the repository's root")
-        })
-        .collect()
+    let (mut everything, mut warnings) = (Change::new(files), IndexSet::new());
+    for (owner, pattern) in watches.filter(|(_, pattern)| !pattern.excludes()) {
+        if let Some(target) = link_target(pattern.prefix()) {
+            warnings.insert(format!("{owner} watches `{pattern}` through a link, but git sees changes in `{target}`"));
+        } else if everything.watched_by(slice::from_ref(pattern)).is_none() {
+            warnings.insert(format!("{owner} watches `{pattern}`, which matches no file from the repository's root"));
+        }
+    }
+    warnings
 }
 
 fn is_code(path: &str) -> bool {

@@ -30,7 +30,7 @@ impl BaseCheckout {
 
     /// The base's counterpart of `head`, or `None` if it is new.
     pub fn definition_of(&self, head: &Benchmark, overrides: &Overrides) -> Result<Option<Benchmark>> {
-        let tree = Tree::Folder(self.root.clone());
+        let tree = Tree::checkout(&Git::new(&self.root));
         let overrides = Overrides { image: None, ..overrides.clone() };
         if tree.contains(&head.config) {
             let (loaded, mistakes) = load::load_what_is_sound(&tree, std::slice::from_ref(&head.config), &overrides);

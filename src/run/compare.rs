@@ -1,14 +1,14 @@
 //! Measures one benchmark as often as its verdict takes: in pairs with the base, or against history.
 
-use std::{collections::HashSet, time::Instant};
+use std::time::Instant;
 
 use anyhow::{Result, anyhow};
 
 use super::{
+    apart,
     failure::{Failure, Outcome},
     job::Job,
     question::Question,
-    shared,
     side::{Side, Which},
 };
 use crate::{
@@ -97,10 +97,9 @@ fn counterpart(job: &Job<'_>, head: &Benchmark) -> Result<Counterpart> {
         return Ok(Counterpart::Unavailable);
     };
     let base = base.map_err(|why| anyhow!("{why}"))?;
-    // Before the head's `setup`, so that nothing that it builds reaches the base.
-    head.definition.shared.iter().try_for_each(|path| shared::copy(&job.root, &base.root, path))?;
     Ok(match base.definition_of(head, &job.planning.plan.overrides)? {
         Some(mut benchmark) => {
+            apart::in_definition(&mut benchmark);
             job.allocation.map(|allocation| allocation.fit(&mut benchmark)).transpose()?;
             Counterpart::Present(Box::new(benchmark), base.root.clone())
         }
@@ -212,7 +211,7 @@ impl Comparison<'_, '_> {
             }
             let (base_run, head_run) = (base_run.concat(), head_run.take().unwrap_or_default());
             if pairs.count() == 0 {
-                self.result.warnings.extend(lost_metrics(&base_run, &head_run));
+                self.result.warnings.extend(judge::lost_metrics(&base_run, &head_run));
             }
             pairs.push(&base_run, &head_run);
             let done = pairs.count() as u32;
@@ -241,21 +240,6 @@ impl Comparison<'_, '_> {
         self.job.ask(Question::Confirm, &self.head.rules, &mut metrics, self.result).await;
         Ok(metrics)
     }
-}
-
-/// A warning if the head no longer reports a metric that gated on the base, since nothing else would show it.
-fn lost_metrics(base: &[Metric], head: &[Metric]) -> Option<String> {
-    const SHOWN: usize = 10;
-    let kept: HashSet<_> = head.iter().map(Metric::title).collect();
-    let lost: Vec<_> =
-        base.iter().filter(|metric| metric.gate).map(Metric::title).filter(|title| !kept.contains(title)).collect();
-    (!lost.is_empty()).then(|| {
-        format!(
-            "the head no longer reports {} of the base: {}",
-            text::count(lost.len(), "metric"),
-            text::quoted_list(lost.iter().take(SHOWN))
-        )
-    })
 }
 
 /// Turns a failure of the base into a warning, unless the whole run was cancelled.

@@ -1,9 +1,6 @@
 //! The variables that a benchmark's scripts get. Keeping credentials from them is hygiene, not a sandbox.
 
-use std::{
-    ffi::OsString,
-    path::{Path, PathBuf},
-};
+use std::ffi::OsString;
 
 use anyhow::{Context, Result};
 
@@ -77,33 +74,4 @@ pub fn secrets(names: &[EnvName]) -> Result<Variables> {
         Ok((name.to_string(), value))
     };
     names.iter().map(value_of).collect()
-}
-
-/// What keeps the base, on the host, from building into the head's folders. `own` is a folder for it alone.
-pub fn apart_from_head(root: &Path, own: &Path) -> Variables {
-    let home = std::env::home_dir().unwrap_or_default();
-    let folder = |name: &str, default: PathBuf| actions::variable(name).map_or(default, PathBuf::from);
-    let cargo_config = ["config.toml", "config"]
-        .map(|name| std::fs::read_to_string(folder("CARGO_HOME", home.join(".cargo")).join(name)).unwrap_or_default())
-        .concat();
-    // Cargo's defaults are inside the checkout, and scripts may count on them, so only a shared folder is replaced.
-    let is_shared = |variables: &[&str], key: &str| match variables.iter().find_map(|name| actions::variable(name)) {
-        Some(path) => Path::new(&path).is_absolute(),
-        None => cargo_config.lines().any(|line| line.trim_start().trim_start_matches("build.").starts_with(key)),
-    };
-    let variables = [
-        (
-            "CARGO_TARGET_DIR",
-            is_shared(&["CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR"], "target-dir").then(|| root.join("target")),
-        ),
-        ("CARGO_BUILD_BUILD_DIR", is_shared(&["CARGO_BUILD_BUILD_DIR"], "build-dir").then(|| root.join("target"))),
-        ("XDG_CACHE_HOME", Some(own.join("cache"))),
-        // Downloaded models are the same on both sides, and too large to fetch twice.
-        ("HF_HOME", Some(folder("HF_HOME", folder("XDG_CACHE_HOME", home.join(".cache")).join("huggingface")))),
-        ("GITHUB_WORKSPACE", actions::variable("GITHUB_WORKSPACE").map(|_| root.to_owned())),
-    ];
-    variables
-        .into_iter()
-        .filter_map(|(name, path)| Some((name.to_owned(), path?.to_string_lossy().into_owned())))
-        .collect()
 }

@@ -6,7 +6,10 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use super::host::processes;
-use crate::{clients::console, model::error::Exit};
+use crate::{
+    clients::{console, system},
+    model::error::Exit,
+};
 
 /// What a process gets between being asked to end and being killed.
 pub const GRACE: Duration = Duration::from_millis(1500);
@@ -20,10 +23,9 @@ const LAST_MOMENT: Duration = Duration::from_millis(7000);
 /// A token that SIGINT, SIGTERM, SIGHUP or SIGQUIT cancels.
 pub fn listen() -> CancellationToken {
     let stop = CancellationToken::new();
-    for mut signals in [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup(), SignalKind::quit()]
-        .into_iter()
-        .filter_map(|kind| signal(kind).ok())
-    {
+    let hangup = (!system::ignores_hangup()).then(SignalKind::hangup);
+    let kinds = [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::quit()].into_iter().chain(hangup);
+    for mut signals in kinds.filter_map(|kind| signal(kind).ok()) {
         let stop = stop.clone();
         tokio::spawn(async move {
             signals.recv().await;

@@ -10,13 +10,16 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 
-use super::{base::BaseCheckout, environment::Inherited, interrupt, scratch::Scratch, slurm::inside::Allocation};
+use super::{
+    base::BaseCheckout, environment::Inherited, interrupt, scratch::Scratch, shared, slurm::inside::Allocation,
+};
 use crate::{
     clients::{
         actions::{self, Actions},
         docker::Engine,
         git::Git,
     },
+    config::benchmark::Benchmark,
     history::{Past, Store},
     model::{plan::Entry, result::BenchResult, text},
     plan::Planning,
@@ -107,9 +110,16 @@ impl<'a> Job<'a> {
     /// The base's checkout, made on first use. `None` without a base.
     pub fn base(&self) -> Option<Result<&BaseCheckout, &String>> {
         let commit = self.planning.plan.base.as_ref()?;
-        let check_out = || {
-            BaseCheckout::make(self.git, commit, self.scratch.path().join("base")).map_err(|error| format!("{error:#}"))
+        let check_out = || -> Result<_> {
+            let base = BaseCheckout::make(self.git, commit, self.scratch.path().join("base"))?;
+            shared::copy(&self.git.at(&self.root), &base.root, self.paired_here())?;
+            Ok(base)
         };
-        Some(self.base.get_or_init(check_out).as_ref())
+        Some(self.base.get_or_init(|| check_out().map_err(|error| format!("{error:#}"))).as_ref())
+    }
+
+    /// The benchmarks that may need [`Self::base`]. A Slurm job has a base of its own.
+    pub fn paired_here(&self) -> impl Iterator<Item = &Benchmark> {
+        self.planning.benchmarks.iter().filter(|it| it.definition.may_pair() && it.definition.slurm.is_none())
     }
 }

@@ -1,5 +1,6 @@
 //! One lifecycle over the executors: from a plan's benchmarks to a results folder.
 
+mod apart;
 mod base;
 pub mod cancel;
 mod compare;
@@ -140,6 +141,10 @@ async fn run_one<'a>(
         preflight::prepare(job, &benchmark.runner, &job.output.join(&benchmark.id).join("runner.log")).await?;
         prepared.insert(&benchmark.runner_name);
     }
+    // Before any benchmark's `setup`, so that nothing that the head builds is shared with the base.
+    if job.paired_here().any(|benchmark| !benchmark.definition.shared.is_empty()) {
+        job.base();
+    }
     if let Some(settings) = &benchmark.definition.slurm {
         return slurm::run(job, benchmark, settings, result).await;
     }
@@ -170,6 +175,7 @@ pub fn existing_output(request: Request<'_>, output: &[u8], reading: &Reading) -
             let is_compared = benchmark.definition.compare != Compare::None && job.has_history_at_hand();
             if let Some(past) = is_compared.then(|| job.past(&mut result)).flatten() {
                 past.screen(&rules, &mut metrics);
+                result.warnings.extend(past.lost_metrics(&metrics));
             }
             compare::conclude(&rules, metrics, &mut result);
         } else {
@@ -192,15 +198,12 @@ impl<'a> Job<'a> {
         let elsewhere = plan.head.as_ref().filter(|head| !planning.benchmarks.is_empty() && is_elsewhere(head));
         let root = if elsewhere.is_some() { scratch.path().join("head") } else { git.folder().canonicalize()? };
         elsewhere.map(|head| git.check_out_beside(head, &root)).transpose()?;
-        let definitions = || planning.benchmarks.iter().map(|benchmark| &benchmark.definition);
-        if elsewhere.is_some() {
-            definitions()
-                .flat_map(|definition| &definition.shared)
-                .try_for_each(|path| shared::copy(git.folder(), &root, path))?;
-        }
+        elsewhere.map(|_| shared::copy(git, &root, &planning.benchmarks)).transpose()?;
         // From the start, since a script on the host can print a secret that only a later benchmark names.
-        definitions()
-            .flat_map(|definition| &definition.secrets)
+        planning
+            .benchmarks
+            .iter()
+            .flat_map(|benchmark| &benchmark.definition.secrets)
             .filter_map(|name| actions::variable(name))
             .for_each(|secret| console::mask_here(&secret));
         let own_branch = || plan::own_branch(git, actions);

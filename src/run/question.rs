@@ -35,6 +35,7 @@ impl Job<'_> {
             Question::Screen { base_failed } => {
                 let past = self.past(result).filter(|past| !(base_failed && matches!(past, Past::Nothing)));
                 past.iter().for_each(|past| past.screen(rules, metrics));
+                result.warnings.extend(past.as_ref().and_then(|past| past.lost_metrics(metrics)));
                 *screened = past;
             }
             Question::Confirm => screened.iter().for_each(|past| past.confirm(rules, metrics)),

@@ -14,7 +14,7 @@ clock() {
 
 clock
 start=$now
-"$@"
+BENCH_RUN=$$-$start "$@"
 code=$?
 clock
 {
@@ -24,4 +24,11 @@ clock
 # What it left in the background would disturb the next run.
 trap '' TERM
 kill -TERM -$$ 2>/dev/null
+# One that left the process group still has the mark. Not every grep sees past a NUL.
+for process in /proc/[0-9]*; do
+    while IFS= read -r text || [ -n "$text" ]; do
+        case $text in *"BENCH_RUN=$$-$start"*) kill -KILL "${process#/proc/}" ;; esac
+        text=
+    done <"$process/environ"
+done 2>/dev/null
 exit "$code"

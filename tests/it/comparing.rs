@@ -4,7 +4,11 @@ use serde_json::{Value, json};
 
 use crate::{
     running::metric,
-    support::{Exits, Repo, repo::pull_request},
+    support::{
+        Exits, Repo,
+        repo::pull_request,
+        rig::{self, BUSYBOX_IMAGE},
+    },
 };
 
 /// Reports the number in the file `cost` as a time, so that no verdict here depends on the machine's load.
@@ -141,6 +145,50 @@ fn the_two_sides_never_share_a_build_but_do_share_data() {
         head[0] != base[0] && head[1] != base[1] && head[2..] == ["corpus", "1"] && base[2..] == head[2..],
         "{setups}"
     );
+}
+
+#[test]
+fn the_base_gets_neither_what_an_earlier_benchmark_built_nor_what_the_change_adds() {
+    let cached = "shared: [data]\nsetup: test -e data/built || cp cost data/built; cat data/added 2>/dev/null || true";
+    let file = |keys: &str| format!("{}{cached}\n{keys}", COSTED.replace("cat cost", "cat data/built"));
+    for first in ["compare: none", "name: fresh"] {
+        let repo = Repo::with(&[("benchmarks/a.yaml", &file("")), ("cost", "100")]);
+        on_a_branch(&repo, &[("benchmarks/0.yaml", &file(first)), ("cost", "200"), ("data/added", "tracked\n")]);
+        repo.write("data/input", "");
+        assert_eq!(metric(&judged(&repo, 1), "cost")["change"], 1.0, "{first}");
+        assert_eq!(
+            [repo.read("bench-results/a/setup.log"), repo.read("bench-results/a/base/setup.log")],
+            ["tracked\n", ""]
+        );
+    }
+}
+
+#[test]
+fn a_build_folder_that_the_file_names_is_each_sides_own() {
+    let outside = tempfile::tempdir().unwrap();
+    let outside = outside.path().display();
+    let mut cases = ["CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "XDG_CACHE_HOME"]
+        .map(|name| (name, format!("env: {{{name}: {outside}}}")))
+        .to_vec();
+    if rig::has("docker") {
+        let container = format!("image: '{BUSYBOX_IMAGE}', env: {{CARGO_TARGET_DIR: /t}}, mounts: '{outside}:/t'");
+        cases.push(("CARGO_TARGET_DIR", format!("container: {{{container}}}")));
+    }
+    for (name, keys) in cases {
+        let file = COSTED.replace("cat cost", &format!("cat ${name}/built"));
+        let setup = format!("setup: mkdir -p ${name}; cp cost ${name}/built; chmod -R a+rwX ${name} || true");
+        let file = format!("{file}metrics: {{cost: {{exact: true}}}}\n{keys}\n{setup}");
+        let repo = Repo::with(&[("benchmarks/a.yaml", &file), ("cost", "100")]);
+        repo.write("cost", "200");
+        assert_eq!(metric(&judged(&repo, 1), "cost")["change"], 1.0, "{keys}");
+    }
+}
+
+#[test]
+fn a_rule_that_the_change_adds_for_time_has_the_base_timed_too() {
+    let repo = costed("");
+    on_a_branch(&repo, &[("benchmarks/a.yaml", &format!("{COSTED}metrics: {{time: {{gate: false}}}}"))]);
+    assert_eq!(metric(&judged(&repo, 0), "time")["baseline"]["from"], "paired");
 }
 
 #[test]
@@ -291,6 +339,13 @@ fn what_could_make_a_verdict_hollow_is_a_warning() {
         ("benchmarks/a.yaml", "run: cat out\nresults: json\nmetrics: {'*': {better: lower, gate: true}}"),
         ("out", r#"{"kept": 1, "gone": 2}"#),
     ]);
+    repo.write("out", r#"{"kept": 1}"#);
+    assert!(warning(&repo).contains("`gone`"));
+    repo.commit(&[
+        ("benchmarks/a.yaml", &format!("{}\ncompare: history", repo.read("benchmarks/a.yaml"))),
+        ("out", r#"{"kept": 1, "gone": 2}"#),
+    ]);
+    repo.bench(&["ci", "--record", "history"]).exits(0);
     repo.write("out", r#"{"kept": 1}"#);
     assert!(warning(&repo).contains("`gone`"));
 }

@@ -156,16 +156,34 @@ fn an_engine_that_is_not_there_fails_the_benchmark_and_is_blamed() {
 }
 
 #[test]
-fn a_cache_outlives_the_job() {
+fn what_setup_leaves_may_go_on_printing_and_what_run_leaves_is_ended() {
+    if !rig::has("docker") {
+        return;
+    }
+    let scripts =
+        "setup: echo set up; (while :; do echo tick; echo tock >&2; echo >> /ticks; sleep 0.1; done) & echo $! > /kept
+repeat: 2
+run: |
+  while [ $(wc -l < /ticks) -lt 50 ]; do kill -0 $(cat /kept); sleep 0.1; done
+  if [ -e /left ]; then while grep -qs '(sleep) S' /proc/$(cat /left)/stat; do sleep 0.1; done; fi
+  rm -f /left; setsid sh -c 'echo $$ > /left; exec sleep 600' >/dev/null 2>&1 &
+  until [ -s /left ]; do sleep 0.1; done";
+    for image in [DEBIAN_IMAGE, BUSYBOX_IMAGE] {
+        one(&format!("container: {image}\ntimeout: 2m\n{scripts}")).bench(&["run"]).exits(0).says("set up");
+    }
+}
+
+#[test]
+fn a_cache_outlives_the_job_and_any_user_can_write_to_it_and_to_a_new_mount() {
     if !rig::has("docker") {
         return;
     }
     let repo = one(&format!(
-        "container: {{image: '{BUSYBOX_IMAGE}', caches: [/cache]}}\nrun: echo >> /cache/runs; cp /cache/runs seen; grep -o 'bench-cache-[0-9a-f]*' /proc/self/mountinfo > volume"
+        "container: {{image: '{BUSYBOX_IMAGE}', user: 1000, caches: [/cache], mounts: 'out:/out'}}\nrun: echo >> /cache/runs; cp /cache/runs /out/seen; grep -o 'bench-cache-[0-9a-f]*' /proc/self/mountinfo > /out/volume"
     ));
     (0..2).for_each(|_| drop(repo.bench(&["run"]).exits(0)));
-    repo.program("docker").args(["volume", "rm", repo.read("volume").trim()]).exits(0);
-    assert_eq!(repo.read("seen"), "\n\n");
+    repo.program("docker").args(["volume", "rm", repo.read("out/volume").trim()]).exits(0);
+    assert_eq!(repo.read("out/seen"), "\n\n");
 }
 
 #[test]
@@ -196,7 +214,9 @@ fn what_root_wrote_in_the_container_goes_back_to_the_user() {
     if !rig::has("docker") {
         return;
     }
-    let repo = one(&format!("container: {BUSYBOX_IMAGE}\nrun: mkdir built; touch built/file $BENCH_OUTPUT/file"));
+    let repo = one(&format!(
+        "container: {BUSYBOX_IMAGE}\nresults: {{format: json, file: file}}\nrepeat: 2\nrun: mkdir -p built; touch built/file; umask 77; echo '{{\"a\":1}}' > $BENCH_OUTPUT/file"
+    ));
     let copy = repo.beside("bench-action");
     std::fs::copy(BINARY, &copy).unwrap();
     let mut run = repo.program(copy);

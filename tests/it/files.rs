@@ -110,6 +110,7 @@ fn habits_from_other_files_get_a_way_out() {
         ("run: x\nenv:\n  A:1", "ordinary space"),
         ("run: x\nruns-on: gpu", "did you mean `runner`?"),
         ("run: x\ncontainer: {image: x, volumes: []}", "did you mean `mounts`?"),
+        ("run: x\nwatch: '!docs/**'", "only excludes"),
         ("run: x\nshared: [data/*]", "not globs"),
     ] {
         refusal(&[("benchmarks/a.yaml", text)]).says(help);
@@ -136,6 +137,8 @@ fn check_points_out_a_watch_that_matches_nothing() {
         warnings,
         "warning: benchmarks/a.yaml watches `scr/**`, which matches no file from the repository's root\n"
     );
+    symlink("src", repo.root.join("scr")).unwrap();
+    repo.bench(&["check"]).exits(0).says("through a link, but git sees changes in `src`");
 }
 
 #[test]

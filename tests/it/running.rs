@@ -4,7 +4,7 @@ use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
 use crate::support::{
-    Exits, Repo,
+    BINARY, Exits, Repo,
     process::{Background, alive},
     rig,
 };
@@ -209,6 +209,17 @@ fn a_signal_ends_the_whole_tree_and_every_benchmark_still_has_a_result() {
         assert_eq!([&repo.result("a")["status"], &repo.result("b")["status"]], ["cancelled"; 2]);
         assert_eq!(alive(&repo.read("pids-a")), 0);
         assert!(repo.root.join("torn-down").exists() && !repo.root.join("b-ran").exists());
+    }
+}
+
+#[test]
+fn a_hangup_cancels_a_run_unless_it_is_under_nohup() {
+    let repo = one("run: kill -HUP $PPID; sleep $PAUSE");
+    repo.program("nohup").args([BINARY, "run"]).env("PAUSE", "1").exits(0);
+    // The tests may be under `nohup` themselves, and only GNU's `env` can undo that.
+    if cfg!(target_os = "linux") {
+        repo.program("env").args(["--default-signal=HUP", BINARY, "run"]).env("PAUSE", "600").exits(1);
+        assert_eq!(repo.result("a")["status"], "cancelled");
     }
 }
 

@@ -222,6 +222,30 @@ fn locally_the_head_is_the_working_tree() {
 }
 
 #[test]
+fn a_file_that_was_only_touched_has_not_changed() {
+    let repo = Repo::with(&[("benchmarks/a.yaml", "run: x\nwatch: data"), ("data", "\0binary")]);
+    repo.program("touch").args(["-t", "200001010000", "data"]).exits(0);
+    assert!(names(&repo.bench(&["plan", "--json", "--base", "main"]).exits(0).json()).is_empty());
+}
+
+#[test]
+fn a_sparse_checkout_has_the_benchmarks_and_the_project_file_that_it_leaves_out() {
+    let repo = Repo::with(&[
+        (".github/bench.yaml", "watch: [src]"),
+        (
+            "benchmarks/a.yaml",
+            "run: cat src/size\nresults: json\nmetrics: {size: {exact: true, better: lower, gate: true}}",
+        ),
+        ("src/size", r#"{"size": 1}"#),
+    ]);
+    repo.commit(&[("src/size", r#"{"size": 2}"#)]);
+    repo.git(&["sparse-checkout", "set", "src"]);
+    assert!(!repo.root.join("benchmarks").exists() && !repo.root.join(".github").exists());
+    repo.bench(&["run", "--base", "HEAD~1"]).exits(1);
+    assert_eq!(repo.result("a")["verdict"], "regressed");
+}
+
+#[test]
 fn a_named_head_is_its_commit_whatever_the_working_tree_holds() {
     let repo = origin();
     repo.write("benchmarks/untracked.yaml", "run: new");

@@ -27,6 +27,8 @@ pub struct Image {
     pub id: String,
     /// `repository@sha256:…`: the registry's digest where it has one, and else the id.
     pub pinned: String,
+    /// Whom it runs as; empty for root.
+    pub user: String,
 }
 
 /// `image` without its tag or digest.
@@ -50,7 +52,7 @@ impl Engine {
             Some(digest) => digest,
             None => format!("{repository}@{id}"),
         };
-        Ok(Some(Image { id, pinned }))
+        Ok(Some(Image { id, pinned, user: found.config.and_then(|config| config.user).unwrap_or_default() }))
     }
 
     /// Pulls with the given or stored login, and logs how far it has come.

@@ -46,6 +46,9 @@ impl Git {
     fn borrow_objects(&self, commit: &str, folder: &Path) -> Result<()> {
         let init = ["init", "--quiet", "--template=", "--object-format=sha256"];
         self.at(folder).run(if commit.len() == 64 { &init } else { &init[..3] })?;
+        if self.is_sparse() {
+            self.at(folder).run(&["config", "core.sparseCheckout", "true"])?;
+        }
         let (theirs, own) = (self.folder().join(self.run(&["rev-parse", "--git-common-dir"])?), folder.join(".git"));
         fs::write(own.join("objects/info/alternates"), theirs.join("objects").as_os_str().as_encoded_bytes())?;
         if theirs.join("shallow").exists() {

@@ -1,6 +1,6 @@
 //! Finds commits and what changed between them, fetching only what a shallow checkout lacks.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use anyhow::{Context, Result};
 
@@ -94,13 +94,26 @@ impl Git {
 
     /// The paths that differ between `base` and `head`, or the working tree. A rename gives both names.
     pub fn changed(&self, base: &str, head: Option<&str>) -> Result<Vec<String>> {
-        if let Some(head) = head {
-            return self.names(&["diff-tree", "-r", "-z", "--name-only", "--no-renames", base, head]);
+        let mut paths =
+            self.names(&["diff-tree", "-r", "-z", "--name-only", "--no-renames", base, head.unwrap_or("HEAD")])?;
+        if head.is_none() {
+            // Unlike `diff`, this compares contents without refreshing the user's index.
+            let edits = self.names(&["status", "--porcelain", "-z", "--no-renames", "--untracked-files=all"])?;
+            paths.extend(edits.iter().filter_map(|line| line.get(3..)).map(str::to_owned));
+            paths.sort();
+            paths.dedup();
         }
-        // Unlike `--name-only`, this compares contents without refreshing the user's index.
-        let counts = self.names(&["diff-index", "-z", "--numstat", "--no-renames", base])?;
-        let tracked = counts.iter().filter_map(|line| line.splitn(3, '\t').nth(2)).map(str::to_owned);
-        Ok(tracked.chain(self.names(&["ls-files", "-z", "--others", "--exclude-standard"])?).collect())
+        Ok(paths)
+    }
+
+    /// The tracked files that a sparse checkout leaves out.
+    pub fn left_out(&self) -> BTreeSet<String> {
+        let files = self.is_sparse().then(|| self.names(&["ls-files", "-z", "-t"]).ok()).flatten();
+        files.iter().flatten().filter_map(|line| line.strip_prefix("S ")).map(str::to_owned).collect()
+    }
+
+    pub(super) fn is_sparse(&self) -> bool {
+        self.run(&["config", "--type=bool", "core.sparseCheckout"]).is_ok_and(|answer| answer == "true")
     }
 
     /// Whether tracked files differ from the commit that is checked out.

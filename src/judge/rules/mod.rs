@@ -120,6 +120,11 @@ impl Rules {
         problems
     }
 
+    /// Whether a rule names this metric outright, with or without a case.
+    pub fn names(&self, name: &str) -> bool {
+        self.by_name.keys().any(|key| key.split(" (").next() == Some(name))
+    }
+
     /// Marks each value outside its `min` and `max`.
     pub fn check_bounds(&self, metrics: &mut [Metric]) {
         for metric in metrics {

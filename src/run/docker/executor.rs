@@ -27,6 +27,9 @@ const ANY_SHELL: &str = r#"if command -v bash >/dev/null 2>&1; then exec bash -e
 if (set -o pipefail) 2>/dev/null; then exec sh -e -o pipefail -c "$1" "$0"; fi
 exec sh -e -c "$1" "$0""#;
 
+/// `sh -c OUTLIVE outlive NAME COMMAND…`
+const OUTLIVE: &str = include_str!("outlive.sh");
+
 const PROGRAM: &str = "bench-action";
 const RECORD: &str = "usage";
 
@@ -96,14 +99,15 @@ impl InContainer {
             any_shell
         };
         let (program, record) = (format!("{SCRATCH}/{PROGRAM}"), format!("{SCRATCH}/{RECORD}"));
-        let stopwatch = match (script.is_measured, self.has_stopwatch) {
-            (false, _) => vec![],
+        let pipe = format!("bench-{:016x}", rand::random::<u64>());
+        let around = match (script.is_measured, self.has_stopwatch) {
+            (false, _) => vec!["sh", "-c", OUTLIVE, "outlive", &pipe],
             (true, true) => vec![&*program, "internal", "time", &record, "--"],
             (true, false) => {
                 vec![if self.has_bash { "bash" } else { "sh" }, "-c", SHELL_STOPWATCH, "stopwatch", &record]
             }
         };
-        wrapper.into_iter().chain(stopwatch.into_iter().map(str::to_owned)).chain(shell).collect()
+        wrapper.into_iter().chain(around.into_iter().map(str::to_owned)).chain(shell).collect()
     }
 
     /// Takes the stopwatch's record, so that it can never be read for a later run.

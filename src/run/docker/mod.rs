@@ -54,10 +54,8 @@ pub struct Containers {
 
 impl Containers {
     pub fn new(engine: Engine, network: Network, job: JobId, folders: Folders, cache_owner: String) -> Result<Self> {
-        // The image's user may be anyone.
         for folder in [&folders.output, &folders.scratch] {
-            fs::set_permissions(folder, fs::Permissions::from_mode(0o777))
-                .with_context(|| format!("cannot open {} to the container", folder.display()))?;
+            open_to_all(folder).with_context(|| format!("cannot open {} to the container", folder.display()))?;
         }
         Ok(Self {
             engine,
@@ -150,6 +148,7 @@ impl Containers {
             let source = self.folders.resolve(source)?;
             if !source.exists() {
                 fs::create_dir_all(&source)
+                    .and_then(|()| open_to_all(&source))
                     .with_context(|| format!("cannot make the folder `{}` to mount", mount.source))?;
             }
             self.engine.host_path(&source)?
@@ -177,21 +176,40 @@ impl Containers {
     /// Files that root wrote in a container would break the runner's next checkout.
     pub async fn hand_back(&self) -> Result<()> {
         let Some(image) = self.with_shell.get().filter(|_| !nix::unistd::geteuid().is_root()) else { return Ok(()) };
+        let ran = self.as_root(image, &["sh", "-c", HAND_BACK, "sh", WORKSPACE, OUTPUT, SCRATCH], self.own_mounts()?);
+        ran.await.context("cannot give the files that the container wrote back to this user")
+    }
+
+    /// A new volume is root's alone. An image without `chmod` keeps it so, and its own error will say that.
+    pub async fn open_caches(&self, container: &Container, image: &Image) {
+        let user = container.user.as_deref().unwrap_or(&image.user);
+        if !container.caches.is_empty() && !matches!(user.split(':').next(), Some("" | "0" | "root")) {
+            let paths = || container.caches.iter().map(|path| &**path);
+            let command: Vec<_> = ["chmod", "a+rwx"].into_iter().chain(paths()).collect();
+            let _ = self.as_root(&image.id, &command, paths().map(|path| self.cache(path)).collect()).await;
+        }
+    }
+
+    /// Runs `command` to its end in a container of its own.
+    async fn as_root(&self, image: &str, command: &[&str], mounts: Vec<Mount>) -> Result<()> {
+        let host = HostConfig { mounts: Some(mounts), network_mode: Some("none".to_owned()), ..HostConfig::default() };
         let body = ContainerCreateBody {
-            image: Some(image.clone()),
+            image: Some(image.to_owned()),
             user: Some("0".to_owned()),
-            entrypoint: Some(["sh", "-c", HAND_BACK, "sh", WORKSPACE, OUTPUT, SCRATCH].map(str::to_owned).to_vec()),
-            host_config: Some(HostConfig {
-                mounts: Some(self.own_mounts()?),
-                network_mode: Some("none".to_owned()),
-                ..HostConfig::default()
-            }),
+            entrypoint: Some(command.iter().map(|word| (*word).to_owned()).collect()),
+            host_config: Some(host),
             ..ContainerCreateBody::default()
         };
-        let ran = async { self.engine.follow(&self.start(body).await?, |_, _| ()).await }.await;
-        self.remove_all().await?;
-        ran.map(drop).context("cannot give the files that the container wrote back to this user")
+        // Under a label of its own, so that the side's containers stay.
+        let alone = Self { side: format!("{}-root", self.side), ..self.clone() };
+        let ran = async { self.engine.follow(&alone.start(body).await?, |_, _| ()).await }.await;
+        alone.remove_all().await.and(ran).map(drop)
     }
+}
+
+/// The image's user may be anyone.
+fn open_to_all(folder: &Path) -> std::io::Result<()> {
+    fs::set_permissions(folder, fs::Permissions::from_mode(0o777))
 }
 
 fn bind(source: &Path, target: &str) -> Mount {

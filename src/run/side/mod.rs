@@ -176,12 +176,12 @@ impl<'a> Side<'a> {
     async fn run_case(&self, case: &Case, log: &Log, stop: &CancellationToken) -> Outcome<(Vec<Metric>, Vec<String>)> {
         let readings = Readings::prepare(&case.results, &self.folders, &self.job.output, log)?;
         let usage = self.execute(&self.run_script(case), log, stop).await?;
+        if let Some(containers) = self.containers.as_ref().filter(|_| readings.has_barred_file()) {
+            containers.hand_back().await?;
+        }
         let (mut metrics, problems) = readings.read();
         // A benchmark that reads a tool's output is timed too if `metrics` asks for it.
-        let is_wanted = |timing: &Metric| {
-            case.results.is_empty()
-                || self.benchmark.definition.metrics.keys().any(|key| key.split(" (").next() == Some(&timing.name))
-        };
+        let is_wanted = |timing: &Metric| case.results.is_empty() || self.rules.names(&timing.name);
         let timings: Vec<_> = readings::timings(usage)
             .filter(|timing| is_wanted(timing) && metrics.iter().all(|metric| metric.name != timing.name))
             .collect();

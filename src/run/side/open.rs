@@ -10,6 +10,7 @@ use crate::{
     clients::docker::images::Image,
     config::{container::Container, service::Service},
     run::{
+        apart,
         docker::{Containers, InContainer, devices, network::Network},
         environment,
         executor::{Executor, Script},
@@ -40,7 +41,6 @@ impl Side<'_> {
                 anyhow!("the `workdir` {} is not a folder", definition.workdir.as_deref().unwrap_or_default()).into()
             );
         }
-        self.keep_builds_apart();
         self.connect().await?;
 
         self.executor = Some(match (self.job.allocation, &definition.container) {
@@ -64,14 +64,6 @@ impl Side<'_> {
         }
         self.prober = Prober::for_network(self.containers.as_ref()).await?;
         Ok(())
-    }
-
-    /// A target folder that the file names by an absolute path would be both sides'.
-    fn keep_builds_apart(&mut self) {
-        let is_shared = |(name, path): &&mut (String, String)| name == "CARGO_TARGET_DIR" && path.starts_with('/');
-        if self.which == Which::Base {
-            self.env.iter_mut().filter(is_shared).for_each(|(_, path)| path.push_str("/bench-base"));
-        }
     }
 
     /// Checks for every device before any image is pulled.
@@ -100,6 +92,7 @@ impl Side<'_> {
         let _progress = Progress::start(format!("getting {}", container.image));
         let image =
             self.job.stop.run_until_cancelled(containers.image(container)).await.ok_or_else(Failure::cancelled)??;
+        containers.open_caches(container, &image).await;
         // The client's comes first and the last service's last, which is the one under test.
         self.image = Some(image.pinned.clone());
         Ok((containers, image))
@@ -109,7 +102,7 @@ impl Side<'_> {
         let output = ("BENCH_OUTPUT".to_owned(), self.folders.output.to_string_lossy().into_owned());
         let mut env = vec![output, ("PWD".to_owned(), self.folders.workdir.to_string_lossy().into_owned())];
         if self.which == Which::Base {
-            env.extend(environment::apart_from_head(&self.folders.root, self.job.scratch.path()));
+            env.extend(apart::in_environment(&self.folders.root, self.job.scratch.path()));
         }
         Host {
             job: self.job.id.clone(),

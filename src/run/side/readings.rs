@@ -3,7 +3,7 @@
 use std::{
     collections::HashMap,
     fs::{self, File},
-    io::Write,
+    io::{ErrorKind, Write},
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
 };
@@ -77,6 +77,13 @@ impl<'a> Readings<'a> {
             files.extend(found::matching(root, workdir, &pattern, self.results_folder)?);
         }
         Ok(files)
+    }
+
+    /// Whether a results file is for another user's eyes only, as root in a container may leave it.
+    pub fn has_barred_file(&self) -> bool {
+        let globs = self.readings.iter().filter_map(|reading| reading.file.as_deref());
+        let mut files = globs.flat_map(|glob| self.files(glob)).flatten();
+        files.any(|(_, path)| File::open(path).is_err_and(|error| error.kind() == ErrorKind::PermissionDenied))
     }
 
     /// The metrics, and the problems that make the run invalid.

@@ -35,6 +35,7 @@ use crate::{
         machine,
         question::Question,
         scratch::Scratch,
+        shared,
     },
 };
 
@@ -98,7 +99,8 @@ async fn measure(folder: &JobFolder, order: Order, delivery: &mut Delivery) -> R
         ..Job::new(order.job.clone(), &git, &planning, scratch, stop.clone())
     };
     if let Some(base) = order.base.clone() {
-        job.base.get_or_init(|| base.map(|()| BaseCheckout::at(folder.base())));
+        let share = |()| shared::copy(&git, &folder.base(), [&benchmark]).map_err(|error| format!("{error:#}"));
+        job.base.get_or_init(|| base.and_then(share).map(|()| BaseCheckout::at(folder.base())));
     }
     if !order.is_detached {
         let pulse = folder.pulse();
