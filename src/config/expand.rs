@@ -201,6 +201,7 @@ impl Expansion<'_> {
     ) -> Option<(Benchmark, Place)> {
         let mut definition: Definition = yaml::read(node, self.mistakes)?;
         definition.threshold = definition.threshold.or(self.project.threshold);
+        definition.metrics.retain(|key, _| !self.is_of_a_pinned_out_case(key, cases));
         if let (Some(image), Some(container)) = (&self.overrides.image, definition.container_under_test()) {
             container.image.clone_from(image);
         }
@@ -243,6 +244,15 @@ impl Expansion<'_> {
         };
         let named_at = node.get("name").map_or_else(|| Place::file(&self.document.config), |name| name.place.clone());
         Some((benchmark, named_at))
+    }
+
+    /// Whether `--set` took away the case in a rule's `key`, such as `p99 (clients=8)`, which would then seem absent.
+    fn is_of_a_pinned_out_case(&self, key: &str, cases: &[Vars]) -> bool {
+        let label = key.strip_suffix(')').and_then(|key| key.rsplit_once(" (")).map_or("", |(_, label)| label);
+        let is_pinned = |axis: &str| self.overrides.set.contains_key(axis) && cases[0].contains_key(axis);
+        label.split(", ").filter_map(|part| part.split_once('=')).any(|(axis, _)| is_pinned(axis))
+            && !label.contains(['*', '?'])
+            && cases.iter().all(|case| crate::model::vars::label(case) != label)
     }
 
     /// What all cases share, and what is rendered for each: `run`, `results`, and the `env` that uses a case's names.

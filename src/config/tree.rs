@@ -36,8 +36,13 @@ pub enum Tree {
 impl Tree {
     /// What is checked out. A file that a sparse checkout leaves out is still a benchmark, or still the project's.
     pub fn checkout(git: &Git) -> Self {
-        let (folder, left_out) = (Self::Folder(git.folder().to_owned()), git.left_out());
-        match (!left_out.is_empty()).then(|| Self::commit(git, "HEAD")) {
+        Self::checkout_in(git.folder(), git, "HEAD")
+    }
+
+    /// The same for a second checkout, of `commit`. Only the repository at `git` can fetch what a partial clone lacks.
+    pub fn checkout_in(root: &Path, git: &Git, commit: &str) -> Self {
+        let (folder, left_out) = (Self::Folder(root.to_owned()), git.at(root).left_out());
+        match (!left_out.is_empty()).then(|| Self::commit(git, commit)) {
             Some(Ok(commit)) => Self::Sparse { folder: folder.into(), commit: commit.into(), left_out },
             _ => folder,
         }

@@ -78,7 +78,7 @@ pub fn set_trend(metric: &mut Metric, past: &[f64]) {
 /// The standard deviation, as a fraction, of a run around the level of those before it. Steps and outliers aside.
 pub fn noise(values: &[f64], threshold: Threshold) -> f64 {
     let steps = steps(values, threshold).into_iter().map(|step| step.at);
-    let starts: Vec<_> = steps.chain(lone_jump(values, threshold)).collect();
+    let starts: Vec<_> = steps.chain(jumps(values, threshold)).collect();
     let mut start = 0;
     let errors = (1..values.len()).filter_map(|index| {
         start = if starts.contains(&index) { index } else { start };
@@ -89,12 +89,14 @@ pub fn noise(values: &[f64], threshold: Threshold) -> f64 {
     scale::usual_size(errors.into_iter().filter(|error| error.abs() <= outlying)) / 1.28
 }
 
-/// Where one move dwarfs all others: a step too near either end for [`steps`] to see.
-fn lone_jump(values: &[f64], threshold: Threshold) -> Option<usize> {
+/// Where one or two moves dwarf the many others: steps too near an end, or each other, for [`steps`] to see.
+fn jumps(values: &[f64], threshold: Threshold) -> Vec<usize> {
     let mut moves: Vec<_> = (1..values.len()).map(|at| (gap(values[at - 1], values[at]).abs(), at)).collect();
     moves.sort_by(|left, right| right.0.total_cmp(&left.0));
-    let [(largest, at), (next, _), _, _, ..] = moves[..] else { return None };
-    (largest >= threshold.gap().max(DWARFS * next)).then_some(at)
+    let stand_apart =
+        |&count: &usize| moves.len() >= 4 * count && moves[count - 1].0 >= threshold.gap().max(DWARFS * moves[count].0);
+    let count = [2, 1].into_iter().find(stand_apart).unwrap_or(0);
+    moves[..count].iter().map(|(_, at)| *at).collect()
 }
 
 /// The median of the latest records, or of only the last two if they have left it together by `step` or more.
@@ -233,6 +235,8 @@ mod tests {
             ("a fresh step in a short history", &[(1.0, 6), (1.4, 2)], 1.4, [Unchanged, Unchanged]),
             ("a slowdown on top of that", &[(1.0, 6), (1.4, 2)], 1.6, [Suspect, Regressed]),
             ("a step after the first record", &[(1.0, 1), (1.4, 4)], 1.6, [Suspect, Regressed]),
+            ("a reverted slowdown, again", &[(1.0, 7), (1.5, 2), (1.0, 1)], 1.5, [Suspect, Regressed]),
+            ("two gains in a row, undone", &[(1.0, 8), (0.8, 1), (0.6, 2)], 1.0, [Suspect, Regressed]),
             ("zero as ever", &[(0.0, 9)], 0.0, [Unchanged, Unchanged]),
             ("zero no more", &[(0.0, 9)], 2.0, [Suspect, Regressed]),
         ] {

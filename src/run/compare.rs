@@ -97,6 +97,7 @@ fn counterpart(job: &Job<'_>, head: &Benchmark) -> Result<Counterpart> {
         return Ok(Counterpart::Unavailable);
     };
     let base = base.map_err(|why| anyhow!("{why}"))?;
+    job.shared().share(head, &base.root)?;
     Ok(match base.definition_of(head, &job.planning.plan.overrides)? {
         Some(mut benchmark) => {
             apart::in_definition(&mut benchmark);

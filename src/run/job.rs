@@ -11,7 +11,8 @@ use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    base::BaseCheckout, environment::Inherited, interrupt, scratch::Scratch, shared, slurm::inside::Allocation,
+    base::BaseCheckout, environment::Inherited, interrupt, scratch::Scratch, shared::Inventory,
+    slurm::inside::Allocation,
 };
 use crate::{
     clients::{
@@ -19,7 +20,6 @@ use crate::{
         docker::Engine,
         git::Git,
     },
-    config::benchmark::Benchmark,
     history::{Past, Store},
     model::{plan::Entry, result::BenchResult, text},
     plan::Planning,
@@ -75,6 +75,7 @@ pub struct Job<'a> {
     pub(super) screened: std::sync::Mutex<Option<Past>>,
     pub(super) store: std::sync::OnceLock<Result<Store>>,
     pub(super) engine: OnceCell<Engine>,
+    pub(super) shared: std::sync::OnceLock<Inventory>,
     pub(super) base: std::sync::OnceLock<Result<BaseCheckout, String>>,
 }
 
@@ -98,6 +99,7 @@ impl<'a> Job<'a> {
             screened: Default::default(),
             store: Default::default(),
             engine: Default::default(),
+            shared: Default::default(),
             base: Default::default(),
         }
     }
@@ -107,19 +109,18 @@ impl<'a> Job<'a> {
         self.engine.get_or_try_init(async || Ok(Engine { login: login(), ..Engine::connect().await? })).await
     }
 
+    /// What the head has for the base, as it was on first use.
+    pub fn shared(&self) -> &Inventory {
+        let paired = self.planning.benchmarks.iter().filter(|benchmark| benchmark.definition.may_pair());
+        self.shared.get_or_init(|| Inventory::take(&self.git.at(&self.root), paired))
+    }
+
     /// The base's checkout, made on first use. `None` without a base.
     pub fn base(&self) -> Option<Result<&BaseCheckout, &String>> {
         let commit = self.planning.plan.base.as_ref()?;
-        let check_out = || -> Result<_> {
-            let base = BaseCheckout::make(self.git, commit, self.scratch.path().join("base"))?;
-            shared::copy(&self.git.at(&self.root), &base.root, self.paired_here())?;
-            Ok(base)
+        let check_out = || {
+            BaseCheckout::make(self.git, commit, self.scratch.path().join("base")).map_err(|error| format!("{error:#}"))
         };
-        Some(self.base.get_or_init(|| check_out().map_err(|error| format!("{error:#}"))).as_ref())
-    }
-
-    /// The benchmarks that may need [`Self::base`]. A Slurm job has a base of its own.
-    pub fn paired_here(&self) -> impl Iterator<Item = &Benchmark> {
-        self.planning.benchmarks.iter().filter(|it| it.definition.may_pair() && it.definition.slurm.is_none())
+        Some(self.base.get_or_init(check_out).as_ref())
     }
 }

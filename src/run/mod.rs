@@ -142,8 +142,8 @@ async fn run_one<'a>(
         prepared.insert(&benchmark.runner_name);
     }
     // Before any benchmark's `setup`, so that nothing that the head builds is shared with the base.
-    if job.paired_here().any(|benchmark| !benchmark.definition.shared.is_empty()) {
-        job.base();
+    if job.planning.plan.base.is_some() {
+        job.shared();
     }
     if let Some(settings) = &benchmark.definition.slurm {
         return slurm::run(job, benchmark, settings, result).await;
@@ -198,7 +198,10 @@ impl<'a> Job<'a> {
         let elsewhere = plan.head.as_ref().filter(|head| !planning.benchmarks.is_empty() && is_elsewhere(head));
         let root = if elsewhere.is_some() { scratch.path().join("head") } else { git.folder().canonicalize()? };
         elsewhere.map(|head| git.check_out_beside(head, &root)).transpose()?;
-        elsewhere.map(|_| shared::copy(git, &root, &planning.benchmarks)).transpose()?;
+        if elsewhere.is_some() {
+            let shared = shared::Inventory::take(git, &planning.benchmarks);
+            planning.benchmarks.iter().try_for_each(|benchmark| shared.share(benchmark, &root))?;
+        }
         // From the start, since a script on the host can print a secret that only a later benchmark names.
         planning
             .benchmarks

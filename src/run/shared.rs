@@ -1,14 +1,13 @@
 //! The untracked paths that a second checkout gets too.
 
 use std::{
-    collections::HashSet,
+    collections::{HashMap, HashSet},
     fs,
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result};
-use indexmap::IndexSet;
-use walkdir::{DirEntry, WalkDir};
+use anyhow::{Context, Result, anyhow};
+use walkdir::WalkDir;
 
 use crate::{
     clients::{files, git::Git},
@@ -18,50 +17,61 @@ use crate::{
 /// A larger file is linked rather than copied, where the file system allows.
 const LARGEST_COPY: u64 = 64 << 20;
 
-/// Copies into the checkout `to` what `benchmarks` share of the one at `git`.
-pub fn copy<'a>(git: &Git, to: &Path, benchmarks: impl IntoIterator<Item = &'a Benchmark>) -> Result<()> {
-    let paths: IndexSet<_> = benchmarks.into_iter().flat_map(|it| &it.definition.shared).map(|path| &**path).collect();
-    for path in paths {
-        // What is tracked is part of the change. A checkout that git cannot read tracks nothing.
-        let tracked = git.names(&["--literal-pathspecs", "ls-files", "-z", "--", path]).unwrap_or_default();
-        copy_path(git.folder(), to, path, &tracked.iter().map(|name| git.folder().join(name)).collect())?;
-    }
-    Ok(())
+/// What the `shared` paths held at one moment, so that nothing that is built there later goes with them.
+pub struct Inventory {
+    root: PathBuf,
+    by_path: HashMap<String, Result<Vec<PathBuf>>>,
 }
 
-/// Copies what `to` lacks of `path`. A link to it would let a script find its way back to the code in `from`.
-fn copy_path(from: &Path, to: &Path, path: &str, tracked: &HashSet<PathBuf>) -> Result<()> {
-    let name = Path::new(path);
-    let source = files::inside(from, name.parent().unwrap_or(name))?.join(name.file_name().unwrap_or_default());
+impl Inventory {
+    pub fn take<'a>(git: &Git, benchmarks: impl IntoIterator<Item = &'a Benchmark>) -> Self {
+        let mut by_path = HashMap::new();
+        for path in benchmarks.into_iter().flat_map(|benchmark| &benchmark.definition.shared) {
+            by_path.entry(path.to_string()).or_insert_with(|| untracked(git, path));
+        }
+        Self { root: git.folder().to_owned(), by_path }
+    }
+
+    /// Copies what the checkout `to` lacks. A link would let a script find its way back to the code in this one.
+    pub fn share(&self, benchmark: &Benchmark, to: &Path) -> Result<()> {
+        for listed in benchmark.definition.shared.iter().filter_map(|path| self.by_path.get(&**path)) {
+            for name in listed.as_ref().map_err(|error| anyhow!("{error:#}"))? {
+                copy(name, &self.root, to).with_context(|| format!("cannot share {}", name.display()))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// All at and below `path`, but for tracked files, which are part of the change.
+fn untracked(git: &Git, path: &str) -> Result<Vec<PathBuf>> {
+    let (root, name) = (git.folder(), Path::new(path));
+    let source = files::inside(root, name.parent().unwrap_or(name))?.join(name.file_name().unwrap_or_default());
     // What `setup` makes is not there yet, and the other side's own `setup` will make it.
     if source.symlink_metadata().is_err() {
-        return Ok(());
+        return Ok(Vec::new());
     }
-    for entry in
-        WalkDir::new(&source).follow_root_links(false).into_iter().filter_entry(|it| !tracked.contains(it.path()))
-    {
-        let entry = entry?;
-        let relative = entry.path().strip_prefix(from)?;
-        let folder = files::inside(to, relative.parent().unwrap_or(relative))?;
-        let target = folder.join(entry.file_name());
-        if target.symlink_metadata().is_err() {
-            fs::create_dir_all(folder)?;
-            copy_entry(&entry, &target, from, to).with_context(|| format!("cannot share {}", relative.display()))?;
-        }
-    }
-    Ok(())
+    // A checkout that git cannot read tracks nothing.
+    let tracked = git.names(&["--literal-pathspecs", "ls-files", "-z", "--recurse-submodules", "--", path]);
+    let tracked: HashSet<_> = tracked.into_iter().flatten().map(|name| root.join(name)).collect();
+    let entries = WalkDir::new(&source).follow_root_links(false).into_iter();
+    entries
+        .filter_entry(|entry| entry.file_type().is_dir() || !tracked.contains(entry.path()))
+        .map(|entry| Ok(entry?.path().strip_prefix(root)?.to_owned()))
+        .collect()
 }
 
-fn copy_entry(entry: &DirEntry, target: &Path, from: &Path, to: &Path) -> Result<()> {
-    let kind = entry.file_type();
-    if kind.is_dir() {
+fn copy(name: &Path, from: &Path, to: &Path) -> Result<()> {
+    let folder = files::inside(to, name.parent().unwrap_or(name))?;
+    let (source, target) = (from.join(name), folder.join(name.file_name().unwrap_or_default()));
+    let (Ok(facts), Err(_)) = (source.symlink_metadata(), target.symlink_metadata()) else { return Ok(()) };
+    fs::create_dir_all(folder)?;
+    if facts.is_dir() {
         fs::create_dir(target)?;
-    } else if kind.is_symlink() {
-        std::os::unix::fs::symlink(redirected(entry.path(), from, to)?, target)?;
-    } else if kind.is_file()
-        && (entry.metadata()?.len() <= LARGEST_COPY || fs::hard_link(entry.path(), target).is_err())
-    {
-        fs::copy(entry.path(), target)?;
+    } else if facts.is_symlink() {
+        std::os::unix::fs::symlink(redirected(&source, from, to)?, target)?;
+    } else if facts.is_file() && (facts.len() <= LARGEST_COPY || fs::hard_link(&source, &target).is_err()) {
+        fs::copy(source, target)?;
     }
     Ok(())
 }

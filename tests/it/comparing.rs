@@ -164,6 +164,28 @@ fn the_base_gets_neither_what_an_earlier_benchmark_built_nor_what_the_change_add
 }
 
 #[test]
+fn what_one_benchmark_shares_or_cannot_share_is_nothing_to_another() {
+    let cached = COSTED.replace("cat cost", "cat build/app") + "setup: test -e build/app || install -D cost build/app";
+    let repo = Repo::with(&[
+        ("benchmarks/a.yaml", &cached),
+        ("benchmarks/b.yaml", "run: 'true'\nshared: [build, door/models]"),
+        ("cost", "100"),
+    ]);
+    std::os::unix::fs::symlink("..", repo.root.join("door")).unwrap();
+    ["cost", "build/app"].into_iter().for_each(|path| repo.write(path, "200"));
+    assert_eq!(judged(&repo, 1)["verdict"], "regressed");
+    assert!(repo.result("b")["warnings"][0].as_str().unwrap().contains("symbolic link"));
+}
+
+#[test]
+fn a_rule_for_a_case_that_is_pinned_out_is_no_mistake_and_the_others_hold() {
+    let repo = costed("cases: {n: [1, 8]}\nmetrics: {cost (n=8): {max: 1ms}}");
+    repo.bench(&["run", "--set", "n=1"]).exits(0);
+    repo.bench(&["run", "--set", "n=8"]).exits(1);
+    assert_eq!(repo.result("a")["verdict"], "out-of-bounds");
+}
+
+#[test]
 fn a_build_folder_that_the_file_names_is_each_sides_own() {
     let outside = tempfile::tempdir().unwrap();
     let outside = outside.path().display();
@@ -194,7 +216,8 @@ fn a_rule_that_the_change_adds_for_time_has_the_base_timed_too() {
 #[test]
 fn the_base_has_its_own_submodules() {
     let library = Repo::with(&[("cost", "100")]);
-    let repo = Repo::with(&[("benchmarks/a.yaml", &COSTED.replace("cat cost", "cat lib/cost"))]);
+    let file = COSTED.replace("cat cost", "cat lib/cost") + "shared: [lib]\nsetup: cat lib/weights";
+    let repo = Repo::with(&[("benchmarks/a.yaml", &file)]);
     repo.git(&[
         "-c",
         "protocol.file.allow=always",
@@ -207,6 +230,7 @@ fn the_base_has_its_own_submodules() {
     repo.commit(&[]);
     library.commit(&[("cost", "200")]);
     repo.git(&["-C", "lib", "pull", "--quiet"]);
+    repo.write("lib/weights", "untracked");
     assert_eq!(metric(&judged(&repo, 1), "cost")["change"], 1.0);
 }
 

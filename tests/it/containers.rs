@@ -174,6 +174,17 @@ run: |
 }
 
 #[test]
+fn a_setup_that_is_cancelled_can_still_print_as_it_cleans_up() {
+    if !rig::has("docker") {
+        return;
+    }
+    let setup = "trap 'echo releasing; echo again; rm started' EXIT; echo > started; sleep 600";
+    let repo = one(&format!("container: {DEBIAN_IMAGE}\nsetup: {setup}\nrun: 'true'"));
+    assert_eq!(Background::until(&mut repo.bench(&["run"]), &repo, "started").end_with(Signal::SIGTERM), Some(1));
+    assert!(repo.read("bench-results/a/setup.log").contains("releasing") && !repo.root.join("started").exists());
+}
+
+#[test]
 fn a_cache_outlives_the_job_and_any_user_can_write_to_it_and_to_a_new_mount() {
     if !rig::has("docker") {
         return;

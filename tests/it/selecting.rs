@@ -231,18 +231,25 @@ fn a_file_that_was_only_touched_has_not_changed() {
 #[test]
 fn a_sparse_checkout_has_the_benchmarks_and_the_project_file_that_it_leaves_out() {
     let repo = Repo::with(&[
-        (".github/bench.yaml", "watch: [src]"),
+        (".github/bench.yaml", "runners: {own: {labels: [x]}}"),
         (
             "benchmarks/a.yaml",
-            "run: cat src/size\nresults: json\nmetrics: {size: {exact: true, better: lower, gate: true}}",
+            "runner: own\nrun: cat src/size\nresults: json\nmetrics: {size: {exact: true, better: lower, gate: true}}",
         ),
         ("src/size", r#"{"size": 1}"#),
     ]);
-    repo.commit(&[("src/size", r#"{"size": 2}"#)]);
+    let (origin, edited) = (&repo, repo.read("benchmarks/a.yaml") + "\ntags: new");
+    origin.commit(&[("src/size", r#"{"size": 2}"#), ("benchmarks/a.yaml", &edited)]);
+    origin.git(&["config", "uploadpack.allowFilter", "true"]);
+    let repo = Repo::new();
+    repo.git(&["remote", "add", "origin", &format!("file://{}", origin.root.display())]);
+    repo.git(&["fetch", "--quiet", "--filter=blob:none", "origin"]);
     repo.git(&["sparse-checkout", "set", "src"]);
+    repo.git(&["checkout", "--quiet", "--detach", "origin/main"]);
     assert!(!repo.root.join("benchmarks").exists() && !repo.root.join(".github").exists());
     repo.bench(&["run", "--base", "HEAD~1"]).exits(1);
     assert_eq!(repo.result("a")["verdict"], "regressed");
+    repo.bench(&["plan", "--runner", "other"]).exits(2).says("the project file has no runner");
 }
 
 #[test]

@@ -3,7 +3,8 @@
 pipe=/dev/shm/$1
 shift
 if mkfifo "$pipe" 2>/dev/null; then
-    ({ cat; cat >/dev/null; } <"$pipe" 2>/dev/null &)
+    # A script that is asked to end still prints as it cleans up.
+    (trap '' TERM && { cat; cat >/dev/null; } <"$pipe" 2>/dev/null &)
     exec >"$pipe" 2>&1
     rm -f "$pipe"
 fi

@@ -35,7 +35,6 @@ use crate::{
         machine,
         question::Question,
         scratch::Scratch,
-        shared,
     },
 };
 
@@ -99,8 +98,7 @@ async fn measure(folder: &JobFolder, order: Order, delivery: &mut Delivery) -> R
         ..Job::new(order.job.clone(), &git, &planning, scratch, stop.clone())
     };
     if let Some(base) = order.base.clone() {
-        let share = |()| shared::copy(&git, &folder.base(), [&benchmark]).map_err(|error| format!("{error:#}"));
-        job.base.get_or_init(|| base.and_then(share).map(|()| BaseCheckout::at(folder.base())));
+        job.base.get_or_init(|| base.map(|()| BaseCheckout::at(folder.base())));
     }
     if !order.is_detached {
         let pulse = folder.pulse();
