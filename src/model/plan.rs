@@ -30,6 +30,9 @@ pub struct Plan {
     /// The event asked for no run at all, such as another label being added: nothing is to be published.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub idle: bool,
+    /// It lists what `collect` brought back, which earlier workflow runs may have submitted.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub collected: bool,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

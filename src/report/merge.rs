@@ -44,8 +44,8 @@ pub fn merge(mut found: Vec<Found>, plan: Option<&Plan>, commits: &[String], run
     found.retain(|found| !is_artifact(found, &ids));
 
     let is_of_another_run = |found: &mut Found| {
-        // `collect` brings back what an earlier run submitted. A plan, though, asks for a new measurement.
-        let may_be_collected = plan.is_none() && found.result.executor == "slurm";
+        // `collect` brings back what an earlier run submitted. Any other plan asks for a new measurement.
+        let may_be_collected = plan.is_none_or(|plan| plan.collected) && found.result.executor == "slurm";
         let run = found.result.workflow.map(|workflow| workflow.run);
         !runs.is_empty() && !may_be_collected && run.is_some_and(|run| !runs.contains(&run))
     };

@@ -130,5 +130,5 @@ fn plan_of(tickets: &[Ticket]) -> Option<Plan> {
         Planned { id, name, config, runner, vars, reason: "it was detached".to_owned(), problem: None }
     };
     let is_one_commit = tickets.iter().all(|ticket| ticket.order.plan.head == plan.head);
-    is_one_commit.then(|| Plan { benchmarks: tickets.iter().map(planned).collect(), ..plan.clone() })
+    is_one_commit.then(|| Plan { benchmarks: tickets.iter().map(planned).collect(), collected: true, ..plan.clone() })
 }
