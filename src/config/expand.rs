@@ -42,6 +42,7 @@ pub fn expand(
     document: &Document,
     project: &Project,
     overrides: &Overrides,
+    templates: &mut Templates,
     settable: &mut HashSet<String>,
     mistakes: &mut Mistakes,
 ) -> Vec<(Benchmark, Place)> {
@@ -53,8 +54,8 @@ pub fn expand(
             scope.set_from_outside(&entry.key, value);
         }
     }
-    let mut expansion =
-        Expansion { document, project, overrides, vars, templates: Templates::default(), mistakes, faults: 0 };
+    templates.begin_file();
+    let mut expansion = Expansion { document, project, overrides, vars, templates, mistakes, faults: 0 };
     let Some((matrix, cases)) = expansion.sweeps(&scope) else {
         check_fragment(&document.node, expansion.mistakes);
         return Vec::new();
@@ -105,7 +106,7 @@ struct Expansion<'a> {
     project: &'a Project,
     overrides: &'a Overrides,
     vars: &'a [Entry],
-    templates: Templates,
+    templates: &'a mut Templates,
     mistakes: &'a mut Mistakes,
     faults: usize,
 }

@@ -21,6 +21,7 @@ use super::{
     id,
     project::{self, Project},
     remote,
+    template::Templates,
     tree::Tree,
     yaml::{self, Kind, Node},
 };
@@ -65,24 +66,30 @@ pub fn load_what_is_sound(tree: &Tree, paths: &[String], overrides: &Overrides) 
         let joined = others.into_iter().map(|other| other.join().unwrap_or_else(|panic| resume_unwind(panic)));
         own.map(read).into_iter().chain(joined).collect()
     });
-    let (mut benchmarks, mut settable) = (Vec::new(), HashSet::new());
-    for share in shares {
-        benchmarks.extend(share.benchmarks);
-        settable.extend(share.settable);
-        mistakes.append(share.mistakes);
-    }
-    check_unique(&benchmarks, &mut mistakes);
-    (
-        Loaded { project, benchmarks: benchmarks.into_iter().map(|(benchmark, _)| benchmark).collect(), settable },
-        mistakes,
-    )
+    let mut all = shares.into_iter().reduce(Share::and).unwrap_or_default();
+    mistakes.append(std::mem::take(&mut all.mistakes));
+    check_unique(all.benchmarks.iter().zip(&all.named_at), &mut mistakes);
+    (Loaded { project, benchmarks: all.benchmarks, settable: all.settable }, mistakes)
 }
 
 /// What one thread made of its files.
+#[derive(Default)]
 struct Share {
-    benchmarks: Vec<(Benchmark, Place)>,
+    benchmarks: Vec<Benchmark>,
+    /// The place of each one's name.
+    named_at: Vec<Place>,
     settable: HashSet<String>,
     mistakes: Mistakes,
+}
+
+impl Share {
+    fn and(mut self, next: Self) -> Self {
+        self.benchmarks.extend(next.benchmarks);
+        self.named_at.extend(next.named_at);
+        self.settable.extend(next.settable);
+        self.mistakes.append(next.mistakes);
+        self
+    }
 }
 
 /// The tests of the DJL template at `path` as checked benchmark files, each with a name for its file.
@@ -100,7 +107,7 @@ pub fn translate(tree: &Tree, path: &str, image: Option<String>) -> Result<Vec<(
     };
     let mut files = Vec::new();
     for document in documents {
-        let benchmarks = expand::expand(&document, &project, &overrides, &mut HashSet::new(), &mut loader.mistakes);
+        let benchmarks = loader.expand(&document, &project);
         // A name that starts with `_` would make the file a fragment.
         let stem = |name: &str| id::of(&name.trim_start_matches('_').to_lowercase(), &Vars::new());
         files.extend(benchmarks.first().map(|(benchmark, _)| (stem(&benchmark.name), document.node)));
@@ -120,6 +127,8 @@ struct Loader<'a> {
     catalogue: &'a Catalogue,
     overrides: &'a Overrides,
     mistakes: Mistakes,
+    templates: Templates,
+    settable: HashSet<String>,
     /// Fragments and wrappers that have been read, with the files that each is made of.
     merged: HashMap<String, Option<(Node, Vec<String>)>>,
     /// The chain of `extends` being followed.
@@ -128,28 +137,37 @@ struct Loader<'a> {
 
 impl<'a> Loader<'a> {
     fn new(tree: &'a Tree, catalogue: &'a Catalogue, overrides: &'a Overrides, mistakes: Mistakes) -> Self {
-        Self { tree, catalogue, overrides, mistakes, merged: HashMap::new(), extending: Vec::new() }
+        Self {
+            tree,
+            catalogue,
+            overrides,
+            mistakes,
+            templates: Templates::default(),
+            settable: HashSet::new(),
+            merged: HashMap::new(),
+            extending: Vec::new(),
+        }
     }
 
     fn expand_all(mut self, files: &[String], project: &Project) -> Share {
-        let (mut benchmarks, mut settable) = (Vec::new(), HashSet::new());
-        let tree = self.tree;
+        let (tree, mut benchmarks, mut named_at) = (self.tree, Vec::new(), Vec::new());
         for path in files.chunks(FILES_READ_AHEAD).inspect(|next| tree.read_ahead(next)).flatten() {
             if !self.catalogue.is_fragment(path) {
                 for document in self.documents(path).unwrap_or_default() {
-                    benchmarks.extend(expand::expand(
-                        &document,
-                        project,
-                        self.overrides,
-                        &mut settable,
-                        &mut self.mistakes,
-                    ));
+                    for (benchmark, place) in self.expand(&document, project) {
+                        benchmarks.push(benchmark);
+                        named_at.push(place);
+                    }
                 }
             } else if let Some((node, _)) = self.merged(path, None) {
                 expand::check_fragment(&node, &mut self.mistakes);
             }
         }
-        Share { benchmarks, settable, mistakes: self.mistakes }
+        Share { benchmarks, named_at, settable: self.settable, mistakes: self.mistakes }
+    }
+
+    fn expand(&mut self, document: &Document, project: &Project) -> Vec<(Benchmark, Place)> {
+        expand::expand(document, project, self.overrides, &mut self.templates, &mut self.settable, &mut self.mistakes)
     }
 
     fn find(&mut self, paths: &[String]) -> Vec<String> {
@@ -322,7 +340,7 @@ impl<'a> Loader<'a> {
     }
 }
 
-fn check_unique(benchmarks: &[(Benchmark, Place)], mistakes: &mut Mistakes) {
+fn check_unique<'a>(benchmarks: impl Iterator<Item = (&'a Benchmark, &'a Place)>, mistakes: &mut Mistakes) {
     let (mut names, mut ids) = (IndexMap::new(), IndexMap::new());
     for (benchmark, place) in benchmarks {
         let Benchmark { id, name, config, .. } = benchmark;

@@ -6,7 +6,7 @@ mod pack;
 mod range;
 mod select;
 
-use std::collections::HashMap;
+use std::{collections::HashMap, panic::resume_unwind, thread};
 
 use anyhow::{Result, bail};
 
@@ -84,14 +84,20 @@ pub async fn make(
         Some(commit) if head.is_a_commit => Tree::commit(git, commit)?,
         _ => Tree::checkout(git),
     };
-    let (loaded, fetched) = read(tree, &request.paths, &request.overrides).await?;
-    check_request(request, &loaded)?;
-
+    let (paths, fetched) = fetch_remote(&tree, &request.paths).await?;
     let mut notes = Vec::new();
-    let base = match request.names_its_benchmarks() {
-        true => revisions.base_if_any(request.base.as_deref(), &head, &mut notes)?,
-        false => revisions.base(request.base.as_deref(), &head)?,
-    };
+    // Finding the base is mostly waiting for git, and perhaps for a fetch.
+    let (loaded, base) = thread::scope(|scope| {
+        let base = scope.spawn(|| match request.names_its_benchmarks() {
+            true => revisions.base_if_any(request.base.as_deref(), &head, &mut notes),
+            false => revisions.base(request.base.as_deref(), &head),
+        });
+        let loaded = load::load(&tree.with(fetched.clone()), &paths, &request.overrides);
+        (loaded, base.join().unwrap_or_else(|panic| resume_unwind(panic)))
+    });
+    let loaded = loaded?;
+    check_request(request, &loaded)?;
+    let base = base?;
     let mut choices = match &command.words[..] {
         [] => choose(git, request, &loaded, &head, &base, &mut notes)?,
         words => select::by_words(words, &loaded.benchmarks, &request.tags)?,
@@ -115,19 +121,21 @@ pub async fn make(
         overrides: request.overrides.clone(),
         ..Plan::default()
     };
-    let mut benchmarks = Vec::new();
-    for (benchmark, choice) in loaded.benchmarks.into_iter().zip(choices) {
-        let choice = match (choice, admission.refusal(&benchmark, request.self_hosted_here), &benchmark.runner.skip) {
+    let mut will_run = Vec::new();
+    for (benchmark, choice) in loaded.benchmarks.iter().zip(choices) {
+        let choice = match (choice, admission.refusal(benchmark, request.self_hosted_here), &benchmark.runner.skip) {
             (Choice::Chosen(_), Some(refusal), _) => Choice::Held(format!("validated, but not run: {refusal}")),
             (Choice::Chosen(_), _, Some(why)) => {
-                Choice::Held(format!("the runner {} is skipped: {why}", benchmark.runner_name))
+                Choice::Held(format!("it needs the runner {} ({why})", benchmark.runner_name))
             }
             (choice, ..) => choice,
         };
-        if enter(&mut plan, &benchmark, choice) {
-            benchmarks.push(benchmark);
-        }
+        will_run.push(enter(&mut plan, benchmark, choice));
     }
+    let (mut rest, mut will_run) = (loaded.benchmarks, will_run.into_iter());
+    let benchmarks: Vec<_> = rest.extract_if(.., |_| will_run.next() == Some(true)).collect();
+    // Freeing thousands takes as long as all that is left to do.
+    thread::spawn(move || drop(rest));
     plan.notes.extend(idle_overrides(&plan.overrides, &benchmarks));
     plan.matrix = Matrix { include: pack::entries(&benchmarks, &plan, base.branch.as_deref())? };
     if request.paths.iter().any(|path| remote::is_url(path)) {
@@ -148,12 +156,18 @@ fn idle(note: String) -> Planning {
 
 /// The benchmarks in `paths`, of which the URLs are fetched first.
 pub async fn read(tree: Tree, paths: &[String], overrides: &Overrides) -> Result<(Loaded, Fetched)> {
+    let (paths, fetched) = fetch_remote(&tree, paths).await?;
+    Ok((load::load(&tree.with(fetched.clone()), &paths, overrides)?, fetched))
+}
+
+/// `paths` as they are to be loaded, and the files at the URLs among them.
+async fn fetch_remote(tree: &Tree, paths: &[String]) -> Result<(Vec<String>, Fetched)> {
     let mut paths = paths.to_vec();
     let fetched = match paths.iter().any(|path| remote::is_url(path)) {
-        true => Project::part::<Remote>(&tree, "remote")?.fetch(&mut paths).await?,
+        true => Project::part::<Remote>(tree, "remote")?.fetch(&mut paths).await?,
         false => Fetched::default(),
     };
-    Ok((load::load(&tree.with(fetched.clone()), &paths, overrides)?, fetched))
+    Ok((paths, fetched))
 }
 
 /// Holds the job to the remote files as they were planned.

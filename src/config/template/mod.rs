@@ -36,7 +36,7 @@ pub enum Usage {
     Setting,
 }
 
-/// One file's templates, each compiled once, under one budget.
+/// Templates, each compiled once for all the files that have it, under a budget for each file.
 pub struct Templates {
     environment: Environment<'static>,
     /// The names that each compiled template uses.
@@ -72,6 +72,10 @@ fn environment() -> Environment<'static> {
 }
 
 impl Templates {
+    pub fn begin_file(&mut self) {
+        (self.steps, self.bytes) = (0, 0);
+    }
+
     /// `node` with its templates rendered. One that fails becomes [`Kind::Broken`].
     pub fn render(&mut self, node: &Node, scope: &Scope, usage: Usage, mistakes: &mut Mistakes) -> Node {
         let kind = match &node.kind {

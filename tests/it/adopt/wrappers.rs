@@ -25,7 +25,7 @@ fn changed_files_plan_onto_runners_through_aliases_and_the_rest_is_listed() {
     assert_eq!(each(&plan["benchmarks"], "runner"), ["mi355x"; 3]);
     assert_eq!(plan["matrix"]["include"][0]["runs-on"], json!(["self-hosted", "linux", "mi355x"]));
     let old = plan["skipped"].as_array().unwrap().iter().find(|skipped| skipped["id"] == "old").unwrap();
-    assert!(old["reason"].as_str().unwrap().contains("mi300x is skipped"), "{old}");
+    assert!(old["reason"].as_str().unwrap().contains("needs the runner mi300x"), "{old}");
 }
 
 #[test]

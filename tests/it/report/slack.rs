@@ -160,6 +160,6 @@ fn a_night_in_which_nothing_can_run_is_told_with_the_reason() {
     };
     has(&night(&[])[0], "No benchmark file was found");
     job.commit(&[("benchmarks/a.yaml", "runner: gpu\nrun: 'true'")], "Add a benchmark");
-    has(&night(&[])[1], "a skipped: the runner gpu is skipped: it is being repaired");
+    has(&night(&[])[1], "a skipped: it needs the runner gpu (it is being repaired)");
     assert_eq!(night(&["--base=HEAD"]).len(), 2, "nothing changed, so nothing was due");
 }
