@@ -31,7 +31,7 @@ impl Args {
             console::warning("there is no benchmark file yet; `bench-action init` writes a first one");
         }
         // Outside a repository there are no changes to watch.
-        if let Ok(files) = context.git.names(&["ls-files", "-z", "--cached", "--others", "--exclude-standard"]) {
+        if let Ok(files) = context.git.files() {
             let folder = Tree::Folder(context.root.clone());
             plan::idle_watches(&loaded, &files, |path| folder.link_target(path)).into_iter().for_each(console::warning);
         }

@@ -44,6 +44,11 @@ pub fn write(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
     attempt().with_context(|| format!("cannot write {}", path.display()))
 }
 
+/// Makes a folder whose contents git ignores. One that exists is the user's, and is left as it is.
+pub fn make_ignored_folder(path: &Path) -> Result<()> {
+    if path.exists() { Ok(()) } else { write(&path.join(".gitignore"), "*\n") }
+}
+
 /// `path` without `.` and `..`, or `None` if it is absolute or climbs above its start.
 pub fn normalize(path: &Path) -> Option<PathBuf> {
     let mut normal = PathBuf::new();

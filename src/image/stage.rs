@@ -77,10 +77,7 @@ impl Staging<'_> {
     }
 
     pub async fn run(&self, cancelled: &CancellationToken) -> Result<Outcome> {
-        // `run` keeps the results out of git only in a folder that it made itself.
-        if !self.results.exists() {
-            files::write(&self.results.join(".gitignore"), "*\n")?;
-        }
+        files::make_ignored_folder(self.results)?;
         let folder = self.folder();
         let cleared = fs::remove_dir_all(&folder).or_else(|error| match error.kind() {
             io::ErrorKind::NotFound => Ok(()),

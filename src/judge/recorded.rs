@@ -118,14 +118,16 @@ fn judge(metric: &mut Metric, past: &[f64], evidence: Evidence, extra: f64) {
     let Some(&newest) = past.last() else {
         return conclude(metric, Verdict::New, None);
     };
-    let threshold = Threshold::of(metric);
-    let noise = noise(past, threshold).max(ASSUMED_NOISE / past.len() as f64);
-    let level = if evidence == Evidence::Exact { newest } else { level(past, threshold.gap().max(CONVINCING * noise)) };
-    scale::set_baseline(metric, Source::History, level);
-    let Some(better) = metric.better.filter(|_| metric.value.is_finite()) else { return };
+    let (threshold, better) = (Threshold::of(metric), metric.better.filter(|_| metric.value.is_finite()));
     if evidence == Evidence::Exact {
+        scale::set_baseline(metric, Source::History, newest);
+        let Some(better) = better else { return };
         return conclude(metric, runs::exactly(newest, metric.value, better, threshold), None);
     }
+    let noise = noise(past, threshold).max(ASSUMED_NOISE / past.len() as f64);
+    let level = level(past, threshold.gap().max(CONVINCING * noise));
+    scale::set_baseline(metric, Source::History, level);
+    let Some(better) = better else { return };
 
     let beyond = |deviations: f64| threshold.gap().max((deviations * deviations + extra).sqrt() * noise);
     let (unusual, convincing) = (beyond(UNUSUAL), beyond(CONVINCING));

@@ -20,15 +20,16 @@ pub struct ResultsFolder {
 
 impl ResultsFolder {
     pub fn claim(path: &Path) -> Result<Self> {
-        let is_new = !path.exists();
-        let open = || fs::create_dir_all(path).and_then(|()| Ok((path.canonicalize()?, File::open(path)?)));
+        let open = || -> Result<_> {
+            files::make_ignored_folder(path)?;
+            // This refuses a file that is in the folder's place.
+            fs::create_dir_all(path)?;
+            Ok((path.canonicalize()?, File::open(path)?))
+        };
         let (full, lock) = open().with_context(|| format!("cannot make the results folder {}", path.display()))?;
         // A file system without locks is no reason to refuse.
         if let Err(TryLockError::WouldBlock) = lock.try_lock() {
             bail!("another run is writing to {}; wait for it, or choose another `--output-dir`", path.display());
-        }
-        if is_new {
-            files::write(&full.join(".gitignore"), "*\n")?;
         }
         Ok(Self { path: full, _lock: lock })
     }

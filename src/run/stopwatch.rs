@@ -28,8 +28,14 @@ pub fn time(file: &Path, command: &[OsString]) -> Result<i32> {
     Ok(code)
 }
 
+/// Takes the record in `file` away, so that it can never be read for a later run.
+pub fn take(file: &Path) -> Option<Usage> {
+    let record = fs::read_to_string(file).ok()?;
+    fs::remove_file(file).ok().and(read(&record))
+}
+
 /// Reads what either stopwatch wrote.
-pub fn read(record: &str) -> Option<Usage> {
+fn read(record: &str) -> Option<Usage> {
     if let Ok(usage) = serde_json::from_str(record) {
         return Some(usage);
     }

@@ -31,7 +31,7 @@ const PYTHON_SETTINGS: [&str; 5] = ["pyproject.toml", "setup.py", "setup.cfg", "
 
 impl Survey {
     pub fn of(git: &Git) -> Result<Self> {
-        let files = git.names(&["ls-files", "-z", "--cached", "--others", "--exclude-standard"])?;
+        let files = git.files()?;
         let has = |name: &str| files.iter().any(|file| file == name);
         let mentions = |pattern: &str, paths: &[&str]| {
             git.run(&[&["grep", "--untracked", "--quiet", "--extended-regexp", pattern, "--"], paths].concat()).is_ok()

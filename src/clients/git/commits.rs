@@ -106,6 +106,11 @@ impl Git {
         Ok(paths)
     }
 
+    /// Every file that is tracked, or new and not ignored.
+    pub fn files(&self) -> Result<Vec<String>> {
+        self.names(&["ls-files", "-z", "--cached", "--others", "--exclude-standard"])
+    }
+
     /// The tracked files that a sparse checkout leaves out.
     pub fn left_out(&self) -> BTreeSet<String> {
         let files = self.is_sparse().then(|| self.names(&["ls-files", "-z", "-t"]).ok()).flatten();

@@ -110,11 +110,8 @@ impl InContainer {
         wrapper.into_iter().chain(around.into_iter().map(str::to_owned)).chain(shell).collect()
     }
 
-    /// Takes the stopwatch's record, so that it can never be read for a later run.
     fn take_usage(&self) -> Option<Usage> {
-        let path = self.containers.folders.scratch.join(RECORD);
-        let record = fs::read_to_string(&path).ok()?;
-        fs::remove_file(path).ok().and(stopwatch::read(&record))
+        stopwatch::take(&self.containers.folders.scratch.join(RECORD))
     }
 }
 

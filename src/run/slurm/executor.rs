@@ -104,9 +104,7 @@ impl InAllocation {
 
     /// `ending`, with what the stopwatch in the container recorded.
     fn timed_inside(&self, ending: Ending) -> Result<Ending> {
-        // Taken away, so that it can never be read for a later run.
-        let record = fs::read_to_string(&self.record).ok().filter(|_| fs::remove_file(&self.record).is_ok());
-        match (ending, record.as_deref().and_then(stopwatch::read)) {
+        match (ending, stopwatch::take(&self.record)) {
             (Ending::Exited(code, _), Some(usage)) => Ok(Ending::Exited(code, usage)),
             (Ending::Exited(0, _), None) => {
                 bail!(
