@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::Context;
 use crate::{
-    model::{error::Exit, plan::Entry},
+    model::{error::Exit, plan::MatrixEntry},
     run::{cancel::cancel, job::JobId},
 };
 
@@ -21,7 +21,7 @@ pub struct Args {
 
 impl Args {
     pub async fn execute(self, context: &Context) -> Result<Exit> {
-        let entry = self.job.as_deref().map(Entry::parse).transpose()?;
+        let entry = self.job.as_deref().map(MatrixEntry::parse).transpose()?;
         cancel(&JobId::new(context.actions.as_ref(), entry.as_ref(), &context.root)).await?;
         Ok(Exit::Fine)
     }

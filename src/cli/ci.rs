@@ -19,8 +19,8 @@ pub struct Args {
 
 impl Args {
     pub async fn execute(self, context: &Context) -> Result<Exit> {
-        let planning = match self.running.plan(context).await {
-            Ok(planning) => planning,
+        let resolved = match self.running.plan(context).await {
+            Ok(resolved) => resolved,
             // Nobody is watching a nightly's log, so people are told that nothing ran.
             Err(error)
                 if context
@@ -34,12 +34,12 @@ impl Args {
             }
             Err(error) => return Err(error),
         };
-        let finished = self.running.run(context, &planning, None).await?;
-        let exit = report::publish(context, &self.publishing, &self.running.output_dir, &planning.plan).await?;
-        if !planning.plan.idle && !planning.plan.benchmarks.is_empty() {
+        let finished = self.running.run(context, &resolved, None).await?;
+        let exit = report::publish(context, &self.publishing, &self.running.output_dir, &resolved.plan).await?;
+        if !resolved.plan.idle && !resolved.plan.benchmarks.is_empty() {
             actions::add_summary(&format!(
                 "<details><summary>Why these benchmarks ran</summary>\n\n{}\n</details>",
-                markdown::plan_summary(&planning.plan)
+                markdown::plan_summary(&resolved.plan)
             ))?;
         }
         Ok(exit.and(if finished.service_failed { Exit::Service } else { Exit::Fine }))

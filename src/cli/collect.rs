@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::{Context, run};
 use crate::{
     clients::{actions, console},
-    model::{error::Exit, plan::Entry, verdict::FailOn},
+    model::{error::Exit, plan::MatrixEntry, verdict::FailOn},
     run::slurm::collect::Collection,
 };
 
@@ -33,7 +33,7 @@ pub struct Args {
 
 impl Args {
     pub async fn execute(self, context: &Context) -> Result<Exit> {
-        let entry = self.job.as_deref().map(Entry::parse).transpose()?;
+        let entry = self.job.as_deref().map(MatrixEntry::parse).transpose()?;
         let collection = Collection {
             git: &context.git,
             actions: context.actions.as_ref(),

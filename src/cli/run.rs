@@ -12,8 +12,8 @@ use super::{
 use crate::{
     clients::{actions, console, files},
     formats::{FormatName, LARGEST_OUTPUT, Reading},
-    model::{error::Exit, plan::Entry, text, verdict::FailOn},
-    plan::{self, Planning},
+    model::{error::Exit, plan::MatrixEntry, text, verdict::FailOn},
+    plan::{self, ResolvedPlan},
     report::{self, markdown, terminal},
     run::{self, Finished, job::JobId},
 };
@@ -64,8 +64,8 @@ pub struct Running {
 
 impl Args {
     pub async fn execute(self, context: &Context) -> Result<Exit> {
-        let entry = self.job.as_deref().map(Entry::parse).transpose()?;
-        let planning = match &entry {
+        let entry = self.job.as_deref().map(MatrixEntry::parse).transpose()?;
+        let resolved = match &entry {
             Some(_) if self.running.selection != Selection::default() => {
                 bail!("`--job` carries its own selection and overrides; give those to `plan` instead")
             }
@@ -77,13 +77,13 @@ impl Args {
         if self.dry_run {
             let id = JobId::new(context.actions.as_ref(), entry.as_ref(), &context.root);
             console::reserve_stdout();
-            console::info(super::plan::describe(&planning.plan));
-            console::print(run::slurm::dry_run::describe(&id, &planning, self.detach).await?);
+            console::info(super::plan::describe(&resolved.plan));
+            console::print(run::slurm::dry_run::describe(&id, &resolved, self.detach).await?);
             return Ok(Exit::Fine);
         }
-        let finished = self.running.run_or_detach(context, &planning, entry.as_ref(), self.detach).await?;
+        let finished = self.running.run_or_detach(context, &resolved, entry.as_ref(), self.detach).await?;
         if finished.results.is_empty() {
-            actions::add_summary(&markdown::plan_summary(&planning.plan))?;
+            actions::add_summary(&markdown::plan_summary(&resolved.plan))?;
         }
         conclude(&finished, self.fail_on, &self.running.output_dir)
     }
@@ -121,7 +121,7 @@ pub fn conclude(finished: &Finished, fail_on: FailOn, output_dir: &Path) -> Resu
 }
 
 impl Running {
-    pub async fn plan(&self, context: &Context) -> Result<Planning> {
+    pub async fn plan(&self, context: &Context) -> Result<ResolvedPlan> {
         let Some(from) = &self.from else { return self.selection.plan(context, Venue::ThisJob).await };
         let stem = from.file_stem().map(|stem| stem.to_string_lossy()).filter(|stem| stem != "-");
         let request = self.selection.request(context, Venue::ThisJob)?;
@@ -135,18 +135,23 @@ impl Running {
     }
 
     /// Runs what was planned, prints the table and writes the results folder.
-    pub async fn run(&self, context: &Context, planning: &Planning, entry: Option<&Entry>) -> Result<Finished> {
-        self.run_or_detach(context, planning, entry, false).await
+    pub async fn run(
+        &self,
+        context: &Context,
+        resolved: &ResolvedPlan,
+        entry: Option<&MatrixEntry>,
+    ) -> Result<Finished> {
+        self.run_or_detach(context, resolved, entry, false).await
     }
 
     async fn run_or_detach(
         &self,
         context: &Context,
-        planning: &Planning,
-        entry: Option<&Entry>,
+        resolved: &ResolvedPlan,
+        entry: Option<&MatrixEntry>,
         detach: bool,
     ) -> Result<Finished> {
-        let plan = &planning.plan;
+        let plan = &resolved.plan;
         if plan.benchmarks.is_empty()
             || !plan.notes.is_empty()
             || plan.skipped.iter().any(|skipped| !skipped.unaffected)
@@ -158,12 +163,12 @@ impl Running {
             git: &context.git,
             actions: context.actions.as_ref(),
             token: context.token.as_ref().map(ExposeSecret::expose_secret),
-            planning,
+            resolved,
             output: &self.output_dir,
             detach,
         };
         let finished = match &self.from {
-            Some(from) => run::existing_output(request, &read_output(from)?, &self.reading(planning))?,
+            Some(from) => run::existing_output(request, &read_output(from)?, &self.reading(resolved))?,
             None => run::benchmarks(request).await?,
         };
         show(&finished, &self.output_dir);
@@ -171,8 +176,8 @@ impl Running {
     }
 
     /// How the named benchmark file reads its results, in the format that the flag gives.
-    fn reading(&self, planning: &Planning) -> Reading {
-        let own = planning.benchmarks.first().and_then(|benchmark| benchmark.cases.first()?.results.first());
+    fn reading(&self, resolved: &ResolvedPlan) -> Reading {
+        let own = resolved.benchmarks.first().and_then(|benchmark| benchmark.cases.first()?.results.first());
         let own = own.map(|reading| reading.0.clone()).unwrap_or_default();
         Reading { format: self.format.clone().unwrap_or(own.format), ..own }
     }

@@ -11,7 +11,7 @@ use crate::{
     clients::files,
     config::remote,
     model::plan::Overrides,
-    plan::{self, Planning, Request, gate},
+    plan::{self, Request, ResolvedPlan, gate},
 };
 
 #[derive(Debug, Default, PartialEq, clap::Args)]
@@ -71,12 +71,12 @@ impl Selection {
         })
     }
 
-    pub async fn plan(&self, context: &Context, venue: Venue) -> Result<Planning> {
+    pub async fn plan(&self, context: &Context, venue: Venue) -> Result<ResolvedPlan> {
         let (git, actions, request) = (&context.git, context.actions.as_ref(), self.request(context, venue)?);
         let admission = gate::admit(git, actions, context.token.as_ref()).await?;
-        let planning = plan::make(git, actions, &admission, request).await;
-        receipt::give(context, &admission, &planning).await;
-        planning
+        let resolved = plan::make(git, actions, &admission, request).await;
+        receipt::give(context, &admission, &resolved).await;
+        resolved
     }
 }
 

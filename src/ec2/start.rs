@@ -24,7 +24,7 @@ use crate::{
     config::ec2::{Ami, Ec2, InstanceType, Parked, Source, WaitFor},
     model::{
         error::{Exit, Outside},
-        plan::{Entry, Plan, Rental},
+        plan::{MatrixEntry, Plan, Rental},
         result::Workflow,
     },
 };
@@ -37,14 +37,14 @@ const MOST_AT_ONCE: usize = 32;
 /// The entries of a plan that are for one runner.
 pub struct Wanted {
     pub settings: Ec2,
-    pub entries: Vec<Entry>,
+    pub entries: Vec<MatrixEntry>,
     /// In place of the runner's `types`.
     pub instance_type: Option<InstanceType>,
 }
 
 /// Why some entries got no machine.
 pub(super) struct Failure<'a> {
-    pub entries: &'a [Entry],
+    pub entries: &'a [MatrixEntry],
     pub error: anyhow::Error,
 }
 
@@ -101,7 +101,7 @@ impl Fleet {
             Ok(ground) => ground,
             Err(error) => return vec![Err(Failure { entries, error })],
         };
-        let rent = async |entry: &'a Entry| {
+        let rent = async |entry: &'a MatrixEntry| {
             let machine = self.rent(order, &ground, entry).await;
             machine.map_err(|error| Failure { entries: std::slice::from_ref(entry), error })
         };
@@ -131,7 +131,7 @@ impl Fleet {
         Ok(Ground { region, image, group, runners, instances })
     }
 
-    async fn rent<'a>(&self, order: Order<'a>, ground: &Ground, entry: &'a Entry) -> Result<Machine<'a>> {
+    async fn rent<'a>(&self, order: Order<'a>, ground: &Ground, entry: &'a MatrixEntry) -> Result<Machine<'a>> {
         let runner = self.marks.runner_name(order.workflow, &entry.id);
         let earlier: Vec<_> =
             ground.instances.iter().filter(|instance| instance.tags.get(marks::RUNNER) == Some(&runner)).collect();
@@ -156,7 +156,13 @@ impl Fleet {
         Ok(order.machine(ground.region.clone(), instance, entries, Kind::New { runner }))
     }
 
-    async fn launch(&self, order: Order<'_>, ground: &Ground, entry: &Entry, generation: usize) -> Result<Instance> {
+    async fn launch(
+        &self,
+        order: Order<'_>,
+        ground: &Ground,
+        entry: &MatrixEntry,
+        generation: usize,
+    ) -> Result<Instance> {
         let Wanted { settings, instance_type, .. } = order.wanted;
         let (scope, times) = (scope_of(settings), order.times(entry));
         let runner = self.marks.runner_name(order.workflow, &entry.id);
@@ -212,7 +218,7 @@ impl<'a> Order<'a> {
         self.began.saturating_add(wait).unwrap_or(Timestamp::MAX)
     }
 
-    fn times(&self, entry: &Entry) -> Times {
+    fn times(&self, entry: &MatrixEntry) -> Times {
         let settings = &self.wanted.settings;
         let others = self.all.iter().filter(|other| other.entries.iter().any(|other| other.id != entry.id));
         Times {
@@ -222,7 +228,7 @@ impl<'a> Order<'a> {
         }
     }
 
-    fn machine(&self, region: Region, instance: Instance, entries: &'a [Entry], kind: Kind) -> Machine<'a> {
+    fn machine(&self, region: Region, instance: Instance, entries: &'a [MatrixEntry], kind: Kind) -> Machine<'a> {
         let settings = &self.wanted.settings;
         Machine {
             settings,
@@ -247,7 +253,7 @@ fn length_of_lease(all: &[Wanted]) -> Duration {
 }
 
 /// GitHub ends a self-hosted job after five days, whatever it asks for.
-fn length_of(entry: &Entry) -> Duration {
+fn length_of(entry: &MatrixEntry) -> Duration {
     Duration::from_mins(entry.timeout_minutes.min(5 * 24 * 60))
 }
 

@@ -18,14 +18,14 @@ use crate::{
         github::runners::{Runner, Scope},
     },
     config::ec2::{Ec2, WaitFor},
-    model::{error::outside, plan::Entry, result::Workflow},
+    model::{error::outside, plan::MatrixEntry, result::Workflow},
 };
 
 const CONSOLE_LINES: usize = 60;
 
 pub struct Machine<'a> {
     pub settings: &'a Ec2,
-    pub entries: &'a [Entry],
+    pub entries: &'a [MatrixEntry],
     pub region: Region,
     /// As it was last seen.
     pub instance: Instance,

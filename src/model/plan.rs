@@ -37,13 +37,13 @@ pub struct Plan {
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Matrix {
-    pub include: Vec<Entry>,
+    pub include: Vec<MatrixEntry>,
 }
 
 /// One job of the matrix.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "kebab-case")]
-pub struct Entry {
+pub struct MatrixEntry {
     pub id: String,
     pub name: String,
     pub config: String,
@@ -60,7 +60,7 @@ pub struct Entry {
     pub details: String,
 }
 
-/// What `run --job` needs beyond the readable fields of an [`Entry`].
+/// What `run --job` needs beyond the readable fields of an [`MatrixEntry`].
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct EntryDetails {
@@ -135,7 +135,7 @@ pub struct Overrides {
     pub image: Option<String>,
 }
 
-impl Entry {
+impl MatrixEntry {
     /// Reads `--job`.
     pub fn parse(json: &str) -> Result<Self> {
         let entry = serde_json::from_str::<Self>(json)

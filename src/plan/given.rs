@@ -5,13 +5,13 @@ use std::collections::HashMap;
 use anyhow::{Context, Result, bail};
 use secrecy::SecretString;
 
-use super::{Planning, Request, enter, gate, range::Revisions, read, select::Choice};
+use super::{Request, ResolvedPlan, enter, gate, range::Revisions, read, select::Choice};
 use crate::{
     clients::{actions::Actions, git::Git},
     config::{benchmark::Benchmark, load, project::Project, runner, tree::Tree},
     model::{
         packed,
-        plan::{Entry, EntryDetails, Plan},
+        plan::{EntryDetails, MatrixEntry, Plan},
         text,
     },
 };
@@ -21,8 +21,8 @@ pub async fn of_entry(
     git: &Git,
     actions: Option<&Actions>,
     token: Option<&SecretString>,
-    entry: &Entry,
-) -> Result<Planning> {
+    entry: &MatrixEntry,
+) -> Result<ResolvedPlan> {
     let checked_out = git.commit("HEAD");
     if let Some(head) = entry.head.as_ref().filter(|head| checked_out.as_ref() != Some(head)) {
         let found = checked_out.as_deref().map_or("no commit", text::short_commit);
@@ -59,7 +59,7 @@ pub async fn of_entry(
         enter(&mut plan, &benchmark, Choice::Chosen("it is in this entry".to_owned()));
         benchmarks.push(benchmark);
     }
-    Ok(Planning {
+    Ok(ResolvedPlan {
         plan,
         project: loaded.project,
         benchmarks,
@@ -75,7 +75,7 @@ pub fn of_output(
     request: &Request,
     name: Option<&str>,
     default_name: &str,
-) -> Result<Planning> {
+) -> Result<ResolvedPlan> {
     let tree = Tree::checkout(git);
     let (project, mut benchmark) = if request.paths.is_empty() {
         let project = Project::load(&tree)?;
@@ -99,5 +99,5 @@ pub fn of_output(
     let base = revisions.base_if_any(request.base.as_deref(), &head, &mut plan.notes)?;
     (plan.head, plan.pull_request, plan.base) = (head.commit, head.pull_request, base.commit.ok());
     enter(&mut plan, &benchmark, Choice::Chosen("its output was given".to_owned()));
-    Ok(Planning { plan, project, benchmarks: vec![benchmark], base_branch: base.branch, head_is_a_commit: false })
+    Ok(ResolvedPlan { plan, project, benchmarks: vec![benchmark], base_branch: base.branch, head_is_a_commit: false })
 }

@@ -31,7 +31,7 @@ use crate::{
     },
     model::{
         packed,
-        plan::{Entry, EntryDetails, Matrix, Overrides, Plan, Planned, Skipped},
+        plan::{EntryDetails, Matrix, MatrixEntry, Overrides, Plan, Planned, Skipped},
         text,
     },
 };
@@ -52,7 +52,7 @@ pub struct Request {
 
 /// A plan, with what running it needs.
 #[derive(Debug, Default)]
-pub struct Planning {
+pub struct ResolvedPlan {
     pub plan: Plan,
     pub project: Project,
     /// Those of `plan.benchmarks`, in the same order.
@@ -67,7 +67,7 @@ pub async fn make(
     actions: Option<&Actions>,
     admission: &Admission,
     mut request: Request,
-) -> Result<Planning> {
+) -> Result<ResolvedPlan> {
     if actions.is_some_and(|actions| actions.event.deleted == Some(true)) {
         return Ok(idle("The push deleted its branch or tag, so there is nothing to measure.".to_owned()));
     }
@@ -141,7 +141,7 @@ pub async fn make(
     if request.paths.iter().any(|path| remote::is_url(path)) {
         plan.matrix.include.iter_mut().try_for_each(|entry| pin(entry, &fetched))?;
     }
-    Ok(Planning {
+    Ok(ResolvedPlan {
         plan,
         project: loaded.project,
         benchmarks,
@@ -150,8 +150,8 @@ pub async fn make(
     })
 }
 
-fn idle(note: String) -> Planning {
-    Planning { plan: Plan { notes: vec![note], idle: true, ..Plan::default() }, ..Planning::default() }
+fn idle(note: String) -> ResolvedPlan {
+    ResolvedPlan { plan: Plan { notes: vec![note], idle: true, ..Plan::default() }, ..ResolvedPlan::default() }
 }
 
 /// The benchmarks in `paths`, of which the URLs are fetched first.
@@ -171,7 +171,7 @@ async fn fetch_remote(tree: &Tree, paths: &[String]) -> Result<(Vec<String>, Fet
 }
 
 /// Holds the job to the remote files as they were planned.
-fn pin(entry: &mut Entry, fetched: &Fetched) -> Result<()> {
+fn pin(entry: &mut MatrixEntry, fetched: &Fetched) -> Result<()> {
     let mut details: EntryDetails = packed::unpack(&entry.details)?;
     details.configs.iter_mut().for_each(|config| *config = fetched.pinned(config));
     entry.details = packed::pack(&details)?;

@@ -9,7 +9,7 @@ use crate::{
     config::benchmark::Benchmark,
     model::{
         packed,
-        plan::{Entry, EntryDetails, Plan},
+        plan::{EntryDetails, MatrixEntry, Plan},
         text,
     },
 };
@@ -24,7 +24,7 @@ const MOST_MINUTES: u64 = 7200;
 const OVERHEAD: Duration = Duration::from_secs(15 * 60);
 
 /// The entries for `benchmarks`, carrying the commits and overrides of `plan`.
-pub fn entries(benchmarks: &[Benchmark], plan: &Plan, base_branch: Option<&str>) -> Result<Vec<Entry>> {
+pub fn entries(benchmarks: &[Benchmark], plan: &Plan, base_branch: Option<&str>) -> Result<Vec<MatrixEntry>> {
     let mut by_runner: IndexMap<_, Vec<_>> = IndexMap::new();
     benchmarks.iter().for_each(|benchmark| by_runner.entry(&benchmark.runner_name).or_default().push(benchmark));
     if by_runner.len() > MOST_JOBS {
@@ -68,7 +68,7 @@ fn balance<'a>(group: &[&'a Benchmark], jobs: usize) -> Vec<Vec<&'a Benchmark>> 
     bins.into_iter().map(|(_, bin)| bin).collect()
 }
 
-fn entry(group: &[&Benchmark], plan: &Plan, base_branch: Option<&str>) -> Result<Entry> {
+fn entry(group: &[&Benchmark], plan: &Plan, base_branch: Option<&str>) -> Result<MatrixEntry> {
     let first = group[0];
     let ids: Vec<_> = group.iter().map(|benchmark| benchmark.id.clone()).collect();
     let (id, name) = match group.len() - 1 {
@@ -88,7 +88,7 @@ fn entry(group: &[&Benchmark], plan: &Plan, base_branch: Option<&str>) -> Result
         pull_request: plan.pull_request.clone(),
         base_branch: base_branch.map(str::to_owned),
     };
-    Ok(Entry {
+    Ok(MatrixEntry {
         id,
         name,
         config: first.config.clone(),

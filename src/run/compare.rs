@@ -98,7 +98,7 @@ fn counterpart(job: &Job<'_>, head: &Benchmark) -> Result<Counterpart> {
     };
     let base = base.map_err(|why| anyhow!("{why}"))?;
     job.shared().share(head, &base.root)?;
-    Ok(match base.definition_of(head, &job.planning.plan.overrides)? {
+    Ok(match base.definition_of(head, &job.resolved.plan.overrides)? {
         Some(mut benchmark) => {
             apart::in_definition(&mut benchmark);
             job.allocation.map(|allocation| allocation.fit(&mut benchmark)).transpose()?;

@@ -21,8 +21,8 @@ use crate::{
         git::Git,
     },
     history::{Past, Store},
-    model::{plan::Entry, result::BenchResult, text},
-    plan::Planning,
+    model::{plan::MatrixEntry, result::BenchResult, text},
+    plan::ResolvedPlan,
 };
 
 /// The label on a job's containers; its value is the [`JobId`].
@@ -33,7 +33,7 @@ pub const LABEL: &str = "bench-action.job";
 pub struct JobId(String);
 
 impl JobId {
-    pub fn new(actions: Option<&Actions>, entry: Option<&Entry>, root: &Path) -> Self {
+    pub fn new(actions: Option<&Actions>, entry: Option<&MatrixEntry>, root: &Path) -> Self {
         let run = actions.map(|actions| (&actions.repository, actions.workflow));
         let job = match entry {
             Some(entry) => format!("{} {}", entry.id, entry.details),
@@ -55,7 +55,7 @@ pub struct Job<'a> {
     /// git in the user's repository.
     pub git: &'a Git,
     pub actions: Option<&'a Actions>,
-    pub planning: &'a Planning,
+    pub resolved: &'a ResolvedPlan,
     /// The head's checkout.
     pub root: PathBuf,
     /// The results folder.
@@ -81,12 +81,12 @@ pub struct Job<'a> {
 
 impl<'a> Job<'a> {
     /// A job in `git`'s folder, outside any workflow, whose scripts inherit nothing.
-    pub fn new(id: JobId, git: &'a Git, planning: &'a Planning, scratch: Scratch, stop: CancellationToken) -> Self {
+    pub fn new(id: JobId, git: &'a Git, resolved: &'a ResolvedPlan, scratch: Scratch, stop: CancellationToken) -> Self {
         Self {
             id,
             git,
             actions: None,
-            planning,
+            resolved,
             root: git.folder().to_owned(),
             output: scratch.path().to_owned(),
             scratch,
@@ -105,19 +105,19 @@ impl<'a> Job<'a> {
     }
 
     pub async fn engine(&self) -> Result<&Engine> {
-        let login = || self.planning.project.image.as_ref().and_then(|image| image.login());
+        let login = || self.resolved.project.image.as_ref().and_then(|image| image.login());
         self.engine.get_or_try_init(async || Ok(Engine { login: login(), ..Engine::connect().await? })).await
     }
 
     /// What the head has for the base, as it was on first use.
     pub fn shared(&self) -> &Inventory {
-        let paired = self.planning.benchmarks.iter().filter(|benchmark| benchmark.definition.may_pair());
+        let paired = self.resolved.benchmarks.iter().filter(|benchmark| benchmark.definition.may_pair());
         self.shared.get_or_init(|| Inventory::take(&self.git.at(&self.root), paired))
     }
 
     /// The base's checkout, made on first use. `None` without a base.
     pub fn base(&self) -> Option<Result<&BaseCheckout, &String>> {
-        let commit = self.planning.plan.base.as_ref()?;
+        let commit = self.resolved.plan.base.as_ref()?;
         let check_out = || {
             BaseCheckout::make(self.git, commit, self.scratch.path().join("base")).map_err(|error| format!("{error:#}"))
         };

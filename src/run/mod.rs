@@ -51,7 +51,7 @@ use crate::{
         result::{self, BenchResult},
         verdict::Status,
     },
-    plan::{self, Planning},
+    plan::{self, ResolvedPlan},
 };
 
 /// What to run, and where its results go.
@@ -60,7 +60,7 @@ pub struct Request<'a> {
     pub git: &'a Git,
     pub actions: Option<&'a Actions>,
     pub token: Option<&'a str>,
-    pub planning: &'a Planning,
+    pub resolved: &'a ResolvedPlan,
     pub output: &'a Path,
     /// Slurm jobs are submitted, and left for `collect`.
     pub detach: bool,
@@ -87,7 +87,7 @@ enum Ran {
 pub async fn benchmarks(request: Request<'_>) -> Result<Finished> {
     let folder = ResultsFolder::claim(request.output)?;
     let job = Job::start(request, &folder)?;
-    let benchmarks = &job.planning.benchmarks;
+    let benchmarks = &job.resolved.benchmarks;
     // Written first, so that there is a result even if we are killed, and never an earlier run's.
     for benchmark in benchmarks {
         folder.clear(&benchmark.id)?;
@@ -142,7 +142,7 @@ async fn run_one<'a>(
         prepared.insert(&benchmark.runner_name);
     }
     // Before any benchmark's `setup`, so that nothing that the head builds is shared with the base.
-    if job.planning.plan.base.is_some() {
+    if job.resolved.plan.base.is_some() {
         job.shared();
     }
     if let Some(settings) = &benchmark.definition.slurm {
@@ -160,7 +160,7 @@ pub fn existing_output(request: Request<'_>, output: &[u8], reading: &Reading) -
     let folder = ResultsFolder::claim(request.output)?;
     let job = Job::start(request, &folder)?;
     let mut finished = Finished::default();
-    for benchmark in &job.planning.benchmarks {
+    for benchmark in &job.resolved.benchmarks {
         let rules = benchmark.definition.rules().map_err(|mistake| anyhow!(mistake))?;
         folder.clear(&benchmark.id)?;
         let mut result = BenchResult { workload: String::new(), runs: 1, ..job.blank_result(benchmark) };
@@ -189,21 +189,21 @@ pub fn existing_output(request: Request<'_>, output: &[u8], reading: &Reading) -
 
 impl<'a> Job<'a> {
     fn start(request: Request<'a>, folder: &ResultsFolder) -> Result<Self> {
-        let Request { id, git, actions, token, planning, detach, .. } = request;
-        let (plan, stop, scratch) = (&planning.plan, interrupt::listen(), Scratch::make(&id, git.folder())?);
+        let Request { id, git, actions, token, resolved, detach, .. } = request;
+        let (plan, stop, scratch) = (&resolved.plan, interrupt::listen(), Scratch::make(&id, git.folder())?);
         // A head that is not the one checked out, as for a comment's run, gets a checkout of its own.
         let is_dirty = git.is_dirty();
         let is_elsewhere =
-            |head: &&String| planning.head_is_a_commit && (is_dirty || git.commit("HEAD").as_ref() != Some(head));
-        let elsewhere = plan.head.as_ref().filter(|head| !planning.benchmarks.is_empty() && is_elsewhere(head));
+            |head: &&String| resolved.head_is_a_commit && (is_dirty || git.commit("HEAD").as_ref() != Some(head));
+        let elsewhere = plan.head.as_ref().filter(|head| !resolved.benchmarks.is_empty() && is_elsewhere(head));
         let root = if elsewhere.is_some() { scratch.path().join("head") } else { git.folder().canonicalize()? };
         elsewhere.map(|head| git.check_out_beside(head, &root)).transpose()?;
         if elsewhere.is_some() {
-            let shared = shared::Inventory::take(git, &planning.benchmarks);
-            planning.benchmarks.iter().try_for_each(|benchmark| shared.share(benchmark, &root))?;
+            let shared = shared::Inventory::take(git, &resolved.benchmarks);
+            resolved.benchmarks.iter().try_for_each(|benchmark| shared.share(benchmark, &root))?;
         }
         // From the start, since a script on the host can print a secret that only a later benchmark names.
-        planning
+        resolved
             .benchmarks
             .iter()
             .flat_map(|benchmark| &benchmark.definition.secrets)
@@ -221,9 +221,9 @@ impl<'a> Job<'a> {
             workflow: actions.map(|actions| actions.workflow),
             ..BenchResult::default()
         };
-        let inherited = Inherited::from_env(&planning.project.credential_variables, token);
+        let inherited = Inherited::from_env(&resolved.project.credential_variables, token);
         let output = folder.path.clone();
-        Ok(Self { actions, root, output, inherited, blank, detach, ..Self::new(id, git, planning, scratch, stop) })
+        Ok(Self { actions, root, output, inherited, blank, detach, ..Self::new(id, git, resolved, scratch, stop) })
     }
 
     fn blank_result(&self, benchmark: &Benchmark) -> BenchResult {

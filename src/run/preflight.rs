@@ -56,7 +56,7 @@ fn check_programs(root: &Path, programs: &[String]) -> Result<()> {
 
 /// Where the workspace is, and where the engine keeps images if we can see that.
 async fn check_disk(job: &Job<'_>, wanted: Size) -> Result<()> {
-    let mut definitions = job.planning.benchmarks.iter().map(|benchmark| &benchmark.definition);
+    let mut definitions = job.resolved.benchmarks.iter().map(|benchmark| &benchmark.definition);
     let uses_docker =
         definitions.any(|definition| definition.slurm.is_none() && definition.containers().next().is_some());
     let images = if uses_docker {

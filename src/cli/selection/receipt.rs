@@ -9,7 +9,7 @@ use crate::{
         github::{self, GitHub},
     },
     plan::{
-        Planning,
+        ResolvedPlan,
         gate::{Admission, FORK_IN_TRUSTED_JOB, FORK_ON_OWN_HARDWARE, Ruling, Trigger},
     },
     report::escape,
@@ -19,7 +19,7 @@ use crate::{
 const LONGEST_ERROR: usize = 10_000;
 
 /// A receipt that cannot be given is a warning, and stops no run.
-pub async fn give(context: &Context, admission: &Admission, planning: &Result<Planning>) {
+pub async fn give(context: &Context, admission: &Admission, resolved: &Result<ResolvedPlan>) {
     let (Some(actions), Some(trigger), Some(pull_request)) =
         (&context.actions, &admission.trigger, &admission.pull_request)
     else {
@@ -28,7 +28,7 @@ pub async fn give(context: &Context, admission: &Admission, planning: &Result<Pl
     let Some(Ok(github)) = context.token.as_ref().map(|token| GitHub::new(actions, token)) else {
         return console::warning("there is no usable token to answer on the pull request with; set GITHUB_TOKEN");
     };
-    let reply = reply(admission, planning);
+    let reply = reply(admission, resolved);
     match trigger {
         Trigger::Label(name) => {
             warn_of(&format!("take the label `{name}` off"), github.remove_label(pull_request.number, name).await);
@@ -45,15 +45,15 @@ pub async fn give(context: &Context, admission: &Admission, planning: &Result<Pl
 }
 
 /// What the asker would not otherwise learn. A comment's run shows as no check, so even its errors need a reply.
-fn reply(admission: &Admission, planning: &Result<Planning>) -> Option<String> {
+fn reply(admission: &Admission, resolved: &Result<ResolvedPlan>) -> Option<String> {
     let nothing_ran = |why: &str| Some(format!("No benchmark was started: {}.", prose(why)));
-    let plan = match (planning, &admission.ruling) {
+    let plan = match (resolved, &admission.ruling) {
         (_, Ruling::Refused(why)) => return nothing_ran(why),
         (_, Ruling::Held(why)) if why == FORK_IN_TRUSTED_JOB => {
             return nothing_ran(&format!("{why}, or on a self-hosted runner"));
         }
         (_, Ruling::Held(why)) => return nothing_ran(why),
-        (Ok(planning), _) => &planning.plan,
+        (Ok(resolved), _) => &resolved.plan,
         (Err(error), _) => {
             let text = console::masker().mask(&format!("{error:#}")).into_owned();
             let shown = escape::fenced(&text[..text.floor_char_boundary(LONGEST_ERROR)]);

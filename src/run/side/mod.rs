@@ -69,7 +69,7 @@ pub struct Side<'a> {
 impl<'a> Side<'a> {
     /// `root` is the checkout of that side.
     pub fn new(job: &'a Job<'a>, benchmark: &'a Benchmark, which: Which, root: PathBuf) -> Result<Self> {
-        let plan = &job.planning.plan;
+        let plan = &job.resolved.plan;
         let (kept, commit) = match which {
             Which::Head => (job.output.join(&benchmark.id), &job.blank.commit),
             Which::Base => (job.output.join(&benchmark.id).join("base"), &plan.base),

@@ -13,12 +13,12 @@ use crate::{
     clients::{actions::Actions, console, git::Git},
     config::project::Project,
     model::{
-        plan::{Entry, Plan, Planned},
+        plan::{MatrixEntry, Plan, Planned},
         result::BenchResult,
         text,
         verdict::Status,
     },
-    plan::Planning,
+    plan::ResolvedPlan,
     run::{Finished, compare, folder::ResultsFolder, interrupt, job::Job, scratch::Scratch},
 };
 
@@ -28,7 +28,7 @@ pub struct Collection<'a> {
     pub project: &'a Project,
     pub output: &'a Path,
     /// Only this entry's benchmarks, as this workflow run detached them.
-    pub entry: Option<&'a Entry>,
+    pub entry: Option<&'a MatrixEntry>,
     /// The jobs of every run and branch.
     pub all: bool,
 }
@@ -50,15 +50,15 @@ impl Collection<'_> {
             folder.write(&mut unfinished)?;
 
             // The job's copy lends the benchmark's limits, but does not get to say where our token goes.
-            let own = order.planning().unwrap_or_default();
-            let planning = Planning { project: self.project.clone(), ..own };
+            let own = order.resolved().unwrap_or_default();
+            let resolved = ResolvedPlan { project: self.project.clone(), ..own };
             let job = Job {
                 actions: self.actions,
                 output: folder.path.clone(),
                 ..Job::new(
                     order.job.clone(),
                     self.git,
-                    &planning,
+                    &resolved,
                     Scratch::make(&order.job, self.git.folder())?,
                     stop.clone(),
                 )

@@ -12,14 +12,14 @@ use super::{
 use crate::{
     config::{benchmark::Benchmark, values::Env},
     model::vars,
-    plan::Planning,
+    plan::ResolvedPlan,
     run::job::JobId,
 };
 
-pub async fn describe(job: &JobId, planning: &Planning, is_detached: bool) -> Result<String> {
-    let occasion = Occasion { has_base: planning.plan.base.is_some(), is_detached, is_dry: true };
+pub async fn describe(job: &JobId, resolved: &ResolvedPlan, is_detached: bool) -> Result<String> {
+    let occasion = Occasion { has_base: resolved.plan.base.is_some(), is_detached, is_dry: true };
     let mut text = String::new();
-    for benchmark in &planning.benchmarks {
+    for benchmark in &resolved.benchmarks {
         let parts = parts(job, benchmark.clone(), occasion).await.with_context(|| benchmark.title())?;
         for (name, contents) in parts.iter().filter(|(_, contents)| !contents.is_empty()) {
             writeln!(text, "# ==> {}: {name} <==\n{}\n", benchmark.id, contents.trim_end())?;

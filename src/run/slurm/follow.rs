@@ -64,7 +64,7 @@ impl<'a> Follower<'a> {
             job,
             ticket,
             rules: job
-                .planning
+                .resolved
                 .benchmarks
                 .iter()
                 .find(|benchmark| benchmark.id == ticket.order.result.id)

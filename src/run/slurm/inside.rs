@@ -82,8 +82,8 @@ async fn measure(folder: &JobFolder, order: Order, delivery: &mut Delivery) -> R
         "the nodes cannot see the checkout at {}; set `slurm.folder` to a folder that they share, and it is copied there",
         order.root.display()
     );
-    let planning = order.planning()?;
-    let mut benchmark = planning.benchmarks.first().context("there is no benchmark")?.clone();
+    let resolved = order.resolved()?;
+    let mut benchmark = resolved.benchmarks.first().context("there is no benchmark")?.clone();
     let settings = benchmark.definition.slurm.clone().unwrap_or_default();
     let allocation = Allocation { folder: folder.clone(), settings, order, unanswered: Mutex::default() };
     allocation.fit(&mut benchmark)?;
@@ -95,7 +95,7 @@ async fn measure(folder: &JobFolder, order: Order, delivery: &mut Delivery) -> R
         inherited: Inherited::from_env(&order.secrets, None),
         blank: order.result.clone(),
         allocation: Some(&allocation),
-        ..Job::new(order.job.clone(), &git, &planning, scratch, stop.clone())
+        ..Job::new(order.job.clone(), &git, &resolved, scratch, stop.clone())
     };
     if let Some(base) = order.base.clone() {
         job.base.get_or_init(|| base.map(|()| BaseCheckout::at(folder.base())));

@@ -14,7 +14,7 @@ use crate::{
     clients::files,
     config::{load, remote::Fetched, tree::Tree},
     model::{plan::Plan, result::BenchResult},
-    plan::Planning,
+    plan::ResolvedPlan,
     run::{job::JobId, question::Question},
 };
 
@@ -56,7 +56,7 @@ pub struct Delivery {
 
 impl Order {
     /// The plan of this one benchmark, read again from the checkout.
-    pub fn planning(&self) -> Result<Planning> {
+    pub fn resolved(&self) -> Result<ResolvedPlan> {
         let config = &self.result.config;
         let mut fetched = Fetched::default();
         self.fetched.iter().for_each(|text| fetched.insert(config, text.as_bytes()));
@@ -68,7 +68,7 @@ impl Order {
             benchmarks.first().is_some_and(|benchmark| benchmark.digests == self.digests),
             "{config} changed while the job was waiting; run it again, or use `--detach`, which takes a copy"
         );
-        Ok(Planning {
+        Ok(ResolvedPlan {
             plan: self.plan.clone(),
             project: loaded.project,
             benchmarks,

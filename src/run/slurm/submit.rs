@@ -39,7 +39,7 @@ pub fn parent(settings: &Slurm) -> Result<PathBuf> {
 pub async fn submit(job: &Job<'_>, benchmark: &Benchmark, told: &Slurm, result: &BenchResult) -> Outcome<Ticket> {
     // A job that could be neither followed nor cancelled must not be submitted.
     ["sbatch", "scontrol", "scancel"].into_iter().try_for_each(|program| slurm::require(program).map(drop))?;
-    let plan = &job.planning.plan;
+    let plan = &job.resolved.plan;
     let user = told.user.as_ref().map(|user| user.0.clone());
     let cluster = Cluster::as_user(user.as_deref())?;
     let mut secrets = environment::secrets(&benchmark.definition.secrets)?;
@@ -72,7 +72,7 @@ pub async fn submit(job: &Job<'_>, benchmark: &Benchmark, told: &Slurm, result: 
         job: job.id.clone(),
         root: if is_in_place { job.root.clone() } else { folder.head() },
         base: base.map(|commit| check_out(commit).map_err(|error| format!("{error:#}"))),
-        base_branch: job.planning.base_branch.clone(),
+        base_branch: job.resolved.base_branch.clone(),
         plan: Plan {
             head: plan.head.clone(),
             base: plan.base.clone(),
