@@ -23,6 +23,6 @@ impl Args {
     pub async fn execute(self, context: &Context) -> Result<Exit> {
         let entry = self.job.as_deref().map(MatrixEntry::parse).transpose()?;
         cancel(&JobId::new(context.actions.as_ref(), entry.as_ref(), &context.root)).await?;
-        Ok(Exit::Fine)
+        Ok(Exit::Success)
     }
 }

@@ -41,6 +41,6 @@ impl Args {
             text::count(loaded.benchmarks.len(), "benchmark"),
             text::count(files.len(), "file")
         ));
-        Ok(Exit::Fine)
+        Ok(Exit::Success)
     }
 }

@@ -42,6 +42,6 @@ impl Args {
                 markdown::plan_summary(&resolved.plan)
             ))?;
         }
-        Ok(exit.and(if finished.service_failed { Exit::Service } else { Exit::Fine }))
+        Ok(exit.and(if finished.service_failed { Exit::Service } else { Exit::Success }))
     }
 }

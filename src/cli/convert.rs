@@ -57,7 +57,7 @@ impl Args {
                 console::print(documents.join("---\n").trim_end());
             }
         }
-        Ok(Exit::Fine)
+        Ok(Exit::Success)
     }
 }
 

@@ -111,7 +111,7 @@ impl Args {
             Command::Changes { json, view } => list_changes(&store, json, &view)?,
             Command::Site { paths, view } => build_site(&store, &paths.join("index.html"), &home(context), &view)?,
         }
-        Ok(Exit::Fine)
+        Ok(Exit::Success)
     }
 }
 

@@ -120,7 +120,7 @@ impl Args {
             Command::Promote(promote) => promote.execute(context, &slot).await,
             Command::Discard(Discard { image, dry_run }) => {
                 let digest = image.as_deref().map(|image| slot.digest_of(image)).transpose()?;
-                discard::discard(&slot, digest, dry_run).await.map(|()| Exit::Fine)
+                discard::discard(&slot, digest, dry_run).await.map(|()| Exit::Success)
             }
         }
     }
@@ -138,7 +138,7 @@ impl Stage {
         let admission = gate::admit(&context.git, context.actions.as_ref(), context.token.as_ref()).await?;
         if let Some(why) = admission.refusal_on(gate::is_self_hosted_here()) {
             console::warning(format!("the image is not staged: {why}"));
-            return Ok(Exit::Fine);
+            return Ok(Exit::Success);
         }
         let (started, commit) = (Timestamp::now(), context.git.commit("HEAD"));
         let date = started.to_zoned_datetime(TimeZone::UTC).date();
@@ -159,11 +159,11 @@ impl Stage {
                 actions::set_output("image", &image)?;
                 actions::add_summary(&format!("Staged `{image}` as `{}`.", slot.tag))?;
                 console::print(image);
-                return Ok(Exit::Fine);
+                return Ok(Exit::Success);
             }
             Ok(Outcome::Sound) => {
                 console::info(format!("Would push the image to {} as `{}`", slot.settings.repository, slot.tag));
-                return Ok(Exit::Fine);
+                return Ok(Exit::Success);
             }
             Ok(Outcome::Failed(failures)) => (Status::Failed, failures, Exit::Check),
             Ok(Outcome::Cancelled) => (
@@ -217,7 +217,7 @@ impl Promote {
             Err(error) => vec![format!("{error:#}")],
         };
         if problems.is_empty() {
-            return Ok(Exit::Fine);
+            return Ok(Exit::Success);
         }
         // By default `report` passes a suspect result, and without the plan it misses none.
         let fails_any_report = |result: &BenchResult| {

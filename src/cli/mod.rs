@@ -86,7 +86,7 @@ impl Command {
                 clap_complete::generate(shell, &mut Cli::command(), "bench-action", &mut script);
                 console::reserve_stdout();
                 console::print(String::from_utf8_lossy(&script));
-                Ok(Exit::Fine)
+                Ok(Exit::Success)
             }
         }
     }

@@ -8,7 +8,7 @@ use serde_json::json;
 use super::Context;
 use crate::{
     clients::{console, files},
-    formats::{self, FormatName, LARGEST_OUTPUT, Pattern, Pick, Reading, Share},
+    formats::{self, FormatName, MAX_OUTPUT_BYTES, Pattern, Pick, Reading, Share},
     model::{error::Exit, shorthand::Short},
 };
 
@@ -55,13 +55,13 @@ impl Args {
         reading.check().map_err(|mistake| anyhow!(mistake))?;
         let path = files::or_stdin(&self.paths);
         let cannot_read = || format!("cannot read {}", path.display());
-        let bytes = files::read_limited(path, LARGEST_OUTPUT).with_context(cannot_read)?;
+        let bytes = files::read_limited(path, MAX_OUTPUT_BYTES).with_context(cannot_read)?;
         let parsed = formats::read(&bytes, &reading).with_context(|| path.display().to_string())?;
         let valid = parsed.problems.is_empty();
         console::print(serde_json::to_string_pretty(
             &json!({"format": parsed.format, "valid": valid, "problems": parsed.problems, "metrics": parsed.metrics}),
         )?);
-        Ok(if valid { Exit::Fine } else { Exit::Check })
+        Ok(if valid { Exit::Success } else { Exit::Check })
     }
 }
 

@@ -40,7 +40,7 @@ impl Args {
             actions::add_summary(&markdown::plan_summary(&plan))?;
         }
         console::print(if self.json { serde_json::to_string_pretty(&plan)? } else { describe(&plan) });
-        Ok(Exit::Fine)
+        Ok(Exit::Success)
     }
 }
 

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     clients::{actions, console, files},
-    formats::{FormatName, LARGEST_OUTPUT, Reading},
+    formats::{FormatName, MAX_OUTPUT_BYTES, Reading},
     model::{error::Exit, plan::MatrixEntry, text, verdict::FailOn},
     plan::{self, ResolvedPlan},
     report::{self, markdown, terminal},
@@ -70,7 +70,7 @@ impl Args {
                 bail!("`--job` carries its own selection and overrides; give those to `plan` instead")
             }
             Some(entry) => {
-                plan::of_entry(&context.git, context.actions.as_ref(), context.token.as_ref(), entry).await?
+                plan::from_matrix_entry(&context.git, context.actions.as_ref(), context.token.as_ref(), entry).await?
             }
             None => self.running.plan(context).await?,
         };
@@ -79,7 +79,7 @@ impl Args {
             console::reserve_stdout();
             console::info(super::plan::describe(&resolved.plan));
             console::print(run::slurm::dry_run::describe(&id, &resolved, self.detach).await?);
-            return Ok(Exit::Fine);
+            return Ok(Exit::Success);
         }
         let finished = self.running.run_or_detach(context, &resolved, entry.as_ref(), self.detach).await?;
         if finished.results.is_empty() {
@@ -116,7 +116,7 @@ pub fn conclude(finished: &Finished, fail_on: FailOn, output_dir: &Path) -> Resu
     } else if finished.service_failed {
         Exit::Service
     } else {
-        Exit::Fine
+        Exit::Success
     })
 }
 
@@ -125,7 +125,7 @@ impl Running {
         let Some(from) = &self.from else { return self.selection.plan(context, Venue::ThisJob).await };
         let stem = from.file_stem().map(|stem| stem.to_string_lossy()).filter(|stem| stem != "-");
         let request = self.selection.request(context, Venue::ThisJob)?;
-        plan::of_output(
+        plan::from_output(
             &context.git,
             context.actions.as_ref(),
             &request,
@@ -185,5 +185,5 @@ impl Running {
 
 fn read_output(from: &Path) -> Result<Vec<u8>> {
     let path = files::or_stdin(from);
-    files::read_limited(path, LARGEST_OUTPUT).with_context(|| format!("cannot read {}", from.display()))
+    files::read_limited(path, MAX_OUTPUT_BYTES).with_context(|| format!("cannot read {}", from.display()))
 }

@@ -93,7 +93,7 @@ mod with_aws {
         },
         config::{diagnostic::Mistakes, project::Project, runner, tree::Tree},
         ec2::{Fleet, Outcome, Wanted, Whereabouts},
-        model::{error::outside, plan::Plan},
+        model::{error::service_error, plan::Plan},
     };
 
     pub async fn start(context: &Context, plan: &str, instance_type: Option<InstanceType>) -> Result<Exit> {
@@ -113,7 +113,7 @@ mod with_aws {
         };
         let announced = match started {
             Some(exit) => set_plan_outputs(context, &plan).map(|()| exit),
-            None => Err(outside(anyhow!("`runner start` was cancelled"))),
+            None => Err(service_error(anyhow!("`runner start` was cancelled"))),
         };
         if announced.is_err() && !wanted.is_empty() {
             console::info("No job will hear of these machines, so they are ended now");

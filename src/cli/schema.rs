@@ -30,6 +30,6 @@ impl Args {
         };
         console::reserve_stdout();
         console::print(format!("{schema:#}"));
-        Ok(Exit::Fine)
+        Ok(Exit::Success)
     }
 }

@@ -64,7 +64,7 @@ pub fn normalize(path: &Path) -> Option<PathBuf> {
 }
 
 /// `root/path`, provided that neither `..` nor a symbolic link leads out of `root`. It need not exist.
-pub fn inside(root: &Path, path: &Path) -> Result<PathBuf> {
+pub fn resolve_inside(root: &Path, path: &Path) -> Result<PathBuf> {
     let Some(normal) = normalize(path) else {
         bail!("`{}` leaves the repository", path.display());
     };
@@ -82,14 +82,14 @@ pub fn inside(root: &Path, path: &Path) -> Result<PathBuf> {
 
 /// Every file at or below `root/start`, in order, by its path from `root`.
 /// Only the folders that `enters` accepts are looked into, and no link to a folder outside `root`.
-pub fn below(root: &Path, start: &Path, enters: impl Fn(&Path) -> bool) -> Result<Vec<String>> {
+pub fn list_below(root: &Path, start: &Path, enters: impl Fn(&Path) -> bool) -> Result<Vec<String>> {
     let relative = |path: &Path| path.strip_prefix(root).unwrap_or(path).to_owned();
     let is_shut = |folder: &DirEntry| {
         let path = relative(folder.path());
-        !enters(&path) || (folder.path_is_symlink() && inside(root, &path).is_err())
+        !enters(&path) || (folder.path_is_symlink() && resolve_inside(root, &path).is_err())
     };
     let is_wanted = |entry: &DirEntry| entry.file_name() != ".git" && !(entry.file_type().is_dir() && is_shut(entry));
-    let walk = WalkDir::new(inside(root, start)?).follow_links(true).sort_by_file_name().into_iter();
+    let walk = WalkDir::new(resolve_inside(root, start)?).follow_links(true).sort_by_file_name().into_iter();
     let paths = walk.filter_entry(is_wanted).filter_map(|entry| match entry {
         Ok(entry) => entry.file_type().is_file().then(|| relative(entry.path())),
         // A broken link is listed, so that reading it says what is wrong.
@@ -111,9 +111,9 @@ mod tests {
         symlink("real", root.join("near")).unwrap();
         symlink("..", root.join("far")).unwrap();
         symlink("../not-there-yet", root.join("dangling")).unwrap();
-        assert_eq!(inside(root, Path::new("a/../near/new")).unwrap(), root.join("near/new"));
+        assert_eq!(resolve_inside(root, Path::new("a/../near/new")).unwrap(), root.join("near/new"));
         for path in ["../x", "a/../../x", "/x", "far/x", "dangling"] {
-            assert!(inside(root, Path::new(path)).is_err(), "{path}");
+            assert!(resolve_inside(root, Path::new(path)).is_err(), "{path}");
         }
     }
 }

@@ -79,7 +79,7 @@ impl Benchmark {
     }
 
     /// The time that it takes if every script uses all of its `timeout`.
-    pub fn longest_time(&self, has_base: bool) -> Duration {
+    pub fn max_duration(&self, has_base: bool) -> Duration {
         let definition = &self.definition;
         let timeout = definition.timeout.0;
         let preparing = timeout * (u32::from(definition.setup.is_some()) + u32::from(definition.teardown.is_some()));

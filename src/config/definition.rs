@@ -18,7 +18,7 @@ use crate::{
     formats::Reading,
     judge::{Rule, Rules, Threshold},
     model::{
-        duration::Span,
+        duration::HumanDuration,
         shorthand::{List, Short},
         text,
         vars::Vars,
@@ -84,10 +84,10 @@ pub struct Definition {
     pub repeat: u32,
     /// The most time to spend on pairs.
     #[schemars(extend("default" = "10m"))]
-    pub budget: Span,
+    pub budget: HumanDuration,
     /// The limit for each execution of a script.
     #[schemars(extend("default" = "30m"))]
-    pub timeout: Span,
+    pub timeout: HumanDuration,
     /// Untracked paths that the base's checkout gets too.
     pub shared: List<RepoPath>,
     /// Files to keep with the results.
@@ -140,8 +140,8 @@ impl Default for Definition {
             compare: Compare::Auto,
             warmup: 0,
             repeat: 1,
-            budget: Span::minutes(10),
-            timeout: Span::minutes(30),
+            budget: HumanDuration::minutes(10),
+            timeout: HumanDuration::minutes(30),
             shared: List::default(),
             artifacts: List::default(),
             report: None,

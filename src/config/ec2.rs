@@ -10,7 +10,7 @@ use super::{
     aws::{Region, checked_text},
     values::{Size, Text},
 };
-use crate::model::{duration::Span, shorthand::List, text};
+use crate::model::{duration::HumanDuration, shorthand::List, text};
 
 /// What user data's 16 KB leave beside our own script and the runner's credentials.
 pub const LONGEST_STARTUP: usize = 6000;
@@ -75,7 +75,7 @@ pub struct Keys {
     /// By default, the environment's.
     pub region: Option<Region>,
     /// How long a machine may take to come online. By default, 10 minutes.
-    start_timeout: Option<Span>,
+    start_timeout: Option<HumanDuration>,
     /// The name or id of a runner group of the organisation. By default, runners belong to the repository.
     pub runner_group: Option<Text>,
     /// The id or `Name` tag of a stopped machine that is a runner already. It is started and stopped, never terminated.
@@ -107,7 +107,7 @@ pub struct Keys {
     /// Where the image has a runner, or where to install one. By default the usual places are searched.
     pub runner_dir: Option<String>,
     /// How long a machine waits for its job before it ends itself. By default, 10 minutes.
-    idle_timeout: Option<Span>,
+    idle_timeout: Option<HumanDuration>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -121,12 +121,12 @@ pub enum WaitFor {
 }
 
 impl Keys {
-    pub fn start_timeout(&self) -> Span {
-        self.start_timeout.unwrap_or(Span::minutes(10))
+    pub fn start_timeout(&self) -> HumanDuration {
+        self.start_timeout.unwrap_or(HumanDuration::minutes(10))
     }
 
-    pub fn idle_timeout(&self) -> Span {
-        self.idle_timeout.unwrap_or(Span::minutes(10))
+    pub fn idle_timeout(&self) -> HumanDuration {
+        self.idle_timeout.unwrap_or(HumanDuration::minutes(10))
     }
 
     fn given_for_new_machines(&self) -> Vec<&'static str> {

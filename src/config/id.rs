@@ -8,7 +8,7 @@ use crate::model::{
 const LONGEST: usize = 80;
 
 pub fn of(name: &str, combination: &Vars) -> String {
-    let values: Vec<_> = combination.iter().map(|(key, value)| (key, vars::plain(value))).collect();
+    let values: Vec<_> = combination.iter().map(|(key, value)| (key, vars::to_text(value))).collect();
     let spelled = values.iter().fold(name.to_owned(), |id, (key, value)| format!("{id}-{key}-{value}"));
     // Lower case, since artifact names and some file systems do not tell `A` from `a`.
     let lower = spelled.to_ascii_lowercase();

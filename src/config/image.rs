@@ -20,7 +20,7 @@ use crate::{
         docker::{images::repository_of, login},
     },
     model::{
-        duration::Span,
+        duration::HumanDuration,
         shorthand::{List, Short, Shorthand},
     },
 };
@@ -91,7 +91,7 @@ pub struct SmokeTest {
     #[serde(default)]
     pub privileged: bool,
     /// The most time that it may take. By default 10 minutes.
-    pub timeout: Option<Span>,
+    pub timeout: Option<HumanDuration>,
 }
 
 impl Shorthand for SmokeTest {

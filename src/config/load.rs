@@ -45,12 +45,12 @@ pub struct Loaded {
 
 /// Reads the files and folders in `paths`, given from the repository's root, or with none all the project's.
 pub fn load(tree: &Tree, paths: &[String], overrides: &Overrides) -> Result<Loaded, Mistakes> {
-    let (loaded, mistakes) = load_what_is_sound(tree, paths, overrides);
+    let (loaded, mistakes) = load_partial(tree, paths, overrides);
     mistakes.or(loaded)
 }
 
 /// The benchmarks that have no mistake, and the mistakes of the others.
-pub fn load_what_is_sound(tree: &Tree, paths: &[String], overrides: &Overrides) -> (Loaded, Mistakes) {
+pub fn load_partial(tree: &Tree, paths: &[String], overrides: &Overrides) -> (Loaded, Mistakes) {
     let mut mistakes = Mistakes::default();
     let project = Project::read(tree, &mut mistakes);
     let catalogue = Catalogue::new(&project);

@@ -11,11 +11,11 @@ use super::{
     slurm::Slurm,
     values::{Size, Text},
 };
-use crate::model::{duration::Span, shorthand::List, text};
+use crate::model::{duration::HumanDuration, shorthand::List, text};
 
 pub const DEFAULT: &str = "default";
 
-pub const SETUP_TIMEOUT: Span = Span::minutes(30);
+pub const SETUP_TIMEOUT: HumanDuration = HumanDuration::minutes(30);
 
 /// A kind of machine.
 #[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]

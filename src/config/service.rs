@@ -7,7 +7,7 @@ use super::{
     container::Container,
     values::{Env, Text},
 };
-use crate::model::{duration::Span, shorthand::Short};
+use crate::model::{duration::HumanDuration, shorthand::Short};
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
@@ -37,12 +37,12 @@ pub struct Ready {
     pub run: Option<Text>,
     /// How long to wait.
     #[schemars(extend("default" = "10m"))]
-    pub timeout: Span,
+    pub timeout: HumanDuration,
 }
 
 impl Default for Ready {
     fn default() -> Self {
-        Self { http: None, tcp: None, log: None, run: None, timeout: Span::minutes(10) }
+        Self { http: None, tcp: None, log: None, run: None, timeout: HumanDuration::minutes(10) }
     }
 }
 

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::values::Text;
-use crate::model::{duration::Span, shorthand::List};
+use crate::model::{duration::HumanDuration, shorthand::List};
 
 /// What to ask of Slurm. A benchmark's keys replace its runner's, one by one.
 #[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
@@ -41,9 +41,9 @@ pub struct Slurm {
     /// Further flags for `sbatch`, each like `--constraint=ib`.
     pub flags: Option<List<Flag>>,
     /// The longest wait for nodes. By default an hour, or a day with `--detach`.
-    pub queue_timeout: Option<Span>,
+    pub queue_timeout: Option<HumanDuration>,
     /// The job's time limit. By default, what its scripts may take, up to the partition's limit.
-    pub time_limit: Option<Span>,
+    pub time_limit: Option<HumanDuration>,
     /// A folder that the nodes share with this machine, outside the checkout. The checkout is copied there.
     pub folder: Option<AbsolutePath>,
     /// What starts a `container`. By default, Pyxis if `srun` has it, or else Apptainer.
@@ -100,8 +100,8 @@ impl Slurm {
     }
 
     /// The longest wait for nodes. A workflow's job idles through it unless the run is detached.
-    pub fn queue_limit(&self, is_detached: bool) -> Span {
-        self.queue_timeout.unwrap_or(Span::minutes(if is_detached { 24 * 60 } else { 60 }))
+    pub fn queue_limit(&self, is_detached: bool) -> HumanDuration {
+        self.queue_timeout.unwrap_or(HumanDuration::minutes(if is_detached { 24 * 60 } else { 60 }))
     }
 
     /// The tasks on the fullest of `nodes` nodes, if it says.

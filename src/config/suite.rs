@@ -10,7 +10,7 @@ use super::{
     values::{Size, Text},
 };
 use crate::model::{
-    duration::Span,
+    duration::HumanDuration,
     shorthand::{List, Short, Shorthand},
 };
 
@@ -53,7 +53,7 @@ pub struct Suite {
     /// For `ior`: how often to write and read. The default is 5.
     pub iterations: Option<NonZeroU32>,
     /// For `network`: how long to send. The default is `10s`.
-    pub duration: Option<Span>,
+    pub duration: Option<HumanDuration>,
     /// For `network`: the server's port. By default, one that follows from the job's id.
     pub port: Option<NonZeroU16>,
 }

@@ -61,7 +61,7 @@ pub fn combinations(sweep: &Node, pins: &IndexMap<String, String>) -> Result<Vec
         }
     }
     for (key, value) in pins {
-        pin(&mut all, key, &vars::typed(value));
+        pin(&mut all, key, &vars::parse_scalar(value));
     }
     let mut seen = HashSet::new();
     all.retain(|combination| seen.insert(vars::label(&combination.vars)));
@@ -87,7 +87,7 @@ fn axes(sweep: &Node, pins: &IndexMap<String, String>) -> Result<IndexMap<String
     };
     let axis = |entry: &super::yaml::Entry| {
         let values = match pins.get(&entry.key) {
-            Some(value) => vec![vars::typed(value)],
+            Some(value) => vec![vars::parse_scalar(value)],
             None => entry.value.items().iter().map(Node::to_json).collect(),
         };
         if let Some(meant) =
@@ -142,7 +142,7 @@ fn covers(value: &Value, wanted: &Value) -> bool {
         _ => {
             value == wanted
                 || (std::mem::discriminant(value) != std::mem::discriminant(wanted)
-                    && vars::plain(value) == vars::plain(wanted))
+                    && vars::to_text(value) == vars::to_text(wanted))
         }
     }
 }

@@ -59,7 +59,7 @@ impl Tree {
     /// Every file at or below `prefix`, in order, by its path from the root.
     pub fn list(&self, prefix: &str) -> Result<Vec<String>> {
         match self {
-            Self::Folder(root) => files::below(root, Path::new(prefix), |_| true),
+            Self::Folder(root) => files::list_below(root, Path::new(prefix), |_| true),
             Self::Commit(objects) => objects.list(prefix),
             Self::Sparse { folder, left_out, .. } => {
                 let absent = left_out.iter().filter(|path| Path::new(path).starts_with(prefix)).cloned();
@@ -113,7 +113,7 @@ impl Tree {
     /// A file's text. If it cannot be had, the mistake is laid at `asked_at`.
     pub fn source(&self, path: &str, asked_at: Option<&Place>) -> Result<Arc<Source>, Diagnostic> {
         let bytes = match self {
-            Self::Folder(root) => files::inside(root, Path::new(path))
+            Self::Folder(root) => files::resolve_inside(root, Path::new(path))
                 .and_then(|full| files::read_limited(&full, LARGEST_FILE).map_err(|error| anyhow!(error))),
             Self::Commit(objects) => objects.read(path, LARGEST_FILE),
             Self::Sparse { folder, commit, left_out } => {

@@ -23,7 +23,7 @@ use crate::{
     },
     config::ec2::{Ami, Ec2, InstanceType},
     model::{
-        error::{Outside, outside},
+        error::{OrServiceError, service_error},
         text,
     },
 };
@@ -60,11 +60,13 @@ enum Miss {
 
 pub async fn find_image(region: &Region, ami: &Ami) -> Result<Image> {
     let id = match ami.parameter() {
-        Some(name) => region.parameter(name).await.with_context(|| format!("cannot read `{name}`")).outside()?,
+        Some(name) => {
+            region.parameter(name).await.with_context(|| format!("cannot read `{name}`")).or_service_error()?
+        }
         None => ami.to_string(),
     };
     ensure!(id.starts_with("ami-"), "the parameter `{}` does not hold an image's id", &**ami);
-    let image = region.image(id.trim()).await.outside()?;
+    let image = region.image(id.trim()).await.or_service_error()?;
     let image =
         image.with_context(|| format!("{} has no image {id}; an id is good for one region only", region.name))?;
     // It would not run our script, and so could not end itself.
@@ -92,14 +94,14 @@ impl Launch<'_> {
                     console::info(format!("No {place}: {error}"));
                     refusals.push((place, error));
                 }
-                Err(Miss::Refused(error)) => return Err(outside(error).context(format!("cannot launch {place}"))),
+                Err(Miss::Refused(error)) => return Err(service_error(error).context(format!("cannot launch {place}"))),
                 Err(Miss::Unsure(error)) => {
                     let doubt = format!("cannot tell whether {place} was launched, so no other was tried");
-                    return Err(outside(error).context(doubt));
+                    return Err(service_error(error).context(doubt));
                 }
             }
         }
-        Err(outside(anyhow!(summary(&refusals))))
+        Err(service_error(anyhow!(summary(&refusals))))
     }
 
     fn places(&self) -> Vec<Place<'_>> {

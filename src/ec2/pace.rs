@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 use backon::{BackoffBuilder, ExponentialBuilder};
 
-use crate::{clients::actions, model::duration::Span};
+use crate::{clients::actions, model::duration::HumanDuration};
 
 const VARIABLE: &str = "BENCH_EC2_POLL";
 
@@ -17,7 +17,7 @@ pub struct Pace(Duration);
 
 impl Pace {
     pub fn from_env() -> Result<Self> {
-        let interval = actions::variable(VARIABLE).map_or(Ok(Span::seconds(5)), |text| text.parse());
+        let interval = actions::variable(VARIABLE).map_or(Ok(HumanDuration::seconds(5)), |text| text.parse());
         Ok(Self(interval.map_err(|mistake| anyhow!("{VARIABLE}: {mistake}"))?.0))
     }
 

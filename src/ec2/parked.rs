@@ -21,7 +21,7 @@ use crate::{
     clients::console,
     config::ec2::Parked,
     model::{
-        error::{Outside, outside},
+        error::{OrServiceError, service_error},
         result::Workflow,
     },
 };
@@ -31,7 +31,7 @@ const TRIES_TO_STOP: u32 = 60;
 
 pub async fn find(region: &Region, name: &Parked) -> Result<Instance> {
     let filter = if name.is_id() { "instance-id" } else { "tag:Name" };
-    let mut found = region.instances(&[(filter, name)]).await.outside()?;
+    let mut found = region.instances(&[(filter, name)]).await.or_service_error()?;
     found.retain(|instance| instance.state != State::Gone);
     if let [first, second, ..] = &found[..] {
         bail!("both {} and {} are named `{}`; give `instance` an id", first.id, second.id, &**name);
@@ -55,7 +55,7 @@ impl Fleet {
         let mut others = self.marks.leases(instance);
         others.retain(|lease| lease.key != key);
         let free = others.iter().filter_map(|lease| lease.until).fold(now, Timestamp::max);
-        region.set_tag(&instance.id, &key, &format!("{:.0}", free.saturating_add(needed)?)).await.outside()?;
+        region.set_tag(&instance.id, &key, &format!("{:.0}", free.saturating_add(needed)?)).await.or_service_error()?;
         others.retain(|lease| !lease.is_live(now));
         self.forget(region, instance, &others).await;
         Ok(())
@@ -77,7 +77,8 @@ impl Fleet {
 
     /// The parked machines on which this repository has a lease, live or not.
     pub(super) async fn leased(&self, region: &Region) -> Result<Vec<Instance>> {
-        let found = region.instances(&[("tag-key", &format!("{}*", self.marks.lease_prefix()))]).await.outside();
+        let found =
+            region.instances(&[("tag-key", &format!("{}*", self.marks.lease_prefix()))]).await.or_service_error();
         let mut found = found.with_context(|| format!("cannot list the machines in {}", region.name))?;
         let is_ours = |instance: &Instance| self.marks.leases(instance).iter().any(|lease| lease.holder.is_some());
         found.retain(|instance| instance.state != State::Gone && is_ours(instance));
@@ -93,13 +94,14 @@ impl Fleet {
         }
         let (mut has_waited, mut has_asked, mut snag) = (false, false, "it is still running".to_owned());
         for _ in 0..TRIES_TO_STOP {
-            let instance = region.instance(id).await.outside()?.filter(|instance| instance.state != State::Gone);
+            let instance =
+                region.instance(id).await.or_service_error()?.filter(|instance| instance.state != State::Gone);
             let Some(instance) = instance else { return Ok(()) };
             let leases = self.marks.leases(&instance);
             match holder_among(&leases, keys) {
                 Some(holder) if has_waited => {
                     console::info(format!("Left {id} running for {holder}"));
-                    return marked.outside();
+                    return marked.or_service_error();
                 }
                 // Two runs that leave together may each still see the other's lease.
                 Some(_) => has_waited = true,
@@ -121,12 +123,12 @@ impl Fleet {
                         has_asked = true;
                     }
                     Err(error) if api::is_worth_another_look(&error) => snag = error.to_string(),
-                    Err(error) => return Err(outside(error).context(format!("cannot stop {id}"))),
+                    Err(error) => return Err(service_error(error).context(format!("cannot stop {id}"))),
                 },
             }
             self.pace.pause().await;
         }
-        Err(outside(anyhow!("cannot stop {id}: {snag}")))
+        Err(service_error(anyhow!("cannot stop {id}: {snag}")))
     }
 
     /// Leases of runs that ended without releasing them.

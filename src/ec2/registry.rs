@@ -13,7 +13,7 @@ use crate::{
         },
     },
     config::ec2::Ec2,
-    model::{error::outside, result::Workflow, text},
+    model::{error::service_error, result::Workflow, text},
 };
 
 const WHAT_CAN: &str = "`github.token` cannot manage runners; give the input `token` a GitHub App's token or a personal access token that may write the repository's Administration, or for a `runner-group` the organisation's Self-hosted runners";
@@ -35,7 +35,7 @@ pub fn scope_of(settings: &Ec2) -> Scope {
 fn explain(error: github::Error) -> anyhow::Error {
     match error.is_forbidden() || matches!(error.status(), Some(401 | 404)) {
         true => anyhow!("{error}. {WHAT_CAN}"),
-        false => outside(error),
+        false => service_error(error),
     }
 }
 
@@ -130,6 +130,6 @@ impl Registry {
     /// Whether that attempt of that run is over. A run that the token cannot see is an error, never "over".
     pub async fn is_over(&self, workflow: Workflow) -> Result<bool> {
         let github = self.github.as_ref().context("there is no token for GitHub")?;
-        Ok(github.run(workflow.run).await.map_err(outside)?.is_done_with(workflow.attempt))
+        Ok(github.run(workflow.run).await.map_err(service_error)?.is_done_with(workflow.attempt))
     }
 }

@@ -23,7 +23,7 @@ use crate::{
     clients::{console, github::runners::Runner},
     config::ec2::{Ami, Ec2, InstanceType, Parked, Source, WaitFor},
     model::{
-        error::{Exit, Outside},
+        error::{Exit, OrServiceError},
         plan::{MatrixEntry, Plan, Rental},
         result::Workflow,
     },
@@ -85,8 +85,8 @@ impl Fleet {
             assign(plan, &machine);
         }
         failures.iter().for_each(|failure| withdraw(plan, failure));
-        let exit = failures.iter().map(|failure| Exit::of(&failure.error)).fold(Exit::Fine, Exit::and);
-        if plan.matrix.include.is_empty() { exit } else { Exit::Fine }
+        let exit = failures.iter().map(|failure| Exit::of(&failure.error)).fold(Exit::Success, Exit::and);
+        if plan.matrix.include.is_empty() { exit } else { Exit::Success }
     }
 
     async fn order<'a>(&self, order: Order<'a>) -> Vec<Result<Machine<'a>, Failure<'a>>> {
@@ -143,7 +143,7 @@ impl Fleet {
             }
             None => {
                 for useless in earlier.iter().filter(|instance| instance.state != State::Gone) {
-                    ground.region.terminate(&useless.id).await.outside()?;
+                    ground.region.terminate(&useless.id).await.or_service_error()?;
                 }
                 let launched = self.launch(order, ground, entry, earlier.len()).await;
                 if launched.is_err() {

@@ -19,7 +19,7 @@ use crate::{
         console,
         github::runners::{Runner, Scope},
     },
-    model::error::{Exit, Outside},
+    model::error::{Exit, OrServiceError},
 };
 
 /// How a clean-up went. It goes on after an error, since the next machine costs as much as this one.
@@ -42,7 +42,7 @@ impl Outcome {
     }
 
     pub fn exit(&self) -> Exit {
-        self.reported.iter().map(|(_, exit)| *exit).fold(Exit::Fine, Exit::and)
+        self.reported.iter().map(|(_, exit)| *exit).fold(Exit::Success, Exit::and)
     }
 }
 
@@ -79,7 +79,7 @@ impl Fleet {
         };
         let (removals, ()) = join(join_all(removals), second_looks).await;
         removals.into_iter().for_each(|removed| _ = outcome.keep(removed));
-        if !progress.any_was_up && outcome.exit() == Exit::Fine {
+        if !progress.any_was_up && outcome.exit() == Exit::Success {
             console::info(format!("Run {run} has no machine left in {}", names(&regions)));
         }
     }
@@ -123,7 +123,7 @@ impl Fleet {
         let run_id = run.map(|run| run.to_string());
         let mut filters = vec![(repository_tag.as_str(), self.marks.repository.as_str())];
         filters.extend(run_id.as_deref().map(|id| (run_tag.as_str(), id)));
-        let found = region.instances(&filters).await.outside();
+        let found = region.instances(&filters).await.or_service_error();
         let found = found.with_context(|| format!("cannot list the machines in {}", region.name))?;
         // The tags are read again here, so that nothing rests on how a filter is understood.
         let ours = found
@@ -154,7 +154,7 @@ impl Fleet {
         let machines = async {
             let instances = match known {
                 Some(instance) => vec![instance.clone()],
-                None => region.instances(&[(&format!("tag:{}", marks::RUNNER), runner)]).await.outside()?,
+                None => region.instances(&[(&format!("tag:{}", marks::RUNNER), runner)]).await.or_service_error()?,
             };
             let is_ours = |instance: &&Instance| known.is_some() || self.marks.launched(instance).is_some();
             for instance in instances.iter().filter(is_ours).filter(|instance| instance.state != State::Gone) {
@@ -171,7 +171,11 @@ impl Fleet {
 }
 
 pub async fn terminate(region: &Region, instance: &Instance, why: impl Display) -> Result<()> {
-    region.terminate(&instance.id).await.outside().with_context(|| format!("cannot terminate {}", instance.id))?;
+    region
+        .terminate(&instance.id)
+        .await
+        .or_service_error()
+        .with_context(|| format!("cannot terminate {}", instance.id))?;
     console::info(format!("Terminated {}{why}", instance.describe()));
     Ok(())
 }

@@ -15,7 +15,7 @@ use super::{
 use crate::{
     clients::{console, github::runners::Scope},
     model::{
-        error::{Exit, Outside},
+        error::{Exit, OrServiceError},
         result::Workflow,
     },
 };
@@ -55,7 +55,7 @@ impl Fleet {
             }
         }
         sweep.runners(&scopes).await;
-        if !sweep.found_any && outcome.exit() == Exit::Fine {
+        if !sweep.found_any && outcome.exit() == Exit::Success {
             console::info(format!("Nothing to sweep in {}", stop::names(&regions)));
         }
     }
@@ -134,7 +134,7 @@ impl Sweep<'_> {
             }
         }
         // A region that could not be read may hold their machines.
-        if self.outcome.exit() != Exit::Fine {
+        if self.outcome.exit() != Exit::Success {
             return;
         }
         for (run, labels) in orphans {
@@ -148,13 +148,13 @@ impl Sweep<'_> {
     async fn cancel_if_stranded(&mut self, run: u64, labels: &[String]) -> Result<()> {
         let github = self.fleet.registry.github()?;
         let mut jobs =
-            github.jobs(run).await.outside().with_context(|| format!("cannot list the jobs of run {run}"))?;
+            github.jobs(run).await.or_service_error().with_context(|| format!("cannot list the jobs of run {run}"))?;
         jobs.retain(|job| job.status != "completed");
         let is_stranded = !jobs.is_empty()
             && jobs.iter().all(|job| job.status == "queued" && job.labels.iter().any(|label| labels.contains(label)));
         let why = "its jobs wait for machines that are gone";
         if is_stranded && self.may(format!("cancel run {run}: {why}")) {
-            let cancelled = github.cancel_run(run).await.outside();
+            let cancelled = github.cancel_run(run).await.or_service_error();
             cancelled.with_context(|| format!("cancel run {run}, as {why}, or let the token write Actions"))?;
             console::warning(format!("Cancelled run {run}: {why}"));
         }

@@ -18,7 +18,7 @@ use crate::{
         github::runners::{Runner, Scope},
     },
     config::ec2::{Ec2, WaitFor},
-    model::{error::outside, plan::MatrixEntry, result::Workflow},
+    model::{error::service_error, plan::MatrixEntry, result::Workflow},
 };
 
 const CONSOLE_LINES: usize = 60;
@@ -163,7 +163,7 @@ impl Machine<'_> {
             (_, false) => format!("{id} was not running"),
         };
         let hint = self.snag.as_deref().unwrap_or("its console output is in the log of `runner start`");
-        Err(outside(anyhow!("{what} within the `start-timeout` of {timeout}; {hint}")))
+        Err(service_error(anyhow!("{what} within the `start-timeout` of {timeout}; {hint}")))
     }
 
     fn has_runner_among(&self, runners: &[Runner]) -> bool {
@@ -180,7 +180,7 @@ impl Machine<'_> {
     fn is_alive(&mut self, look: &Look) -> Result<bool> {
         let listed = look.launched.get(&self.region.name).into_iter().flatten().flatten();
         match listed.into_iter().find(|instance| instance.id == self.instance.id) {
-            Some(instance) if !instance.is_up() => Err(outside(anyhow!(
+            Some(instance) if !instance.is_up() => Err(service_error(anyhow!(
                 "{} ended before it got its job ({}); its console output is in the log of `runner start`",
                 instance.id,
                 instance.reason.as_deref().unwrap_or("EC2 gives no reason")
@@ -204,14 +204,14 @@ impl Machine<'_> {
             Ok::<_, aws::Error>(self.instance.state)
         };
         match outcome.await {
-            Ok(State::Gone) => Err(outside(anyhow!("{id} has been terminated"))),
+            Ok(State::Gone) => Err(service_error(anyhow!("{id} has been terminated"))),
             Ok(state) => Ok(state == State::Running),
             // It cannot move to another zone, so all that we can do about capacity is to ask again.
             Err(error) if api::is_worth_another_look(&error) || error.kind == aws::Kind::Capacity => {
                 self.snag = Some(error.to_string());
                 Ok(false)
             }
-            Err(error) => Err(outside(error).context(format!("cannot start {id}"))),
+            Err(error) => Err(service_error(error).context(format!("cannot start {id}"))),
         }
     }
 }

@@ -29,7 +29,7 @@ pub use self::{
 use crate::model::{metric::Metric, text};
 
 /// The most output that is read, in bytes.
-pub const LARGEST_OUTPUT: u64 = 256 << 20;
+pub const MAX_OUTPUT_BYTES: u64 = 256 << 20;
 
 /// What one output holds. The run is valid when there are no problems.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -42,9 +42,9 @@ pub struct Parsed {
 /// Reads a tool's output. A broken run comes back with its problems; an error means that there was nothing to read.
 pub fn read(bytes: &[u8], reading: &Reading) -> Result<Parsed> {
     ensure!(
-        bytes.len() as u64 <= LARGEST_OUTPUT,
+        bytes.len() as u64 <= MAX_OUTPUT_BYTES,
         "the output is larger than the limit of {} MiB; have the tool write its results to a file, and name that",
-        LARGEST_OUTPUT >> 20
+        MAX_OUTPUT_BYTES >> 20
     );
     reading.check().map_err(|mistake| anyhow!(mistake))?;
     let decoded = text::decode(bytes);

@@ -42,7 +42,7 @@ pub(super) fn branch_folder(branch: &str) -> String {
 
 pub(super) fn benchmark_folder(result: &BenchResult) -> String {
     let name = if result.name.is_empty() { &result.id } else { &result.name };
-    let vars: BTreeMap<_, _> = result.vars.iter().map(|(name, value)| (name, vars::plain(value))).collect();
+    let vars: BTreeMap<_, _> = result.vars.iter().map(|(name, value)| (name, vars::to_text(value))).collect();
     let words: Vec<_> = std::iter::once(name).chain(vars.values()).map(String::as_str).collect();
     folder(&words.join(" "), &json!([name, vars]).to_string())
 }

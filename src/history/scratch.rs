@@ -7,7 +7,7 @@ use std::{collections::HashSet, path::Path};
 use anyhow::{Context, Result};
 use tempfile::TempDir;
 
-use crate::{clients::git::Git, model::error::Outside};
+use crate::{clients::git::Git, model::error::OrServiceError};
 
 /// The settings that decide how git reaches a server and who it says it is.
 const ACCESS: &str = r"^(http|credential|url|ssh|protocol)\.|^core\.(sshcommand|askpass|gitproxy)$";
@@ -100,7 +100,11 @@ impl Scratch {
             self.fetch(&Vec::from_iter(missing), reach, &[])?;
             objects = self::objects(&self.git, &ids)?;
         }
-        objects.into_iter().collect::<Option<_>>().context("the server did not send all that was asked for").outside()
+        objects
+            .into_iter()
+            .collect::<Option<_>>()
+            .context("the server did not send all that was asked for")
+            .or_service_error()
     }
 
     fn fetch(&self, wanted: &[&str], reach: Reach, options: &[&str]) -> Result<()> {
@@ -114,7 +118,9 @@ impl Scratch {
         let git = git.with_setting("remote.origin.partialCloneFilter", filter);
         let filter = format!("--filter={filter}");
         let fetch = ["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--recurse-submodules=no", &filter];
-        git.feed(&[&fetch, options, &["--stdin", "origin"]].concat(), lines(wanted).as_bytes()).map(drop).outside()
+        git.feed(&[&fetch, options, &["--stdin", "origin"]].concat(), lines(wanted).as_bytes())
+            .map(drop)
+            .or_service_error()
     }
 }
 

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     clients::console,
-    model::{error::outside, result::BenchResult, text, verdict::Status},
+    model::{error::service_error, result::BenchResult, text, verdict::Status},
 };
 
 const STAGED: &str = "refs/staged";
@@ -109,9 +109,9 @@ impl Store {
             if refusals == MOST_REFUSALS {
                 let help =
                     "the push was refused; the job needs `contents: write`, and the branch must not be protected";
-                return Err(outside(error.context(help)));
+                return Err(service_error(error.context(help)));
             } else if races == MOST_RACES {
-                return Err(outside(error.context("other jobs kept pushing first; run it again")));
+                return Err(service_error(error.context("other jobs kept pushing first; run it again")));
             } else if races == 1 && has_moved {
                 console::info("Another job recorded first; trying again.");
             }

@@ -14,7 +14,7 @@ use crate::{
         docker::{Engine, login, reason},
     },
     config::image::Night,
-    model::error::{Outside, outside},
+    model::error::{OrServiceError, service_error},
 };
 
 /// The engine answers only when it has the whole context.
@@ -62,14 +62,14 @@ impl Build<'_> {
         let log_tail = Some(log.finish());
         packing.await??;
         match built {
-            Ok(id) => id.context("the engine ended the build without an image").outside().map(Ok),
+            Ok(id) => id.context("the engine ended the build without an image").or_service_error().map(Ok),
             Err(EngineError::DockerStreamError { error }) => {
                 Ok(Err(Failure { problem: format!("the build failed: {}", explained(&error)), log_tail }))
             }
             Err(EngineError::DockerResponseServerError { status_code: 400, message }) => {
                 Err(anyhow!("the engine refuses the build: {}", explained(&message)))
             }
-            Err(error) => Err(outside(reason(error).context("cannot build the image"))),
+            Err(error) => Err(service_error(reason(error).context("cannot build the image"))),
         }
     }
 

@@ -35,11 +35,11 @@ impl Context {
     /// `results` must exist. It is left out, or else each build's log would change the next one's context.
     pub fn open(root: &Path, settings: &Image, results: &Path) -> Result<Self> {
         let context = Path::new(settings.context.as_deref().unwrap_or_default());
-        let folder = files::inside(root, context)?.canonicalize().ok().filter(|folder| folder.is_dir());
+        let folder = files::resolve_inside(root, context)?.canonicalize().ok().filter(|folder| folder.is_dir());
         let folder =
             folder.with_context(|| format!("there is no folder `{}`; check `image.context`", context.display()))?;
         let name = settings.dockerfile.as_deref().map_or_else(|| context.join("Dockerfile"), PathBuf::from);
-        let path = files::inside(root, &name)?;
+        let path = files::resolve_inside(root, &name)?;
         ensure!(
             path.is_file(),
             "there is no `{}`; set `image.context` or `image.dockerfile`, both from the repository's root, \

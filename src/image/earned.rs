@@ -68,12 +68,15 @@ impl Evidence<'_> {
 mod tests {
     use super::*;
     use crate::model::{
-        plan::{Planned, Skipped},
+        plan::{PlannedBenchmark, Skipped},
         verdict::Verdict,
     };
 
     fn objections(change: impl FnOnce(&mut Plan, &mut BenchResult)) -> Vec<String> {
-        let mut plan = Plan { benchmarks: vec![Planned { id: "a".into(), ..Planned::default() }], ..Plan::default() };
+        let mut plan = Plan {
+            benchmarks: vec![PlannedBenchmark { id: "a".into(), ..PlannedBenchmark::default() }],
+            ..Plan::default()
+        };
         let mut result = BenchResult { id: "a".into(), image: Some("stack@sha256:1".into()), ..BenchResult::default() };
         change(&mut plan, &mut result);
         Evidence { plan: &plan, results: &[result] }.objections("sha256:1")

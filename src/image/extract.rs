@@ -14,7 +14,7 @@ use tar::{Archive, EntryType};
 use crate::{
     clients::{
         console,
-        docker::{Engine, is_absent, reason},
+        docker::{Engine, is_not_found, reason},
         files,
     },
     config::image::PathInImage,
@@ -50,7 +50,7 @@ async fn download(engine: &Engine, container: &str, path: &Path) -> Result<Vec<u
         match pieces.try_next().await {
             Ok(Some(piece)) => archive.extend_from_slice(&piece),
             Ok(None) => return Ok(archive),
-            Err(error) if is_absent(&error) => bail!("the image has no {}", path.display()),
+            Err(error) if is_not_found(&error) => bail!("the image has no {}", path.display()),
             Err(error) => return Err(reason(error)),
         }
         ensure!(archive.len() <= LARGEST, "it is larger than the limit of {} MiB", LARGEST >> 20);

@@ -21,7 +21,7 @@ use crate::{
         docker::{Engine, reason},
     },
     config::image::RUN_TAG_PREFIX,
-    model::error::Outside,
+    model::error::OrServiceError,
 };
 
 const REPORT_EVERY: Duration = Duration::from_secs(30);
@@ -34,7 +34,7 @@ pub async fn push(engine: &Engine, slot: &Slot<'_>, id: &str, login: Option<&Doc
     let (repository, tagged) = (slot.settings.repository.to_string(), slot.tagged());
     let options = TagImageOptions { repo: Some(repository.clone()), tag: Some(slot.tag.clone()) };
     let tagging = engine.api.tag_image(id, Some(options)).await;
-    tagging.map_err(reason).with_context(|| format!("cannot tag the image as {tagged}")).outside()?;
+    tagging.map_err(reason).with_context(|| format!("cannot tag the image as {tagged}")).or_service_error()?;
 
     console::info(format!("Pushing {tagged}"));
     let attempt = async || {
@@ -61,7 +61,7 @@ pub async fn push(engine: &Engine, slot: &Slot<'_>, id: &str, login: Option<&Doc
     };
     let pushed = attempt.retry(ExponentialBuilder::new().with_max_times(2)).when(may_pass);
     let pushed = pushed.notify(|error, _| console::info(format!("Pushing again after: {error:#}"))).await;
-    pushed.with_context(|| format!("cannot push {tagged}")).outside()
+    pushed.with_context(|| format!("cannot push {tagged}")).or_service_error()
 }
 
 /// Removes the run's tag from the engine, if this machine has one that knows it.

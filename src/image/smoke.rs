@@ -9,12 +9,12 @@ use super::{log::Log, stage::Failure};
 use crate::{
     clients::{actions, console, docker::Engine},
     config::image::SmokeTest,
-    model::duration::Span,
+    model::duration::HumanDuration,
     report::escape,
     run::docker::devices,
 };
 
-const DEFAULT_TIMEOUT: Span = Span::minutes(10);
+const DEFAULT_TIMEOUT: HumanDuration = HumanDuration::minutes(10);
 const REPOSITORY: &str = "/bench/repository";
 
 /// Takes the script, the word that it starts with, and the folders in which to look for that word.

@@ -26,7 +26,7 @@ use crate::{
         files,
     },
     config::image::Night,
-    model::error::Outside,
+    model::error::OrServiceError,
 };
 
 /// The folder in the results that holds the logs and the manifest. No benchmark file's name starts with `_`.
@@ -158,9 +158,10 @@ impl Staging<'_> {
                 ..ContainerCreateBody::default()
             };
             let created = engine.api.create_container(Some(options), body).await;
-            created.map_err(reason).context("cannot open the image to copy its manifest").outside()?;
+            created.map_err(reason).context("cannot open the image to copy its manifest").or_service_error()?;
             for path in &settings.manifest {
-                let to = files::inside(&folder.join("manifest"), extract::destination(path, &settings.manifest))?;
+                let to =
+                    files::resolve_inside(&folder.join("manifest"), extract::destination(path, &settings.manifest))?;
                 match extract::copy(engine, &name, &path.0, &to).await {
                     Ok(()) => console::info(format!("Copied {} to {}", path.0, to.display())),
                     Err(error) => {

@@ -25,7 +25,8 @@ impl Key {
     pub fn all(metrics: &[Metric]) -> Vec<Self> {
         let mut seen = HashMap::new();
         let key = |metric: &Metric| {
-            let mut case: Vec<_> = metric.case.iter().map(|(name, value)| (name.clone(), vars::plain(value))).collect();
+            let mut case: Vec<_> =
+                metric.case.iter().map(|(name, value)| (name.clone(), vars::to_text(value))).collect();
             case.sort();
             let key = Self { name: metric.name.clone(), case, repeat: 0 };
             let repeat = *seen.entry(key.clone()).and_modify(|count| *count += 1).or_insert(0);

@@ -3,7 +3,7 @@
 /// How a command ends.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Exit {
-    Fine = 0,
+    Success = 0,
     /// The benchmarks fail the check.
     Check = 1,
     /// Bad usage or configuration.
@@ -13,7 +13,7 @@ pub enum Exit {
 }
 
 impl Exit {
-    /// An error is the user's to mend unless it was marked with [`Outside::outside`].
+    /// An error is the user's to mend unless it was marked with [`OrServiceError::or_service_error`].
     pub fn of(error: &anyhow::Error) -> Self {
         if error.chain().any(|cause| cause.is::<ServiceError>()) { Self::Service } else { Self::Usage }
     }
@@ -21,7 +21,7 @@ impl Exit {
     /// The code for two outcomes together: the lower failure wins.
     pub fn and(self, other: Self) -> Self {
         match (self, other) {
-            (Self::Fine, exit) | (exit, Self::Fine) => exit,
+            (Self::Success, exit) | (exit, Self::Success) => exit,
             _ if self as u8 <= other as u8 => self,
             _ => other,
         }
@@ -34,18 +34,18 @@ impl Exit {
 pub struct ServiceError(anyhow::Error);
 
 /// Marks `error` as an outside service's.
-pub fn outside(error: impl Into<anyhow::Error>) -> anyhow::Error {
+pub fn service_error(error: impl Into<anyhow::Error>) -> anyhow::Error {
     ServiceError(error.into()).into()
 }
 
-pub trait Outside<T> {
+pub trait OrServiceError<T> {
     /// Blames the error on an outside service, so that it exits with 3.
-    fn outside(self) -> anyhow::Result<T>;
+    fn or_service_error(self) -> anyhow::Result<T>;
 }
 
-impl<T, E: Into<anyhow::Error>> Outside<T> for Result<T, E> {
-    fn outside(self) -> anyhow::Result<T> {
-        self.map_err(outside)
+impl<T, E: Into<anyhow::Error>> OrServiceError<T> for Result<T, E> {
+    fn or_service_error(self) -> anyhow::Result<T> {
+        self.map_err(service_error)
     }
 }
 
@@ -56,7 +56,7 @@ mod tests {
 
     #[test]
     fn blame_survives_added_context() {
-        let error = outside(anyhow!("502").context("listing")).context("posting");
+        let error = service_error(anyhow!("502").context("listing")).context("posting");
         assert_eq!(Exit::of(&error), Exit::Service);
         assert_eq!(format!("{error:#}"), "posting: listing: 502");
         assert_eq!(Exit::of(&anyhow!("typo")), Exit::Usage);
@@ -65,6 +65,6 @@ mod tests {
     #[test]
     fn a_failed_check_wins_over_a_failed_service() {
         assert_eq!(Exit::Service.and(Exit::Check), Exit::Check);
-        assert_eq!(Exit::Fine.and(Exit::Service), Exit::Service);
+        assert_eq!(Exit::Success.and(Exit::Service), Exit::Service);
     }
 }

@@ -13,7 +13,7 @@ const MOST_PACKED: usize = 127 * 1024;
 #[serde(default)]
 pub struct Plan {
     pub matrix: Matrix,
-    pub benchmarks: Vec<Planned>,
+    pub benchmarks: Vec<PlannedBenchmark>,
     pub skipped: Vec<Skipped>,
     /// What a reader should know about the selection as a whole.
     pub notes: Vec<String>,
@@ -83,7 +83,7 @@ pub struct PullRequestRef {
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Planned {
+pub struct PlannedBenchmark {
     pub id: String,
     pub name: String,
     pub config: String,
@@ -175,8 +175,11 @@ impl Plan {
 
     fn shed_descriptions(&mut self) {
         for planned in &mut self.benchmarks {
-            *planned =
-                Planned { id: std::mem::take(&mut planned.id), problem: planned.problem.take(), ..Planned::default() };
+            *planned = PlannedBenchmark {
+                id: std::mem::take(&mut planned.id),
+                problem: planned.problem.take(),
+                ..PlannedBenchmark::default()
+            };
         }
     }
 

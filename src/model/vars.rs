@@ -6,7 +6,7 @@ use serde_json::Value;
 pub type Vars = IndexMap<String, Value>;
 
 /// A number or boolean if `text` would print back the same, so that `3.10` and `007` stay text.
-pub fn typed(text: &str) -> Value {
+pub fn parse_scalar(text: &str) -> Value {
     if !text.starts_with(|first: char| first.is_ascii_digit() || matches!(first, '-' | 't' | 'f')) {
         return text.into();
     }
@@ -18,7 +18,7 @@ pub fn typed(text: &str) -> Value {
 }
 
 /// A value as it was written, without JSON's quotes.
-pub fn plain(value: &Value) -> String {
+pub fn to_text(value: &Value) -> String {
     match value {
         Value::String(text) => text.clone(),
         other => other.to_string(),
@@ -27,7 +27,7 @@ pub fn plain(value: &Value) -> String {
 
 /// `tp=2, model=llama`
 pub fn label(vars: &Vars) -> String {
-    vars.iter().map(|(name, value)| format!("{name}={}", plain(value))).collect::<Vec<_>>().join(", ")
+    vars.iter().map(|(name, value)| format!("{name}={}", to_text(value))).collect::<Vec<_>>().join(", ")
 }
 
 /// `llama (tp=2)`, or just the name when there is nothing to add.
@@ -51,8 +51,8 @@ mod tests {
             ("1e3", json!("1e3")),
             ("no", json!("no")),
         ] {
-            assert_eq!(typed(text), value);
-            assert_eq!(plain(&value), text);
+            assert_eq!(parse_scalar(text), value);
+            assert_eq!(to_text(&value), text);
         }
     }
 }

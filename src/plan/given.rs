@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// The benchmarks of `entry`, as the checkout defines them. An entry is only text, so the gate is asked again.
-pub async fn of_entry(
+pub async fn from_matrix_entry(
     git: &Git,
     actions: Option<&Actions>,
     token: Option<&SecretString>,
@@ -69,7 +69,7 @@ pub async fn of_entry(
 }
 
 /// One benchmark for output that exists already. A file named in `request` lends it its name and its limits.
-pub fn of_output(
+pub fn from_output(
     git: &Git,
     actions: Option<&Actions>,
     request: &Request,

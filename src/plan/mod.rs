@@ -16,7 +16,7 @@ use self::{
     select::{Change, Choice},
 };
 pub use self::{
-    given::{of_entry, of_output},
+    given::{from_matrix_entry, from_output},
     range::own_branch,
     select::idle_watches,
 };
@@ -31,7 +31,7 @@ use crate::{
     },
     model::{
         packed,
-        plan::{EntryDetails, Matrix, MatrixEntry, Overrides, Plan, Planned, Skipped},
+        plan::{EntryDetails, Matrix, MatrixEntry, Overrides, Plan, PlannedBenchmark, Skipped},
         text,
     },
 };
@@ -254,7 +254,7 @@ fn choose_changed(
         .collect();
     // What the base lacks or cannot read counts as changed.
     let at_base = |paths: &[String]| -> Result<HashMap<_, _>> {
-        let (loaded, _) = load::load_what_is_sound(&Tree::commit(git, base)?, paths, overrides);
+        let (loaded, _) = load::load_partial(&Tree::commit(git, base)?, paths, overrides);
         Ok(loaded.benchmarks.into_iter().map(|benchmark| (benchmark.id.clone(), benchmark)).collect())
     };
     let by_definition = loaded.project.select == Select::Definition && !redefined.is_empty();
@@ -284,7 +284,7 @@ fn enter(plan: &mut Plan, benchmark: &Benchmark, choice: Choice) -> bool {
     match choice {
         Choice::Chosen(reason) => {
             let (name, runner, vars) = (benchmark.name.clone(), benchmark.runner_name.clone(), benchmark.vars.clone());
-            plan.benchmarks.push(Planned { id, name, config, runner, vars, reason, problem: None });
+            plan.benchmarks.push(PlannedBenchmark { id, name, config, runner, vars, reason, problem: None });
             true
         }
         Choice::Unaffected(reason) | Choice::Held(reason) => {

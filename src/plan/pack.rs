@@ -61,7 +61,7 @@ fn balance<'a>(group: &[&'a Benchmark], jobs: usize) -> Vec<Vec<&'a Benchmark>> 
     let mut bins = vec![(Duration::ZERO, Vec::new()); jobs];
     for benchmark in group {
         if let Some((load, bin)) = bins.iter_mut().min_by_key(|(load, _)| *load) {
-            *load = load.saturating_add(longest_time(benchmark, false));
+            *load = load.saturating_add(max_duration(benchmark, false));
             bin.push(*benchmark);
         }
     }
@@ -80,7 +80,7 @@ fn entry(group: &[&Benchmark], plan: &Plan, base_branch: Option<&str>) -> Result
     };
     let runner_setup = first.runner.setup.as_ref().map_or(Duration::ZERO, |_| crate::config::runner::SETUP_TIMEOUT.0);
     let longest = group.iter().fold(OVERHEAD + runner_setup, |sum, benchmark| {
-        sum.saturating_add(longest_time(benchmark, plan.base.is_some()))
+        sum.saturating_add(max_duration(benchmark, plan.base.is_some()))
     });
     let details = EntryDetails {
         configs: group.iter().map(|benchmark| benchmark.config.clone()).collect::<BTreeSet<_>>().into_iter().collect(),
@@ -104,8 +104,8 @@ fn entry(group: &[&Benchmark], plan: &Plan, base_branch: Option<&str>) -> Result
 }
 
 /// With the wait for nodes, so that GitHub never ends a job first.
-fn longest_time(benchmark: &Benchmark, has_base: bool) -> Duration {
-    let running = benchmark.longest_time(has_base);
+fn max_duration(benchmark: &Benchmark, has_base: bool) -> Duration {
+    let running = benchmark.max_duration(has_base);
     let Some(slurm) = &benchmark.definition.slurm else { return running };
     slurm.time_limit.map_or(running, |limit| limit.0).saturating_add(slurm.queue_limit(false).0)
 }

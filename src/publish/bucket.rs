@@ -22,7 +22,7 @@ use crate::{
         remote::s3_from_env,
     },
     model::{
-        error::Outside,
+        error::OrServiceError,
         result::FILE_NAME,
         secrets::{Masker, StreamMasker},
         text,
@@ -64,7 +64,7 @@ pub async fn record(delivery: &Delivery<'_>, bucket: &Bucket) -> Result<()> {
             };
             copy(path, writer).await.with_context(|| name.clone())
         };
-        stream::iter(&files).map(copy_one).buffer_unordered(AT_ONCE).try_collect::<()>().await.outside()
+        stream::iter(&files).map(copy_one).buffer_unordered(AT_ONCE).try_collect::<()>().await.or_service_error()
     };
     copy_all.await.with_context(|| format!("cannot copy {what}"))?;
     console::info(format!("Copied {what}"));
@@ -124,7 +124,7 @@ fn open<'a>(location: &'a Location, root: &Path, results: &Path) -> Result<(Arc<
         }
         Location::Folder(path) => {
             let path = root.join(path);
-            std::fs::create_dir_all(&path).outside()?;
+            std::fs::create_dir_all(&path).or_service_error()?;
             let is_inside = results
                 .canonicalize()
                 .is_ok_and(|results| path.canonicalize().is_ok_and(|path| path.starts_with(results)));

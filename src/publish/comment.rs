@@ -12,7 +12,7 @@ use crate::{
         console,
         github::{self, Found, GitHub, issues::Post},
     },
-    model::{error::Outside, text},
+    model::{error::OrServiceError, text},
     report::Report,
 };
 
@@ -60,7 +60,7 @@ pub async fn publish(delivery: &Delivery<'_>, comment: &Comment<'_>) -> Result<(
             ));
             Ok(())
         }
-        outcome => outcome.outside().with_context(|| format!("cannot comment on pull request {number}")),
+        outcome => outcome.or_service_error().with_context(|| format!("cannot comment on pull request {number}")),
     }
 }
 

@@ -87,7 +87,7 @@ pub fn chosen(files: &Files, patterns: &[Pattern], root: &Path) -> (Files, Vec<S
         if files.keys().any(|name| tails(name).any(|tail| alone.matches(tail))) {
             continue;
         }
-        match files::inside(root, Path::new(&pattern.to_string())) {
+        match files::resolve_inside(root, Path::new(&pattern.to_string())) {
             Ok(path) if path.is_file() => drop(chosen.insert(pattern.to_string(), path)),
             _ => unmatched.push(pattern.to_string()),
         }

@@ -51,7 +51,7 @@ impl Delivery<'_> {
 
 /// Lets one step fail alone: its error is printed now, and decides the exit code later.
 pub fn alone(step: Result<()>) -> Exit {
-    let Err(error) = step else { return Exit::Fine };
+    let Err(error) = step else { return Exit::Success };
     console::error(format!("{error:#}"));
     Exit::of(&error)
 }

@@ -10,7 +10,7 @@ use crate::{
         git::Git,
         github::GitHub,
     },
-    model::{error::Outside, plan::Plan, result::BenchResult, text},
+    model::{error::OrServiceError, plan::Plan, result::BenchResult, text},
     report::Origin,
 };
 
@@ -126,7 +126,7 @@ pub async fn pull_request_of(github: &GitHub, run: &WorkflowRun, claimed: Option
     let commit = text::short_commit(&run.head_sha);
     let numbers =
         github.pull_requests_at(home_of(run), run.head_branch.as_deref().unwrap_or_default(), &run.head_sha).await;
-    let numbers = numbers.outside().with_context(|| format!("cannot find the pull request of {commit}"))?;
+    let numbers = numbers.or_service_error().with_context(|| format!("cannot find the pull request of {commit}"))?;
     if numbers.is_empty() {
         console::info(format!("No open pull request has {commit} as its tip any more, so there is no comment."));
     }

@@ -34,14 +34,14 @@ pub async fn record(delivery: &Delivery<'_>, project: &Project, chosen: &[Store]
         if delivery.dry_run {
             preview("record nothing", "");
         }
-        return Exit::Fine;
+        return Exit::Success;
     }
     if delivery.occasion.foreign {
         console::warning("nothing is recorded, since the results are of code from outside this repository");
-        return Exit::Fine;
+        return Exit::Success;
     }
     let passed = recordable(delivery);
-    let mut exit = Exit::Fine;
+    let mut exit = Exit::Success;
     for store in stores {
         match store {
             Store::History => exit = exit.and(alone(to_history(delivery, project, &passed))),

@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use super::folder::Found;
 use crate::model::{
-    plan::{Plan, Planned},
+    plan::{Plan, PlannedBenchmark},
     result::{BenchResult, VERSION},
     verdict::Status,
 };
@@ -114,7 +114,7 @@ fn keep_one(kept: &mut Found, other: Found) {
     }
 }
 
-fn missing(planned: &Planned) -> Found {
+fn missing(planned: &PlannedBenchmark) -> Found {
     let result = BenchResult {
         version: VERSION,
         id: planned.id.clone(),

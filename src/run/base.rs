@@ -19,7 +19,7 @@ pub struct BaseCheckout {
 
 impl BaseCheckout {
     pub fn make(git: &Git, commit: &str, root: PathBuf) -> Result<Self> {
-        git.check_out_beside(commit, &root)
+        git.check_out_into(commit, &root)
             .with_context(|| format!("cannot check out {}", text::short_commit(commit)))?;
         Ok(Self { tree: Tree::checkout_in(&root, git, commit), root, benchmarks: OnceLock::new() })
     }
@@ -34,7 +34,7 @@ impl BaseCheckout {
         let tree = &self.tree;
         let overrides = Overrides { image: None, ..overrides.clone() };
         if tree.contains(&head.config) {
-            let (loaded, mistakes) = load::load_what_is_sound(tree, std::slice::from_ref(&head.config), &overrides);
+            let (loaded, mistakes) = load::load_partial(tree, std::slice::from_ref(&head.config), &overrides);
             match (head.counterpart(&loaded.benchmarks), mistakes.distinct().first()) {
                 (Some(benchmark), _) => return Ok(Some(Benchmark { id: head.id.clone(), ..benchmark.clone() })),
                 (None, Some(mistake)) => {
@@ -43,7 +43,7 @@ impl BaseCheckout {
                 (None, None) => {}
             }
         }
-        let all = self.benchmarks.get_or_init(|| load::load_what_is_sound(tree, &[], &overrides).0.benchmarks);
+        let all = self.benchmarks.get_or_init(|| load::load_partial(tree, &[], &overrides).0.benchmarks);
         Ok(head.counterpart(all).map(|benchmark| Benchmark { id: head.id.clone(), ..benchmark.clone() }))
     }
 }

@@ -66,6 +66,6 @@ impl Script {
 impl Folders {
     /// A path that scripts would write from `workdir`, provided that it stays in the checkout.
     pub fn resolve(&self, path: impl AsRef<Path>) -> Result<PathBuf> {
-        files::inside(&self.root, &self.workdir.strip_prefix(&self.root)?.join(path))
+        files::resolve_inside(&self.root, &self.workdir.strip_prefix(&self.root)?.join(path))
     }
 }

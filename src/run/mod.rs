@@ -197,7 +197,7 @@ impl<'a> Job<'a> {
             |head: &&String| resolved.head_is_a_commit && (is_dirty || git.commit("HEAD").as_ref() != Some(head));
         let elsewhere = plan.head.as_ref().filter(|head| !resolved.benchmarks.is_empty() && is_elsewhere(head));
         let root = if elsewhere.is_some() { scratch.path().join("head") } else { git.folder().canonicalize()? };
-        elsewhere.map(|head| git.check_out_beside(head, &root)).transpose()?;
+        elsewhere.map(|head| git.check_out_into(head, &root)).transpose()?;
         if elsewhere.is_some() {
             let shared = shared::Inventory::take(git, &resolved.benchmarks);
             resolved.benchmarks.iter().try_for_each(|benchmark| shared.share(benchmark, &root))?;

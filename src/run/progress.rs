@@ -9,7 +9,7 @@ use std::{
 use indicatif::{ProgressBar, ProgressStyle};
 use tokio::task::JoinHandle;
 
-use crate::{clients::console, model::duration::Span};
+use crate::{clients::console, model::duration::HumanDuration};
 
 const HEARTBEAT: Duration = Duration::from_secs(15);
 
@@ -45,7 +45,10 @@ async fn beat(what: String) {
     for beat in 1u32.. {
         tokio::time::sleep(HEARTBEAT).await;
         if (beat <= EAGER_BEATS || beat.is_multiple_of(4)) && !OUTPUT_SEEN.swap(false, Ordering::Relaxed) {
-            console::info(format!("{what}: still running after {}", Span::seconds(started.elapsed().as_secs())));
+            console::info(format!(
+                "{what}: still running after {}",
+                HumanDuration::seconds(started.elapsed().as_secs())
+            ));
         }
     }
 }

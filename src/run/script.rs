@@ -9,11 +9,11 @@ use super::{
 };
 use crate::{
     clients::docker,
-    model::{duration::Span, verdict::Status},
+    model::{duration::HumanDuration, verdict::Status},
 };
 
 /// Awaits `work`, cancelling `stop` after `timeout`. The work then winds up by itself.
-pub async fn limited<T>(timeout: Span, stop: &CancellationToken, work: impl Future<Output = T>) -> T {
+pub async fn limited<T>(timeout: HumanDuration, stop: &CancellationToken, work: impl Future<Output = T>) -> T {
     let mut work = std::pin::pin!(work);
     if let Ok(done) = tokio::time::timeout(timeout.0, &mut work).await {
         return done;
@@ -26,7 +26,7 @@ pub async fn execute(
     executor: &dyn Executor,
     script: &Script,
     log: &Log,
-    timeout: Span,
+    timeout: HumanDuration,
     stop: &CancellationToken,
     is_on_host: bool,
 ) -> Outcome<Usage> {

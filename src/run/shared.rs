@@ -46,7 +46,7 @@ impl Inventory {
 /// All at and below `path`, but for tracked files, which are part of the change.
 fn untracked(git: &Git, path: &str) -> Result<Vec<PathBuf>> {
     let (root, name) = (git.folder(), Path::new(path));
-    let source = files::inside(root, name.parent().unwrap_or(name))?.join(name.file_name().unwrap_or_default());
+    let source = files::resolve_inside(root, name.parent().unwrap_or(name))?.join(name.file_name().unwrap_or_default());
     // What `setup` makes is not there yet, and the other side's own `setup` will make it.
     if source.symlink_metadata().is_err() {
         return Ok(Vec::new());
@@ -62,7 +62,7 @@ fn untracked(git: &Git, path: &str) -> Result<Vec<PathBuf>> {
 }
 
 fn copy(name: &Path, from: &Path, to: &Path) -> Result<()> {
-    let folder = files::inside(to, name.parent().unwrap_or(name))?;
+    let folder = files::resolve_inside(to, name.parent().unwrap_or(name))?;
     let (source, target) = (from.join(name), folder.join(name.file_name().unwrap_or_default()));
     let (Ok(facts), Err(_)) = (source.symlink_metadata(), target.symlink_metadata()) else { return Ok(()) };
     fs::create_dir_all(folder)?;

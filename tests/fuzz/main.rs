@@ -8,7 +8,7 @@ use bench_action::{
     formats::{self, Reading},
     history::{export::Form, import, series::Timeline},
     model::{
-        duration::Span,
+        duration::HumanDuration,
         plan::{Overrides, Plan},
         result::BenchResult,
         unit::Quantity,
@@ -54,7 +54,7 @@ fn file(path: &str, bytes: &[u8]) {
 
 fn stored(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
-    let _ = (text.parse::<Span>(), text.parse::<Quantity>().map(|quantity| quantity.to_string()));
+    let _ = (text.parse::<HumanDuration>(), text.parse::<Quantity>().map(|quantity| quantity.to_string()));
     if let Ok(plan) = Plan::parse(&text) {
         markdown::plan_summary(&plan);
     }

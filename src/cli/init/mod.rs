@@ -77,7 +77,7 @@ impl Args {
         }
         write_all(&context.root, &new_files, self.force)?;
         console::print(render("next")?.trim_end());
-        Ok(Exit::Fine)
+        Ok(Exit::Success)
     }
 }
 
@@ -110,7 +110,7 @@ fn yaml_scalar(text: &str) -> String {
 fn write_all(root: &Path, new_files: &[(&str, String)], force: bool) -> Result<()> {
     let mut in_the_way = Vec::new();
     for (path, contents) in new_files {
-        let full = files::inside(root, Path::new(path))?;
+        let full = files::resolve_inside(root, Path::new(path))?;
         if full.exists() && !std::fs::read(&full).is_ok_and(|old| old == contents.as_bytes()) {
             in_the_way.push(format!("  {path}"));
         }

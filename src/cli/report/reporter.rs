@@ -54,7 +54,7 @@ impl Reporter<'_> {
     pub async fn relay(&self, actions: &Actions, run: &WorkflowRun, plan: Option<&str>) -> Result<Exit> {
         if matches!(run.conclusion.as_deref(), Some("cancelled" | "skipped")) {
             console::info("That run was cancelled or skipped, so there is nothing to report.");
-            return Ok(Exit::Fine);
+            return Ok(Exit::Success);
         }
         let usable = plan.filter(|plan| packed::is_packed(plan) || folder::is_plain_file(Path::new(plan)));
         if usable != plan {
@@ -64,7 +64,7 @@ impl Reporter<'_> {
         let found = folder::read(self.folder, Trust::Foreign)?;
         if found.is_empty() && plan.is_none() && run.conclusion.as_deref() == Some("success") {
             console::info("That run passed without running a benchmark, so there is nothing to report.");
-            return Ok(Exit::Fine);
+            return Ok(Exit::Success);
         }
         let mut occasion = Occasion::relayed(actions, &self.context.git, run, self.flags.title.clone());
         let token = self.context.token.as_ref().context("finding the pull request takes a token; set GITHUB_TOKEN")?;
@@ -78,7 +78,7 @@ impl Reporter<'_> {
         let Self { context, flags, folder, dry_run, .. } = *self;
         if plan.is_some_and(|plan| plan.idle) {
             console::info("The event asked for no run, so there is nothing to report.");
-            return set_outputs(Some(Status::Passed), None, folder).map(|()| Exit::Fine);
+            return set_outputs(Some(Status::Passed), None, folder).map(|()| Exit::Success);
         }
         let project = context.project();
         if let Ok(project) = &project {
@@ -99,7 +99,7 @@ impl Reporter<'_> {
             dry_run,
         };
 
-        let mut exit = if report.fails(flags.fail_on) { Exit::Check } else { Exit::Fine };
+        let mut exit = if report.fails(flags.fail_on) { Exit::Check } else { Exit::Success };
         exit = exit.and(alone(set_outputs(Some(report.status()), report.verdict(), folder)));
         exit = exit.and(self.show(&delivery).await);
         let was_asked_for = occasion.is_routine() || !flags.record.is_empty() || !flags.notify.is_empty();
@@ -118,7 +118,7 @@ impl Reporter<'_> {
     async fn show(&self, delivery: &Delivery<'_>) -> Exit {
         let Delivery { report, occasion, .. } = *delivery;
         let pull_request = occasion.pull_request.filter(|_| self.flags.comment != When::Never);
-        let mut exit = Exit::Fine;
+        let mut exit = Exit::Success;
         let mut template = self.flags.template.as_deref();
         let mut render = |place| match template.map(|path| custom(report, place, path)) {
             Some(Ok(text)) => text,

@@ -12,8 +12,8 @@ use bollard::{
 };
 use futures_util::{Stream, StreamExt, TryStreamExt};
 
-use super::{Engine, is_absent, reason};
-use crate::model::error::Outside;
+use super::{Engine, is_not_found, reason};
+use crate::model::error::OrServiceError;
 
 /// Which of a process's outputs some bytes came from.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -31,12 +31,12 @@ impl Engine {
             .await
             .map_err(reason)
             .context("cannot create the container")
-            .outside()?;
+            .or_service_error()?;
         let started = self.api.start_container(name, None).await;
         if started.is_err() {
             self.remove(name).await?;
         }
-        started.map_err(reason).context("cannot start the container").outside()
+        started.map_err(reason).context("cannot start the container").or_service_error()
     }
 
     /// Runs a command in a running container, and returns its exit code.
@@ -59,7 +59,7 @@ impl Engine {
                 }
             }
         };
-        attempt.await.context("the Docker engine lost the container or went away").outside()
+        attempt.await.context("the Docker engine lost the container or went away").or_service_error()
     }
 
     /// Passes on a container's output until it ends, and returns its exit code.
@@ -74,7 +74,7 @@ impl Engine {
                 None => bail!("it gave no exit code"),
             }
         };
-        attempt.await.context("the Docker engine lost the container or went away").outside()
+        attempt.await.context("the Docker engine lost the container or went away").or_service_error()
     }
 
     /// Kills and removes a container. One that is gone or going counts as removed.
@@ -82,10 +82,11 @@ impl Engine {
         let options = RemoveContainerOptions { force: true, v: true, ..RemoveContainerOptions::default() };
         match self.api.remove_container(container, Some(options)).await {
             Err(Error::DockerResponseServerError { status_code: 409, .. }) => Ok(()),
-            Err(error) if is_absent(&error) => Ok(()),
-            removed => {
-                removed.map_err(reason).with_context(|| format!("cannot remove the container {container}")).outside()
-            }
+            Err(error) if is_not_found(&error) => Ok(()),
+            removed => removed
+                .map_err(reason)
+                .with_context(|| format!("cannot remove the container {container}"))
+                .or_service_error(),
         }
     }
 
@@ -99,7 +100,7 @@ impl Engine {
             .await
             .map_err(reason)
             .context("cannot list containers")
-            .outside()?;
+            .or_service_error()?;
         let removals = found.iter().filter_map(|container| container.id.as_deref()).map(|id| self.remove(id));
         futures_util::future::join_all(removals)
             .await

@@ -9,11 +9,11 @@ use anyhow::{Context, Result, anyhow};
 use bollard::query_parameters::{CreateImageOptions, PruneImagesOptions};
 use futures_util::TryStreamExt;
 
-use super::{Engine, is_absent, login, reason};
+use super::{Engine, is_not_found, login, reason};
 use crate::{
     clients::console,
     model::{
-        error::{Outside, outside},
+        error::{OrServiceError, service_error},
         unit,
     },
 };
@@ -40,8 +40,11 @@ pub fn repository_of(image: &str) -> &str {
 impl Engine {
     pub async fn find_image(&self, image: &str) -> Result<Option<Image>> {
         let found = match self.api.inspect_image(image).await {
-            Err(error) if is_absent(&error) => return Ok(None),
-            found => found.map_err(reason).with_context(|| format!("cannot look for the image `{image}`")).outside()?,
+            Err(error) if is_not_found(&error) => return Ok(None),
+            found => found
+                .map_err(reason)
+                .with_context(|| format!("cannot look for the image `{image}`"))
+                .or_service_error()?,
         };
         let (id, repository) = (found.id.unwrap_or_default(), repository_of(image));
         let is_from_there = |digest: &String| {
@@ -80,14 +83,17 @@ impl Engine {
                 reported = Instant::now();
             }
         }
-        self.find_image(image).await?.with_context(|| format!("`{image}` was pulled, and is gone again")).outside()
+        self.find_image(image)
+            .await?
+            .with_context(|| format!("`{image}` was pulled, and is gone again"))
+            .or_service_error()
     }
 
     /// Removes the images that no container uses, and returns the bytes freed.
     pub async fn prune_images(&self) -> Result<i64> {
         let filters = HashMap::from([("dangling".to_owned(), vec!["false".to_owned()])]);
         let pruned = self.api.prune_images(Some(PruneImagesOptions { filters: Some(filters) })).await;
-        Ok(pruned.map_err(reason).context("cannot prune images").outside()?.space_reclaimed.unwrap_or(0))
+        Ok(pruned.map_err(reason).context("cannot prune images").or_service_error()?.space_reclaimed.unwrap_or(0))
     }
 }
 
@@ -101,7 +107,7 @@ fn pull_failure(image: &str, error: bollard::errors::Error) -> anyhow::Error {
             "; check its name. The container action cannot see the runner's logins: pull a private image in an earlier step, set `image.username` and `image.password-env`, or use the host action"
         }
     };
-    outside(anyhow!("cannot pull `{image}`: {why}{way_out}"))
+    service_error(anyhow!("cannot pull `{image}`: {why}{way_out}"))
 }
 
 #[cfg(test)]

@@ -14,7 +14,7 @@ use bollard::{Docker, auth::DockerCredentials, errors::Error};
 
 pub use self::containers::Channel;
 use super::{actions, system};
-use crate::model::error::Outside;
+use crate::model::error::OrServiceError;
 
 const FIRST_ANSWER: Duration = Duration::from_secs(20);
 
@@ -45,7 +45,7 @@ impl Engine {
     pub async fn connect() -> Result<Self> {
         let connect = async { Docker::connect_with_defaults()?.negotiate_version().await };
         let api = tokio::time::timeout(FIRST_ANSWER, connect).await.unwrap_or(Err(Error::RequestTimeoutError));
-        let api = api.map_err(reason).context("cannot reach the Docker engine; start it, or set DOCKER_HOST, and check that this user may use its socket").outside()?;
+        let api = api.map_err(reason).context("cannot reach the Docker engine; start it, or set DOCKER_HOST, and check that this user may use its socket").or_service_error()?;
         let own = if in_action_container() { Some(own_container(&api).await?) } else { None };
         Ok(Self { api, own, login: None })
     }
@@ -77,13 +77,13 @@ async fn own_container(api: &Docker) -> Result<OwnContainer> {
         .await
         .map_err(reason)
         .context("cannot find the action's own container in the engine; use the host action on this runner")
-        .outside()?;
+        .or_service_error()?;
     let mounts =
         own.mounts.into_iter().flatten().filter_map(|mount| Some((mount.destination?.into(), mount.source?.into())));
     Ok(OwnContainer { id: own.id.unwrap_or(id), image: own.image.unwrap_or_default(), mounts: mounts.collect() })
 }
 
-pub fn is_absent(error: &Error) -> bool {
+pub fn is_not_found(error: &Error) -> bool {
     matches!(error, Error::DockerResponseServerError { status_code: 404, .. })
 }
 

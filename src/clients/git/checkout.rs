@@ -9,7 +9,7 @@ use crate::model::text;
 
 impl Git {
     /// Checks `commit` out in `folder`, with the submodules that are checked out here.
-    pub fn check_out_beside(&self, commit: &str, folder: &Path) -> Result<()> {
+    pub fn check_out_into(&self, commit: &str, folder: &Path) -> Result<()> {
         if !self.obtain(commit)? {
             bail!("the commit {} is neither here nor on origin", text::short_commit(commit));
         }
@@ -35,7 +35,7 @@ impl Git {
             let here = self.folder().join(path);
             if here.join(".git").exists() {
                 self.at(here)
-                    .check_out_beside(pinned, &folder.join(path))
+                    .check_out_into(pinned, &folder.join(path))
                     .with_context(|| format!("cannot check out the submodule `{path}`"))?;
             }
         }

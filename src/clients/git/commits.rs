@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 use anyhow::{Context, Result};
 
 use super::Git;
-use crate::model::{error::Outside, text};
+use crate::model::{error::OrServiceError, text};
 
 /// How much history each further fetch asks for, before all of it.
 const DEEPENINGS: [&str; 5] = ["--deepen=1", "--deepen=15", "--deepen=100", "--deepen=1000", "--unshallow"];
@@ -38,7 +38,10 @@ impl Git {
         // Housekeeping in the background would disturb the measurements that follow.
         let git = self.clone().with_setting("gc.auto", "0").with_setting("maintenance.auto", "false");
         let short: Vec<_> = commits.iter().map(|commit| text::short_commit(commit)).collect();
-        git.run(&args).map(drop).with_context(|| format!("cannot fetch {} from origin", short.join(" and "))).outside()
+        git.run(&args)
+            .map(drop)
+            .with_context(|| format!("cannot fetch {} from origin", short.join(" and ")))
+            .or_service_error()
     }
 
     /// The commit that a branch or tag points at on `origin`.
@@ -53,7 +56,7 @@ impl Git {
             name.to_owned(),
         ];
         let args: Vec<_> = ["ls-remote", "--", "origin"].into_iter().chain(wanted.iter().map(String::as_str)).collect();
-        let listing = self.run(&args).with_context(|| format!("cannot ask origin for `{name}`")).outside()?;
+        let listing = self.run(&args).with_context(|| format!("cannot ask origin for `{name}`")).or_service_error()?;
         let tip =
             |wanted: &String| listing.lines().find_map(|line| line.strip_suffix(wanted.as_str())?.strip_suffix('\t'));
         Ok(wanted.iter().find_map(tip).map(str::to_owned))

@@ -22,7 +22,7 @@ use super::{actions::Actions, console};
 /// No list that we read is this long; a server that says so is going round in circles.
 const MOST_PAGES: usize = 200;
 
-/// A call's outcome. Mark the error with `.outside()` when passing it on.
+/// A call's outcome. Mark the error with `.or_service_error()` when passing it on.
 pub type Result<T> = std::result::Result<T, Error>;
 
 #[derive(Clone)]

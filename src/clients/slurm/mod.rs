@@ -14,8 +14,8 @@ use anyhow::{Context, Result, anyhow};
 use nix::unistd::{Uid, User};
 use tokio::{io::AsyncWriteExt, process::Command};
 
-pub use self::replies::{Node, Partition, Queued, State};
-use crate::model::error::{Outside, outside};
+pub use self::replies::{Node, Partition, QueuedJob, State};
+use crate::model::error::{OrServiceError, service_error};
 
 /// The programs retry by themselves while a controller restarts.
 const LONGEST_CALL: Duration = Duration::from_secs(120);
@@ -76,7 +76,7 @@ impl Cluster {
         let sbatch = require("sbatch")?;
         let said =
             self.call("sh", &["-c", shell, &sbatch.to_string_lossy(), &script.to_string_lossy()], &input).await?;
-        replies::job_id(&said).with_context(|| format!("sbatch gave no job id: {said}")).outside()
+        replies::job_id(&said).with_context(|| format!("sbatch gave no job id: {said}")).or_service_error()
     }
 
     /// `None` if neither the controller nor the accounts know the job.
@@ -84,7 +84,7 @@ impl Cluster {
         let id = id.to_string();
         match self.call("scontrol", &["--oneliner", "show", "job", &id], b"").await {
             Ok(said) => {
-                let (found, state) = replies::shown(&said).context("scontrol gave no state").outside()?;
+                let (found, state) = replies::shown(&said).context("scontrol gave no state").or_service_error()?;
                 // A controller that lost its state gives ids out again.
                 if found == name {
                     return Ok(Some(state));
@@ -111,7 +111,7 @@ impl Cluster {
     }
 
     /// The jobs that have not ended.
-    pub async fn queue(&self) -> Result<Vec<Queued>> {
+    pub async fn queue(&self) -> Result<Vec<QueuedJob>> {
         let arguments = ["--noheader", "--all", "--format", replies::QUEUE_FORMAT];
         Ok(replies::queue(&self.call("squeue", &arguments, b"").await?))
     }
@@ -150,12 +150,13 @@ impl Cluster {
             }
             child.wait_with_output().await
         };
-        let output = tokio::time::timeout(LONGEST_CALL, exchange).await.context("Slurm did not answer").outside()??;
+        let output =
+            tokio::time::timeout(LONGEST_CALL, exchange).await.context("Slurm did not answer").or_service_error()??;
         if output.status.success() {
             return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
         }
         let said = String::from_utf8_lossy(if output.stderr.is_empty() { &output.stdout } else { &output.stderr });
         let error = anyhow!("{}", said.trim().replace('\n', "; "));
-        Err(if UNREACHABLE.iter().any(|words| said.contains(words)) { outside(error) } else { error })
+        Err(if UNREACHABLE.iter().any(|words| said.contains(words)) { service_error(error) } else { error })
     }
 }

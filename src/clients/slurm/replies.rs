@@ -58,7 +58,7 @@ pub struct Node {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Queued {
+pub struct QueuedJob {
     pub id: u64,
     pub user: String,
     pub name: String,
@@ -87,10 +87,10 @@ pub fn accounted(said: &str, name: &str) -> Option<State> {
     said.lines().rev().filter_map(read).find(State::is_final)
 }
 
-pub fn queue(said: &str) -> Vec<Queued> {
+pub fn queue(said: &str) -> Vec<QueuedJob> {
     let read = |line: &str| {
         let [id, user, name] = line.trim().splitn(3, '|').collect::<Vec<_>>()[..] else { return None };
-        Some(Queued { id: id.parse().ok()?, user: user.to_owned(), name: name.to_owned() })
+        Some(QueuedJob { id: id.parse().ok()?, user: user.to_owned(), name: name.to_owned() })
     };
     said.lines().filter_map(read).collect()
 }

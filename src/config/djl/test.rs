@@ -153,7 +153,8 @@ fn sweep(axes: &[Axis], place: &Place) -> Node {
 
 /// A whole number is a number, as it would be in YAML. Anything else keeps its exact spelling.
 fn value(text: &str, place: &Place) -> Node {
-    let kind = if vars::typed(text).is_i64() { Kind::Plain(text.to_owned()) } else { Kind::Text(text::literal(text)) };
+    let kind =
+        if vars::parse_scalar(text).is_i64() { Kind::Plain(text.to_owned()) } else { Kind::Text(text::literal(text)) };
     Node::new(kind, place)
 }
 

@@ -14,7 +14,7 @@ use super::Remote;
 use crate::{
     clients::{actions, http},
     config::tree::LARGEST_FILE,
-    model::error::{Exit, Outside, outside},
+    model::error::{Exit, OrServiceError, service_error},
 };
 
 const MOST_REDIRECTS: usize = 5;
@@ -31,7 +31,7 @@ pub async fn bytes(url: &Url, remote: &Remote) -> Result<Vec<u8>> {
 async fn from_http(mut url: Url, remote: &Remote) -> Result<Vec<u8>> {
     let client = http::builder().redirect(redirect::Policy::none()).build()?;
     for _ in 0..=MOST_REDIRECTS {
-        let mut reply = client.get(url.clone()).send().await.map_err(reqwest::Error::without_url).outside()?;
+        let mut reply = client.get(url.clone()).send().await.map_err(reqwest::Error::without_url).or_service_error()?;
         let status = reply.status();
         let location = reply.headers().get(header::LOCATION).filter(|_| status.is_redirection());
         if let Some(location) = location {
@@ -43,10 +43,10 @@ async fn from_http(mut url: Url, remote: &Remote) -> Result<Vec<u8>> {
         if status != StatusCode::OK {
             let error = anyhow!("the server answered {status}");
             let may_pass = status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS;
-            return Err(if may_pass { outside(error) } else { error });
+            return Err(if may_pass { service_error(error) } else { error });
         }
         let mut bytes = Vec::new();
-        while let Some(piece) = reply.chunk().await.outside()? {
+        while let Some(piece) = reply.chunk().await.or_service_error()? {
             bytes.extend(piece);
             check_size(bytes.len() as u64)?;
         }
@@ -60,10 +60,10 @@ async fn from_s3(url: &Url) -> Result<Vec<u8>> {
     let store = s3_from_env()?.with_bucket_name(url.host_str().unwrap_or_default()).with_retry(retry).build()?;
     let object = match store.get(&object_store::path::Path::from_url_path(url.path())?).await {
         Err(object_store::Error::NotFound { .. }) => bail!("there is no such object"),
-        object => object.outside()?,
+        object => object.or_service_error()?,
     };
     check_size(object.meta.size)?;
-    Ok(object.bytes().await.outside()?.into())
+    Ok(object.bytes().await.or_service_error()?.into())
 }
 
 fn check_size(size: u64) -> Result<()> {

@@ -48,7 +48,7 @@ impl Scope {
     }
 
     pub fn set_from_outside(&mut self, name: &str, text: &str) {
-        self.set(name, &vars::typed(text));
+        self.set(name, &vars::parse_scalar(text));
         if !is_plain_word(text) {
             self.unsafe_in_scripts.insert(Self::spelling(name), name.to_owned());
         }

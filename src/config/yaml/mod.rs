@@ -121,7 +121,7 @@ impl Node {
     pub fn to_json(&self) -> Value {
         match &self.kind {
             Kind::Null | Kind::Broken => Value::Null,
-            Kind::Plain(text) => vars::typed(text),
+            Kind::Plain(text) => vars::parse_scalar(text),
             Kind::Text(text) => text.as_str().into(),
             Kind::List(items) => items.iter().map(Self::to_json).collect(),
             Kind::Map(entries) => entries

@@ -158,7 +158,7 @@ impl<'de> de::Deserializer<'de> for Reader<'_> {
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
         match &self.node.kind {
             Kind::Null | Kind::Broken => visitor.visit_unit(),
-            Kind::Plain(text) => vars::typed(text).deserialize_any(visitor).map_err(de::Error::custom),
+            Kind::Plain(text) => vars::parse_scalar(text).deserialize_any(visitor).map_err(de::Error::custom),
             Kind::Text(text) => visitor.visit_str(text),
             Kind::List(_) => self.visit_items(visitor),
             Kind::Map(_) => self.visit_entries(|_| true, visitor),

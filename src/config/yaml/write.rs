@@ -51,7 +51,7 @@ fn inline(node: &Node, flat_mappings: bool) -> Option<String> {
 fn scalar(node: &Node) -> Option<String> {
     match &node.kind {
         Kind::Null | Kind::Broken => Some("null".to_owned()),
-        Kind::Plain(text) if !vars::typed(text).is_string() => Some(text.clone()),
+        Kind::Plain(text) if !vars::parse_scalar(text).is_string() => Some(text.clone()),
         Kind::Plain(text) | Kind::Text(text) => Some(string(text)),
         Kind::List(_) | Kind::Map(_) => None,
     }

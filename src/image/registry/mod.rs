@@ -15,7 +15,7 @@ pub use self::manifest::Manifest;
 use self::transport::{Reply, send};
 use crate::{
     clients::{console, docker},
-    model::error::{Outside, outside},
+    model::error::{OrServiceError, service_error},
 };
 
 const DOCKER_HUB: &str = "registry-1.docker.io";
@@ -77,7 +77,7 @@ impl Registry {
             ensure!(!reference.contains(':') || manifest.digest == reference, "the answer has another digest");
             Ok(Some(manifest))
         });
-        manifest.with_context(|| format!("cannot {doing} {}", self.repository)).outside()
+        manifest.with_context(|| format!("cannot {doing} {}", self.repository)).or_service_error()
     }
 
     pub async fn put(&self, tag: &str, manifest: &Manifest) -> Result<()> {
@@ -106,7 +106,7 @@ impl Registry {
         let mut next = Some(self.base.join("tags/list")?);
         while let Some(url) = next {
             let reply = self.accept(self.ask(self.client.get(url.clone())).await?, "list the tags of")?;
-            let broken = || outside(anyhow!("the registry's list of the tags of {} is broken", self.repository));
+            let broken = || service_error(anyhow!("the registry's list of the tags of {} is broken", self.repository));
             let known = tags.len();
             tags.extend(serde_json::from_slice::<Page>(&reply.body).map_err(|_| broken())?.tags.into_iter().flatten());
             next = reply.next_page().map(|link| url.join(link)).transpose().map_err(|_| broken())?;
@@ -143,7 +143,7 @@ impl Registry {
                 _ => Ok(reply),
             }
         };
-        attempt.await.with_context(|| format!("the registry of {} failed", self.repository)).outside()
+        attempt.await.with_context(|| format!("the registry of {} failed", self.repository)).or_service_error()
     }
 
     fn accept(&self, reply: Reply, doing: &str) -> Result<Reply> {
@@ -156,7 +156,7 @@ impl Registry {
             (401 | 403, None) => "; run `docker login`, or set `image.username` and `image.password-env`",
             _ => "",
         };
-        Err(outside(anyhow!("cannot {doing} {}: {}{way_out}", self.repository, reply.complaint())))
+        Err(service_error(anyhow!("cannot {doing} {}: {}{way_out}", self.repository, reply.complaint())))
     }
 }
 

@@ -11,7 +11,7 @@ use reqwest::{
 
 use crate::{
     clients::{docker, http},
-    model::error::Outside,
+    model::error::OrServiceError,
     report::escape,
 };
 
@@ -64,7 +64,7 @@ pub async fn open(host: &str, insecure: bool) -> Result<(Client, Url)> {
         (false, true) => "",
     };
     let reached = send(client.get(root.clone())).await;
-    reached.with_context(|| format!("cannot reach the registry {host}{way_out}")).outside()?;
+    reached.with_context(|| format!("cannot reach the registry {host}{way_out}")).or_service_error()?;
     Ok((client, root))
 }
 

@@ -11,7 +11,7 @@ use crate::{
         github::GitHub,
     },
     config::{gate::Gate, project::Project, tree::Tree},
-    model::{error::Outside, text},
+    model::{error::OrServiceError, text},
     plan::range::Revisions,
 };
 
@@ -32,9 +32,9 @@ pub async fn admit(git: &Git, actions: Option<&Actions>, token: Option<&SecretSt
     };
     let token = token.context("a comment's run takes a token, to ask who may start it; set GITHUB_TOKEN")?;
     let github = GitHub::new(actions, token)?;
-    let may_write = github.may_write(call.author).await.outside();
+    let may_write = github.may_write(call.author).await.or_service_error();
     let may_write = may_write.with_context(|| format!("cannot tell whether {} may start a run", call.author))?;
-    let pull_request = github.pull_request(call.pull_request).await.outside();
+    let pull_request = github.pull_request(call.pull_request).await.or_service_error();
     let pull_request = pull_request.with_context(|| format!("cannot look up pull request {}", call.pull_request))?;
     Ok(decide::on_call(&call, may_write, pull_request, &actions.repository, switched_off))
 }

@@ -18,7 +18,7 @@ use crate::{
         aws::{CloudWatch, TimeUnit},
         patterns::Matcher,
     },
-    model::{error::Outside, metric::Metric, result::BenchResult, text, vars},
+    model::{error::OrServiceError, metric::Metric, result::BenchResult, text, vars},
 };
 
 const MOST_POINTS: usize = 1000;
@@ -54,7 +54,7 @@ pub async fn record(settings: &CloudWatch, batch: Batch<'_>) -> Result<usize> {
     for request in requests(&points) {
         let data = request.iter().map(Point::datum).collect();
         let sent = client.put_metric_data().namespace(&*settings.namespace).set_metric_data(Some(data)).send().await;
-        sent.map_err(|error| aws::Error::new("cloudwatch:PutMetricData", error)).outside()?;
+        sent.map_err(|error| aws::Error::new("cloudwatch:PutMetricData", error)).or_service_error()?;
     }
     Ok(points.len())
 }
@@ -120,7 +120,7 @@ impl Series {
                 ("InstanceType", "instance_type"),
                 ("Branch", "branch"),
             ]
-            .map(|(name, key)| (name, vars::plain(&values[key])))
+            .map(|(name, key)| (name, vars::to_text(&values[key])))
             .into(),
         };
         let filled = dimensions.into_iter().filter(|(_, value)| !value.trim().is_empty());

@@ -14,7 +14,7 @@ use super::Batch;
 use crate::{
     clients::{aws, console},
     config::aws::DynamoDb,
-    model::{error::Outside, result::BenchResult},
+    model::{error::OrServiceError, result::BenchResult},
 };
 
 /// An item may have 400 KB; the rest is for its keys.
@@ -31,7 +31,7 @@ pub async fn record(settings: &DynamoDb, batch: Batch<'_>) -> Result<usize> {
     }
     let client = Client::new(&aws::config(settings.region.as_deref()).await?);
     let table = client.describe_table().table_name(&*settings.table).send().await;
-    let table = table.map_err(|error| aws::Error::new("dynamodb:DescribeTable", error)).outside()?.table;
+    let table = table.map_err(|error| aws::Error::new("dynamodb:DescribeTable", error)).or_service_error()?.table;
     let keys = Keys::of(&table.unwrap_or_else(|| TableDescription::builder().build()))?;
     let write = async |result| {
         let (mut item, omitted) = item(batch, result)?;
@@ -41,7 +41,7 @@ pub async fn record(settings: &DynamoDb, batch: Batch<'_>) -> Result<usize> {
         }
         item.extend(keys.values(batch.repository, result));
         let written = client.put_item().table_name(&*settings.table).set_item(Some(item)).send().await;
-        written.map_err(|error| aws::Error::new("dynamodb:PutItem", error)).outside()
+        written.map_err(|error| aws::Error::new("dynamodb:PutItem", error)).or_service_error()
     };
     let outcomes: Vec<_> = stream::iter(batch.passed()).map(write).buffered(8).collect().await;
     outcomes.into_iter().try_fold(0, |count, outcome| outcome.map(|_| count + 1))

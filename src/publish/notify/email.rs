@@ -13,7 +13,7 @@ use lettre::{
 use crate::{
     clients::{self, actions, console},
     config::notify::{Email, Tls},
-    model::error::Outside,
+    model::error::OrServiceError,
     publish::{Delivery, files, preview},
     report::messages::{Message, Unattached, WhyNot},
 };
@@ -54,9 +54,9 @@ pub async fn send(delivery: &Delivery<'_>, settings: &Email, mut message: Messag
         .retry(ExponentialBuilder::new().with_min_delay(Duration::from_millis(500)))
         .when(|error| !(error.is_permanent() || error.is_client() || error.is_tls()));
     let sent = tokio::time::timeout(TIMEOUT, sending).await;
-    let sent = sent.context("the server stopped answering; check that `tls` fits the port").outside()?;
+    let sent = sent.context("the server stopped answering; check that `tls` fits the port").or_service_error()?;
     // lettre's message includes its causes already.
-    sent.map_err(|error| anyhow::anyhow!("{error}")).outside()?;
+    sent.map_err(|error| anyhow::anyhow!("{error}")).or_service_error()?;
     console::info(format!("E-mailed {recipients}."));
     Ok(())
 }

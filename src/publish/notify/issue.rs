@@ -10,7 +10,7 @@ use crate::{
         github::{self, GitHub, issues::Post},
     },
     config::notify::{Issue, On},
-    model::{error::Outside, verdict::FailOn},
+    model::{error::OrServiceError, verdict::FailOn},
     publish::{
         Delivery,
         marker::{Author, Marker},
@@ -35,10 +35,10 @@ pub async fn keep(delivery: &Delivery<'_>, settings: &Issue, fail_on: FailOn, be
         return Ok(());
     }
     let github = delivery.github()?.context("that takes GitHub Actions and a token")?;
-    let author = Author::of(&github).await.outside()?;
+    let author = Author::of(&github).await.or_service_error()?;
     match (Keeper { delivery, settings, github: &github, author }).keep(fail_on, before).await {
-        Err(error) if error.is_forbidden() => Err(error).outside().context("give the job `issues: write`"),
-        kept => kept.outside(),
+        Err(error) if error.is_forbidden() => Err(error).or_service_error().context("give the job `issues: write`"),
+        kept => kept.or_service_error(),
     }
 }
 

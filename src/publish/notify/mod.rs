@@ -58,7 +58,7 @@ pub async fn tell(delivery: &Delivery<'_>, settings: &Notify, chosen: &[Channel]
     if chosen.contains(&Channel::None) && chosen.iter().any(|channel| *channel != Channel::None) {
         return alone(Err(anyhow!("`notify` names both `none` and a channel, so nobody is told; remove one of them")));
     }
-    let mut exit = Exit::Fine;
+    let mut exit = Exit::Success;
     let mut due = Vec::new();
     for channel in [Channel::Issue, Channel::Slack, Channel::Email] {
         match (channel.rule(settings), chosen.contains(&channel)) {

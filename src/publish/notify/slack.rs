@@ -10,7 +10,7 @@ use serde_json::Value;
 use crate::{
     clients::{actions, console, http},
     config::notify::Slack,
-    model::error::Outside,
+    model::error::OrServiceError,
     publish::{Delivery, preview},
     report::messages::Message,
 };
@@ -49,7 +49,7 @@ pub async fn send(delivery: &Delivery<'_>, settings: &Slack, message: &Message<'
         .adjust(|refusal, backoff| backoff.map(|backoff| refusal.wait.unwrap_or(backoff)))
         .await
         .map_err(|refusal| refusal.error)
-        .outside()?;
+        .or_service_error()?;
     console::info("Told Slack.");
     Ok(())
 }

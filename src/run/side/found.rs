@@ -20,10 +20,10 @@ pub fn matching(root: &Path, folder: &Path, patterns: &[Pattern], ignored: &Path
             let name = path.strip_prefix(below).unwrap_or(path);
             pattern.depth().is_none_or(|depth| name.iter().count() < depth) || matcher.matches(&name.to_string_lossy())
         };
-        for path in files::below(root, &below.join(pattern.prefix()), may_hold_one)? {
+        for path in files::list_below(root, &below.join(pattern.prefix()), may_hold_one)? {
             let name = Path::new(&path).strip_prefix(below)?.to_string_lossy().into_owned();
             if matcher.matches(&name) && !root.join(&path).starts_with(ignored) {
-                found.push((name, files::inside(root, Path::new(&path))?));
+                found.push((name, files::resolve_inside(root, Path::new(&path))?));
             }
         }
     }

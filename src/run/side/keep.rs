@@ -60,7 +60,7 @@ pub fn output(folders: &Folders) -> Result<()> {
 
 /// The benchmark's own Markdown, if it was written since the benchmark `started`.
 pub fn report(folders: &Folders, name: &str, started: SystemTime) -> Result<String> {
-    let in_output = files::inside(&folders.output, Path::new(output_relative(name).unwrap_or(name)))?;
+    let in_output = files::resolve_inside(&folders.output, Path::new(output_relative(name).unwrap_or(name)))?;
     let path = if in_output.exists() { in_output } else { folders.resolve(name)? };
     let bytes =
         files::read_limited(&path, LARGEST_REPORT).with_context(|| format!("cannot read the report `{name}`"))?;

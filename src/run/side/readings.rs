@@ -14,7 +14,7 @@ use super::{found, written};
 use crate::{
     clients::files,
     config::{definition::output_relative, patterns::Pattern},
-    formats::{self, LARGEST_OUTPUT, Parsed, Reading},
+    formats::{self, MAX_OUTPUT_BYTES, Parsed, Reading},
     model::{metric::Metric, shorthand::Short},
     run::{
         executor::{Folders, Usage},
@@ -114,7 +114,7 @@ impl<'a> Readings<'a> {
         let [stdout, stderr] = self.captured();
         let parse = |path: &Path| {
             formats::read(
-                &files::read_limited(path, LARGEST_OUTPUT)
+                &files::read_limited(path, MAX_OUTPUT_BYTES)
                     .context("cannot read the output; have the tool write its results to a `file`")?,
                 reading,
             )
@@ -127,7 +127,7 @@ impl<'a> Readings<'a> {
         let (stale, fresh): (Vec<_>, Vec<_>) =
             self.files(glob)?.into_iter().partition(|(_, path)| self.before.get(path).copied() == stamp(path));
         let parse = |(name, path): &(String, PathBuf)| {
-            let bytes = files::read_limited(path, LARGEST_OUTPUT).map_err(anyhow::Error::from);
+            let bytes = files::read_limited(path, MAX_OUTPUT_BYTES).map_err(anyhow::Error::from);
             bytes.and_then(|bytes| formats::read(&bytes, reading)).with_context(|| format!("in {name}"))
         };
         let mut each = fresh.iter().map(parse).collect::<Result<Vec<_>>>()?;
@@ -177,7 +177,7 @@ fn capture([stdout, stderr]: [PathBuf; 2]) -> Result<Listener> {
     let mut files = [(File::create(stdout)?, 0), (File::create(stderr)?, 0)];
     Ok(Box::new(move |channel, bytes| {
         let (file, size) = &mut files[channel as usize];
-        if *size > LARGEST_OUTPUT {
+        if *size > MAX_OUTPUT_BYTES {
             return Ok(());
         }
         *size += bytes.len() as u64;

@@ -16,7 +16,7 @@ use crate::{
         slurm::{self, Cluster, Partition},
     },
     config::{benchmark::Benchmark, slurm::Slurm},
-    model::duration::Span,
+    model::duration::HumanDuration,
     run::{environment::Inherited, job::JobId},
 };
 
@@ -35,8 +35,8 @@ pub struct Batch {
     pub settings: Slurm,
     /// Only for a suite.
     pub shape: Option<Shape>,
-    pub time_limit: Span,
-    pub queue_limit: Span,
+    pub time_limit: HumanDuration,
+    pub queue_limit: HumanDuration,
 }
 
 /// What is known of a run before its job is made.
@@ -79,13 +79,13 @@ impl Batch {
         let shape = suite.map(|suite| Shape::of(suite, told, &partition.nodes)).transpose()?;
         // Found now rather than after the queue.
         shape.map(|shape| suites::fill_in(&mut benchmark.clone(), &shape)).transpose()?;
-        let needed = benchmark.longest_time(occasion.has_base).saturating_add(MARGIN);
+        let needed = benchmark.max_duration(occasion.has_base).saturating_add(MARGIN);
         Ok(Self {
             name: format!("bench-{:.40}{}", benchmark.id, name_ending(job)),
             settings: shape.map_or_else(|| told.clone(), |shape| shape.asked_with(told)),
             shape,
             // Beyond the partition's limit, a job would wait for ever.
-            time_limit: told.time_limit.unwrap_or(Span(needed.min(partition.time_limit.unwrap_or(needed)))),
+            time_limit: told.time_limit.unwrap_or(HumanDuration(needed.min(partition.time_limit.unwrap_or(needed)))),
             queue_limit: told.queue_limit(occasion.is_detached),
         })
     }
@@ -115,7 +115,7 @@ impl Batch {
             value.map(|value| format!("--{name}={value}"))
         }
         let settings = &self.settings;
-        let minutes = |span: Span| span.0.as_secs().div_ceil(60).max(1);
+        let minutes = |span: HumanDuration| span.0.as_secs().div_ceil(60).max(1);
         let is_exclusive = settings.exclusive == Some(true);
         let gpu_type = settings.gpu_type.as_ref().map(|kind| format!("{}:", kind.0)).unwrap_or_default();
         // 0 is all of a node's.

@@ -13,7 +13,7 @@ use crate::{
     clients::{actions::Actions, console, git::Git},
     config::project::Project,
     model::{
-        plan::{MatrixEntry, Plan, Planned},
+        plan::{MatrixEntry, Plan, PlannedBenchmark},
         result::BenchResult,
         text,
         verdict::Status,
@@ -127,7 +127,7 @@ fn plan_of(tickets: &[Ticket]) -> Option<Plan> {
     let plan = &tickets.last()?.order.plan;
     let planned = |ticket: &Ticket| {
         let BenchResult { id, name, config, runner, vars, .. } = ticket.order.result.clone();
-        Planned { id, name, config, runner, vars, reason: "it was detached".to_owned(), problem: None }
+        PlannedBenchmark { id, name, config, runner, vars, reason: "it was detached".to_owned(), problem: None }
     };
     let is_one_commit = tickets.iter().all(|ticket| ticket.order.plan.head == plan.head);
     is_one_commit.then(|| Plan { benchmarks: tickets.iter().map(planned).collect(), collected: true, ..plan.clone() })

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::{
     clients::slurm::State,
-    model::{duration::Span, verdict::Status},
+    model::{duration::HumanDuration, verdict::Status},
     run::failure::Failure,
 };
 
@@ -61,8 +61,8 @@ pub struct Signs {
 
 /// Each of its clocks runs out, so that waiting always ends. Times count from the submission.
 pub struct Patience {
-    queue_limit: Span,
-    time_limit: Span,
+    queue_limit: HumanDuration,
+    time_limit: HumanDuration,
     started: Option<Duration>,
     delivered: Option<Duration>,
     completing_since: Option<Duration>,
@@ -79,7 +79,7 @@ pub fn is_hopeless(reason: &str) -> bool {
 }
 
 impl Patience {
-    pub fn new(queue_limit: Span, time_limit: Span) -> Self {
+    pub fn new(queue_limit: HumanDuration, time_limit: HumanDuration) -> Self {
         Self { queue_limit, time_limit, started: None, delivered: None, completing_since: None, silent_since: None }
     }
 
@@ -180,7 +180,7 @@ mod tests {
     }
 
     fn patience() -> Patience {
-        Patience::new(Span::minutes(60), Span::minutes(120))
+        Patience::new(HumanDuration::minutes(60), HumanDuration::minutes(120))
     }
 
     /// The minute at which the same sighting, over and over, ends the wait.

@@ -21,7 +21,7 @@ use crate::{
         slurm::{self, Cluster},
     },
     judge::Rules,
-    model::{duration::Span, result::BenchResult, verdict::Status},
+    model::{duration::HumanDuration, result::BenchResult, verdict::Status},
     run::{
         compare,
         failure::{Failure, Outcome},
@@ -86,7 +86,7 @@ impl<'a> Follower<'a> {
                 relay(&ticket.folder, relayed, log);
                 answer(job, &ticket.folder, rules.as_ref());
                 if let (true, Ok(latest)) = (beat.elapsed() >= HEARTBEAT, latest.lock()) {
-                    let age = Span::seconds(ticket.age().as_secs());
+                    let age = HumanDuration::seconds(ticket.age().as_secs());
                     console::info(format!("Slurm job {} {latest}, {age} after it was submitted", ticket.id));
                     beat = Instant::now();
                 }

@@ -38,7 +38,7 @@ use crate::{
         slurm::{self, Cluster},
     },
     config::{benchmark::Benchmark, slurm::Slurm},
-    model::{error::Outside, result::BenchResult},
+    model::{error::OrServiceError, result::BenchResult},
 };
 
 /// Slurm says why a job waits once its scheduler has had a look.
@@ -102,13 +102,13 @@ pub(super) async fn cancel(job: &JobId) -> Result<usize> {
                 console::warning(format!("{error:#}"));
                 continue;
             }
-            queue => queue.outside()?,
+            queue => queue.or_service_error()?,
         };
         for queued in queue.iter().filter(|queued| queued.name.ends_with(&batch::name_ending(job))) {
             if cancelled.insert(queued.id) {
                 let owner = Cluster::as_user(Some(&queued.user)).unwrap_or_default();
                 let done = owner.cancel(queued.id, &queued.name).await;
-                done.with_context(|| format!("cannot cancel Slurm job {}", queued.id)).outside()?;
+                done.with_context(|| format!("cannot cancel Slurm job {}", queued.id)).or_service_error()?;
             }
         }
     }

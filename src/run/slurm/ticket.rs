@@ -20,7 +20,7 @@ use crate::{
         console,
         slurm::Cluster,
     },
-    model::duration::Span,
+    model::duration::HumanDuration,
 };
 
 /// How long after its limits a job's files are left alone.
@@ -37,8 +37,8 @@ pub struct Ticket {
     /// See [`repository`].
     pub repository: String,
     pub submitted: Timestamp,
-    pub queue_limit: Span,
-    pub time_limit: Span,
+    pub queue_limit: HumanDuration,
+    pub time_limit: HumanDuration,
     pub order: Order,
 }
 

@@ -1,6 +1,6 @@
 //! Broken runs, beyond the `failed` fixtures.
 
-use bench_action::formats::{self, LARGEST_OUTPUT, Reading};
+use bench_action::formats::{self, MAX_OUTPUT_BYTES, Reading};
 use serde_json::json;
 
 use super::{fixture, read, read_with, refusal, settings};
@@ -113,6 +113,6 @@ fn output_without_a_result_shows_what_was_sought_and_how_it_began() {
 
 #[test]
 fn output_past_the_limit_is_refused() {
-    let error = formats::read(&vec![0; LARGEST_OUTPUT as usize + 1], &Reading::default()).unwrap_err();
+    let error = formats::read(&vec![0; MAX_OUTPUT_BYTES as usize + 1], &Reading::default()).unwrap_err();
     assert!(error.to_string().contains("larger than the limit of 256 MiB"));
 }
