@@ -38,7 +38,7 @@ jobs:
           sudo install "$RUNNER_TEMP/mamba/bin/micromamba" /usr/local/bin
 
       # Slurm and the network namespaces need root.
-      - run: sudo env "PATH=$PATH" "HOME=$HOME" CI=true bash .ci/run
+      - run: sudo env "PATH=$PATH" "HOME=$HOME" bash .ci/run
 
       - name: Let the cache read what root built
         run: sudo chown --recursive "$USER" ~/.cargo ~/.cache/bench-action

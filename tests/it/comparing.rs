@@ -6,6 +6,7 @@ use crate::{
     running::metric,
     support::{
         Exits, Repo,
+        clock::{self, Timeline},
         repo::pull_request,
         rig::{self, BUSYBOX_IMAGE},
     },
@@ -29,18 +30,34 @@ fn on_a_branch(repo: &Repo, files: &[(&str, &str)]) {
 }
 
 #[test]
-fn a_real_slowdown_of_15_percent_is_regressed_and_an_unrelated_edit_is_not() {
-    let repo = Repo::with(&[("benchmarks/a.yaml", "run: sh work.sh\nwatch: ['*.sh']"), ("work.sh", "sleep 1")]);
-    on_a_branch(&repo, &[("work.sh", "sleep 1.15")]);
+fn a_slowdown_of_15_percent_amid_noise_is_regressed_and_an_unrelated_edit_is_not() {
+    // A fake clock: each reading is the cost, give or take up to 1%.
+    let clock = "echo $(($(cat cost) + $(wc -l < $HOME/order) * 8 % 21 - 10))";
+    let repo = Repo::with(&[("benchmarks/a.yaml", &COSTED.replace("cat cost", clock)), ("cost", "1000")]);
+    on_a_branch(&repo, &[("cost", "1150")]);
     let slower = judged(&repo, 1);
-    let time = metric(&slower, "time");
-    assert_eq!([&slower["verdict"], &time["baseline"]["from"]], ["regressed", "paired"]);
-    assert!(
-        time["interval"][0].as_f64() <= time["change"].as_f64()
-            && time["change"].as_f64() <= time["interval"][1].as_f64()
-    );
-    on_a_branch(&repo, &[("work.sh", "sleep 1 # unrelated")]);
-    assert_ne!(judged(&repo, 0)["verdict"], "regressed");
+    let cost = metric(&slower, "cost");
+    assert_eq!([&slower["verdict"], &cost["baseline"]["from"]], ["regressed", "paired"]);
+    let [low, change, high] =
+        [&cost["interval"][0], &cost["change"], &cost["interval"][1]].map(|n| n.as_f64().unwrap());
+    assert!(low <= change && change <= high && (0.12..0.18).contains(&change), "{cost}");
+    on_a_branch(&repo, &[("unrelated", "edit")]);
+    assert_eq!(judged(&repo, 0)["verdict"], "unchanged");
+}
+
+#[test]
+fn each_side_of_a_pair_is_judged_by_the_time_that_it_really_took() {
+    // One pair is enough for an exact metric, so the verdict follows from the two times, whatever they are.
+    let file = clock::timed("sh work.sh") + "\nwatch: ['*.sh']\nmetrics: {time: {exact: true, threshold: 0%}}";
+    let repo = Repo::with(&[("benchmarks/a.yaml", &file), ("work.sh", "true")]);
+    on_a_branch(&repo, &[("work.sh", "head -c 20000000 /dev/urandom | cksum")]);
+    repo.bench(&["run", "--all", "--base", "main", "--fail-on", "failure"]).exits(0);
+    let (result, timeline) = (repo.result("a"), Timeline::of(&repo));
+    let time = metric(&result, "time");
+    let [head, base] = [&time["value"], &time["baseline"]["value"]].map(|seconds| seconds.as_f64().unwrap());
+    assert!(timeline.bounds("head-starts").contains(&head) && timeline.bounds("base-starts").contains(&base), "{time}");
+    let verdict = if head > base { "regressed" } else { "improved" };
+    assert_eq!([&result["verdict"], &time["baseline"]["from"]], [verdict, "paired"]);
 }
 
 #[test]
@@ -185,25 +202,32 @@ fn a_rule_for_a_case_that_is_pinned_out_is_no_mistake_and_the_others_hold() {
     assert_eq!(repo.result("a")["verdict"], "out-of-bounds");
 }
 
+/// Checks that each side reads its own build from the folder in the variable `name`, which `keys` set.
+fn assert_builds_are_apart(name: &str, keys: &str) {
+    let file = COSTED.replace("cat cost", &format!("cat ${name}/built"));
+    let setup = format!("setup: mkdir -p ${name}; cp cost ${name}/built; chmod -R a+rwX ${name} || true");
+    let file = format!("{file}metrics: {{cost: {{exact: true}}}}\n{keys}\n{setup}");
+    let repo = Repo::with(&[("benchmarks/a.yaml", &file), ("cost", "100")]);
+    repo.write("cost", "200");
+    assert_eq!(metric(&judged(&repo, 1), "cost")["change"], 1.0, "{keys}");
+}
+
 #[test]
 fn a_build_folder_that_the_file_names_is_each_sides_own() {
     let outside = tempfile::tempdir().unwrap();
+    for name in ["CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "XDG_CACHE_HOME"] {
+        assert_builds_are_apart(name, &format!("env: {{{name}: {}}}", outside.path().display()));
+    }
+}
+
+#[test]
+#[ignore = "needs docker"]
+fn a_build_folder_that_a_container_mounts_is_each_sides_own() {
+    rig::require("docker");
+    let outside = tempfile::tempdir().unwrap();
     let outside = outside.path().display();
-    let mut cases = ["CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "XDG_CACHE_HOME"]
-        .map(|name| (name, format!("env: {{{name}: {outside}}}")))
-        .to_vec();
-    if rig::has("docker") {
-        let container = format!("image: '{BUSYBOX_IMAGE}', env: {{CARGO_TARGET_DIR: /t}}, mounts: '{outside}:/t'");
-        cases.push(("CARGO_TARGET_DIR", format!("container: {{{container}}}")));
-    }
-    for (name, keys) in cases {
-        let file = COSTED.replace("cat cost", &format!("cat ${name}/built"));
-        let setup = format!("setup: mkdir -p ${name}; cp cost ${name}/built; chmod -R a+rwX ${name} || true");
-        let file = format!("{file}metrics: {{cost: {{exact: true}}}}\n{keys}\n{setup}");
-        let repo = Repo::with(&[("benchmarks/a.yaml", &file), ("cost", "100")]);
-        repo.write("cost", "200");
-        assert_eq!(metric(&judged(&repo, 1), "cost")["change"], 1.0, "{keys}");
-    }
+    let container = format!("image: '{BUSYBOX_IMAGE}', env: {{CARGO_TARGET_DIR: /t}}, mounts: '{outside}:/t'");
+    assert_builds_are_apart("CARGO_TARGET_DIR", &format!("container: {{{container}}}"));
 }
 
 #[test]

@@ -27,10 +27,9 @@ pub fn containers_of(repo: &Repo) -> Vec<String> {
 }
 
 #[test]
+#[ignore = "needs docker"]
 fn setup_and_run_share_a_container_that_gets_only_what_it_is_given() {
-    if !rig::has("docker") {
-        return;
-    }
+    rig::require("docker");
     for image in [DEBIAN_IMAGE, BUSYBOX_IMAGE] {
         let repo = one(&format!(
             "container: {image}\nenv: {{N: 1}}\nsecrets: [KEY]\nworkdir: benchmarks\nsetup: touch /installed\nrun: test -f /installed; test -f a.yaml; env | tee $BENCH_OUTPUT/env; sleep 0.3"
@@ -52,10 +51,9 @@ fn setup_and_run_share_a_container_that_gets_only_what_it_is_given() {
 }
 
 #[test]
+#[ignore = "needs docker"]
 fn only_the_command_is_timed_and_not_what_starts_it() {
-    if !rig::has("docker") {
-        return;
-    }
+    rig::require("docker");
     let slow_start = "files: {enter: \"#!/bin/sh\\nsleep 5; exec env ENTERED=yes \\\"$@\\\"\\n\"}";
     let repo = one(&format!(
         "container: {{image: '{DEBIAN_IMAGE}', entrypoint: ./enter}}\n{slow_start}\nrun: test $ENTERED = yes"
@@ -67,10 +65,9 @@ fn only_the_command_is_timed_and_not_what_starts_it() {
 }
 
 #[test]
+#[ignore = "needs docker"]
 fn the_engine_gets_every_setting() {
-    if !rig::has("docker") {
-        return;
-    }
+    rig::require("docker");
     let repo = one(&format!(
         "container:\n  image: {BUSYBOX_IMAGE}\n  user: '0:5'\n  network: none\n  shm: 1g\n  ipc: private\n  capabilities: [SYS_PTRACE]\n  \
          ulimits: {{nofile: '512:1024'}}\n  devices: [auto, /dev/zero]\n  mounts: ['benchmarks:/b:ro']\nrun: test -f /b/a.yaml; echo > started; sleep 600"
@@ -96,10 +93,9 @@ fn the_engine_gets_every_setting() {
 }
 
 #[test]
+#[ignore = "needs docker"]
 fn a_privileged_container_gets_what_the_engine_gives_dockers_own() {
-    if !rig::has("docker") {
-        return;
-    }
+    rig::require("docker");
     let script = "grep CapEff /proc/self/status";
     let repo = one(&format!("container: {{image: '{BUSYBOX_IMAGE}', privileged: true}}\nrun: {script}"));
     let reference = Ran::from(
@@ -156,10 +152,9 @@ fn an_engine_that_is_not_there_fails_the_benchmark_and_is_blamed() {
 }
 
 #[test]
+#[ignore = "needs docker"]
 fn what_setup_leaves_may_go_on_printing_and_what_run_leaves_is_ended() {
-    if !rig::has("docker") {
-        return;
-    }
+    rig::require("docker");
     let scripts =
         "setup: echo set up; (while :; do echo tick; echo tock >&2; echo >> /ticks; sleep 0.1; done) & echo $! > /kept
 repeat: 2
@@ -174,10 +169,9 @@ run: |
 }
 
 #[test]
+#[ignore = "needs docker"]
 fn a_setup_that_is_cancelled_can_still_print_as_it_cleans_up() {
-    if !rig::has("docker") {
-        return;
-    }
+    rig::require("docker");
     let setup = "trap 'echo releasing; echo again; rm started' EXIT; echo > started; sleep 600";
     let repo = one(&format!("container: {DEBIAN_IMAGE}\nsetup: {setup}\nrun: 'true'"));
     assert_eq!(Background::until(&mut repo.bench(&["run"]), &repo, "started").end_with(Signal::SIGTERM), Some(1));
@@ -185,10 +179,9 @@ fn a_setup_that_is_cancelled_can_still_print_as_it_cleans_up() {
 }
 
 #[test]
+#[ignore = "needs docker"]
 fn a_cache_outlives_the_job_and_any_user_can_write_to_it_and_to_a_new_mount() {
-    if !rig::has("docker") {
-        return;
-    }
+    rig::require("docker");
     let repo = one(&format!(
         "container: {{image: '{BUSYBOX_IMAGE}', user: 1000, caches: [/cache], mounts: 'out:/out'}}\nrun: echo >> /cache/runs; cp /cache/runs /out/seen; grep -o 'bench-cache-[0-9a-f]*' /proc/self/mountinfo > /out/volume"
     ));
@@ -198,10 +191,9 @@ fn a_cache_outlives_the_job_and_any_user_can_write_to_it_and_to_a_new_mount() {
 }
 
 #[test]
+#[ignore = "needs docker"]
 fn a_timeout_a_signal_or_cancel_removes_this_jobs_container_and_no_other() {
-    if !rig::has("docker") {
-        return;
-    }
+    rig::require("docker");
     let stubborn =
         format!("container: {BUSYBOX_IMAGE}\nrun: trap '' TERM; echo > started; sleep 600\nteardown: ps > torn-down\n");
     let (bystander, signalled, killed, slow) =
@@ -220,11 +212,10 @@ fn a_timeout_a_signal_or_cancel_removes_this_jobs_container_and_no_other() {
 }
 
 #[test]
+#[ignore = "needs docker"]
 fn what_root_wrote_in_the_container_goes_back_to_the_user() {
     const USER: u32 = 54321;
-    if !rig::has("docker") {
-        return;
-    }
+    rig::require("docker");
     let repo = one(&format!(
         "container: {BUSYBOX_IMAGE}\nresults: {{format: json, file: file}}\nrepeat: 2\nrun: mkdir -p built; touch built/file; umask 77; echo '{{\"a\":1}}' > $BENCH_OUTPUT/file"
     ));
@@ -244,10 +235,9 @@ fn what_root_wrote_in_the_container_goes_back_to_the_user() {
 }
 
 #[test]
+#[ignore = "needs docker"]
 fn the_image_flag_replaces_the_heads_image_only() {
-    if !rig::has("docker") {
-        return;
-    }
+    rig::require("docker");
     let repo = one(&format!(
         "container: {BUSYBOX_IMAGE}\nresults: json\nmetrics: {{debian: {{exact: true, better: lower, threshold: 0%}}}}\nrun: |\n  echo \"{{\\\"debian\\\": $(test -f /etc/debian_version && echo 2 || echo 1)}}\""
     ));

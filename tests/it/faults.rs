@@ -22,11 +22,10 @@ use crate::{
 };
 
 #[test]
+#[ignore = "needs act"]
 fn a_full_disk_fails_the_benchmark_with_its_cause_and_keeps_every_result() {
     // The rig that gives act its namespace can also mount a small disk in one.
-    if !rig::has("act") {
-        return;
-    }
+    rig::require("act");
     let repo = Repo::with(&[
         ("benchmarks/a.yaml", "run: sleep 600 & echo $! > pid; head -c 2000000 < <(yes)"),
         ("benchmarks/b.yaml", "run: 'true'"),
@@ -62,10 +61,9 @@ fn relay_to_engine(socket: &Path) -> Arc<Mutex<Vec<UnixStream>>> {
 }
 
 #[test]
+#[ignore = "needs docker"]
 fn an_engine_that_goes_away_fails_the_benchmark_and_cancel_finishes_the_clean_up() {
-    if !rig::has("docker") {
-        return;
-    }
+    rig::require("docker");
     let repo = one(&format!("container: {BUSYBOX_IMAGE}\nrun: echo so far; touch started; sleep 600"));
     repo.write("benchmarks/b.yaml", "run: 'true'");
     let socket = repo.beside("engine.sock");

@@ -4,7 +4,8 @@ use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
 use crate::support::{
-    BINARY, Exits, Repo,
+    Exits, Repo,
+    clock::{self, Timeline},
     process::{Background, alive},
     rig,
 };
@@ -37,7 +38,7 @@ pub fn metric<'a>(result: &'a Value, name: &str) -> &'a Value {
 
 #[test]
 fn one_line_is_a_benchmark_that_measures_time() {
-    let repo = one("run: sleep 0.2");
+    let repo = one("run: head -c 1000000 /dev/urandom | cksum");
     repo.bench(&["run"]).exits(0).says("time").says("passed");
     let result = repo.result("a");
     assert_eq!(
@@ -54,12 +55,21 @@ fn one_line_is_a_benchmark_that_measures_time() {
             json!("host")
         ]
     );
-    assert!(metric(&result, "time")["value"].as_f64().unwrap() >= 0.2);
+    assert!(metric(&result, "time")["value"].as_f64().unwrap() > 0.0);
     assert_eq!(
         ["time", "cpu-time", "peak-memory"].map(|name| metric(&result, name)["gate"].clone()),
         [true, false, false]
     );
     assert!(repo.read("bench-results/summary.md").contains("time"));
+}
+
+#[test]
+fn the_time_is_that_of_the_whole_script_and_of_neither_setup_nor_teardown() {
+    let repo = one(&clock::timed("head -c 20000000 /dev/urandom | cksum"));
+    repo.bench(&["run"]).exits(0);
+    let seconds = metric(&repo.result("a"), "time")["value"].as_f64().unwrap();
+    let bounds = Timeline::of(&repo).bounds("head-starts");
+    assert!(bounds.contains(&seconds), "{seconds} is not in {bounds:?}");
 }
 
 #[test]
@@ -143,12 +153,21 @@ fn a_results_file_from_before_is_never_read() {
 
 #[test]
 fn secrets_are_masked_everywhere_and_credentials_withheld() {
+    // The secret's second half is written only once the write that ends in its first half has been read.
+    let benchmark = r#"
+secrets: [HF_TOKEN]
+compare: none
+artifacts: [kept]
+timeout: 2m
+run: |
+  env | tee kept $BENCH_OUTPUT/env
+  printf 'in halves\nhunt' > half; cat half
+  until grep -q 'in halves' bench-results/a/run.log; do sleep 0.05; done
+  echo er2-secret; false
+"#;
     let repo = Repo::with(&[
         (".github/bench.yaml", "history: {repository: acme/data, token-env: DATA_KEY}"),
-        (
-            "benchmarks/a.yaml",
-            "secrets: [HF_TOKEN]\ncompare: none\nartifacts: [kept]\nrun: env | tee kept $BENCH_OUTPUT/env; printf hunt; sleep 0.1; echo er2-secret; false",
-        ),
+        ("benchmarks/a.yaml", benchmark),
     ]);
     let withheld = ["INPUT_TOKEN", "ACTIONS_RUNTIME_TOKEN", "AWS_SECRET_ACCESS_KEY", "DATA_KEY"];
     let mut step = repo.step("schedule", &json!({}), &["run"]);
@@ -158,6 +177,7 @@ fn secrets_are_masked_everywhere_and_credentials_withheld() {
         .envs(withheld.map(|name| (name, "ghs_credential")))
         .exits(1)
         .says("HF_TOKEN=***");
+    assert!(repo.read("bench-results/a/run.log").ends_with("in halves\n***\n"));
     let kept = ["run.log", "result.json", "artifacts/kept", "output/env", "../summary.md"]
         .map(|file| repo.read(format!("bench-results/a/{file}")));
     for text in kept.into_iter().chain([ran.log(), repo.summary()]) {
@@ -195,10 +215,14 @@ fn a_benchmarks_output_cannot_command_the_runner() {
 
 #[test]
 fn a_timeout_ends_the_whole_tree() {
-    let repo = one(&format!("timeout: 3s{STUBBORN}"));
-    repo.bench(&["run"]).exits(1).says("did not end within 3s");
+    // On a busy machine the limit can pass before the tree has grown, which proves nothing. Then it is doubled.
+    let repo = [1, 2, 4, 8, 16, 32].into_iter().find_map(|seconds| {
+        let repo = one(&format!("timeout: {seconds}s{STUBBORN}"));
+        repo.bench(&["run"]).exits(1).says(&format!("did not end within {seconds}s"));
+        ["started-a", "torn-down"].iter().all(|file| repo.root.join(file).exists()).then_some(repo)
+    });
+    let repo = repo.expect("the script never started its tree, or its teardown never ran");
     assert_eq!((&repo.result("a")["status"], alive(&repo.read("pids-a"))), (&json!("timed-out"), 0));
-    assert!(repo.root.join("torn-down").exists());
 }
 
 #[test]
@@ -212,15 +236,19 @@ fn a_signal_ends_the_whole_tree_and_every_benchmark_still_has_a_result() {
     }
 }
 
+/// Only Linux shows which signals a process ignores, and only GNU's `env` can undo a `nohup` around the tests.
+#[cfg(target_os = "linux")]
 #[test]
 fn a_hangup_cancels_a_run_unless_it_is_under_nohup() {
-    let repo = one("run: kill -HUP $PPID; sleep $PAUSE");
-    repo.program("nohup").args([BINARY, "run"]).env("PAUSE", "1").exits(0);
-    // The tests may be under `nohup` themselves, and only GNU's `env` can undo that.
-    if cfg!(target_os = "linux") {
-        repo.program("env").args(["--default-signal=HUP", BINARY, "run"]).env("PAUSE", "600").exits(1);
-        assert_eq!(repo.result("a")["status"], "cancelled");
-    }
+    // A signal that is ignored is dropped as it is sent, so none can still be on its way.
+    let repo = one("run: kill -HUP $PPID; sed -n 's/^SigIgn:.//p' /proc/$PPID/status > ignored");
+    repo.program("nohup").args([crate::support::BINARY, "run"]).exits(0);
+    let ignored = u64::from_str_radix(repo.read("ignored").trim(), 16).unwrap();
+    assert_ne!(ignored & (1 << (Signal::SIGHUP as u64 - 1)), 0);
+
+    let repo = one("run: kill -HUP $PPID; sleep 600");
+    repo.program("env").args(["--default-signal=HUP", crate::support::BINARY, "run"]).exits(1);
+    assert_eq!(repo.result("a")["status"], "cancelled");
 }
 
 #[test]
@@ -265,7 +293,10 @@ fn a_second_run_in_one_folder_is_refused_and_other_files_are_safe() {
 
 #[test]
 fn a_quiet_run_logs_a_heartbeat() {
-    one("run: sleep 17").bench(&["run"]).exits(0).says("a: run: still running after");
+    let repo = one("timeout: 2m\nrun: until grep -q 'still running' ../log; do sleep 0.2; done");
+    let log = std::fs::File::create(repo.beside("log")).unwrap();
+    repo.bench(&["run"]).stdout(log.try_clone().unwrap()).stderr(log).exits(0);
+    assert!(repo.read("../log").contains("a: run: still running after"));
 }
 
 #[test]
@@ -313,14 +344,24 @@ fn a_replaced_file_outlives_a_kill_and_the_next_run_puts_it_back() {
     assert!(repo.read("conf") == "my work" && !repo.root.join("conf.before-bench").exists());
 }
 
+/// A benchmark whose second run fails if the process that the first one put behind `start` is still there.
+fn leaving_a_process(start: &str) -> String {
+    format!(
+        "repeat: 2\nrun: |\n  if test -e pid && grep -qs '^State:.[RS]' /proc/$(cat pid)/status; then exit 1; fi\n  {start} sleep 600 & echo $! > pid"
+    )
+}
+
 #[test]
 fn what_one_run_leaves_is_gone_before_the_next() {
-    let script = "repeat: 2\nrun: |\n  if test -e pid && grep -qs '^State:.[RS]' /proc/$(cat pid)/status; then exit 1; fi\n  START sleep 600 & echo $! > pid";
-    one(&script.replace("START", "set -m;")).bench(&["run"]).exits(0);
-    for (image, start) in
-        [(rig::DEBIAN_IMAGE, "setsid"), (rig::BUSYBOX_IMAGE, "")].into_iter().filter(|_| rig::has("docker"))
-    {
-        one(&format!("container: {image}\n{}", script.replace("START", start))).bench(&["run"]).exits(0);
+    one(&leaving_a_process("set -m;")).bench(&["run"]).exits(0);
+}
+
+#[test]
+#[ignore = "needs docker"]
+fn what_one_run_leaves_in_a_container_is_gone_before_the_next() {
+    rig::require("docker");
+    for (image, start) in [(rig::DEBIAN_IMAGE, "setsid"), (rig::BUSYBOX_IMAGE, "")] {
+        one(&format!("container: {image}\n{}", leaving_a_process(start))).bench(&["run"]).exits(0);
     }
 }
 

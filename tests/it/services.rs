@@ -16,10 +16,9 @@ use crate::{
 };
 
 #[test]
+#[ignore = "needs docker"]
 fn a_server_in_a_container_is_measured_by_wrk_in_three_cases() {
-    if !rig::has("docker") {
-        return;
-    }
+    rig::require("docker");
     for network in ["", "network: bridge"] {
         let port = rig::free_port();
         let repo = one(&format!(

@@ -1,8 +1,8 @@
 # shellcheck shell=bash
-# What a test may ask for with `rig::has(NAME)`. `provide_NAME` sets it up, or fails with the reason.
+# What a test may ask for with `rig::require(NAME)`. `provide_NAME` sets it up, or fails with the reason.
 
 # shellcheck disable=SC2034 # read by tests/run
-NEEDS="tools docker act linters gitea chromium mailpit registry moto slurm"
+NEEDS="tools docker act linters gitea chromium mailpit registry moto slurm root"
 
 provide_tools() {
   from_debian "hyperfine fio wrk iperf3 jq curl" hyperfine fio wrk iperf3 jq curl
@@ -47,4 +47,8 @@ provide_slurm() {
   from_debian "slurmctld slurmd sbatch munged hpcc mpirun" slurmctld slurmd slurm-client munge hpcc openmpi-bin || return
   # Slurm's PMIx plugin opens the library by the name that only this package gives it.
   compgen -G '/usr/lib/*/pmix*/lib/libpmix.so' || from_debian libpmix.so libpmix-dev
+}
+
+provide_root() {
+  ((EUID == 0)) || refuse "only root can give files away"
 }

@@ -35,11 +35,14 @@ pub fn isolated(test: impl FnOnce()) {
     if env::var_os(IS_ISOLATED).is_some() {
         return test();
     }
-    if rig::has("act") {
-        let mut again = Command::new(project().join("tests/rig/loopback-only"));
-        again.arg(env::current_exe().unwrap()).args(["--exact", std::thread::current().name().unwrap()]);
-        again.env(IS_ISOLATED, "1").exits(0).says("test result: ok. 1 passed");
-    }
+    rig::require("act");
+    let mut again = Command::new(project().join("tests/rig/loopback-only"));
+    again.arg(env::current_exe().unwrap()).args([
+        "--include-ignored",
+        "--exact",
+        std::thread::current().name().unwrap(),
+    ]);
+    again.env(IS_ISOLATED, "1").exits(0).says("test result: ok. 1 passed");
 }
 
 /// What starts a run.

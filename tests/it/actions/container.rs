@@ -199,10 +199,9 @@ fn waiting(name: &str) -> String {
 
 /// One test, because the image takes a while to build.
 #[test]
+#[ignore = "needs docker"]
 fn the_image_works_as_the_runner_starts_it() {
-    if !rig::has("docker") {
-        return;
-    }
+    rig::require("docker");
     let image = Image::build();
     a_sibling_container_reads_the_workspace_and_its_files_go_back_to_the_runner(&image);
     a_missing_host_program_points_at_the_ways_out(&image);
@@ -313,10 +312,9 @@ fn the_post_step_removes_what_a_killed_run_left_and_nothing_of_another_entry(ima
 }
 
 #[test]
+#[ignore = "needs root"]
 fn only_roots_files_in_the_runners_folders_change_hands_even_after_an_error() {
-    if !geteuid().is_root() {
-        return eprintln!("skipped: only root can give files away");
-    }
+    rig::require("root");
     let repo = Repo::new();
     for file in ["written/deep", "someone-elses", "../outside/file", "../temp/written"] {
         repo.write(file, "");

@@ -133,10 +133,9 @@ fn every_variant_is_valid_and_gives_each_command_only_its_own_inputs() {
 }
 
 #[test]
+#[ignore = "needs linters"]
 fn every_variant_passes_actionlint_and_zizmor() {
-    if !rig::has("linters") {
-        return;
-    }
+    rig::require("linters");
     let all = Repo::new();
     for (number, variant) in every_variant().enumerate() {
         for workflow in fs::read_dir(variant.root.join(".github/workflows")).unwrap().map(Result::unwrap) {

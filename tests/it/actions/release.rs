@@ -93,15 +93,11 @@ impl Drop for Project {
     }
 }
 
-fn is_rigged() -> bool {
-    rig::has("docker") && rig::has("registry")
-}
-
 #[test]
+#[ignore = "needs docker, registry"]
 fn a_release_pins_both_actions_and_a_wrong_checksum_stops_the_host_action() {
-    if !is_rigged() {
-        return;
-    }
+    rig::require("docker");
+    rig::require("registry");
     let project = Project::new();
     let repo = &project.repo;
     let image = project.prepare("1.2.3");
@@ -139,10 +135,10 @@ fn a_release_pins_both_actions_and_a_wrong_checksum_stops_the_host_action() {
 }
 
 #[test]
+#[ignore = "needs docker, registry"]
 fn only_the_newest_stable_release_moves_the_major_tag() {
-    if !is_rigged() {
-        return;
-    }
+    rig::require("docker");
+    rig::require("registry");
     let project = Project::new();
     for version in ["1.10.0", "1.9.1", "1.11.0-rc.1"] {
         project.script(&["publish", &project.prepare(version)]).exits(0);

@@ -33,6 +33,7 @@ fn only_comment(act: &Act) -> String {
 }
 
 #[test]
+#[ignore = "needs act"]
 fn two_pushes_to_a_pull_request_leave_one_comment() {
     act::isolated(|| {
         let repo = Repo::with(&[
@@ -69,6 +70,7 @@ fn two_pushes_to_a_pull_request_leave_one_comment() {
 }
 
 #[test]
+#[ignore = "needs act"]
 fn a_pull_request_that_selects_nothing_is_green() {
     act::isolated(|| {
         let repo =
@@ -80,6 +82,7 @@ fn a_pull_request_that_selects_nothing_is_green() {
 }
 
 #[test]
+#[ignore = "needs act"]
 fn the_one_job_workflow_records_a_push_in_the_history_branch() {
     act::isolated(|| {
         let repo = Repo::with(&[(WORKFLOW, &documented("One job")), ("benchmarks/parser.yaml", &benchmark("parser"))]);
@@ -90,6 +93,7 @@ fn the_one_job_workflow_records_a_push_in_the_history_branch() {
 }
 
 #[test]
+#[ignore = "needs act"]
 fn what_init_writes_runs_unchanged() {
     act::isolated(|| {
         for parts in [&[][..], &["--self-hosted"]] {
@@ -116,6 +120,7 @@ fn initialised(parts: &[&str]) -> Repo {
 }
 
 #[test]
+#[ignore = "needs act"]
 fn with_nightly_a_bad_night_opens_an_issue_and_a_good_one_closes_it() {
     act::isolated(|| {
         let repo = initialised(&["--nightly"]);
@@ -130,6 +135,7 @@ fn with_nightly_a_bad_night_opens_an_issue_and_a_good_one_closes_it() {
 }
 
 #[test]
+#[ignore = "needs act"]
 fn with_forks_a_second_workflow_posts_the_comment_that_a_forks_run_may_not() {
     act::isolated(|| {
         let comment = comment_for_a_fork(&initialised(&["--forks"]));
@@ -138,6 +144,7 @@ fn with_forks_a_second_workflow_posts_the_comment_that_a_forks_run_may_not() {
 }
 
 #[test]
+#[ignore = "needs act"]
 fn with_forks_and_ec2_a_fork_gets_its_comment_and_no_machine() {
     act::isolated(|| {
         let repo = initialised(&["--forks", "--ec2"]);

@@ -81,10 +81,9 @@ fn values(result: &Value, metric: &str) -> Value {
 }
 
 #[test]
+#[ignore = "needs docker"]
 fn a_template_runs_its_cases_against_one_server_and_a_run_of_errors_is_invalid() {
-    if !rig::has("docker") {
-        return;
-    }
+    rig::require("docker");
     let rig = Rig::new();
     let tests = [
         rig.test("saved", "invocations", "--json-path benchmark_result.json"),

@@ -98,10 +98,9 @@ fn what_cannot_be_had_says_whose_fault_it_is() {
 }
 
 #[test]
+#[ignore = "needs moto"]
 fn a_template_comes_from_s3() {
-    if !rig::has("moto") {
-        return;
-    }
+    rig::require("moto");
     let repo = Repo::with(&[(".github/bench.yaml", "remote: {allow: 's3://store/team/'}"), ("t.txt", TEMPLATE)]);
     let port = rig::free_port();
     let _moto =

@@ -48,8 +48,9 @@ struct Machine {
 }
 
 impl Machine {
-    fn with(settings: &str) -> Option<Self> {
-        let scene = rig::has("docker").then(|| Scene::new(&NEW.replace("ami:", &format!("{settings} ami:"))))?;
+    fn with(settings: &str) -> Self {
+        rig::require("docker");
+        let scene = Scene::new(&NEW.replace("ami:", &format!("{settings} ami:")));
         let stage = scene.repo.beside("stage");
         fs::create_dir_all(stage.join("bin")).unwrap();
         for arch in ["x64", "arm64"] {
@@ -63,7 +64,7 @@ impl Machine {
                 "sha256_checksum": text::sha256(fs::read(stage.join(format!("{arch}.tgz"))).unwrap()),
             }));
         }
-        Some(Self { scene, stage })
+        Self { scene, stage }
     }
 
     fn lives(&self, entries: &[&str], story: &str) -> Ran {
@@ -77,8 +78,9 @@ impl Machine {
 }
 
 #[test]
+#[ignore = "needs docker"]
 fn it_arms_its_deadline_first_and_ends_with_its_job() {
-    let Some(machine) = Machine::with(r#"startup: "echo \"it's $((6 * 7))\" >>/tmp/events","#) else { return };
+    let machine = Machine::with(r#"startup: "echo \"it's $((6 * 7))\" >>/tmp/events","#);
     let story = "image_has_runner /home/ubuntu/actions-runner; boot; touch /tmp/job /tmp/done";
     let ran = machine.lives(&["a:gpu"], story).says("ending the machine: the runner has finished");
     let events: Vec<_> = ran.stdout.lines().collect();
@@ -97,22 +99,25 @@ fn it_arms_its_deadline_first_and_ends_with_its_job() {
 }
 
 #[test]
+#[ignore = "needs docker"]
 fn it_ends_when_no_job_comes() {
-    let Some(machine) = Machine::with("") else { return };
+    let machine = Machine::with("");
     let story = "serve_downloads; boot; await 'runner x64'; skip_minutes 5; is_still_up; skip_minutes 11";
     machine.lives(&["a:gpu"], story).says("ending the machine: no job came").says("in /opt/actions-runner");
 }
 
 #[test]
+#[ignore = "needs docker"]
 fn it_is_not_idle_while_the_runs_other_machines_may_still_be_starting() {
-    let Some(machine) = Machine::with("") else { return };
+    let machine = Machine::with("");
     let story = "serve_downloads; boot; await 'runner x64'; skip_minutes 15; is_still_up; skip_minutes 21";
     machine.lives(&["a:gpu", "b:gpu"], story).says("ending the machine: no job came");
 }
 
 #[test]
+#[ignore = "needs docker"]
 fn a_job_may_outlast_the_idle_timeout_but_not_the_deadline() {
-    let Some(machine) = Machine::with("user: nobody, runner-dir: /srv/runner,") else { return };
+    let machine = Machine::with("user: nobody, runner-dir: /srv/runner,");
     let story = "stand_in uname 'echo aarch64'; serve_downloads; boot; touch /tmp/job; await 'job begun'
         skip_minutes 75; is_still_up; skip_minutes 91";
     let ran = machine.lives(&["a:gpu"], story).says("ending the machine: its deadline has passed");
@@ -120,21 +125,23 @@ fn a_job_may_outlast_the_idle_timeout_but_not_the_deadline() {
 }
 
 #[test]
+#[ignore = "needs docker"]
 fn a_start_up_script_that_fails_or_hangs_ends_it() {
-    let Some(failing) = Machine::with("startup: 'echo no driver; false | true; echo went on',") else { return };
+    let failing = Machine::with("startup: 'echo no driver; false | true; echo went on',");
     let ran = failing.lives(&["a:gpu"], "boot").says("no driver").says("the start-up script failed with status 1");
     ran.never_says("went on");
-    let hanging = Machine::with("startup: sleep infinity,").unwrap();
+    let hanging = Machine::with("startup: sleep infinity,");
     hanging.lives(&["a:gpu"], "boot; await 'running the start-up'; skip_minutes 21").says("no job came");
 }
 
 #[test]
+#[ignore = "needs docker"]
 fn a_runner_without_the_right_checksum_is_never_started() {
-    let Some(machine) = Machine::with("") else { return };
+    let machine = Machine::with("");
     fs::copy(machine.stage.join("arm64.tgz"), machine.stage.join("x64.tgz")).unwrap();
     machine.lives(&["a:gpu"], "serve_downloads; boot").says("checksum is wrong").never_says("--jitconfig");
 
-    let machine = Machine::with("").unwrap();
+    let machine = Machine::with("");
     machine.scene.world().downloads[0].as_object_mut().unwrap().remove("sha256_checksum");
     machine
         .lives(&["a:gpu"], "serve_downloads; boot")
@@ -143,14 +150,16 @@ fn a_runner_without_the_right_checksum_is_never_started() {
 }
 
 #[test]
+#[ignore = "needs docker"]
 fn any_other_failure_ends_it_too() {
-    let Some(machine) = Machine::with("user: no-such-user,") else { return };
+    let machine = Machine::with("user: no-such-user,");
     machine.lives(&["a:gpu"], "image_has_runner /actions-runner; boot").says("ending the machine: its start-up failed");
 }
 
 #[test]
+#[ignore = "needs docker"]
 fn a_reboot_does_not_save_it() {
-    let Some(machine) = Machine::with("") else { return };
+    let machine = Machine::with("");
     let story = "image_has_runner /actions-runner; boot; await 'runner x64'; kill -9 -1
         cat /etc/systemd/system/bench-action-deadline.timer
         run-parts /var/lib/cloud/scripts/per-boot >>/tmp/events";

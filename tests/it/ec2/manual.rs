@@ -30,10 +30,10 @@ fn the_project_files_are_valid() {
 }
 
 #[test]
+#[ignore = "needs linters"]
 fn the_workflows_pass_actionlint() {
-    if rig::has("linters") {
-        Repo::with(&files(".github/workflows/")).program("actionlint").exits(0);
-    }
+    rig::require("linters");
+    Repo::with(&files(".github/workflows/")).program("actionlint").exits(0);
 }
 
 #[test]

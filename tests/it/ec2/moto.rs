@@ -15,8 +15,9 @@ pub struct Moto {
 }
 
 impl Moto {
-    pub fn start() -> Option<Self> {
-        let port = rig::has("moto").then(rig::free_port)?;
+    pub fn start() -> Self {
+        rig::require("moto");
+        let port = rig::free_port();
         let url = format!("http://127.0.0.1:{port}");
         let mut command = Command::new("moto_server");
         command.args(["-H", "127.0.0.1", "-p", &port.to_string()]).envs(aws_env(&url));
@@ -24,7 +25,7 @@ impl Moto {
         let server = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
         let moto = Self { url, server };
         wait_until("moto listens", || std::net::TcpStream::connect(("127.0.0.1", port)).is_ok());
-        Some(moto)
+        moto
     }
 
     pub fn post(&self, service: &str, region: &str, headers: &[String], body: &str) -> String {
@@ -71,8 +72,9 @@ impl Drop for Moto {
 }
 
 #[test]
+#[ignore = "needs moto"]
 fn the_whole_life_cycle_passes_against_moto() {
-    let Some(moto) = Moto::start() else { return };
+    let moto = Moto::start();
     new_machines_are_stopped_and_swept_in_every_region(&moto);
     a_parked_machine_is_shared(&moto);
     a_killed_start_leaves_nothing_after_stop(&moto);

@@ -77,8 +77,9 @@ impl Moto {
 }
 
 #[test]
+#[ignore = "needs moto"]
 fn cloudwatch_gets_what_passed_in_legal_units_under_the_names_asked_for() {
-    let Some(moto) = Moto::start() else { return };
+    let moto = Moto::start();
     let repo = measured("record: {cloudwatch: {namespace: Bench}}", serving());
     report(&repo, &moto.url, "cloudwatch").exits(0).says("Recorded 2 data points");
     let series = moto.series("Bench");
@@ -111,8 +112,9 @@ fn cloudwatch_gets_what_passed_in_legal_units_under_the_names_asked_for() {
 }
 
 #[test]
+#[ignore = "needs moto"]
 fn dynamodb_gets_one_item_a_result_whatever_the_tables_keys() {
-    let Some(moto) = Moto::start() else { return };
+    let moto = Moto::start();
     for (table, keys) in
         [("ById", &[("id", "S")][..]), ("Sorted", &[("pk", "S"), ("sk", "S")]), ("Timed", &[("pk", "S"), ("at", "N")])]
     {
@@ -140,8 +142,9 @@ fn dynamodb_gets_one_item_a_result_whatever_the_tables_keys() {
 }
 
 #[test]
+#[ignore = "needs moto"]
 fn a_missing_table_stops_neither_cloudwatch_nor_the_comment_and_report_can_run_again() {
-    let Some(moto) = Moto::start() else { return };
+    let moto = Moto::start();
     let repo = measured("record: {cloudwatch: {namespace: Bench}, dynamodb: {table: Late}}", serving());
     let github = FakeGitHub::start();
     let report = || {

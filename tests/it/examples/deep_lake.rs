@@ -72,6 +72,7 @@ impl<'a> Pipeline<'a> {
 }
 
 #[test]
+#[ignore = "needs act"]
 fn the_label_reports_whatever_goes_wrong_and_the_machine_always_ends_up_stopped() {
     act::isolated(|| {
         let repo = example("deep-lake");
@@ -111,6 +112,7 @@ fn the_label_reports_whatever_goes_wrong_and_the_machine_always_ends_up_stopped(
 }
 
 #[test]
+#[ignore = "needs act"]
 fn a_push_to_a_release_branch_is_recorded_in_the_reports_repository() {
     act::isolated(|| {
         let repo = example("deep-lake");

@@ -45,12 +45,12 @@ fn furnish(moto: &Moto) {
 }
 
 #[test]
+#[ignore = "needs docker, act, moto"]
 fn a_dispatch_records_where_it_is_told_and_its_machine_always_ends_up_terminated() {
-    if !(rig::has("docker") && rig::has("moto")) {
-        return;
-    }
+    rig::require("docker");
+    rig::require("moto");
     act::isolated(|| {
-        let (repo, moto) = (repository(), Moto::start().unwrap());
+        let (repo, moto) = (repository(), Moto::start());
         furnish(&moto);
         let act = Act::new(&repo).with_program("java", "");
         let services = Services::start(&act.github);

@@ -7,6 +7,7 @@ use crate::{
 };
 
 #[test]
+#[ignore = "needs act"]
 fn a_changed_file_runs_once_the_variable_opts_in() {
     act::isolated(|| {
         let repo = example("magpie");

@@ -42,10 +42,9 @@ fn assert_invalid(result: &Value, problem: &str) {
 }
 
 #[test]
+#[ignore = "needs tools"]
 fn hyperfine_is_read_from_its_text_and_from_its_export() {
-    if !rig::has("tools") {
-        return;
-    }
+    rig::require("tools");
     let command = "run: hyperfine --runs 2 --export-json times.json 'sleep 0.02'";
     for results in ["auto", "{file: times.json}"] {
         assert_gates(&run(&format!("{command}\nresults: {results}"), &[], 0), "sleep 0.02", "s", "lower", 0.002);
@@ -55,10 +54,9 @@ fn hyperfine_is_read_from_its_text_and_from_its_export() {
 }
 
 #[test]
+#[ignore = "needs tools"]
 fn fio_is_read_from_its_text_and_from_its_json() {
-    if !rig::has("tools") {
-        return;
-    }
+    rig::require("tools");
     for format in ["normal", "json"] {
         let command = format!("fio --name=scan --rw=read --bs=4k --size=1m --numjobs=2 --output-format={format}");
         let result = run(&format!("run: {command}\nresults: auto"), &[], 0);
@@ -84,10 +82,9 @@ fn serve(status: u16) -> String {
 }
 
 #[test]
+#[ignore = "needs tools"]
 fn wrk_is_valid_only_if_its_requests_succeed() {
-    if !rig::has("tools") {
-        return;
-    }
+    rig::require("tools");
     let benchmark = |status| format!("run: wrk -t1 -c1 -d2s --timeout 10s --latency {}\nresults: auto", serve(status));
     let result = run(&benchmark(200), &[], 0);
     assert_gates(&result, "request-throughput", "req/s", "higher", 0.1);
@@ -96,10 +93,9 @@ fn wrk_is_valid_only_if_its_requests_succeed() {
 }
 
 #[test]
+#[ignore = "needs tools"]
 fn iperf3_is_read_over_tcp_and_udp() {
-    if !rig::has("tools") {
-        return;
-    }
+    rig::require("tools");
     for (flags, own_metric) in
         [("--json", "retransmits"), ("", "retransmits"), ("--udp --json", "jitter"), ("--udp", "jitter")]
     {

@@ -10,10 +10,9 @@ use super::{
 use crate::support::rig;
 
 #[test]
+#[ignore = "needs chromium"]
 fn the_dashboard_works_from_a_file_on_a_phone_and_keeps_names_as_text() {
-    if !rig::has("chromium") {
-        return;
-    }
+    rig::require("chromium");
     let name = format!("</script><img src=x><b>{{{{script}}}}{}", "long".repeat(30));
     let repo = imported(&data_js(&name, &stepped()));
     record(&repo, &[BenchResult { name: "zip".into(), ..run(&repo.head(), 1.0) }]);

@@ -2,7 +2,7 @@
 
 use std::os::unix::fs::{PermissionsExt, symlink};
 
-use super::{Project, dockerfile, has_engine_and_registry, registry::Registry};
+use super::{Project, dockerfile, registry::Registry, require_engine_and_registry};
 use crate::support::{Exits, rig};
 
 const FILES: &str = "a.md README.md README-secret.md .env key[1] {a,b} a.b axb temp1 temp12 sub/temp1 sub/a.md \
@@ -10,10 +10,9 @@ const FILES: &str = "a.md README.md README-secret.md .env key[1] {a,b} a.b axb t
 const LIST: &str = "cd /context && find . | sort | xargs stat -c '%N %a %u'";
 
 #[test]
+#[ignore = "needs docker"]
 fn the_context_is_the_one_that_docker_build_sends() {
-    if !rig::has("docker") {
-        return;
-    }
+    rig::require("docker");
     let host = format!("127.0.0.1:{}", rig::free_port());
     let project = Project::new(&host, &format!("context: stack\ntest: {:?}", LIST), &[]);
     let (repo, theirs) = (&project.repo, format!("{}:theirs", project.repository));
@@ -38,10 +37,9 @@ fn the_context_is_the_one_that_docker_build_sends() {
 }
 
 #[test]
+#[ignore = "needs docker, registry"]
 fn a_dockerfile_elsewhere_has_its_own_ignore_file_and_the_results_stay_out() {
-    if !has_engine_and_registry() {
-        return;
-    }
+    require_engine_and_registry();
     let registry = Registry::start();
     let files = [
         ("ci/Nightly", &*dockerfile(&registry.host, "COPY . /context")),

@@ -15,9 +15,10 @@ use tokio::{
 use walkdir::WalkDir;
 
 use super::{
-    Project, dockerfile, has_engine_and_registry,
+    Project, dockerfile,
     login::store_login,
     registry::{Api, NAME, PASSWORD, Registry},
+    require_engine_and_registry,
 };
 use crate::{
     actions::{
@@ -79,17 +80,22 @@ fn the_example_is_valid_as_it_stands() {
     let repo = example(&[]);
     repo.commit(&[]);
     assert_eq!(repo.bench(&["plan", "--all", "--json"]).exits(0).json()["benchmarks"].as_array().unwrap().len(), 5);
-    if rig::has("linters") {
-        repo.write(".github/actionlint.yaml", "self-hosted-runner: {labels: [tpu]}");
-        repo.program("actionlint").exits(0);
-    }
 }
 
 #[test]
+#[ignore = "needs linters"]
+fn the_examples_workflow_passes_actionlint() {
+    rig::require("linters");
+    let repo = example(&[]);
+    repo.write(".github/actionlint.yaml", "self-hosted-runner: {labels: [tpu]}");
+    repo.program("actionlint").exits(0);
+}
+
+#[test]
+#[ignore = "needs docker, act, mailpit, registry"]
 fn the_example_promotes_a_good_night_and_reports_a_bad_one() {
-    if !(has_engine_and_registry() && rig::has("mailpit")) {
-        return;
-    }
+    require_engine_and_registry();
+    rig::require("mailpit");
     let runtime = Runtime::new().unwrap();
     let outside = (!meeting_place(parent_id()).exists()).then(|| {
         let (registry, place) = (Registry::start(), meeting_place(std::process::id()));

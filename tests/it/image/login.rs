@@ -37,10 +37,9 @@ pub fn install_helper(repo: &Repo, host: &str) -> String {
 }
 
 #[test]
+#[ignore = "needs registry"]
 fn a_missing_or_wrong_login_says_what_to_do() {
-    if !rig::has("registry") {
-        return;
-    }
+    rig::require("registry");
     let registry = Registry::start();
     let project = Project::new(&registry.host, "", &[]);
     let discard = || project.step(7, &DISCARD);
@@ -62,10 +61,9 @@ fn a_missing_or_wrong_login_says_what_to_do() {
 }
 
 #[test]
+#[ignore = "needs registry"]
 fn a_token_is_fetched_for_each_scope_with_a_password_or_an_identity_token() {
-    if !rig::has("registry") {
-        return;
-    }
+    rig::require("registry");
     let registry = Registry::start();
     let front = Front::start(&registry, |asked, _| {
         if asked.path.starts_with("/token") {
@@ -100,10 +98,9 @@ fn a_token_is_fetched_for_each_scope_with_a_password_or_an_identity_token() {
 }
 
 #[test]
+#[ignore = "needs registry"]
 fn a_registry_on_loopback_may_speak_tls_with_its_own_certificate() {
-    if !rig::has("registry") {
-        return;
-    }
+    rig::require("registry");
     let folder = tempfile::tempdir().unwrap();
     let [key, certificate] = ["key.pem", "cert.pem"].map(|name| folder.path().join(name).display().to_string());
     let request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=localhost".split(' ');

@@ -94,6 +94,7 @@ pub fn dockerfile(host: &str, steps: &str) -> String {
     format!("FROM {}\nLABEL test={host}\n{steps}\n", rig::BUSYBOX_IMAGE)
 }
 
-pub fn has_engine_and_registry() -> bool {
-    rig::has("docker") && rig::has("registry")
+pub fn require_engine_and_registry() {
+    rig::require("docker");
+    rig::require("registry");
 }

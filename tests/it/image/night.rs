@@ -5,8 +5,9 @@ use std::fs;
 use serde_json::Value;
 
 use super::{
-    Project, dockerfile, has_engine_and_registry,
+    Project, dockerfile,
     registry::{PASSWORD, Registry},
+    require_engine_and_registry,
 };
 use crate::{
     actions::project,
@@ -140,10 +141,11 @@ fn measures(throughput: u32) -> String {
 }
 
 #[test]
+#[ignore = "needs docker, mailpit, registry, moto"]
 fn only_a_good_night_moves_nightly_and_people_hear_of_each() {
-    if !(has_engine_and_registry() && rig::has("mailpit") && rig::has("moto")) {
-        return;
-    }
+    require_engine_and_registry();
+    rig::require("mailpit");
+    rig::require("moto");
     let team = Team::start();
     let is_gone = |night: &Night| team.registry.digest(night.digest.as_ref().unwrap()).is_none();
 
@@ -192,8 +194,7 @@ fn only_a_good_night_moves_nightly_and_people_hear_of_each() {
     team.has_promoted(&mended);
 }
 
-#[test]
-fn the_files_in_the_docs_are_sound() {
+fn files_in_the_docs() -> Repo {
     let docs = fs::read_to_string(project().join("docs/images.md")).unwrap();
     let files: Vec<_> = docs
         .split("```yaml\n# ")
@@ -201,11 +202,21 @@ fn the_files_in_the_docs_are_sound() {
         .map(|block| block.split("```").next().unwrap().split_once('\n').unwrap())
         .collect();
     assert_eq!(files.len(), 3);
-    let repo = Repo::with(&files);
+    Repo::with(&files)
+}
+
+#[test]
+fn the_files_in_the_docs_are_sound() {
+    let repo = files_in_the_docs();
     repo.bench(&["check"]).exits(0);
     assert_eq!(repo.bench(&["plan", "--tag", "nightly", "--json"]).exits(0).json()["benchmarks"][0]["id"], "decode");
-    if rig::has("linters") {
-        repo.write(".github/actionlint.yaml", "self-hosted-runner: {labels: [gpu]}");
-        repo.program("actionlint").exits(0);
-    }
+}
+
+#[test]
+#[ignore = "needs linters"]
+fn the_workflow_in_the_docs_passes_actionlint() {
+    rig::require("linters");
+    let repo = files_in_the_docs();
+    repo.write(".github/actionlint.yaml", "self-hosted-runner: {labels: [gpu]}");
+    repo.program("actionlint").exits(0);
 }

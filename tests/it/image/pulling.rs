@@ -1,15 +1,17 @@
 //! `run` with an image in a private registry.
 
 use super::{
-    Project, dockerfile, has_engine_and_registry,
+    Project, dockerfile,
     login::{install_helper, store_login},
     registry::{PASSWORD, Registry},
+    require_engine_and_registry,
 };
 use crate::support::Exits;
 
 /// A project with one benchmark, and the image that only the registry has.
-fn start() -> Option<(Registry, Project, String)> {
-    let registry = has_engine_and_registry().then(Registry::start)?;
+fn start() -> (Registry, Project, String) {
+    require_engine_and_registry();
+    let registry = Registry::start();
     let files = [
         ("Dockerfile", &*dockerfile(&registry.host, "COPY .gitignore /mark")),
         ("benchmarks/a.yaml", "container: unused\nrun: test -f /mark\nwarmup: 0\nrepeat: 1\ncompare: none"),
@@ -18,12 +20,13 @@ fn start() -> Option<(Registry, Project, String)> {
     project.repo.commit(&[(".gitignore", &format!("bench-results\n# {}", registry.host))]);
     let image = format!("{}@{}", project.repository, project.stage(7, &[]));
     project.clear_engine();
-    Some((registry, project, image))
+    (registry, project, image)
 }
 
 #[test]
+#[ignore = "needs docker, registry"]
 fn a_private_image_is_pulled_with_the_projects_login_a_stored_one_or_a_helper() {
-    let Some((registry, project, image)) = start() else { return };
+    let (registry, project, image) = start();
     let pulls_with = |variable: &str, value: &str| {
         project
             .repo
@@ -42,8 +45,9 @@ fn a_private_image_is_pulled_with_the_projects_login_a_stored_one_or_a_helper() 
 }
 
 #[test]
+#[ignore = "needs docker, registry"]
 fn a_pull_that_fails_is_a_clear_error_and_no_pass() {
-    let Some((registry, project, image)) = start() else { return };
+    let (registry, project, image) = start();
     let fails = |image: &str, words: &str| {
         project.repo.bench(&["run", "--image", image]).exits(1).says("cannot pull").says(words);
         let result = project.repo.result("a");

@@ -16,18 +16,19 @@ use nix::{
 use super::{
     Project, dockerfile,
     front::Front,
-    has_engine_and_registry,
     registry::{Answer, PASSWORD, Registry},
+    require_engine_and_registry,
 };
 use crate::support::{BINARY, Exits, rig, wait_until};
 
 const STAGE: [&str; 2] = ["image", "stage"];
 
-fn start(steps: &str, settings: &str) -> Option<(Registry, Project)> {
-    let registry = has_engine_and_registry().then(Registry::start)?;
+fn start(steps: &str, settings: &str) -> (Registry, Project) {
+    require_engine_and_registry();
+    let registry = Registry::start();
     let files = [("stack/Dockerfile", &*dockerfile(&registry.host, steps))];
     let project = Project::new(&registry.host, &format!("context: stack\nbuild-network: none\n{settings}"), &files);
-    Some((registry, project))
+    (registry, project)
 }
 
 fn containers(project: &Project, registry: &Registry) -> String {
@@ -35,6 +36,7 @@ fn containers(project: &Project, registry: &Registry) -> String {
 }
 
 #[test]
+#[ignore = "needs docker, registry"]
 fn an_image_is_built_tried_described_and_pushed() {
     let steps = "ARG VERSION\nWORKDIR /app\n\
         RUN mkdir -p /opt/lists/deep && echo $VERSION >/opt/v && ln -s ../opt/v /etc/v1 && echo b >/opt/lists/deep/b\n\
@@ -46,7 +48,7 @@ test:
   - ./smoke.sh
   - '[ "$PWD" = /app ] && [ -f "$BENCH_REPOSITORY/smoke.sh" ] && ! touch "$BENCH_REPOSITORY/new"'
   - {run: 'echo "$A $KEY [$REGISTRY_PASSWORD]"; [ -c /dev/kmsg ]', env: {A: 1.10}, secrets: KEY, devices: /dev/kmsg}"#;
-    let Some((registry, project)) = start(steps, settings) else { return };
+    let (registry, project) = start(steps, settings);
     let repo = &project.repo;
     repo.write("stack/Dockerfile", repo.read("stack/Dockerfile").replacen('\n', " AS wanted\n", 1));
     repo.write("smoke.sh", "#!/bin/sh\ncat /opt/v");
@@ -68,6 +70,7 @@ test:
 }
 
 #[test]
+#[ignore = "needs docker, registry"]
 fn every_failure_is_listed_and_nothing_is_pushed() {
     let settings = "manifest: /gone
 test:
@@ -76,7 +79,7 @@ test:
   - 'true'
   - {run: 'true', devices: /dev/no-such-device}
   - {name: private, run: 'true', secrets: UNSET}";
-    let Some((registry, project)) = start("", settings) else { return };
+    let (registry, project) = start("", settings);
     project.step(7, &STAGE).exits(1).says("::error::the image is not staged");
     let result = project.repo.result("_image");
     let problems: Vec<String> = serde_json::from_value(result["problems"].clone()).unwrap();
@@ -99,8 +102,9 @@ test:
 }
 
 #[test]
+#[ignore = "needs docker, registry"]
 fn a_build_that_cannot_be_done_says_why() {
-    let Some((registry, project)) = start("RUN echo no compiler && exit 3", "") else { return };
+    let (registry, project) = start("RUN echo no compiler && exit 3", "");
     project.step(7, &STAGE).env("REGISTRY_PASSWORD", "wrong").exits(3).never_says("Building");
     project.step(7, &STAGE).exits(1).says("the build failed").says("non-zero code: 3");
     assert!(project.repo.result("_image")["log_tail"].as_str().unwrap().contains("no compiler"));
@@ -117,8 +121,9 @@ fn a_build_that_cannot_be_done_says_why() {
 }
 
 #[test]
+#[ignore = "needs docker, registry"]
 fn a_cancelled_staging_leaves_no_container() {
-    let Some((registry, project)) = start("", "test: echo started; sleep 600") else { return };
+    let (registry, project) = start("", "test: echo started; sleep 600");
     let mut staging = project.step(7, &STAGE).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
     let log = project.repo.root.join("bench-results/_image/test-1.log");
     wait_until("the test starts", || fs::read_to_string(&log).is_ok_and(|log| log.contains("started")));
@@ -129,8 +134,9 @@ fn a_cancelled_staging_leaves_no_container() {
 }
 
 #[test]
+#[ignore = "needs docker, registry"]
 fn an_image_from_the_teams_own_script_keeps_its_tag_and_its_other_platforms() {
-    let Some((registry, project)) = start("", "test: 'true'") else { return };
+    let (registry, project) = start("", "test: 'true'");
     let own = format!("{}-own:latest", project.repository);
     project.step(7, &STAGE).args(["--image", &own]).exits(2).says("the engine has no image");
     project.docker(&["build", "--quiet", "--tag", &own, "stack"]);
@@ -149,8 +155,9 @@ fn an_image_from_the_teams_own_script_keeps_its_tag_and_its_other_platforms() {
 }
 
 #[test]
+#[ignore = "needs docker, registry"]
 fn a_private_base_image_is_pulled_with_the_login() {
-    let Some((registry, project)) = start("", "pull: true\nno-cache: true") else { return };
+    let (registry, project) = start("", "pull: true\nno-cache: true");
     let own = format!("{}:base", project.repository);
     project.docker(&["build", "--quiet", "--tag", &own, "stack"]);
     registry.tag("base", &project.stage(7, &["--image", &own]));
@@ -166,8 +173,10 @@ fn a_private_base_image_is_pulled_with_the_login() {
 }
 
 #[test]
+#[ignore = "needs docker, registry"]
 fn a_push_that_is_refused_inside_the_engines_stream_gives_no_image() {
-    let Some(registry) = has_engine_and_registry().then(Registry::start) else { return };
+    require_engine_and_registry();
+    let registry = Registry::start();
     let front = Front::start(&registry, |asked, _| {
         let refusal = serde_json::json!({"errors": [{"code": "DENIED", "message": "over quota"}]});
         (asked.method == "POST").then(|| Answer { status: 403, ..Answer::json(&refusal) })
@@ -179,8 +188,9 @@ fn a_push_that_is_refused_inside_the_engines_stream_gives_no_image() {
 }
 
 #[test]
+#[ignore = "needs docker, registry"]
 fn only_the_old_tags_of_runs_are_removed_from_the_engine() {
-    let Some((_registry, project)) = start("", "") else { return };
+    let (_registry, project) = start("", "");
     project.step(7, &STAGE).arg("--dry-run").exits(0);
     let name = |rest: &str| format!("{}{rest}", project.repository);
     let mut others = [name("-other:bench-run-6"), name(":nightly")];
@@ -200,8 +210,9 @@ fn only_the_old_tags_of_runs_are_removed_from_the_engine() {
 }
 
 #[test]
+#[ignore = "needs docker, registry"]
 fn the_container_action_stages_with_the_projects_login_and_the_hosts_paths() {
-    let Some((registry, project)) = start("", "test: test -f $BENCH_REPOSITORY/stack/Dockerfile") else { return };
+    let (registry, project) = start("", "test: test -f $BENCH_REPOSITORY/stack/Dockerfile");
     let socket = std::env::var("DOCKER_HOST").unwrap_or("/var/run/docker.sock".into()).replace("unix://", "");
     let flags = [
         format!("--volume={socket}:/var/run/docker.sock"),

@@ -14,24 +14,25 @@ use crate::support::{Exits, rig};
 
 const DISCARD: [&str; 2] = ["image", "discard"];
 
-fn start() -> Option<(Registry, Project)> {
-    let registry = rig::has("registry").then(Registry::start)?;
+fn start() -> (Registry, Project) {
+    rig::require("registry");
+    let registry = Registry::start();
     let project = Project::new(&registry.host, "", &[]);
-    Some((registry, project))
+    (registry, project)
 }
 
-fn behind(
-    habit: impl Fn(&Asked, &Api) -> Option<Answer> + Send + Sync + 'static,
-) -> Option<(Registry, Front, Project)> {
-    let registry = rig::has("registry").then(Registry::start)?;
+fn behind(habit: impl Fn(&Asked, &Api) -> Option<Answer> + Send + Sync + 'static) -> (Registry, Front, Project) {
+    rig::require("registry");
+    let registry = Registry::start();
     let front = Front::start(&registry, habit);
     let project = Project::new(&front.host, "", &[]);
-    Some((registry, front, project))
+    (registry, front, project)
 }
 
 #[test]
+#[ignore = "needs registry"]
 fn a_promotion_keeps_the_digest_of_an_index_and_is_safe_to_repeat() {
-    let Some((registry, project)) = start() else { return };
+    let (registry, project) = start();
     let old = registry.image(Some("nightly"), "old");
     let (amd, arm) = (registry.image(None, "amd"), registry.image(None, "arm"));
     let index = registry.index("bench-run-7", &[("amd64", &amd), ("arm64", &arm)]);
@@ -51,8 +52,9 @@ fn a_promotion_keeps_the_digest_of_an_index_and_is_safe_to_repeat() {
 }
 
 #[test]
+#[ignore = "needs registry"]
 fn an_image_that_has_not_earned_it_gets_no_tag() {
-    let Some((registry, project)) = start() else { return };
+    let (registry, project) = start();
     let (digest, other) = (registry.image(Some("bench-run-7"), "new"), registry.image(None, "other"));
     let mut from_last_night = project.promote(6, 9, &digest);
     from_last_night.env("GITHUB_RUN_ID", "7").exits(1).says("`a` has no result from this commit and run");
@@ -66,8 +68,9 @@ fn an_image_that_has_not_earned_it_gets_no_tag() {
 }
 
 #[test]
+#[ignore = "needs registry"]
 fn an_older_night_never_takes_nightly_back() {
-    let Some((registry, project)) = start() else { return };
+    let (registry, project) = start();
     let (slow, quick) = (registry.image(Some("bench-run-7"), "slow"), registry.image(Some("bench-run-8"), "quick"));
     project.promote(8, 10, &quick).exits(0);
     project.promote(7, 9, &slow).exits(0).says("a later night was promoted already, as `nightly-20200310`");
@@ -82,8 +85,9 @@ fn an_older_night_never_takes_nightly_back() {
 }
 
 #[test]
+#[ignore = "needs registry"]
 fn a_later_attempt_finds_the_runs_tag_or_is_told_to_stage_again() {
-    let Some((registry, project)) = start() else { return };
+    let (registry, project) = start();
     registry.image(Some("nightly"), "old");
     let (kept, dropped) = (registry.image(Some("bench-run-7"), "kept"), registry.image(Some("bench-run-8"), "dropped"));
     project.promote(7, 9, &kept).env("GITHUB_RUN_ATTEMPT", "2").exits(0);
@@ -94,8 +98,9 @@ fn a_later_attempt_finds_the_runs_tag_or_is_told_to_stage_again() {
 }
 
 #[test]
+#[ignore = "needs registry"]
 fn an_image_is_deleted_only_when_nothing_else_holds_it() {
-    let Some((registry, project)) = start() else { return };
+    let (registry, project) = start();
     project.step(7, &DISCARD).exits(0).says("Nothing to discard");
     let (shared, part) = (registry.image(Some("bench-run-7"), "shared"), registry.image(Some("bench-run-9"), "part"));
     registry.tag("bench-run-8", &shared);
@@ -117,10 +122,9 @@ fn an_image_is_deleted_only_when_nothing_else_holds_it() {
 }
 
 #[test]
+#[ignore = "needs registry"]
 fn a_registry_that_deletes_nothing_keeps_the_tag_and_says_so() {
-    if !rig::has("registry") {
-        return;
-    }
+    rig::require("registry");
     let registry = Registry::with(&[("REGISTRY_STORAGE_DELETE_ENABLED", "false")]);
     let project = Project::new(&registry.host, "", &[]);
     let (good, bad) = (registry.image(Some("bench-run-7"), "good"), registry.image(Some("bench-run-8"), "bad"));
@@ -131,17 +135,16 @@ fn a_registry_that_deletes_nothing_keeps_the_tag_and_says_so() {
 }
 
 #[test]
+#[ignore = "needs registry"]
 fn a_registry_that_takes_a_tag_for_its_digest_and_deletes_nothing_tagged_loses_no_other_tag() {
-    let Some((registry, _front, project)) = behind(|asked, api| {
+    let (registry, _front, project) = behind(|asked, api| {
         let reference = asked.manifest("DELETE")?;
         let digest = api.digest(reference)?;
         Some(match reference == digest && api.tags().iter().any(|tag| api.digest(tag) == Some(digest.clone())) {
             true => Answer::new(400),
             false => api.send("DELETE", &format!("/v2/{NAME}/manifests/{digest}"), "", &[]),
         })
-    }) else {
-        return;
-    };
+    });
     let (good, bad) = (registry.image(Some("bench-run-7"), "good"), registry.image(Some("bench-run-8"), "bad"));
     project.promote(7, 9, &good).exits(0).never_says("::warning");
     project.step(8, &DISCARD).exits(0).says("Deleted");
@@ -150,17 +153,19 @@ fn a_registry_that_takes_a_tag_for_its_digest_and_deletes_nothing_tagged_loses_n
 }
 
 #[test]
+#[ignore = "needs registry"]
 fn a_tag_that_cannot_be_removed_after_all_is_put_back() {
     let refuse = |asked: &Asked, api: &Api| api.digest(asked.manifest("DELETE")?).map(|_| Answer::new(403));
-    let Some((registry, _front, project)) = behind(refuse) else { return };
+    let (registry, _front, project) = behind(refuse);
     let digest = registry.image(Some("bench-run-7"), "good");
     project.promote(7, 9, &digest).exits(0).says("left in place").says("403");
     assert_eq!(registry.digest("bench-run-7"), Some(digest));
 }
 
 #[test]
+#[ignore = "needs registry"]
 fn a_promotion_that_was_killed_with_the_tag_on_a_copy_is_finished_by_its_repeat() {
-    let Some((registry, project)) = start() else { return };
+    let (registry, project) = start();
     let digest = registry.image(Some("nightly"), "good");
     let mut copy = registry.manifest(&digest);
     copy["annotations"] = json!({"bench-action.copy-of": digest});
@@ -170,11 +175,12 @@ fn a_promotion_that_was_killed_with_the_tag_on_a_copy_is_finished_by_its_repeat(
 }
 
 #[test]
+#[ignore = "needs registry"]
 fn a_promotion_of_the_same_digest_in_the_middle_of_a_discard_keeps_its_tags() {
     // The other run's whole promotion falls before each request of the discard in turn.
     for moment in 0..6 {
         let count = AtomicUsize::new(0);
-        let Some((registry, _front, project)) = behind(move |_, api| {
+        let (registry, _front, project) = behind(move |_, api| {
             if count.fetch_add(1, SeqCst) == moment {
                 let digest = api.digest("bench-run-8")?;
                 api.tag("nightly", &digest);
@@ -182,9 +188,7 @@ fn a_promotion_of_the_same_digest_in_the_middle_of_a_discard_keeps_its_tags() {
                 api.send("DELETE", &format!("/v2/{NAME}/manifests/{copy}"), "", &[]);
             }
             None
-        }) else {
-            return;
-        };
+        });
         let digest = registry.image(Some("bench-run-7"), "same");
         registry.tag("bench-run-8", &digest);
         project.step(7, &DISCARD).exits(0);
@@ -197,15 +201,14 @@ fn a_promotion_of_the_same_digest_in_the_middle_of_a_discard_keeps_its_tags() {
 }
 
 #[test]
+#[ignore = "needs registry"]
 fn every_page_of_tags_is_read_and_a_passing_failure_is_retried() {
     let has_failed = AtomicBool::new(false);
-    let Some((registry, _front, project)) = behind(move |asked, _| match asked.path.split_once("/tags/list")?.1 {
+    let (registry, _front, project) = behind(move |asked, _| match asked.path.split_once("/tags/list")?.1 {
         "" => Some(Answer::json(&json!({"tags": ["bench-run-7"]})).with("link", r#"<?last=b>; rel="next""#)),
         _ if !has_failed.swap(true, SeqCst) => Some(Answer::new(503)),
         _ => Some(Answer::json(&json!({"tags": ["v1"]}))),
-    }) else {
-        return;
-    };
+    });
     let digest = registry.image(Some("bench-run-7"), "same");
     registry.tag("v1", &digest);
     project.step(7, &DISCARD).exits(0).says("`v1` holds it too");
@@ -213,9 +216,10 @@ fn every_page_of_tags_is_read_and_a_passing_failure_is_retried() {
 }
 
 #[test]
+#[ignore = "needs registry"]
 fn an_image_stays_when_the_other_tags_cannot_be_read() {
     let refuse = |asked: &Asked, _: &Api| asked.path.ends_with("/tags/list").then(|| Answer::new(403));
-    let Some((registry, _front, project)) = behind(refuse) else { return };
+    let (registry, _front, project) = behind(refuse);
     let digest = registry.image(Some("bench-run-7"), "same");
     registry.tag("v1", &digest);
     project.step(7, &DISCARD).exits(0).says("it is not known whether another tag holds it");
@@ -223,8 +227,9 @@ fn an_image_stays_when_the_other_tags_cannot_be_read() {
 }
 
 #[test]
+#[ignore = "needs registry"]
 fn an_old_night_that_is_staged_again_takes_no_tag_from_a_newer_one() {
-    let Some((registry, project)) = start() else { return };
+    let (registry, project) = start();
     let newer = registry.image(Some("bench-run-9"), "newer");
     project.promote(9, 10, &newer).exits(0);
     let rebuilt = registry.image(Some("bench-run-7"), "rebuilt");
@@ -246,8 +251,9 @@ fn an_old_night_that_is_staged_again_takes_no_tag_from_a_newer_one() {
 }
 
 #[test]
+#[ignore = "needs registry"]
 fn a_promotion_that_fails_makes_the_report_fail_until_one_succeeds() {
-    let Some((registry, project)) = start() else { return };
+    let (registry, project) = start();
     let image = registry.image(Some("bench-run-7"), "good");
     project.promote(7, 9, &image).env("REGISTRY_PASSWORD", "wrong").output().unwrap();
     project.step(7, &["report", "--record", "none"]).exits(1);
@@ -256,8 +262,9 @@ fn a_promotion_that_fails_makes_the_report_fail_until_one_succeeds() {
 }
 
 #[test]
+#[ignore = "needs registry"]
 fn a_refusal_reaches_a_report_that_would_pass_by_itself() {
-    let Some((registry, project)) = start() else { return };
+    let (registry, project) = start();
     let image = registry.image(Some("bench-run-7"), "doubtful");
     let (mut promote, path) = (project.promote(7, 9, &image), "bench-results/bench-a/a/result.json");
     project.repo.write(path, project.repo.read(path).replace(r#""passed""#, r#""passed","verdict":"suspect""#));

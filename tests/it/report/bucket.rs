@@ -46,10 +46,9 @@ fn a_folder_gets_the_whole_run_and_another_only_the_chosen_file() {
 }
 
 #[test]
+#[ignore = "needs moto"]
 fn s3_gets_small_and_large_files_once_however_often_they_are_sent() {
-    if !rig::has("moto") {
-        return;
-    }
+    rig::require("moto");
     let (s3, job) = (S3::start(), job("'s3://reports/bench/'"));
     let large: Vec<u8> = (0..11_u32 << 20).map(|place| (place % 251) as u8).collect();
     job.repo.write("bench-results/trace.bin", &large);

@@ -72,10 +72,9 @@ async fn a_server_that_never_answers_is_given_up_on() {
 }
 
 #[tokio::test]
+#[ignore = "needs GitHub's OpenAPI description"]
 async fn the_stand_in_notices_what_github_would_not_say_or_take() {
-    if !FakeGitHub::is_checked() {
-        return;
-    }
+    assert!(FakeGitHub::is_checked(), "GitHub's OpenAPI description is missing");
     let (server, github) = start();
     server.mount("POST", "/repos/{owner}/{repo}/issues", |_| Reply::created(json!({"number": "one", "colour": "red"})));
     github.post::<Value>(&github.route("issues?loud=1"), &json!({"body": "no title"})).await.unwrap();

@@ -15,10 +15,9 @@ use super::{
 use crate::support::{Exits, github::TOKEN, rig};
 
 #[test]
+#[ignore = "needs mailpit"]
 fn it_has_text_html_and_the_attachments_that_fit() {
-    if !rig::has("mailpit") {
-        return;
-    }
+    rig::require("mailpit");
     let mailpit = Mailpit::with_starttls();
     let job = Job::with_project(
         "notify:\n  email:\n    to: [perf@example.test, Release <release@example.test>]\n    max-size: 20kB\n    \
@@ -52,10 +51,9 @@ fn it_has_text_html_and_the_attachments_that_fit() {
 }
 
 #[test]
+#[ignore = "needs mailpit"]
 fn implicit_tls_works_and_a_wrong_login_or_certificate_does_not() {
-    if !rig::has("mailpit") {
-        return;
-    }
+    rig::require("mailpit");
     let mailpit = Mailpit::with_implicit_tls();
     let job = Job::with_project("notify: {email: {to: perf@example.test, tls: implicit}}\n");
     let night = || {

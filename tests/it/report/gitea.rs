@@ -83,10 +83,9 @@ impl Gitea {
 }
 
 #[test]
+#[ignore = "needs gitea"]
 fn gitea_keeps_one_comment_shows_names_as_text_and_has_its_issue_closed() {
-    if !rig::has("gitea") {
-        return;
-    }
+    rig::require("gitea");
     let gitea = Gitea::start();
     let job = Job::with_project("notify: {issue: {labels: [benchmark]}}\n");
     gitea.call("POST", "repos/acme/demo/issues/1/comments", json!({"body": "Looks slow."}));

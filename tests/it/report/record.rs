@@ -70,10 +70,9 @@ fn a_store_that_is_not_there_is_named() {
 
 #[cfg(feature = "aws")]
 #[test]
+#[ignore = "needs moto"]
 fn a_push_goes_to_cloudwatch_although_the_table_is_missing() {
-    if !crate::support::rig::has("moto") {
-        return;
-    }
+    crate::support::rig::require("moto");
     let moto = super::moto::S3::start();
     let job = Job::with_project("record: {cloudwatch: {namespace: Bench}, dynamodb: {table: Absent}}\n");
     job.results(&[with(judged("a", "new"), json!({"started": jiff::Timestamp::now()}))]);

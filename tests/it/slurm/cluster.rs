@@ -18,14 +18,13 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    /// `None` without the rig.
-    pub fn start() -> Option<Self> {
+    pub fn start() -> Self {
         Self::with("", 0)
     }
 
     /// With more `settings`, and this many make-believe GPUs on each node.
-    pub fn with(settings: &str, gpus: u32) -> Option<Self> {
-        rig::has("slurm").then_some(())?;
+    pub fn with(settings: &str, gpus: u32) -> Self {
+        rig::require("slurm");
         let folder = tempfile::Builder::new().permissions(Permissions::from_mode(0o755)).tempdir().unwrap();
         let mut cluster = Self { folder, daemons: Vec::new() };
         for name in ["state", "n1", "n2", "bin", "login-only", "shared"] {
@@ -43,7 +42,7 @@ impl Cluster {
         cluster.daemon("n2", "slurmd -D -N n2");
         cluster.start_controller();
         wait_until("both nodes are idle", || cluster.ask("sinfo", &["-h", "-p", "main", "-o", "%D %t"]) == "2 idle");
-        Some(cluster)
+        cluster
     }
 
     fn configure(&self, settings: &str, gpus: u32) {

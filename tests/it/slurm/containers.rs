@@ -1,11 +1,15 @@
 //! A `container` on Slurm, with stand-ins for Apptainer and Pyxis.
 
 use super::{Cluster, repo_with, value};
-use crate::support::Exits;
+use crate::support::{
+    Exits,
+    clock::{self, Timeline},
+};
 
 #[test]
+#[ignore = "needs slurm"]
 fn apptainer_pulls_once_and_runs_scripts_once_or_as_each_task() {
-    let Some(cluster) = Cluster::start() else { return };
+    let cluster = Cluster::start();
     cluster.install(
         "apptainer",
         r#"[[ $1 != pull ]] || { echo "$3" | tee "$2" >>"$HOME/pulls" && exit; }
@@ -35,8 +39,9 @@ run: echo "$IMAGE $PASSED" > "$BENCH_OUTPUT/$SLURMD_NODENAME"; test -d benchmark
 }
 
 #[test]
+#[ignore = "needs slurm"]
 fn a_container_gets_its_mounts_and_iors_storage_and_needs_no_docker() {
-    let Some(cluster) = Cluster::start() else { return };
+    let cluster = Cluster::start();
     cluster.install("apptainer", r#"echo "$4" >"$HOME/binds"; exit 9"#);
     let repo = repo_with(
         "suite: {name: ior, storage: [/tmp, /mnt/fast/ior, here]}\nworkdir: benchmarks\n\
@@ -51,16 +56,20 @@ fn a_container_gets_its_mounts_and_iors_storage_and_needs_no_docker() {
 }
 
 #[test]
+#[ignore = "needs slurm"]
 fn pyxis_gets_the_image_the_mounts_and_the_variables_and_its_start_is_not_timed() {
-    let Some(cluster) = Cluster::start() else { return };
-    cluster.install(
-        "srun",
-        r#"[[ $1 != --help ]] || exec echo --container-image
+    let cluster = Cluster::start();
+    let srun = r#"[[ $1 != --help ]] || exec echo --container-image
 for word; do
   if [[ $word == --container-* ]]; then echo "$word" >>"$HOME/pyxis"; else rest+=("$word"); fi
 done
-[[ $* != *"internal time"* ]] || sleep 5
-PATH=${PATH#*:} exec srun "${rest[@]}""#,
+PATH=${PATH#*:}
+[[ $* == *"internal time"* ]] || exec srun "${rest[@]}"
+"#;
+    // A clock that ran around this stand-in would show more than the time between its two notes.
+    cluster.install(
+        "srun",
+        &format!(r#"{srun}{}; srun "${{rest[@]}}"; {}"#, clock::note("started"), clock::note("ended")),
     );
     let repo = repo_with(
         "slurm: {nodes: 2}\ncontainer: {image: 'nvcr.io/nvidia/tool:1', mounts: '/data:/in:ro', privileged: true}\nenv: {WORD: hi}\nrun: echo $WORD from $SLURMD_NODENAME",
@@ -72,6 +81,6 @@ PATH=${PATH#*:} exec srun "${rest[@]}""#,
         assert!(flags.contains(words), "no {words} in {flags}");
     }
     let result = repo.result("a");
-    assert!(value(&result, "time") < 5.0);
+    assert!(value(&result, "time") <= Timeline::of(&repo).seconds_from("started"));
     assert!(result["warnings"][0].as_str().unwrap().contains("`privileged`"));
 }

@@ -7,8 +7,9 @@ use super::{Cluster, leftovers, repo_with};
 use crate::support::{Exits, process::Background, wait_until};
 
 #[test]
+#[ignore = "needs slurm"]
 fn a_detached_pair_is_collected_after_the_workspace_was_wiped() {
-    let Some(cluster) = Cluster::start() else { return };
+    let cluster = Cluster::start();
     let repo = repo_with(
         "slurm: {partition: paused}\ncompare: paired\nsecrets: KEY\nsetup: git cat-file -e HEAD; echo $KEY\nrun: cat cost\nresults: json",
     );
@@ -29,8 +30,9 @@ fn a_detached_pair_is_collected_after_the_workspace_was_wiped() {
 }
 
 #[test]
+#[ignore = "needs slurm"]
 fn a_workflow_run_collects_its_own_jobs() {
-    let Some(cluster) = Cluster::start() else { return };
+    let cluster = Cluster::start();
     let repo = repo_with("slurm: {}\nrun: 'true'");
     let step = |run: &str, args: &[&str]| {
         cluster.reach(repo.step("workflow_dispatch", &json!({}), args)).env("GITHUB_RUN_ID", run).exits(0)
@@ -44,8 +46,9 @@ fn a_workflow_run_collects_its_own_jobs() {
 }
 
 #[test]
+#[ignore = "needs slurm"]
 fn a_later_run_reports_on_the_commit_that_was_detached() {
-    let Some(cluster) = Cluster::start() else { return };
+    let cluster = Cluster::start();
     let repo = repo_with("slurm: {}\nrun: 'true'");
     let step = |run: &str, args: &[&str]| {
         cluster.reach(repo.step("schedule", &json!({}), args)).env("GITHUB_RUN_ID", run).exits(0)
@@ -67,11 +70,12 @@ fn a_later_run_reports_on_the_commit_that_was_detached() {
 }
 
 #[test]
+#[ignore = "needs slurm"]
 fn a_forgotten_job_is_judged_by_the_accounts_or_else_by_what_it_left() {
     let accounts = tempfile::NamedTempFile::new().unwrap();
     let with_accounts = format!("JobCompType=jobcomp/filetxt\nJobCompLoc={}", accounts.path().display());
     for (settings, words) in [(&*with_accounts, "cancelled from outside"), ("", "Slurm has forgotten")] {
-        let Some(mut cluster) = Cluster::with(settings, 0) else { return };
+        let mut cluster = Cluster::with(settings, 0);
         let repo = repo_with("slurm: {}\nrun: 'true'");
         repo.commit(&[("benchmarks/b.yaml", "slurm: {partition: paused}\nrun: 'true'")]);
         cluster.bench(&repo, &["run", "--detach"]).exits(0);
@@ -89,8 +93,9 @@ fn a_forgotten_job_is_judged_by_the_accounts_or_else_by_what_it_left() {
 }
 
 #[test]
+#[ignore = "needs slurm"]
 fn a_signal_takes_back_what_this_run_has_detached_and_nothing_earlier() {
-    let Some(cluster) = Cluster::start() else { return };
+    let cluster = Cluster::start();
     let repo = repo_with("slurm: {partition: paused}\nrun: 'true'");
     cluster.bench(&repo, &["run", "--detach"]).exits(0);
     repo.write("benchmarks/b.yaml", "run: echo up > up; sleep 600");

@@ -15,8 +15,9 @@ fn assert_ended(repo: &Repo, id: &str, status: &str, words: &str) {
 }
 
 #[test]
+#[ignore = "needs slurm"]
 fn a_job_that_cannot_start_fails_with_slurms_reason() {
-    let Some(cluster) = Cluster::start() else { return };
+    let cluster = Cluster::start();
     let repo = Repo::with(&[
         ("benchmarks/a.yaml", "slurm: {nodes: 3}\nrun: 'true'"),
         ("benchmarks/b.yaml", "slurm: {partition: none}\nrun: 'true'"),
@@ -35,8 +36,9 @@ fn a_job_that_cannot_start_fails_with_slurms_reason() {
 }
 
 #[test]
+#[ignore = "needs slurm"]
 fn nodes_that_cannot_see_the_folder_or_run_the_program_say_so() {
-    let Some(cluster) = Cluster::start() else { return };
+    let cluster = Cluster::start();
     let repo = Repo::with(&[
         ("benchmarks/a.yaml", &format!("slurm: {{folder: {}}}\nrun: 'true'", cluster.path("login-only").display())),
         ("benchmarks/b.yaml", "slurm: {program: /etc/passwd}\nrun: 'true'"),
@@ -53,8 +55,9 @@ fn nodes_that_cannot_see_the_folder_or_run_the_program_say_so() {
 }
 
 #[test]
+#[ignore = "needs slurm"]
 fn a_signal_or_cancel_ends_this_entrys_job_and_no_neighbours() {
-    let Some(cluster) = Cluster::start() else { return };
+    let cluster = Cluster::start();
     let repo = Repo::with(&[("benchmarks/a.yaml", WAITS), ("benchmarks/b.yaml", WAITS), ("benchmarks/c.yaml", WAITS)]);
     let plan = repo.bench(&["plan", "--json"]).exits(0).json();
     let step = |command: &str, index: usize| {
@@ -78,8 +81,9 @@ fn a_signal_or_cancel_ends_this_entrys_job_and_no_neighbours() {
 }
 
 #[test]
+#[ignore = "needs slurm"]
 fn a_job_that_slurm_ends_is_judged_by_its_state() {
-    let Some(cluster) = Cluster::start() else { return };
+    let cluster = Cluster::start();
     let repo = repo_with(WAITS);
     for (interference, status, words) in [
         (&["scancel", "1"][..], "cancelled", "cancelled from outside"),
@@ -95,10 +99,11 @@ fn a_job_that_slurm_ends_is_judged_by_its_state() {
 }
 
 #[test]
+#[ignore = "needs slurm"]
 fn a_job_that_is_preempted_fails_and_is_not_requeued() {
     let settings =
         "PreemptType=preempt/partition_prio\nPreemptMode=REQUEUE\nPartitionName=urgent Nodes=n1,n2 PriorityTier=5";
-    let Some(cluster) = Cluster::with(settings, 0) else { return };
+    let cluster = Cluster::with(settings, 0);
     let repo = repo_with(WAITS);
     let mut run = Background::until(&mut cluster.bench(&repo, &["run"]), &repo, "a.up");
     let urgent = ["--partition=urgent", "--nodes=2", "--exclusive", "--output=/dev/null", "--wrap=true"];
@@ -109,8 +114,9 @@ fn a_job_that_is_preempted_fails_and_is_not_requeued() {
 }
 
 #[test]
+#[ignore = "needs slurm"]
 fn a_job_that_was_suspended_gives_no_numbers() {
-    let Some(cluster) = Cluster::start() else { return };
+    let cluster = Cluster::start();
     let repo = repo_with(WAITS);
     let mut run = Background::until(&mut cluster.bench(&repo, &["run"]), &repo, "a.up");
     let status = format!("/proc/{}/status", repo.read("a.up").trim());
@@ -124,9 +130,9 @@ fn a_job_that_was_suspended_gives_no_numbers() {
 }
 
 #[test]
-#[ignore = "the job waits three minutes for a sign of life"]
+#[ignore = "needs slurm; the job waits three minutes for a sign of life"]
 fn a_job_ends_by_itself_once_its_run_is_killed() {
-    let Some(cluster) = Cluster::start() else { return };
+    let cluster = Cluster::start();
     let repo = repo_with(WAITS);
     Background::until(&mut cluster.bench(&repo, &["run"]), &repo, "a.up").end_with(Signal::SIGKILL);
     std::thread::sleep(std::time::Duration::from_secs(120));
@@ -135,8 +141,9 @@ fn a_job_ends_by_itself_once_its_run_is_killed() {
 }
 
 #[test]
+#[ignore = "needs slurm"]
 fn the_files_of_a_killed_run_are_removed_by_a_much_later_one() {
-    let Some(cluster) = Cluster::start() else { return };
+    let cluster = Cluster::start();
     let repo = repo_with(WAITS);
     Background::until(&mut cluster.bench(&repo, &["run"]), &repo, "a.up").end_with(Signal::SIGKILL);
     cluster.program("scancel").arg("1").exits(0);

@@ -14,9 +14,10 @@ use crate::{
 };
 
 #[test]
+#[ignore = "needs act, slurm"]
 fn the_cluster_measures_itself_on_demand() {
     act::isolated(|| {
-        let Some(cluster) = Cluster::start() else { return };
+        let cluster = Cluster::start();
         let (repo, example) = (Repo::with(&[]), project().join("examples/deepsquare"));
         for file in walkdir::WalkDir::new(&example).into_iter().flatten().filter(|file| file.file_type().is_file()) {
             repo.write(file.path().strip_prefix(&example).unwrap(), fs::read(file.path()).unwrap());

@@ -6,8 +6,9 @@ use super::{Cluster, leftovers, repo_with, value};
 use crate::support::{Exits, Repo, process::Background, rig, wait_until};
 
 #[test]
+#[ignore = "needs slurm"]
 fn a_benchmark_runs_on_its_runners_nodes_and_may_call_srun() {
-    let Some(cluster) = Cluster::start() else { return };
+    let cluster = Cluster::start();
     let repo = Repo::with(&[
         (".github/bench.yaml", "runners: {default: {slurm: {partition: brief, nodes: 1}}}"),
         (
@@ -37,8 +38,9 @@ artifacts: made
 }
 
 #[test]
+#[ignore = "needs slurm"]
 fn failures_and_timeouts_are_as_on_the_host() {
-    let Some(cluster) = Cluster::start() else { return };
+    let cluster = Cluster::start();
     let repo = Repo::with(&[
         ("benchmarks/a.yaml", "slurm: {}\nrun: echo last words; exit 3"),
         ("benchmarks/b.yaml", "slurm: {}\nrun: sleep 600\ntimeout: 1s"),
@@ -57,8 +59,9 @@ fn failures_and_timeouts_are_as_on_the_host() {
 }
 
 #[test]
+#[ignore = "needs slurm"]
 fn both_sides_of_a_pair_share_one_job() {
-    let Some(cluster) = Cluster::start() else { return };
+    let cluster = Cluster::start();
     let repo = repo_with("slurm: {}\ncompare: paired\nrun: cat cost\nresults: json");
     let cost = |cost| format!(r#"[{{"name": "cost", "value": {cost}, "unit": "ms"}}]"#);
     repo.commit(&[("cost", &cost(100))]);
@@ -74,8 +77,9 @@ fn both_sides_of_a_pair_share_one_job() {
 }
 
 #[test]
+#[ignore = "needs slurm"]
 fn a_suspect_is_measured_again_in_the_same_job_unless_it_is_detached() {
-    let Some(cluster) = Cluster::start() else { return };
+    let cluster = Cluster::start();
     let repo = repo_with("slurm: {}\ncompare: history\nrun: cat cost\nresults: json");
     let commit = |cost| repo.commit(&[("cost", &format!(r#"[{{"name": "cost", "value": {cost}, "unit": "ms"}}]"#))]);
     for cost in [100, 101, 99, 100, 101] {
@@ -94,8 +98,9 @@ fn a_suspect_is_measured_again_in_the_same_job_unless_it_is_detached() {
 }
 
 #[test]
+#[ignore = "needs slurm"]
 fn the_queue_has_a_heartbeat_and_takes_nothing_from_the_timeout() {
-    let Some(cluster) = Cluster::start() else { return };
+    let cluster = Cluster::start();
     let repo = repo_with("slurm: {partition: paused}\nrun: 'true'\ntimeout: 14s");
     let mut run = cluster.bench(&repo, &["run"]);
     let mut run = run
@@ -110,8 +115,9 @@ fn the_queue_has_a_heartbeat_and_takes_nothing_from_the_timeout() {
 }
 
 #[test]
+#[ignore = "needs slurm"]
 fn the_log_streams_and_the_job_outlives_a_restart_of_the_controller() {
-    let Some(mut cluster) = Cluster::start() else { return };
+    let mut cluster = Cluster::start();
     let repo = repo_with("slurm: {}\nrun: echo waiting; until [ -e go ]; do sleep 0.1; done");
     let mut run = Background::until(&mut cluster.bench(&repo, &["run"]), &repo, "bench-results/a/slurm.log");
     cluster.stop_controller();
@@ -124,8 +130,9 @@ fn the_log_streams_and_the_job_outlives_a_restart_of_the_controller() {
 }
 
 #[test]
+#[ignore = "needs slurm"]
 fn no_token_reaches_the_job_and_values_reach_it_as_text() {
-    let Some(cluster) = Cluster::start() else { return };
+    let cluster = Cluster::start();
     let repo = repo_with(&format!(
         r#"
 slurm: {{folder: {}}}
@@ -157,8 +164,9 @@ run: |
 }
 
 #[test]
+#[ignore = "needs slurm"]
 fn the_module_command_reaches_the_job_with_nothing_loaded() {
-    let Some(cluster) = Cluster::start() else { return };
+    let cluster = Cluster::start();
     let repo = repo_with("slurm: {}\nrun: module load mpi");
     let mut run = cluster.bench(&repo, &["run"]);
     run.env("BASH_FUNC_module%%", r#"() { echo "$* from $MODULEPATH after ${LOADEDMODULES-nothing}"; }"#);
@@ -167,8 +175,9 @@ fn the_module_command_reaches_the_job_with_nothing_loaded() {
 }
 
 #[test]
+#[ignore = "needs slurm"]
 fn a_job_may_be_another_users() {
-    let Some(cluster) = Cluster::start() else { return };
+    let cluster = Cluster::start();
     let folder = cluster.path("shared");
     let repo = repo_with(&format!(
         "slurm: {{user: nobody, folder: {}}}\nrun: touch made; until [ -e ../pulse ]; do sleep 0.1; done; test -r ../pulse; echo I am $(id -un)",
@@ -181,8 +190,9 @@ fn a_job_may_be_another_users() {
 }
 
 #[test]
+#[ignore = "needs slurm"]
 fn a_service_runs_beside_it_on_the_first_node() {
-    let Some(cluster) = Cluster::start() else { return };
+    let cluster = Cluster::start();
     let repo = repo_with(
         "slurm: {}\nservice: {run: 'echo $SLURM_JOB_ID > up; echo ready; sleep 600', ready: {log: ready}}\nrun: grep -x $SLURM_JOB_ID up",
     );
@@ -190,8 +200,9 @@ fn a_service_runs_beside_it_on_the_first_node() {
 }
 
 #[test]
+#[ignore = "needs slurm"]
 fn a_file_from_a_url_goes_with_the_job() {
-    let Some(cluster) = Cluster::start() else { return };
+    let cluster = Cluster::start();
     let (served, port) = (repo_with("slurm: {}\nrun: echo in job $SLURM_JOB_ID"), rig::free_port());
     let mut server = served.program("python3");
     let _server = rig::Server::start(server.args(["-m", "http.server", "-b", "127.0.0.1", &port.to_string()]), port);

@@ -33,8 +33,9 @@ fn calls(repo: &Repo) -> Vec<String> {
 }
 
 #[test]
+#[ignore = "needs slurm"]
 fn hpl_sizes_itself_to_the_partition_and_reaches_a_report() {
-    let Some(cluster) = Cluster::start() else { return };
+    let cluster = Cluster::start();
     let repo = repo_with(&format!("suite: {{name: hpl, memory: 0.01%, block-size: 32}}\n{LOOPBACK}"));
     cluster.bench(&repo, &["run"]).exits(0).says("PASSED");
     assert!(value(&repo.result("a"), "flops") > 0.0);
@@ -47,16 +48,19 @@ fn hpl_sizes_itself_to_the_partition_and_reaches_a_report() {
 }
 
 #[test]
+#[ignore = "needs slurm"]
 fn a_dry_run_on_the_cluster_has_the_partitions_limit() {
-    let Some(cluster) = Cluster::start() else { return };
+    let cluster = Cluster::start();
     let repo = repo_with("suite: network\nslurm: {partition: brief}");
     cluster.bench(&repo, &["run", "--dry-run"]).exits(0).says("#SBATCH --time=20\n").says("--cpus-per-task=2\n");
     assert_eq!(cluster.states(), "");
 }
 
 #[test]
+#[ignore = "needs tools, slurm"]
 fn network_measures_between_two_nodes_and_reaches_a_report() {
-    let Some(cluster) = rig::has("tools").then(Cluster::start).flatten() else { return };
+    rig::require("tools");
+    let cluster = Cluster::start();
     let repo = repo_with(&format!("suite: {{name: network, duration: 1s, port: {}}}\nrepeat: 2", rig::free_port()));
     cluster.bench(&repo, &["run"]).exits(0);
     assert!(value(&repo.result("a"), "throughput") > 0.0);
@@ -64,8 +68,9 @@ fn network_measures_between_two_nodes_and_reaches_a_report() {
 }
 
 #[test]
+#[ignore = "needs slurm"]
 fn osu_runs_its_three_tests_with_each_nodes_own_device() {
-    let Some(cluster) = Cluster::start() else { return };
+    let cluster = Cluster::start();
     stand_in(&cluster, "osu_latency", "head -n 5 osu/three-tests.txt");
     stand_in(
         &cluster,
@@ -81,8 +86,9 @@ fn osu_runs_its_three_tests_with_each_nodes_own_device() {
 }
 
 #[test]
+#[ignore = "needs slurm"]
 fn ior_measures_each_folder_in_its_own_way_and_takes_a_path_as_text() {
-    let Some(cluster) = Cluster::start() else { return };
+    let cluster = Cluster::start();
     stand_in(&cluster, "ior", r#"for word; do [[ $word != summaryFile=* ]] || cp ior/summary.csv "${word#*=}"; done"#);
     let repo = repo_with(&format!(
         "vars: {{disk: x}}\nsuite: {{name: ior, storage: [/shared, {{path: '{{{{ disk }}}}', local: true}}]}}\n{LOOPBACK}"
@@ -96,8 +102,9 @@ fn ior_measures_each_folder_in_its_own_way_and_takes_a_path_as_text() {
 }
 
 #[test]
+#[ignore = "needs slurm"]
 fn nccl_has_a_task_for_each_gpu_and_speedtest_one_in_all() {
-    let Some(cluster) = Cluster::with("", 1) else { return };
+    let cluster = Cluster::with("", 1);
     stand_in(&cluster, "all_reduce_perf", "cat nccl/all-reduce.txt");
     stand_in(&cluster, "speedtest", "cat speedtest/ookla.json");
     let repo = repo_with("suite: nccl");
@@ -110,10 +117,9 @@ fn nccl_has_a_task_for_each_gpu_and_speedtest_one_in_all() {
 }
 
 #[test]
+#[ignore = "needs linters"]
 fn every_suites_script_passes_shellcheck() {
-    if !rig::has("linters") {
-        return;
-    }
+    rig::require("linters");
     let with_mpi = ["hpl", "osu", "ior", "nccl"].into_iter().flat_map(|name| {
         ["", ", launcher: mpirun", ", mpi: pmi2, ucx-affinity: a|b, program: /my tools, arguments: [-x, a b]"]
             .map(|options| format!("{name}{options}"))
@@ -136,8 +142,9 @@ fn every_suites_script_passes_shellcheck() {
 }
 
 #[test]
+#[ignore = "needs slurm"]
 fn hpl_also_starts_through_srun() {
-    let Some(cluster) = Cluster::start() else { return };
+    let cluster = Cluster::start();
     let suite = "suite: {name: hpl, memory: 0.01%, block-size: 32, launcher: srun}";
     let repo = repo_with(&format!("{suite}\nslurm: {{tasks-per-node: 1}}\ntimeout: 1m\n{LOOPBACK}"));
     cluster.bench(&repo, &["run"]).exits(0).says("HPL_nprow=2").says("HPL_npcol=1");

@@ -1,8 +1,10 @@
 //! The real programs and services that `tests/run` provides.
 
 use std::{
+    fs,
     net::{TcpListener, TcpStream},
     ops::Range,
+    path::Path,
     process::{Child, Command, Stdio},
     sync::{
         LazyLock,
@@ -10,13 +12,31 @@ use std::{
     },
 };
 
-/// Whether `tests/run` set up `need`. Plain `cargo test` has none, and the test returns early.
-pub fn has(need: &str) -> bool {
-    let provided = std::env::var("BENCH_TEST_RIG").unwrap_or_default().split_whitespace().any(|name| name == need);
-    if !provided {
-        eprintln!("skipped: this test needs {need}; `tests/run` sets it up");
-    }
-    provided
+use regex::Regex;
+
+/// Fails the calling test unless `tests/run` has set up `need`, and the test is marked as needing it.
+///
+/// Without the mark, the test would pass under `tests/run` and break plain `cargo test`.
+#[track_caller]
+pub fn require(need: &str) {
+    let thread = std::thread::current();
+    let test = thread.name().unwrap();
+    assert!(marked_needs(test).iter().any(|name| name == need), "mark {test} with #[ignore = \"needs {need}\"]");
+    let provided = std::env::var("BENCH_TEST_RIG").unwrap_or_default();
+    assert!(
+        provided.split_whitespace().any(|name| name == need),
+        "this test needs {need}, which `tests/run` has not set up"
+    );
+}
+
+/// The names in the `#[ignore = "needs docker, registry"]` of the test with this full name.
+fn marked_needs(test: &str) -> Vec<String> {
+    let (module, function) = test.rsplit_once("::").unwrap();
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/it").join(module.replace("::", "/"));
+    let source = fs::read_to_string(path.with_extension("rs")).or_else(|_| fs::read_to_string(path.join("mod.rs")));
+    let source = source.unwrap();
+    let mark = Regex::new(&format!(r#"#\[ignore = "needs ([^";]+).*\n(?:async )?fn {function}\("#)).unwrap();
+    mark.captures(&source).map_or_else(Vec::new, |found| found[1].split(", ").map(str::to_owned).collect())
 }
 
 /// A Debian image with bash, git, python3, curl and wrk. Needs `docker`.
@@ -64,4 +84,10 @@ impl Drop for Server {
 /// A word for naming images, containers and runs, which no other test on this machine has.
 pub fn unique() -> String {
     rand::random::<u32>().to_string()
+}
+
+#[test]
+#[should_panic(expected = "with #[ignore = \"needs docker\"]")]
+fn a_test_cannot_need_the_rig_without_being_marked() {
+    require("docker");
 }
