@@ -19,6 +19,7 @@ mod formats;
 mod gate;
 mod history;
 mod image;
+mod released;
 mod report;
 mod running;
 mod selecting;

@@ -1,6 +1,6 @@
 //! Benchmarks on a real Slurm.
 
-mod cluster;
+pub mod cluster;
 mod containers;
 mod detached;
 mod ending;

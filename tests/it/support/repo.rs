@@ -15,6 +15,8 @@ use super::{BINARY, Exits};
 
 pub struct Repo {
     pub root: PathBuf,
+    /// The binary under test, except while a release is being frozen.
+    pub binary: PathBuf,
     home: TempDir,
 }
 
@@ -30,7 +32,7 @@ impl Repo {
         let home = tempfile::tempdir().unwrap();
         let root = home.path().canonicalize().unwrap().join("repo");
         fs::create_dir(&root).unwrap();
-        let repo = Self { root, home };
+        let repo = Self { root, binary: BINARY.into(), home };
         repo.git(&["init", "--quiet", "--initial-branch=main"]);
         repo
     }
@@ -102,7 +104,7 @@ impl Repo {
 
     /// `bench-action ARGS`, as on a laptop.
     pub fn bench(&self, args: &[&str]) -> Command {
-        let mut command = self.program(BINARY);
+        let mut command = self.program(&self.binary);
         command.args(args);
         command
     }

@@ -1,0 +1,186 @@
+name: bench-action
+description: Benchmarks on real hardware, from a pull request's diff to a verdict
+branding:
+  icon: activity
+  color: blue
+
+# begin generated interface (see docs/testing.md)
+inputs:
+  command:
+    description: |-
+      What to do: `init`, `check`, `plan`, `run`, `report`, `ci`, `parse`, `history import`, `history export`, `history changes`, `history site`, `collect`, `cancel`, `convert`, `image stage`, `image promote`, `image discard`, `runner start`, `runner stop`, `runner sweep`, `schema`, `completions`
+    default: ci
+  paths:
+    description: |-
+      The command's arguments, such as benchmark files or a results folder [one a line]
+  token:
+    description: |-
+      The token for GitHub's API and for git
+    default: ${{ github.token }}
+  action:
+    description: |-
+      For `init`: The action that the workflows use
+  all:
+    description: |-
+      For `plan`, `run`, `ci`: Select every benchmark, whatever changed [`true` or `false`]
+      For `collect`: Take the jobs of every workflow run and branch of this repository [`true` or `false`]
+  base:
+    description: |-
+      For `plan`, `run`, `ci`: Select what changed since the merge base with this revision, and compare with it
+  branch:
+    description: |-
+      For `history import`: The branch that the runs were made on [default: the repository's default branch]
+      For `history export`, `history changes`, `history site`: The branch that the runs were made on [default: all]
+  comment:
+    description: |-
+      For `report`, `ci`: When to comment on the pull request [`always`, `attention`, `never`] [default: `always`]
+  detach:
+    description: |-
+      For `run`: Submit Slurm jobs and return; `collect` finishes their results [`true` or `false`]
+  dry-run:
+    description: |-
+      For `run`: Print the scripts and files that would be submitted or run, and do nothing [`true` or `false`]
+      For `report`: Show what would be done, and change nothing [`true` or `false`]
+      For `image stage`, `image promote`, `image discard`: Change nothing in the registry [`true` or `false`]
+      For `runner sweep`: Say what would be done, and change nothing [`true` or `false`]
+  ec2:
+    description: |-
+      For `init`: Run benchmarks on EC2 machines that are started for each run [`true` or `false`]
+  fail-on:
+    description: |-
+      For `run`, `report`, `ci`, `collect`: What gives exit code 1 [`never`, `failure`, `regression`, `suspect`] [default: `regression`]
+  force:
+    description: |-
+      For `init`: Replace files that exist [`true` or `false`]
+  forks:
+    description: |-
+      For `init`: Also comment on pull requests from forks [`true` or `false`]
+  format:
+    description: |-
+      For `run`, `ci`: The tool that wrote the output [default: detect it]
+      For `parse`: The tool that wrote it [default: detect it]
+  from:
+    description: |-
+      For `run`, `ci`: Take a tool's existing output as the measurement; `-` is standard input
+  head:
+    description: |-
+      For `plan`, `run`, `ci`: The revision to measure [default: the event's, or the working tree]
+  image:
+    description: |-
+      For `plan`, `run`, `ci`, `convert`: Override the head's image: the service's if there is one
+      For `image stage`: An image to take instead of building one: a tag on this machine, or a digest in the project's repository
+      For `image promote`: The staged image, by digest. By default the plan's
+      For `image discard`: The staged image, by digest. If this run has staged another since, nothing is removed
+  instance-type:
+    description: |-
+      For `plan`, `run`, `ci`: Override the runner's EC2 instance type
+      For `runner start`: Launch this EC2 type in place of the runner's `types`
+  into:
+    description: |-
+      For `convert`: The folder to write the benchmark files in. None is overwritten [default: print them]
+  job:
+    description: |-
+      For `run`: Run one entry of the plan's matrix
+      For `collect`: Only the jobs that this entry of the plan's matrix left
+      For `cancel`: The entry of the plan's matrix that was run
+  json:
+    description: |-
+      For `plan`: Print the plan as JSON [`true` or `false`]
+      For `history changes`: Print JSON [`true` or `false`]
+  max-errors:
+    description: |-
+      For `parse`: The share of requests that may fail in a valid run [default: 1%]
+  name:
+    description: |-
+      For `run`, `ci`: With `--from`: the benchmark's name [default: the named benchmark file's, or else the output file's]
+  nightly:
+    description: |-
+      For `init`: Also run everything each night, and keep an issue open while that fails [`true` or `false`]
+  notify:
+    description: |-
+      For `report`, `ci`: The channels to tell, whatever the event. By default, those that are set up for this event [one a line] [`issue`, `slack`, `email`, `none`]
+  output:
+    description: |-
+      For `history export`: Write to this file instead of standard output
+  output-dir:
+    description: |-
+      For `run`, `ci`, `collect`: The results folder [default: `bench-results`]
+      For `image stage`: The results folder, which gets the logs and the manifest [default: `bench-results`]
+  pattern:
+    description: |-
+      For `parse`: Read the named groups of this regular expression as metrics
+  pick:
+    description: |-
+      For `parse`: Read the value at a JSON Pointer as a metric [one a line]
+  plan:
+    description: |-
+      For `report`, `image promote`: The plan: the `plan` output, or a file from `plan --json`
+      For `runner start`: The `plan` output, or a file from `plan --json`
+  record:
+    description: |-
+      For `report`, `ci`: The stores to record to. By default a push or a scheduled run with no override goes to all that are set up [one a line] [`history`, `bucket`, `cloudwatch`, `dynamodb`, `none`]
+  region:
+    description: |-
+      For `runner stop`, `runner sweep`: An AWS region to search besides those of the project's runners [one a line]
+  runner:
+    description: |-
+      For `plan`, `run`, `ci`: Override the runner
+  self-hosted:
+    description: |-
+      For `init`: Run benchmarks on your own runners, one job each [`true` or `false`]
+  set:
+    description: |-
+      For `plan`, `run`, `ci`: Override a variable, or pin an axis of `matrix` or `cases` [one a line]
+  tag:
+    description: |-
+      For `plan`, `run`, `ci`: Select the benchmarks with this tag [one a line]
+  template:
+    description: |-
+      For `report`, `ci`: A minijinja template that replaces the layout of the summary and the comment
+  threshold:
+    description: |-
+      For `history changes`, `history site`: The smallest change that counts [default: each metric's own]
+  title:
+    description: |-
+      For `report`, `ci`: The report's heading. Reports with different titles keep separate comments
+  to:
+    description: |-
+      For `history export`: The form to write [`jsonl`, `csv`] [default: `jsonl`]
+
+outputs:
+  matrix:
+    description: |-
+      For `plan`, `runner start`: The job matrix as JSON, for `strategy.matrix`
+  has-benchmarks:
+    description: |-
+      For `plan`, `runner start`: `true` if the matrix has an entry, else `false`. GitHub refuses an empty matrix
+  has_benchmarks:
+    description: |-
+      For `plan`, `runner start`: The same as `has-benchmarks`
+  count:
+    description: |-
+      For `plan`, `runner start`: How many benchmarks the matrix runs
+  attempt:
+    description: |-
+      For `plan`, `runner start`: The attempt of the workflow run that made the matrix
+  plan:
+    description: |-
+      For `plan`, `runner start`, `collect`: The whole plan, packed, for a later step's input `plan`
+  status:
+    description: |-
+      For `run`, `report`, `ci`, `collect`: The worst status of any benchmark, such as `passed` or `failed`
+  verdict:
+    description: |-
+      For `run`, `report`, `ci`, `collect`: The worst verdict, such as `regressed`; empty if nothing was compared
+  results:
+    description: |-
+      For `run`, `report`, `ci`, `collect`: The results folder
+  image:
+    description: |-
+      For `image stage`: The staged image by digest, for a later step's input `image`
+# end generated interface
+
+runs:
+  using: docker
+  image: Dockerfile
+  post-entrypoint: bench-action-post
