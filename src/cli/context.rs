@@ -15,6 +15,7 @@ use crate::{
     model::{packed, plan::Plan, text},
 };
 
+/// Our own limit, the same as on an unpacked plan.
 const LARGEST_PLAN: u64 = 64 << 20;
 
 pub struct Context {
@@ -44,7 +45,7 @@ impl Context {
         Ok(Self { git: git.at(&root), root, actions, token })
     }
 
-    /// The project file, or the defaults where there is none.
+    /// Loads the project file, or the defaults where there is none.
     pub fn project(&self) -> Result<Project> {
         Ok(Project::load(&Tree::checkout(&self.git))?)
     }
@@ -67,7 +68,7 @@ pub fn set_plan_outputs(context: &Context, plan: &Plan) -> Result<()> {
     .try_for_each(|(name, value)| actions::set_output(name, value))
 }
 
-/// The plan that `--plan` gives: the `plan` output itself, or a file.
+/// Reads the plan that `--plan` gives: the `plan` output itself, or a file.
 pub fn read_plan(argument: &str) -> Result<Plan> {
     if packed::is_packed(argument) || argument.trim_start().starts_with('{') {
         return Plan::parse(argument);

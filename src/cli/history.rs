@@ -15,6 +15,7 @@ use crate::{
     report::dashboard::{self, Home, changes},
 };
 
+/// Our own limit on one file, which is held in memory.
 const LARGEST_IMPORT: u64 = 256 << 20;
 
 /// Bring recorded runs in and out, list their steps, or build a dashboard
@@ -150,7 +151,7 @@ fn import(store: &Store, paths: &[PathBuf], branch: Option<Branch>, default_bran
     Ok(())
 }
 
-/// The branch that runs will be compared with.
+/// Returns the branch that runs will be compared with.
 fn default_branch(context: &Context, settings: &History) -> Option<String> {
     let named = settings.baseline().or_else(|| context.actions.as_ref()?.event.default_branch());
     let of_origin = || context.git.run(&["symbolic-ref", "--quiet", "--short", "refs/remotes/origin/HEAD"]).ok();

@@ -184,7 +184,7 @@ impl Stage {
     }
 }
 
-/// A result for what went wrong outside any benchmark, which is all that `report` has to tell people by.
+/// Writes a result for a failure outside any benchmark, since `report` tells people only of results.
 fn leave_for_report(context: &Context, results: &Path, name: &str, result: BenchResult) -> Result<()> {
     let mut result = serde_json::to_value(BenchResult {
         version: result::VERSION,
@@ -269,7 +269,7 @@ impl Promote {
     }
 }
 
-/// A re-run is of its own night's commit, so it keeps that night's date. Only GitHub knows it.
+/// Asks GitHub for the date of the run's first attempt. A re-run builds the same commit, so it keeps that date.
 async fn date_of_first_attempt(context: &Context) -> Option<Date> {
     let github = GitHub::new(context.actions.as_ref()?, context.token.as_ref()?).ok()?;
     let run = github.run(run_of(context)).await;

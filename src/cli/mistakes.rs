@@ -5,7 +5,7 @@ use crate::{
     config::diagnostic::Mistakes,
 };
 
-/// Well inside the limit on a step's summary.
+/// About half of GitHub's limit of 1 MiB on a step's summary.
 const MOST_IN_SUMMARY: usize = 500_000;
 
 pub fn show(mistakes: &Mistakes) {

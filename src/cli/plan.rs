@@ -13,7 +13,7 @@ use crate::{
     report::markdown,
 };
 
-/// More would bury the ones that run.
+/// Our choice: more would bury the ones that run.
 const MOST_UNAFFECTED_SHOWN: usize = 20;
 
 /// Select benchmarks and emit the job matrix
@@ -44,7 +44,7 @@ impl Args {
     }
 }
 
-/// The plan for a terminal or a log.
+/// Formats the plan for a terminal or a log.
 pub fn describe(plan: &Plan) -> String {
     let heading = match plan.benchmarks.len() {
         0 if plan.skipped.iter().any(|skipped| skipped.unaffected) => {

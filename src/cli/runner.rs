@@ -153,7 +153,7 @@ mod with_aws {
         context.token.as_ref().map(|token| GitHub::new(run, token)).transpose()
     }
 
-    /// What a clean-up needs. A broken project file or token is reported, and keeps no machine running.
+    /// Prepares a clean-up. A broken project file or token is reported, but does not stop it.
     fn come_what_may(context: &Context, run: &Actions, regions: &[Region]) -> Result<(Fleet, Whereabouts, Outcome)> {
         let (mut outcome, mut mistakes) = (Outcome::default(), Mistakes::default());
         let project = Project::read(&Tree::checkout(&context.git), &mut mistakes);
@@ -172,7 +172,7 @@ mod with_aws {
         Ok((Fleet::new(&run.repository, github)?, whereabouts, outcome))
     }
 
-    /// The plan's entries that need a machine, by runner.
+    /// Returns the plan's entries that need a machine, by runner.
     fn wanted(project: &Project, plan: &Plan) -> Result<Vec<Wanted>> {
         // Otherwise every entry would pass through, and wait for a runner that never comes.
         ensure!(

@@ -16,7 +16,7 @@ use aws_smithy_http_client::{
 
 use super::actions;
 
-/// The SDK's usual credentials and endpoints, in `region` or else the environment's.
+/// Loads the SDK's usual credentials and endpoints, in `region` or else the environment's.
 pub async fn config(region: Option<&str>) -> Result<SdkConfig> {
     let timeouts = TimeoutConfig::builder()
         .connect_timeout(Duration::from_secs(10))
@@ -37,7 +37,8 @@ pub async fn config(region: Option<&str>) -> Result<SdkConfig> {
     Ok(config)
 }
 
-/// The SDK's own client would bring a second TLS provider, and its plain `ring` one ignores proxy settings.
+/// Builds the HTTP client. The SDK's own client would bring a second TLS provider, and its plain `ring` one ignores
+/// proxy settings.
 fn http_client() -> SharedHttpClient {
     Builder::new().build_with_connector_fn(|settings, components| {
         let mut connector =
@@ -67,7 +68,7 @@ pub enum Kind {
     Denied,
     NoCredentials,
     Throttled,
-    /// The reply was lost or the server broke down, so the request may have taken effect.
+    /// The reply was lost or the server failed, so the request may have taken effect.
     Unsure,
     /// Any other refusal.
     Refused,
@@ -95,12 +96,12 @@ impl Error {
         Self { action, kind, code: String::new(), message }
     }
 
-    /// A success that lacks what it was meant to hold.
+    /// Makes the error for a successful reply that lacks its result.
     pub fn empty_reply(action: &'static str) -> Self {
         Self { action, kind: Kind::Unsure, code: String::new(), message: "AWS's reply is empty".to_owned() }
     }
 
-    /// Asking again may well succeed.
+    /// Returns whether a retry may succeed.
     pub fn is_passing(&self) -> bool {
         matches!(self.kind, Kind::Throttled | Kind::Unsure)
     }

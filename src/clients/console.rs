@@ -32,7 +32,7 @@ fn console() -> MutexGuard<'static, Console> {
 }
 
 impl Console {
-    /// A closed or full log must not stop a run or its clean-up, so errors are dropped.
+    /// Writes to the log. A closed or full log must not stop a run or its clean-up, so errors are dropped.
     fn write(&mut self, bytes: &[u8]) {
         let Some(last) = bytes.last() else { return };
         self.mid_line = *last != b'\n';
@@ -92,19 +92,19 @@ pub fn info(message: impl Display) {
     console().text(&message);
 }
 
-/// A warning; in Actions, an annotation.
+/// Logs a warning; in Actions, as an annotation.
 pub fn warning(message: impl Display) {
     let message = message.to_string();
     console().alert("warning", &message);
 }
 
-/// An error; in Actions, an annotation.
+/// Logs an error; in Actions, as an annotation.
 pub fn error(message: impl Display) {
     let message = message.to_string();
     console().alert("error", &message);
 }
 
-/// A workflow command. Outside Actions it does nothing.
+/// Prints a workflow command. Outside Actions it does nothing.
 pub fn command(name: &str, properties: &[(&str, String)], data: &str) {
     let mut console = console();
     if console.in_actions {
@@ -112,7 +112,7 @@ pub fn command(name: &str, properties: &[(&str, String)], data: &str) {
     }
 }
 
-/// Another program's output, already masked.
+/// Logs another program's output, which must be masked already.
 pub fn relay(bytes: &[u8]) {
     if !bytes.is_empty() {
         let mut console = console();
@@ -121,7 +121,7 @@ pub fn relay(bytes: &[u8]) {
     }
 }
 
-/// What a command produces for people, such as a table: standard output.
+/// Prints a command's result, such as a table, on standard output.
 pub fn print(text: impl Display) {
     let text = text.to_string();
     let mut console = console();
@@ -151,7 +151,7 @@ pub fn mask_here(secret: &str) {
     console().masker.add(secret);
 }
 
-/// A masker for every secret named so far.
+/// Returns a masker for every secret named so far.
 pub fn masker() -> Masker {
     console().masker.clone()
 }

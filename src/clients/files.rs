@@ -27,7 +27,7 @@ pub fn read_limited(path: &Path, most: u64) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// The file that an argument names, where `-` is standard input.
+/// Returns the file that an argument names, where `-` is standard input.
 pub fn or_stdin(path: &Path) -> &Path {
     if path == Path::new("-") { Path::new("/dev/stdin") } else { path }
 }
@@ -49,7 +49,7 @@ pub fn make_ignored_folder(path: &Path) -> Result<()> {
     if path.exists() { Ok(()) } else { write(&path.join(".gitignore"), "*\n") }
 }
 
-/// `path` without `.` and `..`, or `None` if it is absolute or climbs above its start.
+/// Returns `path` without `.` and `..`, or `None` if it is absolute or climbs above its start.
 pub fn normalize(path: &Path) -> Option<PathBuf> {
     let mut normal = PathBuf::new();
     for component in path.components() {
@@ -63,7 +63,7 @@ pub fn normalize(path: &Path) -> Option<PathBuf> {
     Some(normal)
 }
 
-/// `root/path`, provided that neither `..` nor a symbolic link leads out of `root`. It need not exist.
+/// Joins `path` to `root`, and fails if `..` or a symbolic link leads out of `root`. The path need not exist.
 pub fn resolve_inside(root: &Path, path: &Path) -> Result<PathBuf> {
     let Some(normal) = normalize(path) else {
         bail!("`{}` leaves the repository", path.display());
@@ -80,7 +80,7 @@ pub fn resolve_inside(root: &Path, path: &Path) -> Result<PathBuf> {
     Ok(full)
 }
 
-/// Every file at or below `root/start`, in order, by its path from `root`.
+/// Lists every file at or below `root/start`, in order, by its path from `root`.
 /// Only the folders that `enters` accepts are looked into, and no link to a folder outside `root`.
 pub fn list_below(root: &Path, start: &Path, enters: impl Fn(&Path) -> bool) -> Result<Vec<String>> {
     let relative = |path: &Path| path.strip_prefix(root).unwrap_or(path).to_owned();

@@ -4,12 +4,12 @@ pub fn host_name() -> String {
     nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned()
 }
 
-/// `ru_maxrss` in bytes.
+/// Converts `ru_maxrss` to bytes.
 pub fn peak_bytes(max_rss: libc::c_long) -> u64 {
     max_rss as u64 * if cfg!(target_os = "macos") { 1 } else { 1024 }
 }
 
-/// Whether this process was started to outlive its terminal, as by `nohup`.
+/// Returns whether this process was started to outlive its terminal, as by `nohup`.
 #[allow(unsafe_code, reason = "no safe wrapper reads a signal's action without setting it")]
 pub fn ignores_hangup() -> bool {
     // SAFETY: `sigaction` is plain numbers, for which zero is valid.

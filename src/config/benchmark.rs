@@ -58,7 +58,7 @@ pub struct Case {
 const WORKLOAD: [&str; 4] = ["run", "cases", "results", "suite"];
 
 impl Benchmark {
-    /// `llama (tp=2)`
+    /// Returns a title like `llama (tp=2)`.
     pub fn title(&self) -> String {
         vars::titled(&self.name, &self.vars)
     }
@@ -73,12 +73,12 @@ impl Benchmark {
         text::short_hash(parts.collect::<String>(), 16)
     }
 
-    /// The keys that make its numbers incomparable with those of `other`.
+    /// Returns the keys that make its numbers incomparable with those of `other`.
     pub fn workload_changes(&self, other: &Self) -> Vec<&'static str> {
         WORKLOAD.into_iter().filter(|key| self.digests.get(*key) != other.digests.get(*key)).collect()
     }
 
-    /// The time that it takes if every script uses all of its `timeout`.
+    /// Returns the time that it takes if every script uses all of its `timeout`.
     pub fn max_duration(&self, has_base: bool) -> Duration {
         let definition = &self.definition;
         let timeout = definition.timeout.0;
@@ -92,14 +92,14 @@ impl Benchmark {
         measuring.saturating_mul(measurements).saturating_add(preparing + pairing)
     }
 
-    /// Itself among another revision's benchmarks, even if `include` now attaches another image or flag to it.
+    /// Finds this benchmark among another revision's, even if `include` now attaches another image or flag to it.
     pub fn counterpart<'a>(&self, others: &'a [Self]) -> Option<&'a Self> {
         let mut namesakes = others.iter().filter(|other| other.name == self.name);
         let same = namesakes.clone().find(|other| other.id == self.id || other.vars == self.vars);
         same.or_else(|| namesakes.find(|other| other.on_axes.is_some() && other.on_axes == self.on_axes))
     }
 
-    /// Whether running it would differ at all from running `other`.
+    /// Returns whether running it would differ at all from running `other`.
     pub fn differs_from(&self, other: &Self) -> bool {
         self.digests != other.digests
     }

@@ -25,6 +25,7 @@ use crate::{
     },
 };
 
+/// Our own limit on `repeat` and `warmup`, to catch a mistyped number.
 const MOST_RUNS: u32 = 10_000;
 
 /// One benchmark, or one for each combination of its matrix.
@@ -228,12 +229,12 @@ impl Definition {
         Rules::new(&self.metrics, self.threshold)
     }
 
-    /// Whether it is measured against a checkout of the base, if there is a base and time allows.
+    /// Returns whether it is measured against a checkout of the base, if there is a base and time allows.
     pub fn may_pair(&self) -> bool {
         self.compare == Compare::Paired || (self.compare == Compare::Auto && self.service.is_empty())
     }
 
-    /// Whether `setup` leaves a program running where both sides of a pair would reach it.
+    /// Returns whether `setup` leaves a program running where both sides of a pair would reach it.
     pub fn serves_from_setup(&self) -> bool {
         let shares_a_network =
             self.container.as_ref().is_none_or(|container| container.network.as_deref() == Some("host"));
@@ -243,13 +244,13 @@ impl Definition {
             })
     }
 
-    /// Its own container and those of its services.
+    /// Returns its own container and those of its services.
     pub fn containers(&self) -> impl Iterator<Item = &Container> {
         let of_services = self.service.iter().filter_map(|service| service.container.as_deref());
         self.container.as_deref().into_iter().chain(of_services)
     }
 
-    /// Its `executor` in a result.
+    /// Returns its `executor` in a result.
     pub fn executor(&self) -> &'static str {
         match (&self.slurm, &self.container) {
             (Some(_), _) => "slurm",
@@ -265,21 +266,22 @@ impl Definition {
         }
     }
 
-    /// Whether it needs Slurm's programs, or runs any script outside a container.
+    /// Returns whether it needs Slurm's programs, or runs any script outside a container.
     pub fn needs_host(&self) -> bool {
         self.slurm.is_some()
             || self.container.is_none()
             || self.service.iter().any(|service| service.container.is_none())
     }
 
-    /// The container that `--image` replaces: the last service's if it has one, as those before it only support it.
+    /// Returns the container that `--image` replaces: the last service's if it has one, as those before it only support
+    /// it.
     pub fn container_under_test(&mut self) -> Option<&mut Container> {
         let of_service = self.service.0.iter_mut().rev().find_map(|service| service.container.as_mut());
         of_service.or(self.container.as_mut()).map(|container| &mut container.0)
     }
 }
 
-/// The rest of a path that starts with `$BENCH_OUTPUT/`.
+/// Returns the rest of a path that starts with `$BENCH_OUTPUT/`.
 pub fn output_relative(path: &str) -> Option<&str> {
     path.strip_prefix("$BENCH_OUTPUT/").or_else(|| path.strip_prefix("${BENCH_OUTPUT}/"))
 }

@@ -14,7 +14,7 @@ pub struct Source {
 }
 
 impl Source {
-    /// The same text however it was encoded and whatever ended its lines.
+    /// Decodes a file from any supported encoding, and normalises its line endings.
     pub fn decode(path: &str, bytes: &[u8]) -> Arc<Self> {
         let mut text = text::decode(bytes).into_owned();
         if text.contains('\r') {
@@ -38,12 +38,12 @@ impl Place {
         Self { source: source.clone(), range: start..end }
     }
 
-    /// A file as a whole.
+    /// Returns a place that stands for a whole file.
     pub fn file(path: &str) -> Self {
         Self::new(&Source::decode(path, b""), 0..0)
     }
 
-    /// Line and column, from 1.
+    /// Returns the line and column, from 1.
     pub fn position(&self) -> (usize, usize) {
         let before = &self.source.text[..self.range.start];
         (before.matches('\n').count() + 1, before.rsplit('\n').next().unwrap_or("").chars().count() + 1)
@@ -53,7 +53,7 @@ impl Place {
         &self.source.text[self.range.clone()]
     }
 
-    /// The first appearance of `text` in here, or else all of this.
+    /// Returns the first appearance of `text` in here, or else all of this.
     pub fn narrowed_to(&self, text: &str) -> Self {
         match self.text().find(text) {
             Some(offset) => Self::new(&self.source, self.range.start + offset..self.range.start + offset + text.len()),
@@ -67,7 +67,7 @@ impl Place {
             && other.range.end <= self.range.end
     }
 
-    /// An error here.
+    /// Makes an error at this place.
     pub fn error(&self, message: impl Into<String>) -> Diagnostic {
         Diagnostic { message: message.into(), place: self.clone(), help: None }
     }
@@ -85,7 +85,7 @@ impl Diagnostic {
         Self { help: Some(help.into()), ..self }
     }
 
-    /// As rustc would show it.
+    /// Renders it in the style of rustc.
     pub fn render(&self) -> String {
         let Place { source, range } = &self.place;
         let mut group = Group::with_title(Level::ERROR.primary_title(&self.message));
@@ -120,7 +120,7 @@ impl Mistakes {
         self.0.append(&mut other.0);
     }
 
-    /// The value, or `None` with the mistake kept.
+    /// Returns the value, or records the mistake and returns `None`.
     pub fn keep<T>(&mut self, result: Result<T, Diagnostic>) -> Option<T> {
         result.map_err(|diagnostic| self.push(diagnostic)).ok()
     }
@@ -133,12 +133,12 @@ impl Mistakes {
         self.0.len()
     }
 
-    /// Those added since there were `count`.
+    /// Returns the mistakes after the first `count`.
     pub fn since(&mut self, count: usize) -> &mut [Diagnostic] {
         &mut self.0[count..]
     }
 
-    /// In order of file and line, each once although many combinations share it.
+    /// Returns the mistakes in order of file and line, each once although many combinations share it.
     pub fn distinct(&self) -> Vec<&Diagnostic> {
         let mut all: Vec<_> = self.0.iter().collect();
         all.sort_by_key(|diagnostic| diagnostic.order());
@@ -146,7 +146,7 @@ impl Mistakes {
         all
     }
 
-    /// `value` if nothing was wrong.
+    /// Returns `value` if there is no mistake, and else the mistakes.
     pub fn or<T>(self, value: T) -> Result<T, Self> {
         if self.is_empty() { Ok(value) } else { Err(self) }
     }

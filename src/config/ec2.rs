@@ -12,9 +12,9 @@ use super::{
 };
 use crate::model::{duration::HumanDuration, shorthand::List, text};
 
-/// What user data's 16 KB leave beside our own script and the runner's credentials.
+/// What EC2's 16 KB of user data leave beside our own script and the runner's credentials.
 pub const LONGEST_STARTUP: usize = 6000;
-/// A resource takes 50, and some are ours.
+/// EC2 allows 50 on a resource, and we keep the rest for our own.
 const MOST_TAGS: usize = 40;
 
 checked_text!(
@@ -40,7 +40,7 @@ checked_text!(
 );
 
 impl Ami {
-    /// The SSM parameter, unless it is an id.
+    /// Returns the SSM parameter, unless it is an id.
     pub fn parameter(&self) -> Option<&str> {
         (!self.starts_with("ami-")).then(|| self.trim_start_matches("resolve:").trim_start_matches("ssm:"))
     }

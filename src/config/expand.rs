@@ -23,7 +23,7 @@ use crate::{
     model::{plan::Overrides, text, vars::Vars},
 };
 
-/// Later combinations seldom have a mistake that the first few lack.
+/// Our choice of when to stop: later combinations seldom have a mistake that the first few lack.
 const MOST_FAULTY_COMBINATIONS: usize = 20;
 
 /// A benchmark file with its `extends` merged in.
@@ -36,7 +36,7 @@ pub struct Document {
     pub wrapped: Option<Node>,
 }
 
-/// Each benchmark of `document` that has no mistake, with the place of its name.
+/// Expands `document` into its benchmarks that have no mistake, each with the place of its name.
 /// The names that `--set` could address are added to `settable`.
 pub fn expand(
     document: &Document,
@@ -112,7 +112,7 @@ struct Expansion<'a> {
 }
 
 impl Expansion<'_> {
-    /// The combinations of `matrix` and of `cases`.
+    /// Returns the combinations of `matrix` and of `cases`.
     fn sweeps(&mut self, scope: &Scope) -> Option<(Vec<Combination>, Vec<Vars>)> {
         let (matrix, cases) = (self.sweep("matrix", scope), self.sweep("cases", scope));
         let (matrix, cases) = matrix.zip(cases)?;
@@ -150,7 +150,7 @@ impl Expansion<'_> {
         self.mistakes.keep(sweep::combinations(&rendered, &self.overrides.set))
     }
 
-    /// `scope` with a combination's values, which win over `vars`.
+    /// Returns `scope` with a combination's values, which win over `vars`.
     fn scope_with(&self, scope: &Scope, combination: &Vars) -> Scope {
         let mut scope = scope.with(combination);
         for (name, value) in self.overrides.set.iter().filter(|(name, _)| combination.contains_key(*name)) {
@@ -191,7 +191,7 @@ impl Expansion<'_> {
         benchmark
     }
 
-    /// One combination, from its rendered trees. There were `before` mistakes when rendering began.
+    /// Reads one combination, from its rendered trees. There were `before` mistakes when rendering began.
     fn read(
         &mut self,
         node: &Node,
@@ -247,7 +247,8 @@ impl Expansion<'_> {
         Some((benchmark, named_at))
     }
 
-    /// Whether `--set` took away the case in a rule's `key`, such as `p99 (clients=8)`, which would then seem absent.
+    /// Returns whether `--set` took away the case in a rule's `key`, such as `p99 (clients=8)`, which would then seem
+    /// absent.
     fn is_of_a_pinned_out_case(&self, key: &str, cases: &[Vars]) -> bool {
         let label = key.strip_suffix(')').and_then(|key| key.rsplit_once(" (")).map_or("", |(_, label)| label);
         let is_pinned = |axis: &str| self.overrides.set.contains_key(axis) && cases[0].contains_key(axis);
@@ -256,7 +257,8 @@ impl Expansion<'_> {
             && cases.iter().all(|case| crate::model::vars::label(case) != label)
     }
 
-    /// What all cases share, and what is rendered for each: `run`, `results`, and the `env` that uses a case's names.
+    /// Splits the file into what all cases share, and what is rendered for each: `run`, `results`, and the `env` that
+    /// uses a case's names.
     fn split(&mut self, cases: &[Vars]) -> (Node, Node) {
         let mut common = self.document.node.clone();
         let mut per_case = Node::new(Kind::Map(Vec::new()), &common.place);

@@ -18,7 +18,7 @@ pub struct Gate {
 }
 
 impl Gate {
-    /// `self`, with what `proposed` adds to it. A proposal can close the gate further, and never opens it.
+    /// Returns `self`, with what `proposed` adds to it. A proposal can close the gate further, and never opens it.
     pub fn tightened_by(self, proposed: Self) -> Self {
         let enabled = self.enabled.filter(|switch| *switch != Switch::On).or(proposed.enabled);
         Self { label: self.label.or(proposed.label), comment: self.comment, enabled }
@@ -70,7 +70,7 @@ impl TryFrom<Text> for Switch {
 }
 
 impl Switch {
-    /// Why it is off, if it is. A variable that is missing or misspelled counts as off.
+    /// Returns why it is off, if it is. A variable that is missing or misspelled counts as off.
     pub fn why_off(&self, variable: impl Fn(&str) -> Option<String>) -> Option<String> {
         match self {
             Self::On => None,

@@ -43,7 +43,7 @@ impl Branch {
 impl TryFrom<String> for Branch {
     type Error = String;
 
-    /// The rules of `git check-ref-format --branch`.
+    /// Applies the rules of `git check-ref-format --branch`.
     fn try_from(text: String) -> Result<Self, String> {
         let name = text.strip_prefix("refs/heads/").unwrap_or(&text);
         let is_bad = name.starts_with('-')

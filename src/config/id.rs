@@ -5,6 +5,7 @@ use crate::model::{
     vars::{self, Vars},
 };
 
+/// Our choice, which leaves room for a hash and an artifact's prefix. Stored ids rely on it never changing.
 const LONGEST: usize = 80;
 
 pub fn of(name: &str, combination: &Vars) -> String {

@@ -106,7 +106,7 @@ impl Image {
         }
     }
 
-    /// The login that `username` and `password-env` give, where that variable is set.
+    /// Returns the login that `username` and `password-env` give, where that variable is set.
     pub fn login(&self) -> Option<DockerCredentials> {
         let password = actions::variable(self.password_env.as_deref()?)?.trim().to_owned();
         console::mask(&password);
@@ -159,7 +159,7 @@ impl fmt::Display for Repository {
     }
 }
 
-/// What a tag or a build argument may mention.
+/// The values that a tag or a build argument may use.
 #[derive(Debug, Clone)]
 pub struct Night {
     pub date: Date,

@@ -30,8 +30,11 @@ use crate::{
     model::{plan::Overrides, text, vars::Vars},
 };
 
+/// Our own limit, far above real use, which bounds the recursion.
 const DEEPEST_EXTENDS: usize = 32;
+/// Our choice: each thread compiles its templates anew, which a few files do not repay.
 const FILES_WORTH_A_THREAD: usize = 100;
+/// Our choice: saves round trips to git while holding few files in memory.
 const FILES_READ_AHEAD: usize = 64;
 
 /// A revision's project file and benchmarks.
@@ -49,7 +52,7 @@ pub fn load(tree: &Tree, paths: &[String], overrides: &Overrides) -> Result<Load
     mistakes.or(loaded)
 }
 
-/// The benchmarks that have no mistake, and the mistakes of the others.
+/// Returns the benchmarks that have no mistake, and the mistakes of the others.
 pub fn load_partial(tree: &Tree, paths: &[String], overrides: &Overrides) -> (Loaded, Mistakes) {
     let mut mistakes = Mistakes::default();
     let project = Project::read(tree, &mut mistakes);
@@ -92,7 +95,7 @@ impl Share {
     }
 }
 
-/// The tests of the DJL template at `path` as checked benchmark files, each with a name for its file.
+/// Converts the tests of the DJL template at `path` into checked benchmark files, each with a name for its file.
 pub fn translate(tree: &Tree, path: &str, image: Option<String>) -> Result<Vec<(String, Node)>, Mistakes> {
     let (project, overrides) = (Project::load(tree)?, Overrides { image, ..Overrides::default() });
     let catalogue = Catalogue::new(&project);
@@ -204,7 +207,8 @@ impl<'a> Loader<'a> {
         found
     }
 
-    /// For a folder that the project file says nothing of. Text and JSON are as often data, so they are looked into.
+    /// Guesses whether `path` is a benchmark file, in a folder that the project file does not cover. Text and JSON are
+    /// often data, so their contents decide.
     fn looks_like_one(&self, path: &str) -> bool {
         let source = || self.tree.source(path, None).ok();
         let tree = || yaml::parse(&source()?, &mut Mistakes::default());
@@ -276,7 +280,7 @@ impl<'a> Loader<'a> {
         merged
     }
 
-    /// A file on top of all that it extends, and the paths of them all.
+    /// Merges a file over all that it extends. Also returns the paths of them all.
     fn merge(&mut self, path: &str, mut node: Node) -> Option<(Node, Vec<String>)> {
         match node.kind {
             Kind::Map(_) => {}

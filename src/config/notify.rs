@@ -50,7 +50,7 @@ pub enum Event {
 }
 
 impl Event {
-    /// Whether the event called `name` is one of `events`, or where there are none, a push or a schedule.
+    /// Returns whether the event called `name` is one of `events`, or where there are none, a push or a schedule.
     pub fn is_among(name: &str, events: &[Self]) -> bool {
         let events = if events.is_empty() { &[Self::Push, Self::Schedule] } else { events };
         Self::deserialize(serde_json::Value::from(name)).is_ok_and(|event| events.contains(&event))

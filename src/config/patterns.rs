@@ -37,7 +37,7 @@ fn compile(glob: &str) -> Result<Glob, globset::Error> {
 }
 
 impl Pattern {
-    /// The leading part that has no wildcard: nothing outside it can match.
+    /// Returns the leading part that has no wildcard: nothing outside it can match.
     pub fn prefix(&self) -> &str {
         match self.glob.find(['*', '?', '[', '{', '\\']) {
             Some(wildcard) => self.glob[..wildcard].rsplit_once('/').map_or("", |(folder, _)| folder),
@@ -45,7 +45,7 @@ impl Pattern {
         }
     }
 
-    /// How many names a path that it matches has at most, if that is limited.
+    /// Returns how many names a path that it matches has at most, if that is limited.
     pub fn depth(&self) -> Option<usize> {
         (!self.glob.contains("**")).then(|| self.glob.split('/').count())
     }
@@ -81,7 +81,7 @@ impl Matcher {
         Self { globs: GlobSet::new(globs).expect("globs that compile alone compile together"), excludes }
     }
 
-    /// The index of the pattern that includes `path` or a folder above it.
+    /// Returns the index of the pattern that includes `path` or a folder above it.
     pub fn find(&self, path: &str) -> Option<usize> {
         let ancestors = Path::new(path).ancestors().filter(|ancestor| !ancestor.as_os_str().is_empty());
         ancestors.flat_map(|ancestor| self.globs.matches(ancestor)).max().filter(|index| !self.excludes[*index])

@@ -85,14 +85,14 @@ pub enum Select {
 }
 
 impl Project {
-    /// The project file, or the defaults where there is none.
+    /// Loads the project file, or the defaults where there is none.
     pub fn load(tree: &Tree) -> Result<Self, Mistakes> {
         let mut mistakes = Mistakes::default();
         let project = Self::read(tree, &mut mistakes);
         mistakes.or(project)
     }
 
-    /// One key alone, so that a mistake elsewhere in the file cannot turn it into its default.
+    /// Reads one key alone, so that a mistake elsewhere in the file cannot turn it into its default.
     pub fn part<T: DeserializeOwned + Default>(tree: &Tree, key: &str) -> Result<T, Mistakes> {
         let mut mistakes = Mistakes::default();
         let path = PATHS.into_iter().find(|path| tree.contains(path));
@@ -101,7 +101,7 @@ impl Project {
         mistakes.or(part.unwrap_or_default())
     }
 
-    /// As much of the project file as can be read, so that benchmark files can be checked all the same.
+    /// Reads as much of the project file as can be read, so that benchmark files can be checked all the same.
     pub fn read(tree: &Tree, mistakes: &mut Mistakes) -> Self {
         let mut present = PATHS.into_iter().filter(|path| tree.contains(path));
         let Some(node) = present.next().and_then(|path| tree.document(path, None, mistakes)) else {
@@ -156,7 +156,7 @@ impl Project {
     }
 }
 
-/// The values of all keys such as `token-env`.
+/// Returns the values of all keys such as `token-env`.
 fn credential_variables(node: &Node) -> Vec<String> {
     let within = |entry: &yaml::Entry| match entry.value.text() {
         Some(name) if entry.key.ends_with("-env") => vec![name.to_owned()],

@@ -15,6 +15,7 @@ use crate::model::{duration::HumanDuration, shorthand::List, text};
 
 pub const DEFAULT: &str = "default";
 
+/// The limit on a runner's `setup`. Our choice: the same as a benchmark's default `timeout`.
 pub const SETUP_TIMEOUT: HumanDuration = HumanDuration::minutes(30);
 
 /// A kind of machine.
@@ -44,7 +45,7 @@ pub struct Runner {
 }
 
 impl Runner {
-    /// Whether its jobs go to a machine of GitHub's that is thrown away afterwards.
+    /// Returns whether its jobs go to a machine of GitHub's that is thrown away afterwards.
     pub fn is_hosted(&self) -> bool {
         let is_variant = |part: &str| {
             matches!(part, "latest" | "slim" | "arm" | "intel" | "large" | "xlarge") || part.parse::<f64>().is_ok()
@@ -53,13 +54,13 @@ impl Runner {
         self.ec2.is_none() && self.slurm.is_none() && matches!(&self.labels[..], [label] if is_standard(label))
     }
 
-    /// Whether its own preparations cannot happen in the container action.
+    /// Returns whether its own preparations cannot happen in the container action.
     pub fn needs_host(&self) -> bool {
         self.setup.is_some() || !self.requires.is_empty()
     }
 }
 
-/// The runner that `wanted` names, under its own name and with its labels filled in.
+/// Returns the runner that `wanted` names, under its own name and with its labels filled in.
 pub fn resolve(runners: &IndexMap<String, Runner>, wanted: &str) -> Result<(String, Runner), String> {
     let names = |(name, runner): (&'_ String, &'_ Runner)| {
         std::iter::once(name).chain(&runner.aliases).cloned().collect::<Vec<_>>()

@@ -69,7 +69,7 @@ impl Service {
 }
 
 impl Ready {
-    /// The ports that it waits for.
+    /// Returns the ports that it waits for.
     pub fn addresses(&self) -> impl Iterator<Item = &Address> {
         self.http.iter().map(|http| &http.address).chain(&self.tcp)
     }

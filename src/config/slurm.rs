@@ -64,7 +64,7 @@ pub enum Runtime {
 }
 
 impl Slurm {
-    /// `self`, with what it leaves out taken from `below`.
+    /// Returns `self`, with what it leaves out taken from `below`.
     pub fn over(self, below: Self) -> Self {
         // Each pair says one thing in two ways, so one of `self` replaces both of `below`.
         let tasks = if self.tasks.or(self.tasks_per_node).is_some() { &self } else { &below };
@@ -93,18 +93,18 @@ impl Slurm {
         }
     }
 
-    /// What a suite sizes itself by. It is part of a suite's workload, so how it is made must never change.
+    /// Returns what a suite sizes itself by. It is part of a suite's workload, so how it is made must never change.
     pub fn shape(&self) -> serde_json::Value {
         let counts = [self.nodes, self.tasks, self.tasks_per_node, self.cpus_per_task, self.cpus_per_node];
         serde_json::json!([counts, self.gpus_per_node, self.memory_per_node.map(|memory| memory.0)])
     }
 
-    /// The longest wait for nodes. A workflow's job idles through it unless the run is detached.
+    /// Returns the longest wait for nodes. A workflow's job idles through it unless the run is detached.
     pub fn queue_limit(&self, is_detached: bool) -> HumanDuration {
         self.queue_timeout.unwrap_or(HumanDuration::minutes(if is_detached { 24 * 60 } else { 60 }))
     }
 
-    /// The tasks on the fullest of `nodes` nodes, if it says.
+    /// Returns the tasks on the fullest of `nodes` nodes, if it says.
     pub fn tasks_on_each(&self, nodes: u32) -> Option<u32> {
         self.tasks_per_node.map(u32::from).or(self.tasks.map(|tasks| tasks.get().div_ceil(nodes)))
     }

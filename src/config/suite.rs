@@ -140,7 +140,7 @@ impl TryFrom<String> for Percent {
 }
 
 impl Suite {
-    /// The first key that does not go with the others, and why.
+    /// Checks that the keys fit together. The error has the first key that does not, and why.
     pub fn check(&self, has_container: bool) -> Result<(), (&'static str, String)> {
         let (name, mpi) = (self.name, self.name.uses_mpi());
         let keys = [
@@ -181,7 +181,7 @@ impl Suite {
         self.ucx || self.ucx_transport.is_some() || !self.ucx_affinity.is_empty()
     }
 
-    /// One item for each node.
+    /// Returns `UCX_NET_DEVICES` for each node.
     pub fn ucx_devices(&self) -> Vec<&str> {
         self.ucx_affinity.iter().flat_map(|item| item.split('|')).map(str::trim).collect()
     }

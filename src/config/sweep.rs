@@ -14,6 +14,7 @@ use crate::model::{
     vars::{self, Vars},
 };
 
+/// Our own limit for one file, which refuses a runaway product before it is built.
 pub const MOST_COMBINATIONS: usize = 10_000;
 
 #[derive(Debug, Clone, Default)]
@@ -23,7 +24,7 @@ pub struct Combination {
     pub on_axes: Option<Vars>,
 }
 
-/// Every combination, with the axes named in `pins` held to one value. No axes give one empty combination.
+/// Returns every combination, with the axes named in `pins` held to one value. No axes give one empty combination.
 pub fn combinations(sweep: &Node, pins: &IndexMap<String, String>) -> Result<Vec<Combination>, Diagnostic> {
     if !matches!(sweep.kind, Kind::Map(_)) {
         return Err(sweep
@@ -133,7 +134,7 @@ fn holds(combination: &Vars, key: &str, wanted: &Value) -> bool {
     combination.get(key).is_some_and(|value| covers(value, wanted))
 }
 
-/// `2` and `"2"` are one value, and part of a mapping stands for the whole.
+/// Returns whether `value` matches `wanted`. `2` and `"2"` are one value, and part of a mapping stands for the whole.
 fn covers(value: &Value, wanted: &Value) -> bool {
     match wanted {
         Value::Object(fields) => {

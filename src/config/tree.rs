@@ -18,6 +18,7 @@ use crate::clients::{
     git::{Git, objects::Objects},
 };
 
+/// Our own limit on a benchmark or project file, far above any that is written by hand.
 pub const LARGEST_FILE: u64 = 1 << 20;
 
 pub enum Tree {
@@ -34,12 +35,12 @@ pub enum Tree {
 }
 
 impl Tree {
-    /// What is checked out. A file that a sparse checkout leaves out is still a benchmark, or still the project's.
+    /// Opens the working tree. Files that a sparse checkout leaves out are read from the commit.
     pub fn checkout(git: &Git) -> Self {
         Self::checkout_in(git.folder(), git, "HEAD")
     }
 
-    /// The same for a second checkout, of `commit`. Only the repository at `git` can fetch what a partial clone lacks.
+    /// Opens a second checkout, of `commit`. Only the repository at `git` can fetch what a partial clone lacks.
     pub fn checkout_in(root: &Path, git: &Git, commit: &str) -> Self {
         let (folder, left_out) = (Self::Folder(root.to_owned()), git.at(root).left_out());
         match (!left_out.is_empty()).then(|| Self::commit(git, commit)) {
@@ -56,7 +57,7 @@ impl Tree {
         Self::With(Box::new(self), fetched)
     }
 
-    /// Every file at or below `prefix`, in order, by its path from the root.
+    /// Lists every file at or below `prefix`, in order, by its path from the root.
     pub fn list(&self, prefix: &str) -> Result<Vec<String>> {
         match self {
             Self::Folder(root) => files::list_below(root, Path::new(prefix), |_| true),
@@ -79,7 +80,7 @@ impl Tree {
         }
     }
 
-    /// Where `path` really is, if a symbolic link is on the way to it.
+    /// Returns where `path` really is, if a symbolic link is on the way to it.
     pub fn link_target(&self, path: &str) -> Option<String> {
         let root = match self {
             Self::Folder(root) => root,
@@ -110,7 +111,7 @@ impl Tree {
         }
     }
 
-    /// A file's text. If it cannot be had, the mistake is laid at `asked_at`.
+    /// Reads a file's text. A failure is reported at `asked_at`.
     pub fn source(&self, path: &str, asked_at: Option<&Place>) -> Result<Arc<Source>, Diagnostic> {
         let bytes = match self {
             Self::Folder(root) => files::resolve_inside(root, Path::new(path))
@@ -129,7 +130,7 @@ impl Tree {
         bytes.map(|bytes| Source::decode(path, &bytes)).map_err(blame)
     }
 
-    /// A YAML or JSON file as a tree.
+    /// Parses a YAML or JSON file as a tree.
     pub fn document(&self, path: &str, asked_at: Option<&Place>, mistakes: &mut Mistakes) -> Option<Node> {
         let source = mistakes.keep(self.source(path, asked_at))?;
         yaml::parse(&source, mistakes)

@@ -75,7 +75,7 @@ impl Instance {
         matches!(self.state, State::Pending | State::Running)
     }
 
-    /// `i-0abc (g5.xlarge, 12 min)`
+    /// Describes it like `i-0abc (g5.xlarge, 12 min)`.
     pub fn describe(&self) -> String {
         let minutes = (Timestamp::now().duration_since(self.started).as_secs_f64() / 60.0).ceil().max(1.0);
         format!("{} ({}, {minutes} min)", self.id, self.instance_type)
@@ -105,7 +105,7 @@ impl Region {
         once.retry(self.pace.backoff()).when(|error| error.is_passing() || error.code == NOT_FOUND).await
     }
 
-    /// The machines that fit every filter, recently terminated ones included. The newest may be missing.
+    /// Lists the machines that fit every filter, recently terminated ones included. The newest may be missing.
     pub async fn instances(&self, filters: &[(&str, &str)]) -> Result<Vec<Instance>> {
         let filters = filters.iter().map(|(name, value)| Filter::builder().name(*name).values(*value).build());
         let request = self.client.describe_instances().set_filters(Some(filters.collect())).max_results(1000);
@@ -129,24 +129,24 @@ impl Region {
         Ok(parameter.and_then(|parameter| parameter.value).unwrap_or_default())
     }
 
-    /// A launch to fill in. It is sent once, since only its caller knows when a repeat is safe.
+    /// Returns a launch request to fill in. It is not retried here, since only its caller knows when that is safe.
     pub fn launch(&self) -> RunInstancesFluentBuilder {
         self.client.run_instances().min_count(1).max_count(1)
     }
 
-    /// One at a time, since one bad id fails a whole batch.
+    /// Terminates one machine. They are never batched, since one bad id fails a whole batch.
     pub async fn terminate(&self, id: &str) -> Result<()> {
         let send = || self.client.terminate_instances().instance_ids(id).send();
         self.insist("ec2:TerminateInstances", send).await.map(drop)
     }
 
-    /// Sent once: a repeat must rest on a fresh look at the machine.
+    /// Starts a machine. It is not retried here: the caller must check the machine's state first.
     pub async fn start(&self, id: &str) -> Result<()> {
         let reply = self.client.start_instances().instance_ids(id).send().await;
         reply.map(drop).map_err(|error| Error::new("ec2:StartInstances", error))
     }
 
-    /// Sent once: a repeat must rest on a fresh look at its leases.
+    /// Stops a machine. It is not retried here: the caller must check its leases first.
     pub async fn stop(&self, id: &str) -> Result<()> {
         let reply = self.client.stop_instances().instance_ids(id).send().await;
         reply.map(drop).map_err(|error| Error::new("ec2:StopInstances", error))
@@ -163,7 +163,7 @@ impl Region {
         self.insist("ec2:DeleteTags", send).await.map(drop)
     }
 
-    /// What the machine wrote to its serial console. Only Nitro machines give the latest.
+    /// Returns what the machine wrote to its serial console. Only Nitro machines give the latest.
     pub async fn console(&self, id: &str) -> Result<String> {
         let read = async |latest| {
             let reply = self.client.get_console_output().instance_id(id).latest(latest).send().await;
@@ -180,7 +180,7 @@ impl Region {
 
 const NOT_FOUND: &str = "InvalidInstanceID.NotFound";
 
-/// It will pass, once the network mends or the machine has finished starting or stopping.
+/// Returns whether the error will clear once the network recovers or the machine has finished starting or stopping.
 pub fn is_worth_another_look(error: &Error) -> bool {
     error.is_passing() || error.code == "IncorrectInstanceState"
 }

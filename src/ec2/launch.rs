@@ -116,7 +116,8 @@ impl Launch<'_> {
         places
     }
 
-    /// A client token holds within one zone only, so a request in doubt is repeated there or nowhere.
+    /// Launches in one placement. A client token holds within one zone only, so a request in doubt is repeated there or
+    /// nowhere.
     async fn launch_in(&self, place: Place<'_>) -> Result<Instance, Miss> {
         let request = self.request(place);
         let (mut backoff, mut in_doubt) = (self.pace.backoff(), false);
@@ -139,7 +140,7 @@ impl Launch<'_> {
         }
     }
 
-    /// The machine that a request with no reply launched, if it shows.
+    /// Finds the machine that a request with no reply launched, if EC2 lists it.
     async fn look(&self) -> Option<Instance> {
         self.pace.pause().await;
         let found = self.region.instances(&[(&format!("tag:{}", marks::RUNNER), self.runner)]).await;
@@ -187,7 +188,8 @@ impl Launch<'_> {
         )
     }
 
-    /// Some images keep their volumes after termination, which would be billed for ever.
+    /// Maps the image's volumes so that they are deleted with the machine. Some images keep their volumes after
+    /// termination, which would be billed for ever.
     fn volumes(&self) -> Vec<BlockDeviceMapping> {
         let gibibytes = self.settings.disk.map(|size| i32::try_from(size.0.div_ceil(1 << 30)).unwrap_or(i32::MAX));
         let volume = |mapping: &BlockDeviceMapping| {
@@ -205,7 +207,8 @@ fn unless_empty<T>(items: Vec<T>) -> Option<Vec<T>> {
 }
 
 impl Place<'_> {
-    /// A quota is the region's, so another subnet cannot help.
+    /// Returns whether the `error` that `tried` got would refuse this placement too. A quota is the region's, so
+    /// another subnet cannot help.
     fn shares_the_fate_of(self, tried: Place<'_>, error: &aws::Error) -> bool {
         let is_over_quota = error.kind == Kind::Quota && self.instance_type == tried.instance_type;
         self.spot == tried.spot && (is_over_quota || error.code == NO_SPOT_ROLE)

@@ -19,6 +19,7 @@ const SCOPE: &str = "bench-action:scope";
 const LEASE: &str = "bench-action:lease:";
 pub const RELEASED: &str = "released";
 
+/// Names and recognises one repository's machines and runners.
 pub struct Marks {
     /// In lower case, as GitHub ignores case and EC2 does not.
     pub repository: String,
@@ -58,12 +59,12 @@ impl Marks {
         Self { short: text::short_hash(&repository, 8), repository }
     }
 
-    /// The name, and only label, of an entry's runner. GitHub allows 64 characters.
+    /// Returns the name, and only label, of an entry's runner. GitHub allows 64 characters.
     pub fn runner_name(&self, workflow: Workflow, entry: &str) -> String {
         format!("bench-{}-{}-{}-{}", self.short, workflow.run, workflow.attempt, text::short_hash(entry, 12))
     }
 
-    /// The run that a runner is for, if it is one of ours.
+    /// Returns the run that a runner is for, if it is one of ours.
     pub fn run_of_runner(&self, name: &str) -> Option<Workflow> {
         let (workflow, entry) = name.strip_prefix(&format!("bench-{}-", self.short))?.rsplit_once('-')?;
         parse_workflow(workflow, '-').filter(|_| entry.len() == 12)
@@ -83,7 +84,7 @@ impl Marks {
         .into()
     }
 
-    /// What we launched it for. Only a machine for which this is `Some` may be terminated.
+    /// Reads from its tags what we launched it for. Only a machine for which this is `Some` may be terminated.
     pub fn launched(&self, instance: &Instance) -> Option<Launched> {
         let tag = |key: &str| instance.tags.get(key).map(String::as_str);
         // A machine that was launched by us and then kept as a parked one has both kinds of tag.
@@ -102,7 +103,7 @@ impl Marks {
         })
     }
 
-    /// What the keys of this repository's leases start with.
+    /// Returns what the keys of this repository's leases start with.
     pub fn lease_prefix(&self) -> String {
         format!("{LEASE}{}:", self.short)
     }
@@ -111,7 +112,7 @@ impl Marks {
         format!("{}{}:{}", self.lease_prefix(), workflow.run, workflow.attempt)
     }
 
-    /// Every repository's leases on it.
+    /// Returns every repository's leases on it.
     pub fn leases(&self, instance: &Instance) -> Vec<Lease> {
         let ours = self.lease_prefix();
         let lease = |(key, value): (&String, &String)| Lease {

@@ -36,7 +36,7 @@ pub struct Fleet {
     pace: Pace,
 }
 
-/// Where a project's machines and runners can be.
+/// The regions and scopes in which a project's machines and runners can be.
 #[derive(Debug, Default)]
 pub struct Whereabouts {
     /// `None` is the environment's.
@@ -65,13 +65,13 @@ impl Whereabouts {
 }
 
 impl Fleet {
-    /// Without `github`, machines can still be ended.
+    /// Creates the fleet of `repository`. Without `github`, machines can still be ended.
     pub fn new(repository: &str, github: Option<GitHub>) -> Result<Self> {
         let pace = Pace::from_env()?;
         Ok(Self { marks: Marks::new(repository), registry: Registry::new(github, pace), pace })
     }
 
-    /// Each region once. One that cannot be used does not keep the others from being cleaned.
+    /// Connects to each region once. One that cannot be used does not keep the others from being cleaned.
     async fn regions(&self, whereabouts: &Whereabouts, outcome: &mut Outcome) -> Vec<Region> {
         let mut regions: Vec<Region> = Vec::new();
         for name in &whereabouts.regions {

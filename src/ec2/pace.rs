@@ -1,4 +1,4 @@
-//! How often to ask. Every pause is a multiple of one interval.
+//! How often to poll. Every pause is a multiple of one interval.
 
 use std::time::Duration;
 
@@ -9,7 +9,8 @@ use crate::{clients::actions, model::duration::HumanDuration};
 
 const VARIABLE: &str = "BENCH_EC2_POLL";
 
-/// How often to look for a machine whose runner is registered, and which EC2 does not list yet.
+/// How often to poll for a machine whose runner is registered, and which EC2 does not list yet. Our choice: a minute at
+/// the default interval.
 pub const LOOKS_FOR_UNLISTED: u32 = 12;
 
 #[derive(Debug, Clone, Copy)]
@@ -25,12 +26,12 @@ impl Pace {
         self.0 * count
     }
 
-    /// Usually long enough for EC2's reads to show its writes.
+    /// Sleeps for one interval, which is usually long enough for EC2's reads to show its writes.
     pub async fn pause(self) {
         tokio::time::sleep(self.0).await;
     }
 
-    /// The pauses between tries of a request that was throttled or lost.
+    /// Returns the pauses between tries of a request that was throttled or lost.
     pub fn backoff(self) -> impl Iterator<Item = Duration> + Send + Sync + Unpin + use<> {
         let growing = ExponentialBuilder::new().with_min_delay(self.0 / 10).with_max_delay(self.0 * 2);
         growing.with_max_times(7).with_jitter().build()

@@ -26,7 +26,7 @@ use crate::{
     },
 };
 
-/// A machine cannot be stopped until it has finished starting.
+/// A machine cannot be stopped until it has finished starting. Our choice: five minutes at the default interval.
 const TRIES_TO_STOP: u32 = 60;
 
 pub async fn find(region: &Region, name: &Parked) -> Result<Instance> {
@@ -61,7 +61,8 @@ impl Fleet {
         Ok(())
     }
 
-    /// A run that came while the machine was starting may get its job in before ours.
+    /// Extends our lease if the machine is shared: a run that came while it was starting may get its job in before
+    /// ours.
     pub(super) async fn extend_lease(
         &self,
         region: &Region,
@@ -75,7 +76,7 @@ impl Fleet {
         }
     }
 
-    /// The parked machines on which this repository has a lease, live or not.
+    /// Lists the parked machines on which this repository has a lease, live or not.
     pub(super) async fn leased(&self, region: &Region) -> Result<Vec<Instance>> {
         let found =
             region.instances(&[("tag-key", &format!("{}*", self.marks.lease_prefix()))]).await.or_service_error();
@@ -131,7 +132,7 @@ impl Fleet {
         Err(service_error(anyhow!("cannot stop {id}: {snag}")))
     }
 
-    /// Leases of runs that ended without releasing them.
+    /// Returns the keys of the leases whose runs ended without releasing them.
     pub(super) async fn abandoned(&self, instance: &Instance, except_run: u64) -> Vec<String> {
         let mut keys = Vec::new();
         for lease in self.marks.leases(instance).into_iter().filter(|lease| lease.is_live(Timestamp::now())) {
@@ -143,7 +144,7 @@ impl Fleet {
         keys
     }
 
-    /// A tag that stays is harmless, and the next run or sweep removes it.
+    /// Removes the tags of these leases. A tag that stays is harmless, and the next run or sweep removes it.
     async fn forget(&self, region: &Region, instance: &Instance, leases: &[Lease]) {
         for lease in leases.iter().filter(|lease| lease.holder.is_some()) {
             if let Err(error) = region.remove_tag(&instance.id, &lease.key, &lease.value).await {
@@ -153,7 +154,7 @@ impl Fleet {
     }
 }
 
-/// Who still needs the machine once `released` are gone.
+/// Returns who still needs the machine once `released` are gone.
 pub fn holder_among(leases: &[Lease], released: &[String]) -> Option<String> {
     let lease = leases.iter().find(|lease| lease.is_live(Timestamp::now()) && !released.contains(&lease.key))?;
     let who = lease.holder.map_or("another repository".to_owned(), |holder| format!("run {}", holder.run));

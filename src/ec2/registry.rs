@@ -18,7 +18,7 @@ use crate::{
 
 const WHAT_CAN: &str = "`github.token` cannot manage runners; give the input `token` a GitHub App's token or a personal access token that may write the repository's Administration, or for a `runner-group` the organisation's Self-hosted runners";
 
-/// GitHub takes a while to see that the machine of a busy runner is gone.
+/// GitHub takes a while to see that the machine of a busy runner is gone. Our choice: a minute at the default interval.
 const TRIES_WHILE_BUSY: u32 = 12;
 
 pub struct Registry {
@@ -31,7 +31,7 @@ pub fn scope_of(settings: &Ec2) -> Scope {
     if settings.runner_group.is_some() { Scope::Organisation } else { Scope::Repository }
 }
 
-/// A token that may not is the user's to mend; anything else is GitHub's fault.
+/// Classifies a failure: a token that lacks a permission is a usage error, and anything else a service error.
 fn explain(error: github::Error) -> anyhow::Error {
     match error.is_forbidden() || matches!(error.status(), Some(401 | 404)) {
         true => anyhow!("{error}. {WHAT_CAN}"),
@@ -52,7 +52,7 @@ impl Registry {
         self.github()?.runners(scope).await.map_err(explain)
     }
 
-    /// The id of the group that a runner goes into.
+    /// Returns the id of the group that a runner goes into.
     pub async fn group(&self, settings: &Ec2) -> Result<u64> {
         let Some(wanted) = settings.runner_group.as_deref() else { return Ok(DEFAULT_GROUP) };
         if let Ok(id) = wanted.parse() {
@@ -65,7 +65,7 @@ impl Registry {
         })
     }
 
-    /// The builds that GitHub offers. An image that has a runner needs none, so a failure only warns.
+    /// Returns the builds that GitHub offers. An image that has a runner needs none, so a failure only warns.
     pub async fn downloads(&self, scope: Scope) -> &[Download] {
         let fetch = async || {
             let Some(github) = &self.github else { return Vec::new() };
@@ -127,7 +127,7 @@ impl Registry {
         Ok(())
     }
 
-    /// Whether that attempt of that run is over. A run that the token cannot see is an error, never "over".
+    /// Returns whether that attempt of that run is over. A run that the token cannot see is an error, never "over".
     pub async fn is_over(&self, workflow: Workflow) -> Result<bool> {
         let github = self.github.as_ref().context("there is no token for GitHub")?;
         Ok(github.run(workflow.run).await.map_err(service_error)?.is_done_with(workflow.attempt))

@@ -29,9 +29,9 @@ use crate::{
     },
 };
 
-/// For what lies between our steps and the job's: the end of this job, and GitHub's queue.
+/// Our allowance for what lies between our steps and the job's: the end of this job, and GitHub's queue.
 const SLACK: Duration = Duration::from_secs(10 * 60);
-/// GitHub refuses a token that has 100 requests under way.
+/// Our choice, well below the 100 concurrent requests at which GitHub refuses a token.
 const MOST_AT_ONCE: usize = 32;
 
 /// The entries of a plan that are for one runner.
@@ -48,6 +48,7 @@ pub(super) struct Failure<'a> {
     pub error: anyhow::Error,
 }
 
+/// One runner's demand, with the run that it is part of.
 #[derive(Clone, Copy)]
 struct Order<'a> {
     workflow: Workflow,
@@ -108,7 +109,7 @@ impl Fleet {
         stream::iter(entries).map(rent).buffered(MOST_AT_ONCE).collect().await
     }
 
-    /// Everything that can fail for free comes before anything that costs.
+    /// Looks up what a runner's launches need, so that all that can fail for free does so before anything is billed.
     async fn survey(&self, order: Order<'_>, ami: &Ami) -> Result<Ground> {
         let settings = &order.wanted.settings;
         let runners = self.registry.runners(scope_of(settings)).await?;
@@ -246,13 +247,15 @@ fn longest_wait<'a>(wanted: impl IntoIterator<Item = &'a Wanted>) -> Duration {
     wanted.into_iter().map(|wanted| wanted.settings.start_timeout().0).max().unwrap_or_default()
 }
 
-/// Two runners may name one machine, so the lease that they share covers the jobs of all that are parked.
+/// Returns how long a lease must last. Two runners may name one machine, so the lease that they share covers the jobs
+/// of all that are parked.
 fn length_of_lease(all: &[Wanted]) -> Duration {
     let parked = all.iter().filter(|wanted| matches!(wanted.settings.source, Source::Parked(_)));
     longest_wait(all) + parked.flat_map(|wanted| &wanted.entries).map(length_of).sum::<Duration>() + SLACK
 }
 
-/// GitHub ends a self-hosted job after five days, whatever it asks for.
+/// Returns the longest that an entry's job may run. GitHub ends a self-hosted job after five days, whatever it asks
+/// for.
 fn length_of(entry: &MatrixEntry) -> Duration {
     Duration::from_mins(entry.timeout_minutes.min(5 * 24 * 60))
 }

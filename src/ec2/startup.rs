@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use crate::{clients::github::runners::Download, config::ec2::Ec2};
 
 const SCRIPT: &str = include_str!("startup.sh");
+/// EC2's limit on user data.
 const MOST_BYTES: usize = 16 * 1024;
 
 /// The moments by which a machine ends itself.

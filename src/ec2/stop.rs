@@ -117,7 +117,7 @@ impl Fleet {
         could_see
     }
 
-    /// The machines that this repository launched, for one run or for any.
+    /// Lists the machines that this repository launched, for one run or for any.
     pub(super) async fn launched(&self, region: &Region, run: Option<u64>) -> Result<Vec<(Instance, Launched)>> {
         let (repository_tag, run_tag) = (format!("tag:{}", marks::REPOSITORY), format!("tag:{}", marks::RUN));
         let run_id = run.map(|run| run.to_string());
@@ -132,7 +132,7 @@ impl Fleet {
         Ok(ours.filter(|(_, launched)| run.is_none_or(|run| launched.workflow.run == run)).collect())
     }
 
-    /// The runners that this repository registered, in the scopes for which `keep` gives a list.
+    /// Lists the runners that this repository registered, in the scopes for which `keep` gives a list.
     pub(super) async fn our_runners(
         &self,
         scopes: &BTreeSet<Scope>,

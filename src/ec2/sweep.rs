@@ -62,7 +62,7 @@ impl Fleet {
 }
 
 impl Sweep<'_> {
-    /// Whether to act. A dry run says what it would do instead.
+    /// Returns whether to act. A dry run says what it would do instead.
     fn may(&mut self, action: String) -> bool {
         self.found_any = true;
         if self.dry_run {
@@ -119,7 +119,8 @@ impl Sweep<'_> {
         }
     }
 
-    /// A runner that stays costs nothing, so a token that may not list them only warns.
+    /// Removes the runners of finished runs, and cancels runs that wait for lost machines. A runner that stays costs
+    /// nothing, so a token that may not list them only warns.
     async fn runners(&mut self, scopes: &BTreeSet<Scope>) {
         let warn = |listed: Result<_>| listed.inspect_err(|error| console::warning(format!("{error:#}"))).ok();
         let mut orphans = BTreeMap::<u64, Vec<String>>::new();
@@ -144,7 +145,8 @@ impl Sweep<'_> {
         }
     }
 
-    /// A job whose machine died before taking it would queue for a day. Only a whole run can be cancelled.
+    /// Cancels `run` if all its remaining jobs wait for these `labels`. A job whose machine died before taking it would
+    /// queue for a day. Only a whole run can be cancelled.
     async fn cancel_if_stranded(&mut self, run: u64, labels: &[String]) -> Result<()> {
         let github = self.fleet.registry.github()?;
         let mut jobs =

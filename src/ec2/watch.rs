@@ -21,6 +21,7 @@ use crate::{
     model::{error::service_error, plan::MatrixEntry, result::Workflow},
 };
 
+/// Our choice: about a screen, which is enough to show why a start failed.
 const CONSOLE_LINES: usize = 60;
 
 pub struct Machine<'a> {
@@ -46,7 +47,7 @@ pub enum Kind {
     },
 }
 
-/// One look at EC2 and GitHub, shared by all machines so that requests do not grow with their number.
+/// One poll of EC2 and GitHub, shared by all machines so that requests do not grow with their number.
 #[derive(Default)]
 struct Look {
     launched: HashMap<String, Result<Vec<Instance>, String>>,
@@ -54,7 +55,8 @@ struct Look {
 }
 
 impl Fleet {
-    /// The machines that are online. Each is watched until all are, since it may die while the others start.
+    /// Waits for the machines, and returns those that are online. Each is checked until all are, since it may die while
+    /// the others start.
     pub(super) async fn watch<'a>(
         &self,
         workflow: Workflow,
@@ -133,7 +135,7 @@ impl Fleet {
 }
 
 impl Machine<'_> {
-    /// An error means that it never will be.
+    /// Returns whether it can take its job. An error means that it never will.
     async fn is_ready(&mut self, look: &Look, was_online: bool) -> Result<bool> {
         let may_be_ready = match self.kind {
             Kind::New { .. } => self.is_alive(look)?,
@@ -176,7 +178,7 @@ impl Machine<'_> {
         }
     }
 
-    /// A new machine that is not listed yet is taken to be on its way.
+    /// Fails if a new machine has ended. A new machine that is not listed yet is taken to be on its way.
     fn is_alive(&mut self, look: &Look) -> Result<bool> {
         let listed = look.launched.get(&self.region.name).into_iter().flatten().flatten();
         match listed.into_iter().find(|instance| instance.id == self.instance.id) {
@@ -216,7 +218,7 @@ impl Machine<'_> {
     }
 }
 
-/// The last lines, without a terminal's control characters.
+/// Returns the last lines, without a terminal's control characters.
 fn ending(console: &str) -> String {
     let plain = anstream::adapter::strip_str(console).to_string();
     let lines: Vec<_> = plain.lines().map(str::trim_end).filter(|line| !line.is_empty()).collect();

@@ -1,4 +1,4 @@
-//! What a format has found so far, and the rules that all formats share.
+//! The metrics and problems that a format has found so far, and the rules that all formats share.
 
 use std::collections::HashMap;
 
@@ -11,7 +11,7 @@ use super::{
 };
 use crate::model::metric::{Better, Metric, median};
 
-/// More problems than this tell a reader nothing new.
+/// Our choice: more problems than this tell a reader nothing new.
 const MOST_PROBLEMS: usize = 20;
 
 pub struct Findings {
@@ -57,7 +57,7 @@ impl Findings {
         metrics.into_iter().for_each(|metric| self.add(metric));
     }
 
-    /// `name`, or `name #2` and so on where different benchmarks share it.
+    /// Returns `name`, or `name #2` and so on where different benchmarks share it.
     pub fn distinct(&mut self, name: impl Into<String>) -> String {
         let name = name.into();
         let uses = self.uses.entry(name.clone()).or_default();
@@ -71,7 +71,7 @@ impl Findings {
         self.uses.clear();
     }
 
-    /// Makes the run invalid.
+    /// Records a problem, which makes the run invalid.
     pub fn problem(&mut self, problem: impl AsRef<str>) {
         let problem = scan::excerpt(problem.as_ref());
         self.problems.insert(if self.report > 1 { format!("report {}: {problem}", self.report) } else { problem });
@@ -91,7 +91,7 @@ impl Findings {
         }
     }
 
-    /// Holds `failed` of `total` requests, or whatever `noun` names, to `max-errors`.
+    /// Records a problem if `failed` of `total` requests, or whatever `noun` names, is more than `max-errors` allows.
     pub fn failures(&mut self, failed: f64, total: f64, noun: &str) {
         if total <= 0.0 && failed <= 0.0 {
             self.problem(format!("no {noun} completed"));
@@ -111,12 +111,12 @@ impl Findings {
         !self.metrics.is_empty()
     }
 
-    /// Whether there is neither a result nor word of a failure.
+    /// Returns whether it has neither a result nor a problem.
     pub fn is_empty(&self) -> bool {
         self.metrics.is_empty() && self.problems.is_empty()
     }
 
-    /// How many samples and problems there are.
+    /// Returns how many samples and problems there are.
     pub fn size(&self) -> usize {
         self.problems.len() + self.metrics.values().map(|metric| metric.samples.len()).sum::<usize>()
     }
@@ -155,9 +155,9 @@ pub trait Marks {
     fn headline_if(self, headline: bool) -> Self;
     fn lower(self) -> Self;
     fn higher(self) -> Self;
-    /// For what one iteration takes: less is better, unless the unit is a rate.
+    /// Marks what one iteration takes: less is better, unless the unit is a rate.
     fn cost(self) -> Self;
-    /// For a figure that describes the run, such as how long it was told to last.
+    /// Marks a figure that only describes the run, such as how long it was told to last.
     fn neutral(self) -> Self;
 }
 

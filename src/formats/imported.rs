@@ -17,7 +17,8 @@ pub struct StoredBench<'a> {
     pub extra: &'a str,
 }
 
-/// One run's benches, as the metrics that our reader of `tool` gives for the same output. `None` for an unknown tool.
+/// Converts one run's benches into the metrics that our reader of `tool` gives for the same output. Returns `None` for
+/// an unknown tool.
 pub fn from_github_action_benchmark(tool: &str, benches: &[StoredBench]) -> Option<Vec<Metric>> {
     let (format, reading) = (registry::find(tool)?.name, Reading::default());
     let mut findings = Findings::new(reading.max_errors);
@@ -54,7 +55,8 @@ fn of_one_figure(format: &str, &StoredBench { name, value, unit, .. }: &StoredBe
     }
 }
 
-/// A row with several figures is stored once with the rest of its line as the unit, and once for each figure.
+/// Converts Go's benches. A row with several figures is stored once with the rest of its line as the unit, and once for
+/// each figure.
 fn of_go(benches: &[StoredBench]) -> Vec<Metric> {
     // It moves whatever number ends a name to `extra`, even one that tells two benchmarks apart.
     let as_printed = |bench: &StoredBench| {
@@ -73,7 +75,8 @@ fn of_go(benches: &[StoredBench]) -> Vec<Metric> {
         .collect()
 }
 
-/// Of the aggregates only the median is kept, which is all there is with `--benchmark_report_aggregates_only`.
+/// Converts a bench of Google Benchmark. Of the aggregates only the median is kept, which is all there is with
+/// `--benchmark_report_aggregates_only`.
 fn of_google_benchmark(&StoredBench { name, value, unit, extra }: &StoredBench) -> Option<Metric> {
     // In an aggregate's row, `iterations` counts the repetitions, which are few.
     let is_few = groups(pattern!(r"^iterations: ([0-9]+)"), extra).is_none_or(|[count]| number_or_nan(count) <= 100.0);
@@ -85,7 +88,8 @@ fn of_google_benchmark(&StoredBench { name, value, unit, extra }: &StoredBench) 
     }
 }
 
-/// It stores no mode. Where a benchmark has both a rate and a time, those are nearly always `thrpt` and `avgt`.
+/// Converts JMH's benches, which are stored without their mode. Where a benchmark has both a rate and a time, those are
+/// nearly always `thrpt` and `avgt`.
 fn of_jmh(benches: &[StoredBench]) -> Vec<Metric> {
     let metric = |&StoredBench { name, value, unit, .. }: &StoredBench| {
         let parts = groups(pattern!(r"^(.+?) \( (\{.*\}) \)$"), name);
@@ -105,7 +109,8 @@ fn of_jmh(benches: &[StoredBench]) -> Vec<Metric> {
     metrics
 }
 
-/// For each of the `stored` names that lacks a Go package or a Catch2 case, the one of the `current` names that has it.
+/// Maps each of the `stored` names that lacks a Go package or a Catch2 case to the one of the `current` names that has
+/// it.
 ///
 /// A name that could be either of two benchmarks gets neither.
 pub fn later_names(tool: &str, stored: &HashSet<&str>, current: &HashSet<&str>) -> HashMap<String, String> {

@@ -28,7 +28,7 @@ pub use self::{
 };
 use crate::model::{metric::Metric, text};
 
-/// The most output that is read, in bytes.
+/// Our own limit on a tool's output, which is held in memory.
 pub const MAX_OUTPUT_BYTES: u64 = 256 << 20;
 
 /// What one output holds. The run is valid when there are no problems.

@@ -55,7 +55,7 @@ impl Shorthand for Reading {
 }
 
 impl Reading {
-    /// The defaults, with this format.
+    /// Returns the defaults, with this format.
     pub fn named(format: &str) -> Result<Self, String> {
         Ok(Self { format: format.parse()?, ..Self::default() })
     }
@@ -78,7 +78,7 @@ impl Reading {
         Ok(())
     }
 
-    /// The format that is named, or that a key of its own implies.
+    /// Returns the format that is named, or that a key of its own implies.
     pub(super) fn chosen(&self) -> Option<&'static Format> {
         registry::find(match self.format.0 {
             AUTO if self.pattern.is_some() => "regex",

@@ -87,7 +87,7 @@ impl Format {
     }
 }
 
-/// Every format's own name.
+/// Returns every format's own name.
 pub fn names() -> impl Iterator<Item = &'static str> {
     FORMATS.iter().map(|format| format.name)
 }
@@ -96,7 +96,7 @@ pub fn aliases() -> impl Iterator<Item = &'static str> {
     FORMATS.iter().flat_map(|format| format.aliases).copied()
 }
 
-/// The format with this name or alias, in any letter case.
+/// Returns the format with this name or alias, in any letter case.
 pub fn find(name: &str) -> Option<&'static Format> {
     let is_it = |known: &&str| known.eq_ignore_ascii_case(name);
     FORMATS.iter().find(|format| is_it(&format.name) || format.aliases.iter().any(is_it))
@@ -106,7 +106,7 @@ pub fn detectable() -> impl Iterator<Item = &'static Format> {
     FORMATS.iter().filter(|format| format.detect != Detect::Never)
 }
 
-/// The formats with a clue in `text`, found in one pass however many there are.
+/// Returns the formats with a clue in `text`, found in one pass however many there are.
 pub fn hinted_at(text: &str) -> Vec<&'static Format> {
     static CLUES: LazyLock<(Vec<usize>, AhoCorasick)> = LazyLock::new(|| {
         let clues =

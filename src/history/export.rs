@@ -23,7 +23,7 @@ impl Form {
         (self == Self::Csv).then_some(COLUMNS)
     }
 
-    /// One record, without a final line break.
+    /// Formats one record, without a final line break.
     pub fn lines(self, record: &Record) -> Result<String> {
         match self {
             Self::Jsonl => Ok(serde_json::to_string(record)?),
@@ -64,7 +64,7 @@ fn or_empty(value: Option<impl ToString>) -> String {
     value.map(|value| value.to_string()).unwrap_or_default()
 }
 
-/// Text that no spreadsheet takes for a formula, even one that splits cells at semicolons or tabs.
+/// Escapes text so that no spreadsheet takes it for a formula, even one that splits cells at semicolons or tabs.
 fn inert(text: &str) -> String {
     let guarded = |cell: &str| {
         let start = cell.trim_start_matches(|letter: char| letter.is_whitespace() || letter == '"');

@@ -16,6 +16,7 @@ use crate::model::{result::BenchResult, text, vars};
 
 /// Folders from the root to a record.
 pub(super) const DEPTH: usize = 4;
+/// Our choice: enough hex digits to tell a large repository's commits apart.
 const COMMIT_DIGITS: usize = 12;
 const NO_COMMIT: &str = "none";
 
@@ -47,18 +48,18 @@ pub(super) fn benchmark_folder(result: &BenchResult) -> String {
     folder(&words.join(" "), &json!([name, vars]).to_string())
 }
 
-/// Readable, safe on any file system, and as unique as `identity`.
+/// Returns a folder name that is readable, safe on any file system, and as unique as `identity`.
 fn folder(label: &str, identity: &str) -> String {
     let words = label.split(|letter: char| !letter.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
     format!("{:.40}_{}", words.collect::<Vec<_>>().join("-").to_ascii_lowercase(), text::short_hash(identity, 10))
 }
 
-/// As much of a commit's id as a file name holds.
+/// Abbreviates a commit's id for a file name.
 pub(super) fn abbreviated(commit: &str) -> Option<&str> {
     commit.get(..COMMIT_DIGITS).filter(|_| commit.bytes().all(|digit| digit.is_ascii_hexdigit()))
 }
 
-/// The setup and the month in the name of a benchmark's subfolder.
+/// Parses the setup and the month in the name of a benchmark's subfolder.
 pub(super) fn setup_and_month(folder: &str) -> Option<(&str, &str)> {
     folder.split_once('_')
 }

@@ -11,7 +11,8 @@ use super::{
 };
 use crate::clients::git::Git;
 
-/// How many of the base's ancestors are known by name. Older commits are known by their dates.
+/// How many of the base's ancestors are known by id; older ones are placed by date. Our choice, to keep the fetch
+/// small.
 const ANCESTORS: usize = 200;
 
 /// A commit and its latest ancestors.
@@ -54,7 +55,7 @@ impl Lineage {
         Self::new(commits.collect(), is_cut_short).context("git lists no commit")
     }
 
-    /// `commits` are newest first.
+    /// Builds a lineage from `commits`, which are newest first.
     fn new(commits: Vec<(&str, Timestamp)>, is_cut_short: bool) -> Option<Self> {
         let (time, latest) = (commits.first()?.1, commits.iter().map(|commit| commit.1).max()?);
         let mut oldest = time;
@@ -66,23 +67,23 @@ impl Lineage {
         Some(Self { ancestors, time, latest, horizon: (is_cut_short || commits.len() >= ANCESTORS).then_some(oldest) })
     }
 
-    /// How far back an ancestor is, and its corrected date.
+    /// Returns how far back an ancestor is, and its corrected date.
     pub fn find(&self, label: &Label) -> Option<(usize, Timestamp)> {
         self.ancestors.get(label.commit.as_ref()?).copied()
     }
 
-    /// Whether a commit of this date, though not found, could still be an ancestor.
+    /// Returns whether a commit of this date, though not found, could still be an ancestor.
     pub fn may_hide(&self, time: Timestamp) -> bool {
         time < self.time && self.horizon.is_some_and(|horizon| time <= horizon)
     }
 }
 
-/// The URL of `origin` as it is written, before git rewrites it.
+/// Returns the URL of `origin` as it is written, before git rewrites it.
 pub(super) fn origin(checkout: &Git) -> Option<String> {
     checkout.run(&["config", "--get", "remote.origin.url"]).ok()
 }
 
-/// When each of `commits` was made, for those that the checkout or its origin has.
+/// Returns when each of `commits` was made, for those that the checkout or its origin has.
 pub(super) fn commit_times(checkout: &Git, commits: &[&str]) -> HashMap<String, Timestamp> {
     let commits: Vec<_> = commits.iter().copied().filter(|id| layout::abbreviated(id).is_some()).collect();
     let mut times = times_in(checkout, &commits);

@@ -51,8 +51,8 @@ impl Cutoff {
 }
 
 impl Store {
-    /// The runs of `result`'s benchmark that were recorded on `branch` (or on `history.baseline`, if set) and are no
-    /// newer than `base`. Without a base, `result`'s own commit is the limit.
+    /// Returns the runs of `result`'s benchmark that were recorded on `branch` (or on `history.baseline`, if set) and
+    /// are no newer than `base`. Without a base, `result`'s own commit is the limit.
     pub fn past(&self, result: &BenchResult, branch: &str, base: Option<&str>) -> Result<Past> {
         self.look_up(result, branch, base).with_context(|| format!("cannot read the history of `{}`", result.title()))
     }
@@ -89,7 +89,7 @@ impl Store {
         })
     }
 
-    /// The subfolders of one benchmark.
+    /// Lists the subfolders of one benchmark, one for each setup and month.
     fn months(&self, result: &BenchResult, branch: &str) -> Result<Vec<Entry>> {
         let mut entries = Vec::from_iter(self.tip()?.map(|tip| tip.root));
         for name in [Some(layout::branch_folder(branch)), Some(layout::benchmark_folder(result)), None] {
@@ -108,7 +108,7 @@ impl Store {
         Ok(lineage)
     }
 
-    /// The last `count` records within the cutoff among the `wanted` setups, oldest first.
+    /// Reads the last `count` records within the cutoff among the `wanted` setups, oldest first.
     fn newest(
         &self,
         months: &[Entry],
@@ -160,7 +160,8 @@ impl Dated {
         Self { unopened: folders, opened: 0, wanted }
     }
 
-    /// As many as should hold the rest, going by what was `found` so far. Folders of one date stay together.
+    /// Returns the next folders to open: as many as should hold the missing records, going by how many were `found` so
+    /// far. Folders of one date stay together.
     fn next(&mut self, found: usize) -> Option<(Vec<String>, Vec<Entry>)> {
         let missing = self.wanted.checked_sub(found).filter(|missing| *missing > 0)?;
         let size = (missing * self.opened).div_ceil(found.max(1)).min(8 * self.opened).max(2);

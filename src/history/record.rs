@@ -12,7 +12,7 @@ pub(super) const IMPORTED: &str = "imported";
 /// The key under `info` for the benchmark tool of an imported run.
 pub(super) const TOOL: &str = "tool";
 
-/// Longer lists of samples are left out, to keep records small.
+/// Our choice: longer lists of samples are left out, to keep records small.
 const MOST_SAMPLES: usize = 32;
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -49,7 +49,7 @@ impl Record {
         Ok(Self { result: serde_json::from_slice(bytes)?, committed })
     }
 
-    /// Its place in a series. Going by the commit keeps a late re-run beside the first run.
+    /// Returns the time that orders it in a series. Going by the commit keeps a late re-run beside the first run.
     pub fn time(&self) -> Timestamp {
         self.committed.unwrap_or(self.result.started)
     }
@@ -58,7 +58,7 @@ impl Record {
         self.result.executor == IMPORTED
     }
 
-    /// The benchmark tool of an imported run.
+    /// Returns the benchmark tool of an imported run.
     pub(super) fn imported_tool(&self) -> Option<&str> {
         self.result.info.get(TOOL)?.as_str().filter(|_| self.is_imported())
     }

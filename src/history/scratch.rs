@@ -12,7 +12,7 @@ use crate::{clients::git::Git, model::error::OrServiceError};
 /// The settings that decide how git reaches a server and who it says it is.
 const ACCESS: &str = r"^(http|credential|url|ssh|protocol)\.|^core\.(sshcommand|askpass|gitproxy)$";
 
-/// How much comes along with an object. GitHub accepts no filter between these two.
+/// How much a fetch brings along with an object. GitHub accepts no filter between the first two.
 #[derive(Debug, Clone, Copy)]
 pub(super) enum Reach {
     Alone,
@@ -41,7 +41,7 @@ pub(super) struct Scratch {
 }
 
 impl Scratch {
-    /// An empty repository with `url` as its `origin`, reached as `checkout` would reach it.
+    /// Creates an empty repository with `url` as its `origin`, reached as `checkout` would reach it.
     pub fn new(checkout: &Git, url: &str) -> Result<Self> {
         let folder =
             tempfile::Builder::new().prefix("bench-history-").tempdir().context("cannot make a temporary folder")?;
@@ -84,13 +84,13 @@ impl Scratch {
         self.fetch(wanted, Reach::Alone, &[&format!("--depth={depth}")])
     }
 
-    /// The entries of each of `folders`, in order. What is not here yet is fetched in one go.
+    /// Lists the entries of each of `folders`, in order. What is not here yet is fetched in one go.
     pub fn list(&self, folders: &[Entry], reach: Reach) -> Result<Vec<Vec<Entry>>> {
         let trees = self.read(folders, reach)?;
         Ok(folders.iter().zip(trees).map(|(folder, tree)| entries_of(folder, &tree)).collect())
     }
 
-    /// The contents of each of `entries`, in order.
+    /// Reads the contents of each of `entries`, in order.
     pub fn read(&self, entries: &[Entry], reach: Reach) -> Result<Vec<Vec<u8>>> {
         let ids: Vec<_> = entries.iter().map(|entry| entry.id.as_str()).collect();
         let mut objects = objects(&self.git, &ids)?;
@@ -124,7 +124,7 @@ impl Scratch {
     }
 }
 
-/// The contents of each object that `git` has.
+/// Reads the contents of each object that `git` has.
 pub(super) fn objects(git: &Git, ids: &[&str]) -> Result<Vec<Option<Vec<u8>>>> {
     if ids.is_empty() {
         return Ok(Vec::new());
@@ -142,7 +142,7 @@ pub(super) fn objects(git: &Git, ids: &[&str]) -> Result<Vec<Option<Vec<u8>>>> {
     Ok(ids.iter().map(|_| next()).collect())
 }
 
-/// A tree object is a run of `MODE NAME\0ID`, with the id in binary.
+/// Parses a tree object. A tree object is a run of `MODE NAME\0ID`, with the id in binary.
 fn entries_of(folder: &Entry, mut tree: &[u8]) -> Vec<Entry> {
     let prefix = if folder.path.is_empty() { String::new() } else { format!("{}/", folder.path) };
     let next = || {
@@ -168,7 +168,7 @@ fn lines(items: &[&str]) -> String {
     items.iter().flat_map(|item| [item, "\n"]).collect()
 }
 
-/// `url` as seen from anywhere: a relative path starts at `folder`.
+/// Makes `url` absolute if it is a path relative to `folder`.
 fn located(folder: &Path, url: &str) -> String {
     let has_host = url.split('/').next().is_some_and(|start| start.contains(':'));
     if has_host { url.to_owned() } else { folder.join(url).to_string_lossy().into_owned() }

@@ -89,7 +89,8 @@ impl Timeline {
         self
     }
 
-    /// Imported runs belong to the first setup that carries them on.
+    /// Returns the index of the record's benchmark, adding one if need be. Imported runs belong to the first setup that
+    /// carries them on.
     fn place_of(&mut self, record: &Record) -> usize {
         let result = &record.result;
         let key =
@@ -155,12 +156,12 @@ impl Series {
         (self.runs, self.values) = points.into_iter().unzip();
     }
 
-    /// Those of at least `threshold`; by default, the metric's own.
+    /// Finds the steps of at least `threshold`; by default, the metric's own.
     pub fn steps(&self, threshold: Option<Threshold>) -> Vec<Step> {
         judge::steps(&self.values, threshold.unwrap_or_else(|| Threshold::of(&self.metric)))
     }
 
-    /// `None` where neither way is better.
+    /// Returns whether the step regressed or improved, or `None` where neither way is better.
     pub fn verdict_on(&self, step: &Step) -> Option<Verdict> {
         let is_worse = |better| (step.after > step.before) == (better == Better::Lower);
         self.metric.better.map(|better| if is_worse(better) { Verdict::Regressed } else { Verdict::Improved })

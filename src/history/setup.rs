@@ -39,7 +39,7 @@ impl Setup {
         }
     }
 
-    /// The name of `result`'s setup in the store. It must never change.
+    /// Returns the name of `result`'s setup in the store. It must never change.
     pub fn key_of(result: &BenchResult) -> String {
         if result.executor == IMPORTED {
             return IMPORTED.to_owned();
@@ -49,12 +49,12 @@ impl Setup {
         text::short_hash(nodes.map_or_else(|| parts.to_string(), |nodes| json!([parts, nodes]).to_string()), 12)
     }
 
-    /// Whether it carries on imported history, as output read with `--from` does.
+    /// Returns whether it carries on imported history, as output read with `--from` does.
     pub fn continues_imports(&self) -> bool {
         self.workload.is_empty() && self.set.is_empty() && self.instance_type.is_empty()
     }
 
-    /// Each way in which `recorded` was different.
+    /// Describes each way in which `recorded` was different.
     pub fn differences(&self, recorded: &Self) -> Vec<String> {
         let workload = (self.workload != recorded.workload)
             .then(|| "another workload (`run`, `cases` or `results` changed)".to_owned());
@@ -65,7 +65,7 @@ impl Setup {
         workload.into_iter().chain(traits).collect()
     }
 
-    /// In a few words, for telling the series of one benchmark apart.
+    /// Describes it in a few words, for telling the series of one benchmark apart.
     pub fn label(&self) -> String {
         let traits = self.traits().into_iter().filter(|(_, value)| !value.is_empty() && value != "default");
         let words = traits.map(|(what, value)| if what == CORES { text::count(self.cores, "core") } else { value });

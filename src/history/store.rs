@@ -20,7 +20,7 @@ use crate::{
 };
 
 const FETCHED: &str = "refs/fetched";
-/// How many records are held in memory at once.
+/// How many records are read at once. Our choice, between round trips to git and memory.
 const BATCH: usize = 256;
 
 #[derive(Debug)]
@@ -70,7 +70,7 @@ impl Store {
         Ok(Self { checkout: git.clone(), scratch, settings: settings.clone(), place, known: Mutex::default() })
     }
 
-    /// Where the records are, for messages.
+    /// Describes where the records are, for messages.
     pub fn place(&self) -> &str {
         &self.place
     }
@@ -109,7 +109,7 @@ impl Store {
         Ok(())
     }
 
-    /// The branch as first fetched, or `None` if nothing was ever recorded.
+    /// Returns the branch as first fetched, or `None` if nothing was ever recorded.
     pub(super) fn tip(&self) -> Result<Option<Tip>> {
         let known = self.known().tip.clone();
         known.map_or_else(|| self.fetch_tip(), Ok)
@@ -152,7 +152,8 @@ fn url_of(repository: &str, server_url: Option<&str>) -> String {
     }
 }
 
-/// A fork's pull request has no secrets, yet may read a public store, so a missing token is only a warning.
+/// Gives git the token in `variable`. A fork's pull request has no secrets, yet may read a public store, so a missing
+/// token is only a warning.
 fn with_token_from(git: Git, variable: &str, url: &str) -> Git {
     let Some(token) = actions::variable(variable) else {
         console::warning(format!("`history.token-env` names {variable}, which is not set; trying without it"));

@@ -20,9 +20,9 @@ use crate::{
 };
 
 const STAGED: &str = "refs/staged";
-/// A lost race means that another job won, so this many jobs can record at once.
+/// A lost race means that another job won, so this many jobs can record at once. Our choice, above the 256 of a matrix.
 const MOST_RACES: u32 = 300;
-/// Pushes that fail although nobody else moved the branch.
+/// How often in a row a push may fail although nobody else moved the branch. Our choice.
 const MOST_REFUSALS: u32 = 4;
 
 const README: &str = "# Benchmark history
@@ -137,7 +137,7 @@ impl Store {
     }
 }
 
-/// The `git fast-import` script for a commit that adds `files` to `parent`.
+/// Writes the `git fast-import` script for a commit that adds `files` to `parent`.
 fn commit(parent: Option<&Tip>, files: &[(&String, &String)]) -> Result<String, fmt::Error> {
     let data = |text: &str| format!("data {}\n{text}\n", text.len());
     let mut script = format!("reset {STAGED}\ncommit {STAGED}\n");

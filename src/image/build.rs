@@ -17,7 +17,7 @@ use crate::{
     model::error::{OrServiceError, service_error},
 };
 
-/// The engine answers only when it has the whole context.
+/// The engine answers only when it has the whole context, so we allow the six hours of a GitHub-hosted job.
 const LONGEST_UPLOAD: Duration = Duration::from_secs(6 * 3600);
 
 /// What the engine says of syntax that only BuildKit knows.
@@ -73,7 +73,8 @@ impl Build<'_> {
         }
     }
 
-    /// A login for each registry that a base image may come from. The engine sends each to its own registry only.
+    /// Returns a login for each registry that a base image may come from. The engine sends each to its own registry
+    /// only.
     fn logins(&self, dockerfile: &str, arguments: &HashMap<String, String>) -> HashMap<String, DockerCredentials> {
         let stored =
             hosts_in(dockerfile, arguments).into_iter().filter_map(|host| login::stored_for(&format!("{host}/")));
@@ -81,7 +82,7 @@ impl Build<'_> {
     }
 }
 
-/// Docker Hub, and whatever looks like a host where a Dockerfile or its arguments can name an image.
+/// Returns docker Hub, and whatever looks like a host where a Dockerfile or its arguments can name an image.
 fn hosts_in<'a>(dockerfile: &'a str, arguments: &'a HashMap<String, String>) -> IndexSet<&'a str> {
     let may_name_an_image = |line: &&str| {
         let instruction = line.split_whitespace().next().unwrap_or_default().to_uppercase();

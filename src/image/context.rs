@@ -19,6 +19,7 @@ use crate::{clients::files, config::image::Image, model::text};
 const IGNORE_FILE: &str = ".dockerignore";
 /// The name of a Dockerfile that is not among the context's own files.
 const GUEST: &str = ".bench-action.Dockerfile";
+/// Our own limit on a Dockerfile or an ignore file, which are held in memory.
 const LARGEST_TEXT: u64 = 16 << 20;
 
 pub struct Context {
@@ -32,7 +33,8 @@ pub struct Context {
 }
 
 impl Context {
-    /// `results` must exist. It is left out, or else each build's log would change the next one's context.
+    /// Finds the context, its Dockerfile and its ignore rules. `results` must exist. It is left out, or else each
+    /// build's log would change the next one's context.
     pub fn open(root: &Path, settings: &Image, results: &Path) -> Result<Self> {
         let context = Path::new(settings.context.as_deref().unwrap_or_default());
         let folder = files::resolve_inside(root, context)?.canonicalize().ok().filter(|folder| folder.is_dir());

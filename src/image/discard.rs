@@ -12,9 +12,10 @@ use super::{
 };
 use crate::{clients::console, config::image::RUN_TAG_PREFIX};
 
+/// Our choice: quick over many tags, without flooding the registry.
 const AT_ONCE: usize = 8;
 
-/// With a `digest`, nothing is removed unless the run's tag is on it.
+/// Removes the run's image or tag. With a `digest`, nothing is removed unless the run's tag is on it.
 pub async fn discard(slot: &Slot<'_>, digest: Option<&str>, dry_run: bool) -> Result<()> {
     let (registry, tagged) = (slot.registry().await?, slot.tagged());
     let Some(manifest) = registry.manifest(&slot.tag).await? else {
@@ -66,7 +67,7 @@ pub async fn discard(slot: &Slot<'_>, digest: Option<&str>, dry_run: bool) -> Re
     Ok(())
 }
 
-/// A tag besides `own` that is on `digest`, or on an index that needs it.
+/// Finds a tag besides `own` that is on `digest`, or on an index that needs it.
 ///
 /// Another run may be promoting the same digest meanwhile. It sets its new tags before it drops its own, so runs' tags
 /// are read first and the others listed after that: one of the two is bound to be seen. Last come tags that are new.

@@ -1,4 +1,4 @@
-//! Whether an image has earned its tags.
+//! Decides whether an image may be promoted.
 
 use std::collections::HashMap;
 
@@ -11,7 +11,7 @@ use crate::model::{
     verdict::{FailOn, Status},
 };
 
-/// What speaks for or against an image.
+/// The plan and the results on which a promotion is decided.
 pub struct Evidence<'a> {
     pub plan: &'a Plan,
     /// Those of the plan's commit and of this workflow run.
@@ -19,7 +19,7 @@ pub struct Evidence<'a> {
 }
 
 impl Evidence<'_> {
-    /// Every reason not to promote `digest`.
+    /// Returns every reason not to promote `digest`.
     pub fn objections(&self, digest: &str) -> Vec<String> {
         let results: HashMap<_, _> = self.results.iter().map(|result| (&result.id, result)).collect();
         let planned = self.plan.benchmarks.iter().filter_map(|planned| {
@@ -55,7 +55,7 @@ impl Evidence<'_> {
         })
     }
 
-    /// The day, in UTC, on which the first benchmark started. A repeat on another day thus gives the same tags.
+    /// Returns the day, in UTC, on which the first benchmark started. A repeat on another day thus gives the same tags.
     pub fn date(&self) -> Date {
         let planned = |result: &&BenchResult| self.plan.benchmarks.iter().any(|planned| planned.id == result.id);
         let starts = self.results.iter().filter(planned).map(|result| result.started);

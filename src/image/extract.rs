@@ -20,10 +20,13 @@ use crate::{
     config::image::PathInImage,
 };
 
+/// Our own limit on one path of the manifest, which is held in memory.
 const LARGEST: usize = 64 << 20;
+/// Our own limit, which ends a cycle of symbolic links.
 const MOST_LINKS: usize = 16;
 
-/// Where `path` goes below the manifest's folder: under its own name, or its whole path if another shares that name.
+/// Returns where `path` goes below the manifest's folder: under its own name, or its whole path if another shares that
+/// name.
 pub fn destination<'a>(path: &'a PathInImage, all: &[PathInImage]) -> &'a Path {
     let name = Path::new(&path.0).file_name().unwrap_or_default();
     let is_shared = all.iter().any(|other| other != path && Path::new(&other.0).file_name() == Some(name));

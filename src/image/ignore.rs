@@ -29,7 +29,7 @@ impl Ignore {
         self.0.iter().rfind(|rule| rule.regex.is_match(path)).is_some_and(|rule| !rule.is_exception)
     }
 
-    /// Whether an exception could bring back something below `folder`.
+    /// Returns whether an exception could bring back something below `folder`.
     pub fn may_keep_below(&self, folder: &str) -> bool {
         let folder = format!("{folder}/");
         self.0
@@ -69,7 +69,7 @@ impl Rule {
     }
 }
 
-/// Without `.`, `..` and needless slashes.
+/// Removes `.`, `..` and needless slashes.
 fn cleaned(pattern: &str) -> String {
     let mut parts = Vec::new();
     for part in pattern.split('/') {

@@ -24,9 +24,10 @@ use crate::{
     model::error::OrServiceError,
 };
 
+/// Our choice: often enough to show that a push is alive, without flooding the log.
 const REPORT_EVERY: Duration = Duration::from_secs(30);
 
-/// A younger tag may be that of a run which is still staging on this engine.
+/// Our choice: a younger tag may be that of a run which is still staging on this engine.
 pub const ABANDONED_AFTER: SignedDuration = SignedDuration::from_hours(12);
 
 /// Pushes the image `id` under the run's tag, and returns its digest.
@@ -100,7 +101,7 @@ pub async fn forget_earlier_runs(engine: &Engine, slot: &Slot<'_>, older_than: S
     }
 }
 
-/// By tag and without force, so that an image stays if it has another tag or a container.
+/// Removes an image by tag and without force, so that it stays if it has another tag or a container.
 async fn remove(engine: &Engine, tagged: &str) {
     if engine.api.remove_image(tagged, None::<RemoveImageOptions>, None).await.is_ok() {
         console::info(format!("Removed {tagged} from this machine"));

@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 
 use crate::{clients::console, model::secrets::StreamMasker, report::escape};
 
+/// Our choice: ample for the last lines that a failure shows.
 const TAIL_BYTES: usize = 16 << 10;
 
 pub struct Log {

@@ -24,7 +24,7 @@ use crate::{
     model::text,
 };
 
-/// One run's place in the project's repository of images.
+/// The tag under which one workflow run stages its image.
 pub struct Slot<'a> {
     pub settings: &'a Image,
     /// The same for every attempt and job of the run, so that each finds the image without being told.
@@ -32,7 +32,7 @@ pub struct Slot<'a> {
 }
 
 impl<'a> Slot<'a> {
-    /// Where there is no workflow run, the commit stands for it.
+    /// Names the run's tag. Where there is no workflow run, the commit stands for it.
     pub fn new(settings: &'a Image, run: u64, commit: Option<&str>) -> Self {
         let id = match run {
             0 => commit.map_or("local", text::short_commit).to_owned(),
@@ -41,17 +41,17 @@ impl<'a> Slot<'a> {
         Self { settings, tag: format!("{RUN_TAG_PREFIX}{id}") }
     }
 
-    /// `repository:tag`
+    /// Returns `repository:tag`.
     fn tagged(&self) -> String {
         format!("{}:{}", self.settings.repository, self.tag)
     }
 
-    /// `repository@digest`
+    /// Returns `repository@digest`.
     fn pinned(&self, digest: &str) -> String {
         format!("{}@{digest}", self.settings.repository)
     }
 
-    /// The digest in `image`, which must be of this repository.
+    /// Returns the digest in `image`, which must be of this repository.
     pub fn digest_of<'b>(&self, image: &'b str) -> Result<&'b str> {
         let repository = &self.settings.repository;
         let is_sha256 = |digest: &&str| {
@@ -70,7 +70,7 @@ impl<'a> Slot<'a> {
         Ok(digest)
     }
 
-    /// The project file's login, or else the stored one.
+    /// Returns the project file's login, or else the stored one.
     fn login(&self) -> Result<Option<DockerCredentials>> {
         let Image { repository, username, password_env, .. } = self.settings;
         ensure!(

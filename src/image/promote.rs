@@ -91,7 +91,7 @@ pub async fn promote(slot: &Slot<'_>, promotion: &Promotion<'_>) -> Result<Vec<S
     Ok(given)
 }
 
-/// Whether one of `templates` gives `tag` on a day after that of `night`, up to `today`.
+/// Returns whether one of `templates` gives `tag` on a day after that of `night`, up to `today`.
 fn is_of_a_later_night(tag: &str, templates: &[Tag], night: &Night, today: Date) -> bool {
     let dates = tag.as_bytes().windows(8).filter_map(|digits| Date::strptime("%Y%m%d", digits).ok());
     dates.filter(|date| night.date < *date && *date <= today).any(|date| {

@@ -14,6 +14,7 @@ use crate::{
     run::docker::devices,
 };
 
+/// Our choice, for a test that sets no `timeout`.
 const DEFAULT_TIMEOUT: HumanDuration = HumanDuration::minutes(10);
 const REPOSITORY: &str = "/bench/repository";
 

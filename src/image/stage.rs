@@ -182,7 +182,7 @@ impl Staging<'_> {
     }
 }
 
-/// A tag is never pulled: the registry's image of that name may be an earlier night's.
+/// Finds an image on the engine. A tag is never pulled: the registry's image of that name may be an earlier night's.
 async fn take(engine: &Engine, image: &str) -> Result<Candidate> {
     let found = engine.find_image(image).await?.ok_or_else(|| {
         anyhow!(

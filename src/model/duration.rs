@@ -5,7 +5,7 @@ use std::{borrow::Cow, fmt, str::FromStr, time::Duration};
 use jiff::{SpanRelativeTo, fmt::friendly::SpanParser};
 use serde::{Deserialize, Serialize};
 
-/// Longer than any job may run, and short enough that sums of them cannot overflow.
+/// A year, our own limit: longer than any job may run, and short enough that sums of durations cannot overflow.
 const LONGEST: Duration = Duration::from_secs(365 * 24 * 3600);
 
 /// A positive duration with a unit.

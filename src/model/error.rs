@@ -1,4 +1,4 @@
-//! Exit codes, and how an error earns one.
+//! Exit codes, and which one an error gives.
 
 /// How a command ends.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -13,12 +13,13 @@ pub enum Exit {
 }
 
 impl Exit {
-    /// An error is the user's to mend unless it was marked with [`OrServiceError::or_service_error`].
+    /// Returns the exit code for `error`: a usage error, unless it was marked with
+    /// [`OrServiceError::or_service_error`].
     pub fn of(error: &anyhow::Error) -> Self {
         if error.chain().any(|cause| cause.is::<ServiceError>()) { Self::Service } else { Self::Usage }
     }
 
-    /// The code for two outcomes together: the lower failure wins.
+    /// Combines two outcomes. Of two failures, the lower code wins.
     pub fn and(self, other: Self) -> Self {
         match (self, other) {
             (Self::Success, exit) | (exit, Self::Success) => exit,
@@ -28,18 +29,18 @@ impl Exit {
     }
 }
 
-/// The failure of something that the user's files do not control.
+/// A failure of an external service, which the user's files do not control.
 #[derive(Debug, thiserror::Error)]
 #[error("{0:#}")]
 pub struct ServiceError(anyhow::Error);
 
-/// Marks `error` as an outside service's.
+/// Marks `error` as an external service's, so that it exits with 3.
 pub fn service_error(error: impl Into<anyhow::Error>) -> anyhow::Error {
     ServiceError(error.into()).into()
 }
 
 pub trait OrServiceError<T> {
-    /// Blames the error on an outside service, so that it exits with 3.
+    /// Marks the error as an external service's, so that it exits with 3.
     fn or_service_error(self) -> anyhow::Result<T>;
 }
 

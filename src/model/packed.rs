@@ -14,6 +14,7 @@ use flate2::{
 use serde::{Serialize, de::DeserializeOwned};
 
 const PREFIX: &str = "z1.";
+/// Our own limit against a decompression bomb, far above any real plan.
 const MOST_UNPACKED: u64 = 64 << 20;
 
 pub fn is_packed(text: &str) -> bool {

@@ -152,7 +152,8 @@ impl Overrides {
 }
 
 impl Plan {
-    /// The plan as a job's output. One too large sheds what only explains it, never a benchmark that is due.
+    /// Packs the plan as a job's output. If it is too large, descriptions are dropped, but never a benchmark that is
+    /// due.
     pub fn pack(&self) -> Result<String> {
         let mut plan = self.clone();
         let sheds: [fn(&mut Self); 3] = [|_| (), Self::shed_unaffected, Self::shed_descriptions];

@@ -7,7 +7,7 @@ use base64::{Engine, prelude::BASE64_STANDARD_NO_PAD};
 
 const MASK: &[u8] = b"***";
 
-/// A line of a longer secret that is shorter than this, such as a brace, would blot out everything.
+/// Our own limit: masking a shorter line of a secret, such as a brace, would hide ordinary text.
 const SHORTEST_LINE: usize = 4;
 
 #[derive(Debug, Clone, Default)]
@@ -17,7 +17,7 @@ pub struct Masker {
 }
 
 impl Masker {
-    /// Also masks `secret`: itself, each of its lines, and its JSON, URL and base64 encodings.
+    /// Adds `secret`: itself, each of its lines, and its JSON, URL and base64 encodings.
     pub fn add(&mut self, secret: &str) {
         let secret = secret.trim();
         if secret.is_empty() {
@@ -74,7 +74,7 @@ impl Masker {
         }
     }
 
-    /// How much of `bytes` can be masked now, whatever follows it.
+    /// Returns how much of `bytes` can be masked now, whatever follows it.
     fn settled(&self, bytes: &[u8]) -> usize {
         let Some(finder) = &self.finder else { return bytes.len() };
         let earliest = bytes.len().saturating_sub(finder.max_pattern_len());
@@ -122,7 +122,7 @@ fn url_encoded(text: &str) -> String {
     text.bytes().map(encode).collect()
 }
 
-/// The base64 of the whole three-byte groups, which is the same whatever follows them.
+/// Encodes only the whole three-byte groups, whose base64 is the same whatever follows them.
 fn base64_at_any_place(bytes: &[u8]) -> String {
     BASE64_STANDARD_NO_PAD.encode(&bytes[..bytes.len() / 3 * 3])
 }

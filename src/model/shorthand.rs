@@ -102,7 +102,7 @@ impl<'de, T: Deserialize<'de> + Shorthand> Visitor<'de> for ShortVisitor<T> {
         T::deserialize(input)
     }
 
-    /// The short spelling arrives as an enum whose variant is the value.
+    /// Reads the short spelling, which arrives as an enum whose variant is the value.
     fn visit_enum<A: de::EnumAccess<'de>>(self, value: A) -> Result<T, A::Error> {
         T::deserialize(value::MapAccessDeserializer::new(OneEntry { key: Some(T::KEY), value: Some(value) }))
     }

@@ -1,4 +1,4 @@
-//! Text as people save and mistype it.
+//! Decoding, hashing and wording of text, and suggestions for mistyped names.
 
 use std::borrow::Cow;
 
@@ -22,7 +22,8 @@ fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> String {
         .collect()
 }
 
-/// The known word that `typed` most likely meant.
+/// Returns the known word that `typed` most likely meant: the nearest by Damerau-Levenshtein distance, if at most a
+/// third of it differs.
 pub fn closest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let typed = typed.to_lowercase().replace('_', "-");
     let distance = |word: &str| strsim::damerau_levenshtein(&typed, &word.to_lowercase().replace('_', "-"));
@@ -34,7 +35,7 @@ pub fn closest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Opt
         .map(|(_, word)| word)
 }
 
-/// A way out of an unknown name: the likely word, or else all of them.
+/// Returns the help for an unknown name: the likely word, or else all of them.
 pub fn suggest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     let known: Vec<_> = known.into_iter().collect();
     match closest(typed, known.iter().copied()) {
@@ -44,30 +45,30 @@ pub fn suggest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Str
     }
 }
 
-/// Words in backticks, with commas between.
+/// Formats words in backticks, with commas between.
 pub fn quoted_list(words: impl IntoIterator<Item = impl std::fmt::Display>) -> String {
     words.into_iter().map(|word| format!("`{word}`")).collect::<Vec<_>>().join(", ")
 }
 
-/// "1 run" or "3 runs".
+/// Formats a number with its noun: "1 run" or "3 runs".
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-/// SHA-256 in hex.
+/// Returns the SHA-256 of `bytes` in hex.
 pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
     let digits = Sha256::digest(bytes).into_iter().flat_map(|byte| [byte >> 4, byte & 0xF]);
     digits.filter_map(|digit| char::from_digit(digit.into(), 16)).collect()
 }
 
-/// The first `length` hex digits of [`sha256`]. Ids and stored series rely on it never changing.
+/// Returns the first `length` hex digits of [`sha256`]. Ids and stored series rely on it never changing.
 pub fn short_hash(bytes: impl AsRef<[u8]>, length: usize) -> String {
     let mut hash = sha256(bytes);
     hash.truncate(length);
     hash
 }
 
-/// A commit id as people quote it.
+/// Abbreviates a commit id to seven digits, as git does.
 pub fn short_commit(commit: &str) -> &str {
     commit.get(..7).unwrap_or(commit)
 }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::metric::Better;
 
-/// `value` in `unit`, as a value in the base unit. A unit that is not known stays as written.
+/// Converts `value` in `unit` to the base unit. A unit that is not known stays as written.
 pub fn to_base(value: f64, unit: &str) -> (f64, String) {
     let unit = unit.trim();
     match base_of(unit) {
@@ -23,7 +23,8 @@ fn is_whole(number: f64) -> bool {
     (number.round() / number - 1.0).abs() < 1e-12
 }
 
-/// The direction that a unit implies: less time and memory, also for each of something, and more of anything in a time.
+/// Returns the direction that a unit implies: less time and memory, also for each of something, and more of anything in
+/// a time.
 pub fn direction(unit: &str) -> Option<Better> {
     let is_time = |unit| seconds_in(unit).is_some();
     match ratio(unit) {
@@ -38,7 +39,7 @@ pub fn direction(unit: &str) -> Option<Better> {
     }
 }
 
-/// What stands on either side of `/` or `per`.
+/// Splits a unit at `/` or `per`.
 fn ratio(unit: &str) -> Option<(&str, &str)> {
     unit.split_once('/').or_else(|| unit.split_once(" per ")).map(|(amount, per)| (amount.trim(), per.trim()))
 }
@@ -78,7 +79,7 @@ fn seconds_in(unit: &str) -> Option<f64> {
     })
 }
 
-/// What stands above the line in a rate, with the base unit of that rate.
+/// Parses the numerator of a rate into its scale factor and the rate's base unit.
 fn amount_of(unit: &str) -> Option<(f64, &'static str)> {
     const PREFIXES: [(&str, f64); 13] = [
         ("", 1.0),
@@ -113,7 +114,7 @@ fn amount_of(unit: &str) -> Option<(f64, &'static str)> {
     })
 }
 
-/// A value in a base unit as people read it: scaled, with three significant digits.
+/// Formats a value in a base unit as people read it: scaled, with three significant digits.
 pub fn display(value: f64, unit: &str) -> String {
     let steps: &[(f64, &str)] = match unit {
         "s" => &[(1e-12, "p"), (1e-9, "n"), (1e-6, "µ"), (1e-3, "m"), (1.0, "")],

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 pub type Vars = IndexMap<String, Value>;
 
-/// A number or boolean if `text` would print back the same, so that `3.10` and `007` stay text.
+/// Parses `text` as a number or boolean if that would print back the same, so that `3.10` and `007` stay text.
 pub fn parse_scalar(text: &str) -> Value {
     if !text.starts_with(|first: char| first.is_ascii_digit() || matches!(first, '-' | 't' | 'f')) {
         return text.into();
@@ -17,7 +17,7 @@ pub fn parse_scalar(text: &str) -> Value {
     }
 }
 
-/// A value as it was written, without JSON's quotes.
+/// Formats a value as it was written, without JSON's quotes.
 pub fn to_text(value: &Value) -> String {
     match value {
         Value::String(text) => text.clone(),
@@ -25,12 +25,12 @@ pub fn to_text(value: &Value) -> String {
     }
 }
 
-/// `tp=2, model=llama`
+/// Formats values like `tp=2, model=llama`.
 pub fn label(vars: &Vars) -> String {
     vars.iter().map(|(name, value)| format!("{name}={}", to_text(value))).collect::<Vec<_>>().join(", ")
 }
 
-/// `llama (tp=2)`, or just the name when there is nothing to add.
+/// Formats a title like `llama (tp=2)`, or just the name when there are no values.
 pub fn titled(name: &str, vars: &Vars) -> String {
     if vars.is_empty() { name.to_owned() } else { format!("{name} ({})", label(vars)) }
 }

@@ -16,7 +16,7 @@ use crate::{
     },
 };
 
-/// The benchmarks of `entry`, as the checkout defines them. An entry is only text, so the gate is asked again.
+/// Resolves the benchmarks of `entry`, as the checkout defines them. An entry is only text, so the gate is asked again.
 pub async fn from_matrix_entry(
     git: &Git,
     actions: Option<&Actions>,
@@ -68,7 +68,7 @@ pub async fn from_matrix_entry(
     })
 }
 
-/// One benchmark for output that exists already. A file named in `request` lends it its name and its limits.
+/// Plans one benchmark for output that exists already. A file named in `request` gives it its name and its limits.
 pub fn from_output(
     git: &Git,
     actions: Option<&Actions>,

@@ -154,13 +154,13 @@ fn idle(note: String) -> ResolvedPlan {
     ResolvedPlan { plan: Plan { notes: vec![note], idle: true, ..Plan::default() }, ..ResolvedPlan::default() }
 }
 
-/// The benchmarks in `paths`, of which the URLs are fetched first.
+/// Loads the benchmarks in `paths`, of which the URLs are fetched first.
 pub async fn read(tree: Tree, paths: &[String], overrides: &Overrides) -> Result<(Loaded, Fetched)> {
     let (paths, fetched) = fetch_remote(&tree, paths).await?;
     Ok((load::load(&tree.with(fetched.clone()), &paths, overrides)?, fetched))
 }
 
-/// `paths` as they are to be loaded, and the files at the URLs among them.
+/// Fetches the URLs among `paths`. Returns the paths to load, and the fetched files.
 async fn fetch_remote(tree: &Tree, paths: &[String]) -> Result<(Vec<String>, Fetched)> {
     let mut paths = paths.to_vec();
     let fetched = match paths.iter().any(|path| remote::is_url(path)) {
@@ -184,7 +184,7 @@ impl Request {
     }
 }
 
-/// A misspelled tag or variable would otherwise quietly measure something else.
+/// Rejects a misspelled tag or variable, which would otherwise quietly measure something else.
 fn check_request(request: &Request, loaded: &Loaded) -> Result<()> {
     let mut settable: Vec<_> = loaded.settable.iter().map(String::as_str).collect();
     settable.sort_unstable();
@@ -199,7 +199,7 @@ fn check_request(request: &Request, loaded: &Loaded) -> Result<()> {
     Ok(())
 }
 
-/// A note for each override that changes none of `benchmarks`.
+/// Returns a note for each override that changes none of `benchmarks`.
 fn idle_overrides(overrides: &Overrides, benchmarks: &[Benchmark]) -> impl Iterator<Item = String> {
     let none_has = |has: fn(&Benchmark) -> bool| !benchmarks.is_empty() && !benchmarks.iter().any(has);
     let image = overrides.image.is_some()
@@ -211,7 +211,7 @@ fn idle_overrides(overrides: &Overrides, benchmarks: &[Benchmark]) -> impl Itera
         .map(|(_, flag, what)| format!("`--{flag}` changes nothing: none of the selected benchmarks has {what}."))
 }
 
-/// A choice for each benchmark, in order.
+/// Returns a choice for each benchmark, in order.
 fn choose(
     git: &Git,
     request: &Request,

@@ -20,10 +20,10 @@ const MOST_JOBS: usize = 256;
 /// GitHub's limit on a self-hosted job: five days.
 const MOST_MINUTES: u64 = 7200;
 
-/// For checking out, pulling images and uploading.
+/// Our allowance for checking out, pulling images and uploading.
 const OVERHEAD: Duration = Duration::from_secs(15 * 60);
 
-/// The entries for `benchmarks`, carrying the commits and overrides of `plan`.
+/// Builds the matrix's entries for `benchmarks`, carrying the commits and overrides of `plan`.
 pub fn entries(benchmarks: &[Benchmark], plan: &Plan, base_branch: Option<&str>) -> Result<Vec<MatrixEntry>> {
     let mut by_runner: IndexMap<_, Vec<_>> = IndexMap::new();
     benchmarks.iter().for_each(|benchmark| by_runner.entry(&benchmark.runner_name).or_default().push(benchmark));
@@ -45,7 +45,8 @@ fn jobs_allowed(group: &[&Benchmark]) -> usize {
     runner.max_jobs.map_or(default, Into::into).min(group.len())
 }
 
-/// Jobs for each runner, given its benchmarks and the jobs that it allows. The busiest gets each next one.
+/// Allocates jobs to runners, given each one's number of benchmarks and limit on jobs. Greedy: the busiest gets each
+/// next job.
 fn share_out(runners: &[(usize, usize)]) -> Vec<usize> {
     let mut jobs = vec![1; runners.len()];
     for _ in runners.len()..MOST_JOBS {
@@ -56,7 +57,7 @@ fn share_out(runners: &[(usize, usize)]) -> Vec<usize> {
     jobs
 }
 
-/// Each benchmark goes to the job with the least work so far.
+/// Spreads benchmarks over jobs by list scheduling: each goes to the job with the least work so far.
 fn balance<'a>(group: &[&'a Benchmark], jobs: usize) -> Vec<Vec<&'a Benchmark>> {
     let mut bins = vec![(Duration::ZERO, Vec::new()); jobs];
     for benchmark in group {
@@ -103,7 +104,7 @@ fn entry(group: &[&Benchmark], plan: &Plan, base_branch: Option<&str>) -> Result
     })
 }
 
-/// With the wait for nodes, so that GitHub never ends a job first.
+/// Returns the longest that a benchmark may take, with the wait for nodes, so that GitHub never ends a job first.
 fn max_duration(benchmark: &Benchmark, has_base: bool) -> Duration {
     let running = benchmark.max_duration(has_base);
     let Some(slurm) = &benchmark.definition.slurm else { return running };

@@ -62,7 +62,8 @@ impl<'a> Revisions<'a> {
         })
     }
 
-    /// Only `pull_request` checks a pull request out by itself; other events check out the default branch.
+    /// Returns the pull request's commit to measure. Only `pull_request` checks a pull request out by itself; other
+    /// events check out the default branch.
     fn head_of(&self, pull_request: &PullRequest, checked_out: &str) -> Result<String> {
         let tip = &pull_request.head.sha;
         let is_own_event = self
@@ -130,7 +131,8 @@ impl<'a> Revisions<'a> {
         Ok(Base { commit, branch })
     }
 
-    /// For benchmarks that were asked for by name, which can run although the event's base cannot be had.
+    /// Like [`Self::base`], but failing to find the event's base is only a note: benchmarks that were named can run
+    /// without one.
     pub fn base_if_any(&self, flag: Option<&str>, head: &Head, notes: &mut Vec<String>) -> Result<Base> {
         match self.base(flag, head) {
             Err(error) if flag.is_none() => {
@@ -141,7 +143,8 @@ impl<'a> Revisions<'a> {
         }
     }
 
-    /// The first parent of GitHub's merge commit is fresher than the event's `base.sha`.
+    /// Returns the pull request's base. The first parent of GitHub's merge commit is fresher than the event's
+    /// `base.sha`.
     pub fn base_of(&self, pull_request: &PullRequest, head: &str) -> Result<String> {
         let base = match &self.git.parents(head)?[..] {
             [first, second] if *second == pull_request.head.sha => first.clone(),
@@ -150,7 +153,7 @@ impl<'a> Revisions<'a> {
         self.resolve("the pull request's base", &base)
     }
 
-    /// The branch's tip before a push, unless the branch is new or a force push has lost it.
+    /// Returns the branch's tip before a push, unless the branch is new or a force push has lost it.
     fn before_push(&self) -> Result<Option<String>> {
         let event = self.actions.map(|actions| &actions.event).filter(|event| event.name == "push");
         let Some(before) =
@@ -169,7 +172,7 @@ impl<'a> Revisions<'a> {
             .then(|| name.to_owned())
     }
 
-    /// The default branch, if `commit` is on it.
+    /// Returns the default branch, if `commit` is on it.
     fn trunk_with(&self, commit: &str) -> Option<String> {
         let remote_default = self.git.run(&["symbolic-ref", "--quiet", "--short", "refs/remotes/origin/HEAD"]).ok();
         let has_it = |branch: &&str| self.git.run(&["merge-base", "--is-ancestor", commit, branch]).is_ok();
@@ -181,7 +184,7 @@ impl<'a> Revisions<'a> {
             .map(|branch| short_name(branch).to_owned())
     }
 
-    /// The commit that `revision` names, fetched if need be.
+    /// Returns the commit that `revision` names, fetched if need be.
     fn resolve(&self, what: &str, revision: &str) -> Result<String> {
         let name = short_name(revision);
         let local = || self.git.commit(revision).or_else(|| self.git.commit(&format!("origin/{name}")));
@@ -201,14 +204,14 @@ impl<'a> Revisions<'a> {
         }
     }
 
-    /// `HEAD~1` in a checkout of one commit.
+    /// Resolves `HEAD~1` and the like in a checkout of one commit.
     fn hidden_parent(&self, revision: &str) -> Result<Option<String>> {
         let child = ["~1", "^1", "~", "^"].iter().find_map(|step| self.git.commit(revision.strip_suffix(step)?));
         Ok(child.map(|child| self.git.parents(&child)).transpose()?.and_then(|parents| parents.into_iter().next()))
     }
 }
 
-/// In a workflow the checkout may be detached, so the event is asked.
+/// Returns the current branch. In a workflow the checkout may be detached, so the event is asked.
 pub fn own_branch(git: &Git, actions: Option<&Actions>) -> Option<String> {
     actions.map_or_else(|| git.branch(), |actions| actions.branch().map(str::to_owned))
 }

@@ -29,7 +29,7 @@ pub enum Choice {
     Held(String),
 }
 
-/// A choice for each benchmark by a comment's `words`, among those that have one of the workflow's own `tags`.
+/// Returns a choice for each benchmark by a comment's `words`, among those that have one of the workflow's own `tags`.
 pub fn by_words(words: &[String], benchmarks: &[Benchmark], tags: &[String]) -> Result<Vec<Choice>> {
     let is_offered = |it: &Benchmark| tags.is_empty() || tags.iter().any(|tag| it.definition.tags.contains(tag));
     let answers_to = |it: &Benchmark, word: &String| {
@@ -77,12 +77,13 @@ impl<'a> Change<'a> {
         matching.first().copied()
     }
 
-    /// The changed file among those that define `benchmark`.
+    /// Returns the changed file among those that define `benchmark`.
     pub fn defining(&self, benchmark: &'a Benchmark) -> Option<&'a String> {
         std::iter::once(&benchmark.config).chain(&benchmark.depends_on).find(|path| self.lookup.contains(path.as_str()))
     }
 
-    /// `before` is the same benchmark at the base, where only a different definition is to count.
+    /// Decides whether the change selects `benchmark`. `before` is the same benchmark at the base, where only a
+    /// different definition is to count.
     pub fn choose(&mut self, benchmark: &'a Benchmark, project: &'a Project, before: Option<&Benchmark>) -> Choice {
         let (watched, watched_by_all) = (self.watched_by(&benchmark.definition.watch), self.watched_by(&project.watch));
         let defining = self.defining(benchmark);
@@ -97,8 +98,9 @@ impl<'a> Change<'a> {
         }
     }
 
-    /// A pointer at `watch` if code changed that selects nothing. Call it after [`Self::choose`].
+    /// Returns a note about `watch` if code changed that selects nothing. Call it after [`Self::choose`].
     pub fn unwatched_note(&self, benchmarks: &[Benchmark], catalogue: &Catalogue) -> Option<String> {
+        /// Our choice: enough examples for one line.
         const SHOWN: usize = 5;
         let defining = benchmarks.iter().flat_map(|benchmark| &benchmark.depends_on).map(String::as_str);
         let known: HashSet<_> = self.watched.values().flatten().copied().chain(defining).collect();
@@ -119,7 +121,7 @@ impl<'a> Change<'a> {
     }
 }
 
-/// A warning for each `watch` that covers none of the repository's `files`, and so will never select anything.
+/// Returns a warning for each `watch` that covers none of the repository's `files`, and so will never select anything.
 pub fn idle_watches(
     loaded: &Loaded,
     files: &[String],

@@ -29,10 +29,11 @@ use crate::{
     },
 };
 
+/// Our choices, which bound the memory of an upload.
 const AT_ONCE: usize = 8;
 const PIECE_BYTES: usize = 256 << 10;
 
-/// For one request, which carries at most 10 MiB.
+/// Our choice for one request, which carries at most 10 MiB.
 const TIMEOUT: &str = "120s";
 
 pub async fn record(delivery: &Delivery<'_>, bucket: &Bucket) -> Result<()> {
@@ -71,7 +72,7 @@ pub async fn record(delivery: &Delivery<'_>, bucket: &Bucket) -> Result<()> {
     Ok(())
 }
 
-/// `<commit>/<run>-<attempt>`; outside Actions, the time of the first result stands for the run.
+/// Returns `<commit>/<run>-<attempt>`; outside Actions, the time of the first result stands for the run.
 fn run_folder(delivery: &Delivery) -> String {
     let Delivery { report, occasion, .. } = delivery;
     let started = report.results.iter().map(|result| result.started).filter(|started| started.as_second() > 0).min();
@@ -82,7 +83,7 @@ fn run_folder(delivery: &Delivery) -> String {
     format!("{}/{run}", report.commit().unwrap_or("no-commit"))
 }
 
-/// `path` as it is, or percent-encoded if a part of it, such as `..`, could mean something else.
+/// Returns `path` as it is, or percent-encoded if a part of it, such as `..`, could mean something else.
 fn key(path: &str) -> Key {
     Key::parse(path).unwrap_or_else(|_| Key::from(path))
 }
@@ -134,7 +135,7 @@ fn open<'a>(location: &'a Location, root: &Path, results: &Path) -> Result<(Arc<
     }
 }
 
-/// The variables that start with `prefix`, in lower case. Actions passes an unset secret as an empty one.
+/// Returns the variables that start with `prefix`, in lower case. Actions passes an unset secret as an empty one.
 fn settings(prefix: &str) -> impl Iterator<Item = (String, String)> {
     let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
     names

@@ -110,7 +110,8 @@ impl Thread<'_> {
         Ok(())
     }
 
-    /// The pull request's tip is the newest commit. Between two others, run ids tell: they grow, and a rerun keeps its own.
+    /// Returns whether the existing comment is about a newer commit than ours. The pull request's tip is the newest
+    /// commit. Between two others, run ids tell: they grow, and a rerun keeps its own.
     async fn is_outdated_by(&self, theirs: &Marker) -> bool {
         if theirs.commit == self.marker.commit {
             return false;
@@ -122,7 +123,7 @@ impl Thread<'_> {
         }
     }
 
-    /// Two runs may both have found no comment. The one that posted second gives way.
+    /// Removes our new comment if another run posted one first, as both may have found none.
     async fn settle(&self, posted: &Post) -> github::Result<()> {
         self.write(posted).await?;
         // The comment is there whether or not this look succeeds.

@@ -22,7 +22,7 @@ const SUMMARY: &str = "summary.md";
 /// Where each file is, by its name: `<id>/…` for a benchmark's, `_image/…` for the image's, else its path in the results folder.
 pub type Files = IndexMap<String, PathBuf>;
 
-/// Every file of the report. Symbolic links, and the folders of results that do not count, are left out.
+/// Lists every file of the report. Symbolic links, and the folders of results that do not count, are left out.
 pub fn all(delivery: &Delivery) -> Result<Files> {
     let mut files = Files::new();
     if !delivery.folder.exists() {
@@ -44,7 +44,8 @@ pub fn all(delivery: &Delivery) -> Result<Files> {
     Ok(files)
 }
 
-/// The name of a file that is no benchmark's. Each job leaves a summary of its own part, which the report's replaces.
+/// Returns the name of a file that is no benchmark's. Each job leaves a summary of its own part, which the report's
+/// replaces.
 fn shared_name(path: &str) -> Option<&str> {
     let of_image = tails(path).filter(|tail| Path::new(tail).starts_with(stage::FOLDER)).last();
     of_image.or(tails(path).next().filter(|name| ![SUMMARY, ".gitignore"].contains(name)).and(Some(path)))
@@ -61,7 +62,7 @@ fn add(files: &mut Files, prefix: &str, folder: &Path, wanted: impl FnMut(&DirEn
     Ok(())
 }
 
-/// The files that `patterns` choose, and the patterns that chose none.
+/// Returns the files that `patterns` choose, and the patterns that chose none.
 ///
 /// A pattern matches at any depth, and a file is named by the part that matched unless another would share that name.
 /// What the results lack may be a file of the repository at `root`.
@@ -95,12 +96,12 @@ pub fn chosen(files: &Files, patterns: &[Pattern], root: &Path) -> (Files, Vec<S
     (chosen, unmatched)
 }
 
-/// `c`, `b/c` and `a/b/c`.
+/// Returns the suffixes of a path: `c`, `b/c` and `a/b/c`.
 fn tails(name: &str) -> impl Iterator<Item = &str> {
     name.rmatch_indices('/').map(|(slash, _)| &name[slash + 1..]).chain([name])
 }
 
-/// The media type that lets a browser or a mail program show the file.
+/// Returns the media type that lets a browser or a mail program show the file.
 pub fn media_type(name: &str) -> &'static str {
     match name.rsplit('.').next().unwrap_or_default() {
         "json" => "application/json",

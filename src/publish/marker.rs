@@ -10,6 +10,7 @@ const END: &str = " -->";
 /// Who a workflow's own token posts as.
 const WORKFLOW_BOT: &str = "github-actions[bot]";
 
+/// Our choice: how often a post whose reply was lost is sent in all.
 const MOST_TRIES: usize = 3;
 
 /// It stays in users' comments and issues, so fields are only ever added.
@@ -38,12 +39,12 @@ impl Marker {
         format!("{}\n\n{START}{json}{END}", body.trim_end())
     }
 
-    /// This marker as the author of `post` signs it. An app learns its name only from a post of its own.
+    /// Returns this marker as the author of `post` signs it. An app learns its name only from a post of its own.
     pub fn signed_for(&self, post: &Post) -> Self {
         Self { by: post.author().to_owned(), ..self.clone() }
     }
 
-    /// Only the last line counts: any other may be a quotation, or a benchmark's log.
+    /// Parses a post's marker. Only the last line counts: any other may be a quotation, or a benchmark's log.
     fn of(post: &Post) -> Option<Self> {
         let last_line = post.body.as_deref()?.trim_end().lines().next_back()?;
         serde_json::from_str(last_line.strip_prefix(START)?.strip_suffix(END)?).ok()
@@ -65,12 +66,12 @@ impl Author {
         Ok(Self { login: github.login().await? })
     }
 
-    /// The name that a new post will most likely bear.
+    /// Returns the name that a new post will most likely bear.
     pub fn likely_name(&self) -> String {
         self.login.as_deref().unwrap_or(WORKFLOW_BOT).to_owned()
     }
 
-    /// This author's posts of the same report as `ours`, oldest first.
+    /// Returns this author's posts of the same report as `ours`, oldest first.
     pub fn posts_among(&self, posts: Vec<Post>, ours: &Marker) -> Vec<(Post, Marker)> {
         let mut own: Vec<_> = posts
             .into_iter()

@@ -26,7 +26,7 @@ use crate::{
     report::Report,
 };
 
-/// A report on its way out.
+/// A report, with all that publishing it needs.
 pub struct Delivery<'a> {
     pub report: &'a Report<'a>,
     pub occasion: &'a Occasion,
@@ -43,20 +43,20 @@ pub struct Delivery<'a> {
 }
 
 impl Delivery<'_> {
-    /// `None` outside Actions, or without a token.
+    /// Returns a client, or `None` outside Actions or without a token.
     fn github(&self) -> Result<Option<GitHub>> {
         self.actions.zip(self.token).map(|(actions, token)| GitHub::new(actions, token)).transpose()
     }
 }
 
-/// Lets one step fail alone: its error is printed now, and decides the exit code later.
+/// Prints a step's error and returns its exit code, so that the other steps can go on.
 pub fn alone(step: Result<()>) -> Exit {
     let Err(error) = step else { return Exit::Success };
     console::error(format!("{error:#}"));
     Exit::of(&error)
 }
 
-/// What a dry run prints in place of `action`.
+/// Prints what a dry run would have done.
 fn preview(action: impl Display, contents: &str) {
     let quoted: String = contents.lines().map(|line| format!("\n  | {line}").trim_end().to_owned()).collect();
     console::print(format!("Would {action}{}{quoted}\n", if quoted.is_empty() { "." } else { ":" }));

@@ -1,4 +1,4 @@
-//! What a report is for: which commit, which pull request, and how far its results may be believed.
+//! What a report is for: which commit, which pull request, and how far its results are trusted.
 
 use anyhow::{Context, Result};
 
@@ -32,7 +32,7 @@ pub struct Occasion {
 }
 
 impl Occasion {
-    /// For the results of this very run.
+    /// Makes the target for the results of this workflow run.
     pub fn of(actions: Option<&Actions>, git: &Git, plan: Option<&Plan>, title: Option<String>) -> Self {
         let planned_head = plan.and_then(|plan| plan.head.clone());
         let origin = Origin { title, time: jiff::Timestamp::now(), ..Origin::default() };
@@ -72,7 +72,8 @@ impl Occasion {
         }
     }
 
-    /// For the results of `run`, which another's code made. All that counts comes from the event, and none from them.
+    /// Makes the target for the results of `run`, which untrusted code made. Every field comes from the event, and none
+    /// from the results.
     pub fn relayed(actions: &Actions, git: &Git, run: &WorkflowRun, title: Option<String>) -> Self {
         let Self { origin, event, .. } = Self::of(Some(actions), git, None, title);
         let origin = Origin {
@@ -87,13 +88,13 @@ impl Occasion {
         Self { origin, event, run: run.id, runs: vec![run.id], foreign: true, ..Self::default() }
     }
 
-    /// The origin of `results`. Where neither they nor a plan name a commit, it is the event's.
+    /// Returns the origin of `results`. Where neither they nor a plan name a commit, it is the event's.
     pub fn origin_of(&self, results: &[BenchResult]) -> Origin {
         let measured = || results.iter().find_map(|result| result.commit.as_ref()).or(self.commits.first()).cloned();
         Origin { commit: self.origin.commit.clone().or_else(measured), ..self.origin.clone() }
     }
 
-    /// A push or a scheduled run, which is recorded and told of without being asked.
+    /// Returns whether it is a push or a scheduled run, which is recorded and notified without being asked.
     pub fn is_routine(&self) -> bool {
         matches!(self.event.as_str(), "push" | "schedule")
     }
@@ -114,14 +115,15 @@ fn home_of(run: &WorkflowRun) -> &str {
     run.head_repository.as_ref().and_then(|repository| repository.full_name.as_deref()).unwrap_or_default()
 }
 
-/// The run that a `workflow_run` event is about, unless it is known to have run only this repository's own branches.
+/// Returns the run that a `workflow_run` event is about, unless it is known to have run only this repository's own
+/// branches.
 pub fn run_to_relay(actions: &Actions) -> Option<&WorkflowRun> {
     let run = actions.event.workflow_run.as_ref()?;
     let is_own = matches!(run.event.as_str(), "push" | "schedule" | "workflow_dispatch");
     (!is_own || !home_of(run).eq_ignore_ascii_case(&actions.repository)).then_some(run)
 }
 
-/// The open pull request whose tip `run` measured. `claimed` only chooses among several that truly have it.
+/// Finds the open pull request whose tip `run` measured. `claimed` only chooses among several that truly have it.
 pub async fn pull_request_of(github: &GitHub, run: &WorkflowRun, claimed: Option<u64>) -> Result<Option<u64>> {
     let commit = text::short_commit(&run.head_sha);
     let numbers =

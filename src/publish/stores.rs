@@ -57,7 +57,8 @@ pub async fn record(delivery: &Delivery<'_>, project: &Project, chosen: &[Store]
     exit
 }
 
-/// A push or a scheduled run of the files as they are goes to history and every store that is set up.
+/// Returns the default stores. A push or a scheduled run of the files as they are goes to history and every store that
+/// is set up.
 fn usual(delivery: &Delivery, project: &Project) -> Vec<Store> {
     let Delivery { report, occasion, .. } = delivery;
     let mut overrides =
@@ -75,7 +76,7 @@ fn usual(delivery: &Delivery, project: &Project) -> Vec<Store> {
     set_up.into_iter().filter_map(|(store, is_set_up)| is_set_up.then_some(store)).collect()
 }
 
-/// The results that passed. A job checks out a bare commit, and so may not have known its branch.
+/// Returns the results that passed. A job checks out a bare commit, and so may not have known its branch.
 fn recordable(delivery: &Delivery) -> Vec<BenchResult> {
     let on_branch = |result: &BenchResult| BenchResult {
         branch: result.branch.clone().or_else(|| delivery.occasion.origin.branch.clone()),

@@ -12,7 +12,8 @@ const ELEMENTS: &str = "a b blockquote code dd del details div dl dt em h1 h2 h3
     q s samp span strike strong sub summary sup table tbody td tfoot th thead tr tt ul var";
 const WITHOUT_END_TAG: &str = "br hr img source";
 
-/// An edit can change how the rest is read, so the text is read again until it needs none.
+/// An edit can change how the rest parses, so passes repeat until none is needed. After this many, our own limit, the
+/// text is shown as code.
 const MOST_READINGS: usize = 8;
 
 /// A comment, a whole tag, or else a `<` that may begin one that never ends.
@@ -25,7 +26,7 @@ static HTML: LazyLock<Regex> = LazyLock::new(|| {
 /// Every spelling of `@`, since GitHub finds mentions after it has undone escapes.
 static AT: LazyLock<Regex> = LazyLock::new(|| Regex::new("@|&commat;|&#0*64;?|&#[xX]0*40;?").expect("a valid pattern"));
 
-/// `markdown`, fit to stand between two paragraphs of ours.
+/// Sanitises `markdown` so that it can stand between two paragraphs of ours.
 pub fn contained(markdown: &str) -> String {
     let mut text = markdown.trim_end().replace("\r\n", "\n").replace('\r', "\n");
     for _ in 0..MOST_READINGS {
@@ -38,7 +39,7 @@ pub fn contained(markdown: &str) -> String {
     escape::fenced(markdown)
 }
 
-/// `markdown` with its last code block closed, so that it does not swallow what follows it.
+/// Returns `markdown` with its last code block closed, so that it does not swallow what follows it.
 pub fn closed(markdown: &str) -> String {
     let followed = format!("{markdown}\n\nmore");
     let is_open = |(event, range): &(Event, Range<usize>)| {
@@ -54,7 +55,7 @@ fn events(markdown: &str) -> OffsetIter<'_> {
     Parser::new_ext(markdown, Options::ENABLE_TABLES | Options::ENABLE_FOOTNOTES).into_offset_iter()
 }
 
-/// What one pass over the text finds to mend.
+/// The edits that one pass over the text finds necessary.
 struct Reading<'a> {
     text: &'a str,
     edits: Vec<(Range<usize>, String)>,
@@ -93,7 +94,8 @@ impl<'a> Reading<'a> {
         }
     }
 
-    /// GitHub's parser may take for a tag what ours does not, as when a bare URL swallows the backslash before it.
+    /// Escapes each `<` that could start a tag. GitHub's parser may take for a tag what ours does not, as when a bare
+    /// URL swallows the backslash before it.
     fn near_tags(&mut self, range: Range<usize>) {
         for (offset, _) in self.text[range.clone()].match_indices('<') {
             let (before, rest) = self.text.split_at(range.start + offset);
@@ -120,7 +122,7 @@ impl<'a> Reading<'a> {
         self.words(read..range.end);
     }
 
-    /// Whether this tag may stay one. An end tag may end only what the text itself began.
+    /// Returns whether this tag may stay one. An end tag may end only what the text itself began.
     fn admits(&mut self, name: String, is_end: bool, place: usize) -> bool {
         let is_among = |names: &str| names.split(' ').any(|known| known == name);
         if is_end {
@@ -136,7 +138,8 @@ impl<'a> Reading<'a> {
         }
     }
 
-    /// `None` if nothing is wrong. Elements are ended last, once it is settled which there are.
+    /// Applies the edits, or returns `None` if none is needed. Elements are closed last, once it is settled which there
+    /// are.
     fn mended(mut self) -> Option<String> {
         if self.edits.is_empty() {
             return (!self.open.is_empty()).then(|| format!("{}\n\n{}", self.text, end_tags(&self.open)));

@@ -7,12 +7,13 @@ use regex::Regex;
 /// Invisible, and enough to stop a mention or a reference, which GitHub finds after undoing any escape.
 pub(super) const JOINER: char = '\u{2060}';
 
-/// Text for one line of Markdown. Entities, unlike backslashes, also work inside HTML such as `<summary>`.
+/// Escapes text for one line of Markdown. Entities, unlike backslashes, also work inside HTML such as `<summary>`.
 pub fn markdown(text: &str) -> String {
     escaped(text, Some(JOINER))
 }
 
-/// Inside `<code>` nothing is a mention or a link, so what people copy from there needs no invisible character.
+/// Wraps text in `<code>`. Inside `<code>` nothing is a mention or a link, so what people copy from there needs no
+/// invisible character.
 pub fn markdown_code(text: &str) -> String {
     format!("<code>{}</code>", escaped(text, None))
 }
@@ -53,7 +54,7 @@ fn ends_in(text: &str, word: &str) -> bool {
     text.as_bytes()[text.len().saturating_sub(word.len())..].eq_ignore_ascii_case(word.as_bytes())
 }
 
-/// The place of the character that would make `text` a heading, a list or a rule at the start of a line.
+/// Returns the place of the character that would make `text` a heading, a list or a rule at the start of a line.
 fn block_mark(text: &str) -> Option<usize> {
     static MARK: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"^\s*(?:#+|[-+=]+|[0-9]+[.)])(?:\s|$)").expect("a valid pattern"));
@@ -61,7 +62,7 @@ fn block_mark(text: &str) -> Option<usize> {
     mark.find(|character: char| character.is_ascii_punctuation())
 }
 
-/// A message in which `backticks` still mark code, and nothing else is markup.
+/// Escapes a message in which `backticks` still mark code, and nothing else is markup.
 pub fn markdown_prose(text: &str) -> String {
     if !text.matches('`').count().is_multiple_of(2) || text.contains("``") {
         return markdown(text);
@@ -73,14 +74,14 @@ pub fn markdown_prose(text: &str) -> String {
     text.split('`').enumerate().map(part).collect()
 }
 
-/// A code block that nothing in `text` can end.
+/// Wraps `text` in a code block that nothing in it can end.
 pub fn fenced(text: &str) -> String {
     let longest = text.split(|character| character != '`').map(str::len).max().unwrap_or(0);
     let fence = "`".repeat(longest.max(2) + 1);
     format!("{fence}text\n{}\n{fence}", text.trim_end())
 }
 
-/// <https://docs.slack.dev/messaging/formatting-message-text#escaping>
+/// Escapes text for Slack: <https://docs.slack.dev/messaging/formatting-message-text#escaping>
 pub fn slack(text: &str) -> String {
     let mut escaped = String::with_capacity(text.len());
     for character in text.chars() {
@@ -99,7 +100,7 @@ pub fn slack(text: &str) -> String {
     escaped
 }
 
-/// One line of at most `most` characters, without colours or control characters.
+/// Cuts text to one line of at most `most` characters, without colours or control characters.
 pub fn line(text: &str, most: usize) -> String {
     if text.len() <= most && text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
         return text.to_owned();
@@ -113,7 +114,7 @@ pub fn line(text: &str, most: usize) -> String {
     line
 }
 
-/// The last lines of a log, as a terminal would have left them.
+/// Returns the last lines of a log, as a terminal would have left them.
 pub fn log_end(log: &str, lines: usize, width: usize) -> String {
     let shown = |text: &str| {
         let last_drawn = text.trim_end_matches('\r').rsplit('\r').next().unwrap_or(text);
@@ -124,7 +125,7 @@ pub fn log_end(log: &str, lines: usize, width: usize) -> String {
     end.join("\n")
 }
 
-/// A space for what would break a line or reverse the text around it.
+/// Replaces with a space a character that would break a line or reverse the text around it.
 fn printable(character: char) -> char {
     let is_layout = matches!(character, '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}');
     if character.is_control() || is_layout { ' ' } else { character }

@@ -1,12 +1,13 @@
 //! Changes, trends and lengths of time in a few characters.
 
 const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
+/// Our choice: what fits a table's column.
 const LONGEST_TREND: usize = 8;
 
-/// The least share of its level that a trend's full height stands for, so that noise looks flat.
+/// The least share of its level that a trend's full height stands for. Our choice, so that noise looks flat.
 const LEAST_RANGE: f64 = 0.1;
 
-/// A fraction as a signed percentage: `+11.0%`. Only zero is shown as zero.
+/// Formats a fraction as a signed percentage: `+11.0%`. Only zero is shown as zero.
 pub fn percent(fraction: f64) -> String {
     let percent = fraction * 100.0;
     match percent.abs() {
@@ -20,7 +21,7 @@ pub fn percent(fraction: f64) -> String {
     }
 }
 
-/// The latest recorded values and then `now`, one bar each. Empty without a past.
+/// Draws a sparkline of the latest recorded values and then `now`. It is empty if nothing was recorded.
 pub fn trend(past: &[f64], now: f64) -> String {
     let latest = &past[past.len().saturating_sub(LONGEST_TREND - 1)..];
     let values: Vec<f64> = latest.iter().copied().chain([now]).filter(|value| value.is_finite()).collect();
@@ -35,7 +36,7 @@ pub fn trend(past: &[f64], now: f64) -> String {
     values.iter().map(bar).collect()
 }
 
-/// `6.1 s`, `12 min`, `2.5 h`
+/// Formats seconds like `6.1 s`, `12 min` or `2.5 h`.
 pub fn elapsed(seconds: f64) -> String {
     match seconds {
         ..9.95 => format!("{seconds:.1} s"),

@@ -17,7 +17,7 @@ use crate::{
     },
 };
 
-/// Whether whoever made the folder may be believed.
+/// Whether the folder's contents are trusted.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Trust {
     Own,
@@ -31,6 +31,7 @@ impl Trust {
     }
 }
 
+/// Our own limits on a fork's results, which could otherwise exhaust the job's memory or time.
 const MOST_FOREIGN_BYTES: u64 = 64 << 20;
 const MOST_FOREIGN_FOLDERS: usize = 20_000;
 
@@ -45,7 +46,8 @@ pub struct Found {
     pub readable: bool,
 }
 
-/// The results below `root`, which need not exist. Whatever lies below a result is its artifact, not another result.
+/// Reads the results below `root`, which need not exist. Whatever lies below a result is its artifact, not another
+/// result.
 pub fn read(root: &Path, trust: Trust) -> Result<Vec<Found>> {
     if !root.exists() {
         return Ok(Vec::new());
@@ -91,7 +93,7 @@ pub fn read(root: &Path, trust: Trust) -> Result<Vec<Found>> {
     Ok(found)
 }
 
-/// Whether `path` is a file with no symbolic link between the current folder and it.
+/// Returns whether `path` is a file with no symbolic link between the current folder and it.
 pub fn is_plain_file(path: &Path) -> bool {
     let below_here = std::env::current_dir().ok().and_then(|here| path.strip_prefix(here).ok()).unwrap_or(path);
     path.is_file() && !below_here.ancestors().any(Path::is_symlink)

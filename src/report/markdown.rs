@@ -16,7 +16,7 @@ const SUMMARY_BYTES: usize = 900_000;
 /// GitHub refuses a body above 65,536 characters, and a marker is still to come.
 pub(super) const COMMENT_BYTES: usize = 60_000;
 
-/// More rows than this make a page that browsers labour over and nobody reads.
+/// Our choice: more rows make a page that is slow to load and that nobody reads.
 const MOST_ROWS: usize = 4000;
 
 /// No row is shorter than this.
@@ -42,20 +42,20 @@ impl Place {
     }
 }
 
-/// `summary.md` for the results of one `run`.
+/// Renders `summary.md` for the results of one `run`.
 pub fn summary(results: &[BenchResult]) -> String {
     let nothing_was_due = Plan::default();
     report(&Report { plan: Some(&nothing_was_due), ..Report::of(results) }, Place::Summary)
 }
 
-/// The report in its usual layout. One too long for its place keeps the worst rows.
+/// Renders the report in its usual layout. One too long for its place keeps the worst rows.
 pub fn report(report: &Report, place: Place) -> String {
     render::fitted(place.limit(), place.room(), |room| {
         render::built_in("report.md", context! { place => Serde(place), ..view::of(report, room) })
     })
 }
 
-/// The report in a user's own layout.
+/// Renders the report in a user's own layout.
 pub fn custom(report: &Report, place: Place, template: &str) -> Result<String> {
     // Less room, so that a template which includes the usual layout can add to it.
     let view = view::of(report, place.room() / 3);
@@ -68,7 +68,7 @@ pub fn custom(report: &Report, place: Place, template: &str) -> Result<String> {
     Ok(format!("{start}\n\n{}", render::built_in("cut.md", context! { place => Serde(place), ..view })))
 }
 
-/// Why each benchmark was chosen or skipped.
+/// Renders why each benchmark was chosen or skipped.
 pub fn plan_summary(plan: &Plan) -> String {
     let line = |text: &str| escape::line(text, 500);
     let (unaffected, held): (Vec<_>, Vec<_>) = plan.skipped.iter().partition(|skipped| skipped.unaffected);

@@ -86,7 +86,7 @@ pub fn merge(mut found: Vec<Found>, plan: Option<&Plan>, commits: &[String], run
     merged
 }
 
-/// Whether it lies among the files of a benchmark that was killed before it wrote a result of its own.
+/// Returns whether it lies among the files of a benchmark that was killed before it wrote a result of its own.
 fn is_artifact(found: &Found, ids: &HashSet<&str>) -> bool {
     let names: Vec<_> =
         found.folder.iter().rev().take(found.depth).map(|name| name.to_str().unwrap_or_default()).collect();

@@ -7,12 +7,15 @@ use super::{Report, escape, markdown::COMMENT_BYTES, render, view};
 
 /// Slack refuses a section above 3,000 characters.
 const SLACK_BYTES: usize = 3000;
+/// Our choice: what a chat message shows at a glance.
 const SLACK_ROWS: usize = 10;
 
 /// Gmail clips a message above about 100 kB.
 const EMAIL_BYTES: usize = 90_000;
+/// Our choice: where fitting starts. Rows are dropped until the message fits.
 const EMAIL_ROWS: usize = 200;
 
+/// Our choice: a longer list of suspects is better read on GitHub.
 const MOST_COMMITS: usize = 30;
 
 /// What a message says beyond the report itself.
@@ -39,7 +42,7 @@ pub struct Since {
 }
 
 impl Since {
-    /// `commits` holds ids and messages, oldest first.
+    /// Summarises `commits`, which holds ids and messages, oldest first.
     pub fn new(commit: String, count: Option<usize>, commits: Vec<(String, String)>) -> Self {
         let subject =
             |(id, message): (String, String)| (id, escape::line(message.lines().next().unwrap_or_default(), 120));
@@ -88,12 +91,12 @@ impl<'a> Message<'a> {
         escape::line(render::built_in(template, self.context(1)).trim_end(), 200)
     }
 
-    /// The outcome in one line of plain text.
+    /// Renders the outcome in one line of plain text.
     pub fn subject(&self) -> String {
         self.line("subject.txt")
     }
 
-    /// The outcome and what needs attention, in plain text.
+    /// Renders the outcome and what needs attention, in plain text.
     pub fn text(&self) -> String {
         self.fitted("message.txt", EMAIL_BYTES, EMAIL_ROWS)
     }
@@ -102,7 +105,7 @@ impl<'a> Message<'a> {
         self.fitted("message.html", EMAIL_BYTES, EMAIL_ROWS)
     }
 
-    /// The body of a request to an incoming webhook.
+    /// Renders the body of a request to an incoming webhook.
     pub fn slack(&self) -> serde_json::Value {
         let text = self.fitted("message.slack", SLACK_BYTES, SLACK_ROWS);
         serde_json::json!({
@@ -120,7 +123,7 @@ impl<'a> Message<'a> {
         self.fitted("issue.md", COMMENT_BYTES - 15_000, 1000)
     }
 
-    /// The comment that tells an issue's watchers of a change, since an edit tells nobody.
+    /// Renders the comment that tells an issue's watchers of a change, since an edit tells nobody.
     pub fn issue_comment(&self) -> String {
         self.fitted("issue-comment.md", COMMENT_BYTES, 1)
     }

@@ -53,12 +53,12 @@ pub struct Origin {
     pub run_failed: bool,
 }
 
-/// The worst status. No results at all have passed.
+/// Returns the worst status, or `Passed` if there are no results.
 pub fn status(results: &[BenchResult]) -> Status {
     results.iter().map(|result| result.status).max().unwrap_or_default()
 }
 
-/// The gravest verdict, if anything was compared.
+/// Returns the most severe verdict, if anything was compared.
 pub fn verdict(results: &[BenchResult]) -> Option<Verdict> {
     results.iter().filter_map(|result| result.verdict).max()
 }
@@ -68,7 +68,7 @@ impl<'a> Report<'a> {
         Self { results, ..Self::default() }
     }
 
-    /// Nothing reported, and no plan says that nothing was due.
+    /// Returns whether there are no results, and no plan to say that none was due.
     pub fn is_silent(&self) -> bool {
         self.results.is_empty() && self.plan.is_none()
     }
@@ -85,7 +85,7 @@ impl<'a> Report<'a> {
         level.fails(self.status(), self.verdict())
     }
 
-    /// Something failed, moved for the worse, or is in doubt.
+    /// Returns whether something failed, got worse, or is in doubt.
     pub fn needs_attention(&self) -> bool {
         self.origin.run_failed || self.status() != Status::Passed || self.verdict() > Some(Verdict::Improved)
     }

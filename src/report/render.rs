@@ -8,7 +8,7 @@ use minijinja::{
 use super::{escape, figures};
 use crate::model::{text, unit};
 
-/// Steps that a template may take: a hundred times what a large report needs, and over in seconds.
+/// Our own limit on a user's template, in steps: a hundred times what a large report needs, and over in seconds.
 const FUEL: u64 = 200_000_000;
 
 /// The name of a user's own template, which is Markdown whatever its file is called.
@@ -55,7 +55,7 @@ fn environment<'a>() -> Environment<'a> {
     environment
 }
 
-/// In Markdown, `backticks` in a message mark code. Elsewhere it is text like any other.
+/// Implements the `prose` filter: in Markdown, `backticks` in a message mark code. Elsewhere it is text like any other.
 fn prose(state: &State, text: &str) -> Value {
     match state.auto_escape() {
         AutoEscape::Custom(language) if language == "markdown" => Value::from_safe_string(escape::markdown_prose(text)),
@@ -103,7 +103,7 @@ pub fn custom(source: &str, context: Value) -> Result<String> {
     })
 }
 
-/// A line that holds only a tag leaves nothing behind.
+/// Returns the syntax in which a line that holds only a tag leaves nothing behind.
 fn line_by_line() -> SyntaxConfig {
     SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build().expect("the default delimiters")
 }
@@ -126,7 +126,7 @@ pub fn fitted(limit: usize, mut room: usize, render: impl Fn(usize) -> String) -
     }
 }
 
-/// The whole lines of `text` that fit in `limit` bytes, or else as much of the first.
+/// Returns the whole lines of `text` that fit in `limit` bytes, or else as much of the first.
 pub fn cut(text: &str, limit: usize) -> &str {
     if text.len() <= limit {
         return text;

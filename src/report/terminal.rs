@@ -8,6 +8,7 @@ use super::{
 };
 use crate::model::{result::BenchResult, verdict::Status};
 
+/// Our choices, in characters, so that no one name or message floods the terminal.
 const LONGEST_NAME: usize = 60;
 const LONGEST_MESSAGE: usize = 2000;
 
@@ -24,7 +25,7 @@ const COLUMNS: [(&str, CellAlignment); 8] = [
 
 type Line = [String; COLUMNS.len()];
 
-/// A row for each metric, and below them the problems, warnings and notes. No line break ends it.
+/// Formats a row for each metric, and below them the problems, warnings and notes. No line break ends it.
 pub fn table(results: &[BenchResult]) -> String {
     if results.is_empty() {
         return "No benchmark ran.".to_owned();

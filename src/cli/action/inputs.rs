@@ -31,7 +31,7 @@ impl Inputs {
         words.join(" ")
     }
 
-    /// The inputs of the `cancel` that cleans up after this step, if the step runs benchmarks.
+    /// Returns the inputs of the `cancel` that cleans up after this step, if the step runs benchmarks.
     pub fn for_post_step(mut self, cli: &Command) -> Option<Self> {
         if !matches!(self.command().as_str(), "run" | "ci") {
             return None;
@@ -42,7 +42,8 @@ impl Inputs {
         Some(self)
     }
 
-    /// A command line that `cli` accepts. Each value is joined to its flag or follows `--`, so none becomes a flag.
+    /// Builds a command line that `cli` accepts. Each value is joined to its flag or follows `--`, so none becomes a
+    /// flag.
     pub fn command_line(&self, cli: &Command) -> Result<Vec<String>> {
         let commands = commands(cli);
         let name = self.command();
@@ -80,7 +81,7 @@ impl Inputs {
     }
 }
 
-/// Every command, by its whole name, such as `runner start`.
+/// Returns every command, by its whole name, such as `runner start`.
 fn commands(parent: &Command) -> BTreeMap<String, &Command> {
     let mut all = BTreeMap::new();
     for command in parent.get_subcommands().filter(|command| !command.is_hide_set()) {
@@ -126,7 +127,7 @@ fn quoted<'a>(names: impl IntoIterator<Item = &'a String>) -> String {
     names.into_iter().map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ")
 }
 
-/// The parser's complaint, for someone who wrote inputs and has no use for a usage line.
+/// Rewords clap's error for someone who wrote inputs and has no use for a usage line.
 fn in_terms_of_inputs(error: &clap::Error, command: &Command) -> anyhow::Error {
     if error.kind() == clap::error::ErrorKind::UnknownArgument {
         return anyhow!("the input `paths` has more lines than `{}` takes", command.get_name());

@@ -15,7 +15,7 @@ use crate::clients::{actions, console};
 /// The name under which the container action's post step starts the binary.
 const POST_STEP: &str = "bench-action-post";
 
-/// The command line: the real one, or the one that the action's inputs stand for.
+/// Returns the command line: the real one, or the one that the action's inputs stand for.
 ///
 /// A post step with nothing to cancel ends here, as `--help` ends in the parser.
 pub fn arguments() -> Result<Vec<OsString>> {

@@ -98,7 +98,7 @@ fn templates(facts: minijinja::Value) -> Result<Environment<'static>> {
     Ok(environment)
 }
 
-/// `text` as a YAML string, quoted unless it is sure to be read as it is.
+/// Formats `text` as a YAML string, quoted unless it is sure to be read as it is.
 fn yaml_scalar(text: &str) -> String {
     let is_plain = text.starts_with(|first: char| first.is_ascii_alphabetic())
         && text.chars().all(|letter| letter.is_ascii_alphanumeric() || "_-./*".contains(letter))

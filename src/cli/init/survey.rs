@@ -88,7 +88,7 @@ impl Survey {
     }
 }
 
-/// The remote's, or else a branch with a usual name, or else the current one.
+/// Returns the remote's default branch, or else a branch with a usual name, or else the current one.
 fn default_branch(git: &Git) -> String {
     let remote = git.run(&["symbolic-ref", "--quiet", "refs/remotes/origin/HEAD"]).ok();
     let branches = git.run(&["for-each-ref", "--format=%(refname:strip=2)", "refs/heads"]).unwrap_or_default();

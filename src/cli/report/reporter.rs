@@ -29,6 +29,7 @@ use crate::{
     },
 };
 
+/// Our own limit, the same as on a benchmark file.
 const LARGEST_TEMPLATE: u64 = 1 << 20;
 
 pub struct Reporter<'a> {
@@ -160,7 +161,7 @@ fn custom(report: &Report, place: Place, template: &Path) -> Result<String> {
     render().with_context(|| format!("cannot use the template {}", template.display()))
 }
 
-/// A benchmark's secrets were masked as it ran. This masks the report's own, before any escape can disguise them.
+/// Masks the report's own secrets, before any escape can disguise them. A benchmark's were masked as it ran.
 fn mask(results: &mut [BenchResult]) {
     let masker = console::masker();
     for BenchResult { problems, warnings, log_tail, report, .. } in results {

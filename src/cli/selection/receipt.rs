@@ -15,10 +15,10 @@ use crate::{
     report::escape,
 };
 
-/// Well inside the limit on a comment.
+/// Well inside GitHub's limit of 65,536 characters on a comment.
 const LONGEST_ERROR: usize = 10_000;
 
-/// A receipt that cannot be given is a warning, and stops no run.
+/// Acknowledges the label or comment that asked for the run. A failure is only a warning.
 pub async fn give(context: &Context, admission: &Admission, resolved: &Result<ResolvedPlan>) {
     let (Some(actions), Some(trigger), Some(pull_request)) =
         (&context.actions, &admission.trigger, &admission.pull_request)
@@ -44,7 +44,8 @@ pub async fn give(context: &Context, admission: &Admission, resolved: &Result<Re
     }
 }
 
-/// What the asker would not otherwise learn. A comment's run shows as no check, so even its errors need a reply.
+/// Returns the reply, if the asker would not otherwise learn something. A comment's run shows as no check, so even its
+/// errors need one.
 fn reply(admission: &Admission, resolved: &Result<ResolvedPlan>) -> Option<String> {
     let nothing_ran = |why: &str| Some(format!("No benchmark was started: {}.", prose(why)));
     let plan = match (resolved, &admission.ruling) {

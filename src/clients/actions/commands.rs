@@ -1,6 +1,6 @@
 //! The text of workflow commands and of the runner's command files.
 
-/// `::name key=value::data`, escaped.
+/// Formats `::name key=value::data`, escaped.
 pub fn command(name: &str, properties: &[(&str, String)], data: &str) -> String {
     let escape = |text: &str| text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A");
     let properties: Vec<_> = properties
@@ -11,7 +11,7 @@ pub fn command(name: &str, properties: &[(&str, String)], data: &str) -> String 
     format!("::{name}{space}{}::{}", properties.join(","), escape(data))
 }
 
-/// One record of `GITHUB_OUTPUT` or `GITHUB_STATE`.
+/// Formats one record of `GITHUB_OUTPUT` or `GITHUB_STATE`.
 pub fn record(name: &str, value: &str) -> String {
     if value.contains(['\r', '\n']) {
         let delimiter = random_token();
@@ -21,7 +21,7 @@ pub fn record(name: &str, value: &str) -> String {
     }
 }
 
-/// A word that no benchmark's output can foresee.
+/// Returns a word that no benchmark's output can foresee.
 pub fn random_token() -> String {
     format!("{:032x}", rand::random::<u128>())
 }

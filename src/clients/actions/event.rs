@@ -110,7 +110,7 @@ impl Event {
 }
 
 impl WorkflowRun {
-    /// Whether its code came from anywhere but `repository`. In doubt it did.
+    /// Returns whether its code came from anywhere but `repository`. An unknown origin counts as a fork.
     pub fn is_from_fork(&self, repository: &str) -> bool {
         let home = self.head_repository.as_ref().and_then(|home| home.full_name.as_deref());
         !home.is_some_and(|name| name.eq_ignore_ascii_case(repository))
@@ -118,7 +118,7 @@ impl WorkflowRun {
 }
 
 impl PullRequest {
-    /// Whether its code comes from anywhere but `repository`. In doubt it does.
+    /// Returns whether its code comes from anywhere but `repository`. An unknown origin counts as a fork.
     pub fn is_from_fork(&self, repository: &str) -> bool {
         fn home(branch: &Branch) -> Option<&str> {
             branch.repo.as_ref()?.full_name.as_deref()

@@ -27,7 +27,7 @@ pub struct Actions {
     pub event: Event,
 }
 
-/// An environment variable, where empty means unset.
+/// Reads an environment variable. An empty one counts as unset.
 pub fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.trim().is_empty())
 }
@@ -37,7 +37,7 @@ pub fn is_running() -> bool {
 }
 
 impl Actions {
-    /// `None` outside Actions.
+    /// Reads the run from the environment. Returns `None` outside Actions.
     pub fn from_env() -> Result<Option<Self>> {
         if !is_running() && variable("GITHUB_EVENT_NAME").is_none() {
             return Ok(None);
@@ -64,7 +64,7 @@ impl Actions {
         }))
     }
 
-    /// The branch that the run is for, if it is for one.
+    /// Returns the branch that the run is for, if it is for one.
     pub fn branch(&self) -> Option<&str> {
         self.git_ref.as_deref()?.strip_prefix("refs/heads/")
     }

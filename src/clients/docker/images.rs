@@ -18,6 +18,7 @@ use crate::{
     },
 };
 
+/// Our choice: often enough to show that a pull is alive, without flooding the log.
 const REPORT_EVERY: Duration = Duration::from_secs(5);
 
 /// An image that the engine has.
@@ -31,7 +32,7 @@ pub struct Image {
     pub user: String,
 }
 
-/// `image` without its tag or digest.
+/// Returns `image` without its tag or digest.
 pub fn repository_of(image: &str) -> &str {
     let name = image.split_once('@').map_or(image, |(name, _)| name);
     name.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).map_or(name, |(repository, _)| repository)

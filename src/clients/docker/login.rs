@@ -7,7 +7,7 @@ use crate::clients::console;
 
 const DOCKER_HUB: &str = "https://index.docker.io/v1/";
 
-/// The key under which the login for `image` is stored.
+/// Returns the key under which the login for `image` is stored.
 pub fn server_of(image: &str) -> &str {
     match image.split_once('/') {
         Some(("docker.io" | "index.docker.io", _)) => DOCKER_HUB,
@@ -16,7 +16,7 @@ pub fn server_of(image: &str) -> &str {
     }
 }
 
-/// What `docker login` or a credential helper has for the registry of `image`.
+/// Returns what `docker login` or a credential helper has for the registry of `image`.
 pub fn stored_for(image: &str) -> Option<DockerCredentials> {
     let server = server_of(image);
     let login = DockerCredentials { serveraddress: Some(server.to_owned()), ..DockerCredentials::default() };

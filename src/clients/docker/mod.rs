@@ -16,6 +16,7 @@ pub use self::containers::Channel;
 use super::{actions, system};
 use crate::model::error::OrServiceError;
 
+/// Our choice: an engine that is this slow to give its version is taken to be down.
 const FIRST_ANSWER: Duration = Duration::from_secs(20);
 
 #[derive(Clone)]
@@ -35,7 +36,7 @@ pub struct OwnContainer {
     mounts: Vec<(PathBuf, PathBuf)>,
 }
 
-/// Whether this is the container action, whose image sets the variable.
+/// Returns whether this is the container action, whose image sets the variable.
 pub fn in_action_container() -> bool {
     actions::variable("BENCH_ACTION_CONTAINER").is_some()
 }
@@ -50,7 +51,7 @@ impl Engine {
         Ok(Self { api, own, login: None })
     }
 
-    /// `path` as the engine knows it, which differs when we are in a container ourselves.
+    /// Returns `path` as the engine knows it, which differs when we are in a container ourselves.
     pub fn host_path(&self, path: &Path) -> Result<PathBuf> {
         let Some(own) = &self.own else { return Ok(path.to_owned()) };
         let mapped =
@@ -87,7 +88,7 @@ pub fn is_not_found(error: &Error) -> bool {
     matches!(error, Error::DockerResponseServerError { status_code: 404, .. })
 }
 
-/// The engine's own words, where it gave any.
+/// Converts an error, keeping only the engine's own message where it gave one.
 pub fn reason(error: Error) -> anyhow::Error {
     match error {
         Error::DockerResponseServerError { message, .. } | Error::DockerStreamError { error: message } => {

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use super::Git;
 use crate::model::{error::OrServiceError, text};
 
-/// How much history each further fetch asks for, before all of it.
+/// How much more history each fetch asks for. The steps are our choice: most merge bases are near.
 const DEEPENINGS: [&str; 5] = ["--deepen=1", "--deepen=15", "--deepen=100", "--deepen=1000", "--unshallow"];
 
 /// What a remote says of a commit that it does not have, as opposed to not answering.
@@ -44,7 +44,7 @@ impl Git {
             .or_service_error()
     }
 
-    /// The commit that a branch or tag points at on `origin`.
+    /// Returns the commit that a branch or tag points at on `origin`.
     pub fn remote_tip(&self, name: &str) -> Result<Option<String>> {
         if self.remote().is_none() {
             return Ok(None);
@@ -62,14 +62,14 @@ impl Git {
         Ok(wanted.iter().find_map(tip).map(str::to_owned))
     }
 
-    /// A commit's parents, which a shallow checkout hides from `rev-parse`.
+    /// Returns a commit's parents, which a shallow checkout hides from `rev-parse`.
     pub fn parents(&self, commit: &str) -> Result<Vec<String>> {
         let object = self.run(&["cat-file", "commit", commit])?;
         let header = object.lines().take_while(|line| !line.is_empty());
         Ok(header.filter_map(|line| line.strip_prefix("parent ")).map(str::to_owned).collect())
     }
 
-    /// The latest commit that both have, or `None` if their histories never meet.
+    /// Returns the latest commit that both have, or `None` if their histories never meet.
     pub fn merge_base(&self, base: &str, head: &str) -> Result<Option<String>> {
         if base == head || self.parents(head)?.iter().any(|parent| parent == base) {
             return Ok(Some(base.to_owned()));
@@ -86,7 +86,7 @@ impl Git {
         Ok(known())
     }
 
-    /// Whether history is missing between the two and `found`, where a later merge base could hide.
+    /// Returns whether history is missing between the two and `found`, where a later merge base could hide.
     fn is_cut_short(&self, base: &str, head: &str, found: Option<&str>) -> Result<bool> {
         let file = self.folder().join(self.run(&["rev-parse", "--git-path", "shallow"])?);
         let Ok(edges) = std::fs::read_to_string(file) else { return Ok(false) };
@@ -95,7 +95,7 @@ impl Git {
         Ok(self.run(&args)?.lines().any(|commit| edges.contains(commit)))
     }
 
-    /// The paths that differ between `base` and `head`, or the working tree. A rename gives both names.
+    /// Lists the paths that differ between `base` and `head`, or the working tree. A rename gives both names.
     pub fn changed(&self, base: &str, head: Option<&str>) -> Result<Vec<String>> {
         let mut paths =
             self.names(&["diff-tree", "-r", "-z", "--name-only", "--no-renames", base, head.unwrap_or("HEAD")])?;
@@ -109,12 +109,12 @@ impl Git {
         Ok(paths)
     }
 
-    /// Every file that is tracked, or new and not ignored.
+    /// Lists every file that is tracked, or new and not ignored.
     pub fn files(&self) -> Result<Vec<String>> {
         self.names(&["ls-files", "-z", "--cached", "--others", "--exclude-standard"])
     }
 
-    /// The tracked files that a sparse checkout leaves out.
+    /// Lists the tracked files that a sparse checkout leaves out.
     pub fn left_out(&self) -> BTreeSet<String> {
         let files = self.is_sparse().then(|| self.names(&["ls-files", "-z", "-t"]).ok()).flatten();
         files.iter().flatten().filter_map(|line| line.strip_prefix("S ")).map(str::to_owned).collect()
@@ -124,7 +124,7 @@ impl Git {
         self.run(&["config", "--type=bool", "core.sparseCheckout"]).is_ok_and(|answer| answer == "true")
     }
 
-    /// Whether tracked files differ from the commit that is checked out.
+    /// Returns whether tracked files differ from the commit that is checked out.
     pub fn is_dirty(&self) -> bool {
         self.run(&["status", "--porcelain", "--untracked-files=no"]).is_ok_and(|changes| !changes.is_empty())
     }

@@ -28,7 +28,7 @@ impl Git {
         Self { folder: folder.into(), settings: Vec::new() }
     }
 
-    /// The same settings, in another folder.
+    /// Returns git with the same settings, in another folder.
     pub fn at(&self, folder: impl Into<PathBuf>) -> Self {
         Self { folder: folder.into(), ..self.clone() }
     }
@@ -50,7 +50,7 @@ impl Git {
         &self.folder
     }
 
-    /// `git ARGS`, ready to start, with no prompt and untranslated messages.
+    /// Builds the command `git ARGS`, with no prompt and untranslated messages.
     pub fn command(&self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Command {
         let mut command = Command::new("git");
         command.args(args).current_dir(&self.folder).stdin(Stdio::null());
@@ -71,7 +71,7 @@ impl Git {
         command
     }
 
-    /// What `git ARGS` prints, without the final newline.
+    /// Runs `git ARGS` and returns its output, without the final newline.
     pub fn run(&self, args: &[&str]) -> Result<String> {
         Ok(String::from_utf8_lossy(&self.bytes(args)?).trim_end_matches('\n').to_owned())
     }
@@ -80,7 +80,7 @@ impl Git {
         stdout_of(args, self.command(args).output())
     }
 
-    /// What `git ARGS` prints when it reads `input`.
+    /// Runs `git ARGS` with `input` on standard input, and returns its output.
     pub fn feed(&self, args: &[&str], input: &[u8]) -> Result<Vec<u8>> {
         let started = self.command(args).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
         let output = started.and_then(|mut child| {
@@ -94,7 +94,7 @@ impl Git {
         stdout_of(args, output)
     }
 
-    /// The names that a command given `-z` prints.
+    /// Runs a command that has `-z`, and returns the names that it prints.
     pub fn names(&self, args: &[&str]) -> Result<Vec<String>> {
         let output = self.bytes(args)?;
         Ok(output
@@ -104,12 +104,12 @@ impl Git {
             .collect())
     }
 
-    /// The root of the working tree, or `None` outside one.
+    /// Returns the root of the working tree, or `None` outside one.
     pub fn top_level(&self) -> Option<PathBuf> {
         self.run(&["rev-parse", "--show-toplevel"]).ok().map(PathBuf::from)
     }
 
-    /// The id of the commit that `revision` names, if it is here.
+    /// Returns the id of the commit that `revision` names, if it is here.
     pub fn commit(&self, revision: &str) -> Option<String> {
         self.run(&["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{revision}^{{commit}}")]).ok()
     }
@@ -118,7 +118,7 @@ impl Git {
         self.run(&["symbolic-ref", "--quiet", "--short", "HEAD"]).ok()
     }
 
-    /// The URL of `origin`.
+    /// Returns the URL of `origin`.
     pub fn remote(&self) -> Option<String> {
         self.run(&["remote", "get-url", "origin"]).ok()
     }

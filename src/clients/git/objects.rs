@@ -13,11 +13,14 @@ use anyhow::{Context, Result, bail};
 use super::Git;
 use crate::clients::files;
 
+/// git's file mode for a symbolic link.
 const LINK_MODE: &str = "120000";
+/// Linux's `PATH_MAX`.
 const LONGEST_LINK: u64 = 4096;
+/// Linux's limit on the symbolic links in one path.
 const MOST_LINKS_IN_A_PATH: usize = 40;
 
-/// So few that the requests fit any pipe, and we never wait to write while git does.
+/// Our choice: few enough that the requests fit a pipe's buffer, so we never block on writing while git does.
 const MOST_ASKED_AT_ONCE: usize = 128;
 
 struct Object {
@@ -55,7 +58,7 @@ impl Objects {
         })
     }
 
-    /// Every file at or below `prefix`, and in the folders that links there lead to.
+    /// Lists every file at or below `prefix`, and in the folders that links there lead to.
     pub fn list(&self, prefix: &str) -> Result<Vec<String>> {
         let mut files = Vec::new();
         for Entry { path, id, is_link } in self.entries(if prefix.is_empty() { "." } else { prefix })? {
@@ -88,12 +91,12 @@ impl Objects {
         })
     }
 
-    /// A broken link counts, so that reading it says what is wrong.
+    /// Returns whether `path` exists. A broken link counts, so that reading it says what is wrong.
     pub fn contains(&self, path: &str) -> bool {
         self.find(path, 0).is_ok_and(|found| found.is_some_and(|object| object.kind != "notdir"))
     }
 
-    /// Where `path` really is, if a symbolic link is on the way to it.
+    /// Returns where `path` really is, if a symbolic link is on the way to it.
     pub fn link_target(&self, path: &str) -> Option<String> {
         if locked(&self.ids).contains_key(path) {
             return None;
@@ -157,7 +160,7 @@ struct Entry {
 }
 
 impl Entry {
-    /// From `MODE KIND ID<tab>PATH`.
+    /// Parses `MODE KIND ID<tab>PATH`.
     fn parse(line: &str) -> Option<Self> {
         let (facts, path) = line.split_once('\t')?;
         let id = facts.rsplit(' ').next()?.to_owned();
@@ -179,7 +182,7 @@ impl Batch {
         Ok(Self { child, replies })
     }
 
-    /// The first `most` bytes of each named object that exists.
+    /// Reads the first `most` bytes of each named object that exists.
     fn ask(&mut self, names: &[impl AsRef<str>], most: u64) -> Result<Vec<Option<Object>>> {
         let lines: String = names.iter().flat_map(|name| [name.as_ref(), "\n"]).collect();
         self.child.stdin.as_mut().context("git takes no input")?.write_all(lines.as_bytes())?;

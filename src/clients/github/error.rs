@@ -34,7 +34,7 @@ impl Error {
         Self { request: format!("{method} {}", route.split('?').next().unwrap_or(route)), failure }
     }
 
-    /// The HTTP status, if there was a reply.
+    /// Returns the HTTP status, if there was a reply.
     pub fn status(&self) -> Option<u16> {
         match self.failure {
             Failure::Status { status, .. } | Failure::RateLimited { status, .. } => Some(status),
@@ -42,19 +42,20 @@ impl Error {
         }
     }
 
-    /// The token lacks a permission. A rate limit, which shares the status 403, is not that.
+    /// Returns whether the token lacks a permission. A rate limit, which shares the status 403, does not count.
     pub fn is_forbidden(&self) -> bool {
         matches!(self.failure, Failure::Status { status: 403, .. })
     }
 
-    /// GitHub may have done what was asked, so look before asking again.
+    /// Returns whether GitHub may have carried out the request, in which case check before retrying.
     pub fn may_have_happened(&self) -> bool {
         matches!(self.failure, Failure::Status { status: 500.., .. } | Failure::NoReply(_) | Failure::Unreadable(_))
     }
 }
 
 impl Failure {
-    /// <https://docs.github.com/rest/using-the-rest-api/rate-limits-for-the-rest-api#exceeding-the-rate-limit>
+    /// Classifies an error reply. For rate limits, see
+    /// <https://docs.github.com/rest/using-the-rest-api/rate-limits-for-the-rest-api#exceeding-the-rate-limit>.
     pub(super) fn of(status: StatusCode, headers: &HeaderMap, body: &str) -> Self {
         let number = |name: &str| headers.get(name)?.to_str().ok()?.trim().parse::<u64>().ok();
         let until_reset = || {

@@ -16,7 +16,8 @@ impl GitHub {
         self.get(&self.route(format!("pulls/{number}"))).await
     }
 
-    /// Whether `login` may push. A comment's `author_association` does not tell: a member may only be able to read.
+    /// Returns whether `login` may push. A comment's `author_association` does not tell: a member may only be able to
+    /// read.
     pub async fn may_write(&self, login: &str) -> Result<bool> {
         let route = self.route(format!("collaborators/{}/permission", encoded(login)));
         let access = self.get::<Access>(&route).await.found()?;
@@ -24,7 +25,7 @@ impl GitHub {
         Ok(access.is_some_and(|access| matches!(access.permission.as_str(), "admin" | "write" | "owner")))
     }
 
-    /// A label that is gone already, as on a rerun, is no error.
+    /// Removes a label. A label that is gone already, as on a rerun, is no error.
     pub async fn remove_label(&self, number: u64, name: &str) -> Result<()> {
         self.delete(&self.route(format!("issues/{number}/labels/{}", encoded(name)))).await.found().map(drop)
     }

@@ -55,7 +55,7 @@ impl Post {
 }
 
 impl GitHub {
-    /// Whose token this is. A workflow's or an app's token may not ask, and gives `None`.
+    /// Returns the login of the token's owner, or `None` for a workflow's or an app's token, which may not ask.
     pub async fn login(&self) -> Result<Option<String>> {
         match self.get::<User>("/user").await.found() {
             Err(error) if error.is_forbidden() => Ok(None),
@@ -63,7 +63,7 @@ impl GitHub {
         }
     }
 
-    /// The comments on an issue or a pull request, oldest first.
+    /// Lists the comments on an issue or a pull request, oldest first.
     pub async fn comments(&self, number: u64) -> Result<Vec<Post>> {
         self.list(&self.route(format!("issues/{number}/comments"))).await
     }
@@ -80,7 +80,7 @@ impl GitHub {
         self.delete(&self.route(format!("issues/comments/{id}"))).await.found().map(drop)
     }
 
-    /// The open issues, without the pull requests that GitHub lists among them.
+    /// Lists the open issues, without the pull requests that GitHub lists among them.
     pub async fn open_issues(&self) -> Result<Vec<Post>> {
         let posts: Vec<Post> = self.list(&self.route("issues?state=open")).await?;
         Ok(posts.into_iter().filter(|post| post.pull_request.is_none()).collect())
@@ -94,12 +94,12 @@ impl GitHub {
         self.patch(&self.route(format!("issues/{number}")), fields).await
     }
 
-    /// The commit at the tip of a pull request right now.
+    /// Returns the commit at the tip of a pull request right now.
     pub async fn tip_of(&self, number: u64) -> Result<String> {
         Ok(self.get::<PullRequest>(&self.route(format!("pulls/{number}"))).await?.head.sha)
     }
 
-    /// The open pull requests whose tip is `commit`, on `branch` of the repository `home`.
+    /// Lists the open pull requests whose tip is `commit`, on `branch` of the repository `home`.
     pub async fn pull_requests_at(&self, home: &str, branch: &str, commit: &str) -> Result<Vec<u64>> {
         // The route that lists a commit's pull requests does not know a fork's commits.
         let head = encoded(&format!("{}:{branch}", home.split('/').next().unwrap_or(home)));

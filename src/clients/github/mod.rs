@@ -19,7 +19,7 @@ pub use self::{
 };
 use super::{actions::Actions, console};
 
-/// No list that we read is this long; a server that says so is going round in circles.
+/// Our own limit: no list that we read is this long, so more pages mean that the links form a cycle.
 const MOST_PAGES: usize = 200;
 
 /// A call's outcome. Mark the error with `.or_service_error()` when passing it on.
@@ -38,7 +38,7 @@ struct Reply {
 }
 
 impl GitHub {
-    /// A client for the workflow's repository, at `GITHUB_API_URL`. Call it inside the runtime.
+    /// Creates a client for the workflow's repository, at `GITHUB_API_URL`. Call it inside the runtime.
     pub fn new(actions: &Actions, token: &SecretString) -> anyhow::Result<Self> {
         Self::with_patience(actions, token, Patience::default())
     }
@@ -61,12 +61,12 @@ impl GitHub {
         Ok(Self { client, repository: actions.repository.clone(), patience })
     }
 
-    /// `owner/name`
+    /// Returns `owner/name`.
     pub fn repository(&self) -> &str {
         &self.repository
     }
 
-    /// The route of `tail` in this repository: `/repos/owner/name/TAIL`.
+    /// Returns the route of `tail` in this repository: `/repos/owner/name/TAIL`.
     pub fn route(&self, tail: impl std::fmt::Display) -> String {
         format!("/repos/{}/{tail}", self.repository)
     }
@@ -75,7 +75,8 @@ impl GitHub {
         self.call(Method::GET, route, None).await
     }
 
-    /// Repeated only when it surely did nothing. After an error, see [`Error::may_have_happened`].
+    /// Sends a POST, which is retried only when it surely did nothing. After an error, see
+    /// [`Error::may_have_happened`].
     pub async fn post<T: DeserializeOwned>(&self, route: &str, body: &Value) -> Result<T> {
         self.call(Method::POST, route, Some(body)).await
     }
@@ -84,22 +85,22 @@ impl GitHub {
         self.call(Method::PATCH, route, Some(body)).await
     }
 
-    /// What is gone already gives 404, as may a repeat after a lost reply; see [`Found::found`].
+    /// Sends a DELETE. What is gone already gives 404, as may a repeat after a lost reply; see [`Found::found`].
     pub async fn delete(&self, route: &str) -> Result<()> {
         self.send(Method::DELETE, route, None).await.map(drop)
     }
 
-    /// Gives a POST whose reply was lost a moment to show.
+    /// Sleeps briefly, so that a POST whose reply was lost has time to take effect.
     pub async fn pause(&self) {
         tokio::time::sleep(self.patience.first_pause * 3).await;
     }
 
-    /// Every page of a list. `route` may have a query.
+    /// Fetches every page of a list. `route` may have a query.
     pub async fn list<T: DeserializeOwned>(&self, route: &str) -> Result<Vec<T>> {
         self.pages(route, "").await
     }
 
-    /// Every page of a list that is wrapped in an object, such as `{"total_count", "runners"}`.
+    /// Fetches every page of a list that is wrapped in an object, such as `{"total_count", "runners"}`.
     pub async fn list_in<T: DeserializeOwned>(&self, route: &str, key: &str) -> Result<Vec<T>> {
         self.pages(route, &format!("/{key}")).await
     }
@@ -160,7 +161,7 @@ impl GitHub {
 }
 
 pub trait Found<T> {
-    /// Takes 404 for `None`.
+    /// Turns 404 into `None`.
     fn found(self) -> Result<Option<T>>;
 }
 
@@ -173,7 +174,7 @@ impl<T> Found<T> for Result<T> {
     }
 }
 
-/// `text` as one segment of a path or one value of a query.
+/// Returns `text` as one segment of a path or one value of a query.
 pub fn encoded(text: &str) -> String {
     let encode = |byte: u8| match byte.is_ascii_alphanumeric() || b"-_.~".contains(&byte) {
         true => char::from(byte).to_string(),
@@ -182,7 +183,7 @@ pub fn encoded(text: &str) -> String {
     text.bytes().map(encode).collect()
 }
 
-/// The query of the next page. Its host is not followed: behind a proxy it may be one that we cannot reach.
+/// Returns the query of the next page. Its host is not followed: behind a proxy it may be one that we cannot reach.
 fn next_query(headers: &HeaderMap) -> Option<&str> {
     let links = headers.get(header::LINK)?.to_str().ok()?;
     let (url, _) =

@@ -4,11 +4,13 @@ use std::time::Duration;
 
 use super::Failure;
 
+/// Our choice: enough for a brief outage, without holding up the job in a long one.
 const MOST_RETRIES: u32 = 3;
 
 /// What GitHub asks for when a rate limit names no time.
 const UNNAMED_WAIT: Duration = Duration::from_secs(60);
 
+/// Timeouts and pauses for calls to GitHub. The defaults are our choice.
 #[derive(Debug, Clone, Copy)]
 pub struct Patience {
     /// For one request.
@@ -43,7 +45,7 @@ pub(super) struct Retries {
 }
 
 impl Retries {
-    /// How long to wait before trying again, or `None` to give up.
+    /// Returns how long to wait before trying again, or `None` to give up.
     pub(super) fn pause_after(&mut self, failure: &Failure) -> Option<Duration> {
         let backoff = self.patience.first_pause * 3_u32.pow(self.made);
         let pause = match failure {

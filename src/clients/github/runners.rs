@@ -77,7 +77,7 @@ impl Runner {
 }
 
 impl Run {
-    /// What is known of an earlier attempt says nothing of a later one.
+    /// Returns whether `attempt` has ended or been followed by another. An earlier attempt's status does not count.
     pub fn is_done_with(&self, attempt: u32) -> bool {
         let latest = self.run_attempt.unwrap_or(attempt);
         latest > attempt || (latest == attempt && self.status.as_deref() == Some("completed"))
@@ -112,7 +112,7 @@ impl GitHub {
         self.post(&self.actions_route(scope, "runners/generate-jitconfig"), &body).await
     }
 
-    /// One that GitHub believes to be running a job gives 422.
+    /// Removes a runner. One that GitHub believes to be running a job gives 422.
     pub async fn remove_runner(&self, scope: Scope, id: u64) -> Result<()> {
         self.delete(&self.actions_route(scope, format!("runners/{id}"))).await.found().map(drop)
     }
@@ -121,7 +121,7 @@ impl GitHub {
         self.get(&self.route(format!("actions/runs/{id}"))).await
     }
 
-    /// The jobs of a run's latest attempt.
+    /// Lists the jobs of a run's latest attempt.
     pub async fn jobs(&self, run: u64) -> Result<Vec<Job>> {
         self.list_in(&self.route(format!("actions/runs/{run}/jobs")), "jobs").await
     }

@@ -17,7 +17,7 @@ use tokio::{io::AsyncWriteExt, process::Command};
 pub use self::replies::{Node, Partition, QueuedJob, State};
 use crate::model::error::{OrServiceError, service_error};
 
-/// The programs retry by themselves while a controller restarts.
+/// Our choice. It is generous because the programs retry by themselves while a controller restarts.
 const LONGEST_CALL: Duration = Duration::from_secs(120);
 
 /// All that the programs see of our environment: `SBATCH_*`, `SQUEUE_*` and the like would change what they do.
@@ -34,7 +34,7 @@ pub struct Cluster {
     user: Option<User>,
 }
 
-/// The first executable `name` on the PATH.
+/// Returns the first executable `name` on the PATH.
 pub fn find_program(name: &str) -> Option<PathBuf> {
     let is_program =
         |file: &PathBuf| file.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0);
@@ -47,7 +47,7 @@ pub fn require(name: &str) -> Result<PathBuf> {
     })
 }
 
-/// Whether this machine is set up for a cluster, as opposed to only having the programs.
+/// Returns whether this machine is set up for a cluster, as opposed to only having the programs.
 pub fn is_configured() -> bool {
     let files = ["/etc/slurm/slurm.conf", "/etc/slurm-llnl/slurm.conf", "/run/slurm/conf/slurm.conf"];
     find_program("squeue").is_some()
@@ -79,7 +79,7 @@ impl Cluster {
         replies::job_id(&said).with_context(|| format!("sbatch gave no job id: {said}")).or_service_error()
     }
 
-    /// `None` if neither the controller nor the accounts know the job.
+    /// Returns the job's state, or `None` if neither the controller nor accounting knows the job.
     pub async fn state(&self, id: u64, name: &str) -> Result<Option<State>> {
         let id = id.to_string();
         match self.call("scontrol", &["--oneliner", "show", "job", &id], b"").await {
@@ -103,14 +103,14 @@ impl Cluster {
         Ok(None)
     }
 
-    /// The partition of that name, or the default one.
+    /// Returns the partition of that name, or the default one.
     pub async fn partition(&self, name: Option<&str>) -> Result<Partition> {
         let mut arguments = vec!["--noheader", "--Node", "--format", replies::NODE_FORMAT];
         arguments.extend(name.into_iter().flat_map(|name| ["--partition", name]));
         Ok(replies::partition(&self.call("sinfo", &arguments, b"").await?, name.is_none()))
     }
 
-    /// The jobs that have not ended.
+    /// Lists the jobs that have not ended.
     pub async fn queue(&self) -> Result<Vec<QueuedJob>> {
         let arguments = ["--noheader", "--all", "--format", replies::QUEUE_FORMAT];
         Ok(replies::queue(&self.call("squeue", &arguments, b"").await?))

@@ -64,12 +64,12 @@ pub struct QueuedJob {
     pub name: String,
 }
 
-/// From `sbatch --parsable`, below whatever a site's plugins print.
+/// Parses the job id that `sbatch --parsable` prints, below whatever a site's plugins print.
 pub fn job_id(said: &str) -> Option<u64> {
     said.lines().rev().find_map(|line| line.split(';').next()?.trim().parse().ok())
 }
 
-/// The name and state in `scontrol show job`.
+/// Parses the name and state in `scontrol show job`.
 pub fn shown(said: &str) -> Option<(&str, State)> {
     let field = |key: &str| said.split_whitespace().find_map(|word| word.strip_prefix(key)?.strip_prefix('='));
     let told = |key| field(key).filter(|value| !matches!(*value, "" | "None" | "(null)")).map(str::to_owned);
@@ -77,7 +77,7 @@ pub fn shown(said: &str) -> Option<(&str, State)> {
     Some((field("JobName")?, State { reason: told("Reason"), nodes: told("NodeList"), ..state }))
 }
 
-/// The end of the job `name` in `sacct`. A record that never got an end is worth nothing.
+/// Parses the final state of the job `name` from `sacct`. Records that never ended are ignored.
 pub fn accounted(said: &str, name: &str) -> Option<State> {
     let read = |line: &str| {
         let (state, exit) = line.strip_prefix(name)?.strip_prefix('|')?.split_once('|')?;
@@ -113,7 +113,7 @@ pub fn partition(said: &str, only_default: bool) -> Partition {
     found
 }
 
-/// `gpu:a100:4(S:0,1),mps:400`
+/// Parses the GPUs among generic resources like `gpu:a100:4(S:0,1),mps:400`.
 fn gpus(resources: &str) -> Vec<(String, u32)> {
     static SOCKETS: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\([^)]*\)").expect("a valid pattern"));
     let read = |resource: &str| {
@@ -124,7 +124,7 @@ fn gpus(resources: &str) -> Vec<(String, u32)> {
     SOCKETS.replace_all(resources, "").split(',').filter_map(read).collect()
 }
 
-/// `[DAYS-][HOURS:]MINUTES:SECONDS`
+/// Parses `[DAYS-][HOURS:]MINUTES:SECONDS`.
 fn duration(text: &str) -> Option<Duration> {
     let (days, clock) = text.split_once('-').unwrap_or(("0", text));
     let seconds = clock.split(':').try_fold(0, |sum, part| Some(sum * 60 + part.parse::<u64>().ok()?))?;

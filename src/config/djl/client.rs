@@ -6,7 +6,7 @@ use regex::Regex;
 
 use crate::config::patterns::Pattern;
 
-/// The lines as one command. Only a backslash that ends a line is taken out; those in a request's body stay.
+/// Joins the lines into one command. Only a backslash that ends a line is taken out; those in a request's body stay.
 pub fn join<'a>(lines: impl IntoIterator<Item = &'a str>) -> String {
     let (mut command, mut quote) = (String::new(), None);
     for line in lines {
@@ -24,7 +24,7 @@ pub fn join<'a>(lines: impl IntoIterator<Item = &'a str>) -> String {
     command + "\n"
 }
 
-/// The quote that is open at the end of `line`, given the one that is open at its start.
+/// Returns the quote that is open at the end of `line`, given the one that is open at its start.
 fn quote_after(line: &str, mut open: Option<char>) -> Option<char> {
     let mut letters = line.chars();
     while let Some(letter) = letters.next() {
@@ -38,7 +38,7 @@ fn quote_after(line: &str, mut open: Option<char>) -> Option<char> {
     open
 }
 
-/// The shell word that follows `--json-path`.
+/// Returns the shell word that follows `--json-path`.
 pub fn json_path(command: &str) -> Option<&str> {
     static FLAG: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r#"\s--json-path(?:=|(?:\s|\\\n)+)((?:"[^"]*"|'[^']*'|[^\s;|&<>"'])+)"#).expect("a valid pattern")
@@ -46,13 +46,14 @@ pub fn json_path(command: &str) -> Option<&str> {
     Some(FLAG.captures(command)?.get(1)?.as_str())
 }
 
-/// Whether `results.file` can name `word` as it stands.
+/// Returns whether `results.file` can name `word` as it stands.
 pub fn is_plain_path(word: &str) -> bool {
     word.chars().all(|letter| letter.is_alphanumeric() || "_-./".contains(letter))
         && Pattern::try_from(word.to_owned()).is_ok()
 }
 
-/// `command`, made to print its JSON file, for a path that only the shell can find. An older file is never read.
+/// Extends `command` to print its JSON file, for a path that only the shell can resolve. An older file is removed
+/// first.
 pub fn printing_its_results(command: &str) -> String {
     match json_path(command) {
         Some(path) => format!("rm -f -- {path}\n{}\ncat -- {path}\n", command.trim_end()),

@@ -35,17 +35,18 @@ pub struct Djl {
     pub extends: Option<RepoPath>,
 }
 
-/// What each test of a template says itself.
+/// Parses a template into one tree for each test, without the defaults.
 pub fn tests_of_text(source: &Arc<Source>, mistakes: &mut Mistakes) -> Vec<Node> {
     sections::read(source, mistakes).into_iter().map(Test::into_node).collect()
 }
 
-/// The same, from the JSON that DJL's own tooling makes of a template.
+/// Does the same for the JSON that DJL's own tooling makes of a template.
 pub fn tests_of_json(file: &Node, mistakes: &mut Mistakes) -> Vec<Node> {
     parsed::read(file, mistakes).into_iter().map(Test::into_node).collect()
 }
 
-/// `test` as a whole benchmark, on top of the project's `shared` settings and the defaults. `image` replaces its own.
+/// Makes `test` a whole benchmark, on top of the project's `shared` settings and the defaults. `image` replaces its
+/// own.
 pub fn complete(test: Node, shared: Option<Node>, image: Option<&str>, mistakes: &mut Mistakes) -> Option<Node> {
     let defaults = Source::decode("the defaults for DJL templates", include_bytes!("defaults.yaml"));
     let layers = shared.into_iter().chain(yaml::parse(&defaults, mistakes));

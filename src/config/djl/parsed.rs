@@ -30,7 +30,7 @@ pub fn is_parsed_form(file: &Node) -> bool {
         && file.entries().iter().any(|job| job.value.get("awscurl").is_some() && job.value.get("properties").is_some())
 }
 
-/// The jobs that have no mistake. Each keeps its whole name, since its values can no longer be changed.
+/// Reads the jobs that have no mistake. Each keeps its whole name, since its values can no longer be changed.
 pub fn read(file: &Node, mistakes: &mut Mistakes) -> Vec<Test> {
     let sound = |job: &Entry| {
         let before = mistakes.len();
@@ -85,7 +85,7 @@ fn command(node: &Node) -> Result<Line, Diagnostic> {
     Ok(Line { text: decoded.ok_or_else(wrong)?, place: node.place.clone() })
 }
 
-/// The values in a run's key, `[K=v,K2=v2]`. Any other key is the value of `RUN`.
+/// Parses the values in a run's key, `[K=v,K2=v2]`. Any other key is the value of `RUN`.
 fn case(run: &Entry) -> Result<Vec<Setting>, Diagnostic> {
     let inner = run.key.strip_prefix('[').and_then(|rest| rest.strip_suffix(']'));
     let pairs = inner.and_then(|inner| inner.split(',').map(|pair| pair.split_once('=')).collect());

@@ -32,13 +32,13 @@ const SECTIONS: [&str; 9] = [
 const RESERVED: [&str; 11] =
     ["true", "True", "false", "False", "none", "None", "not", "self", "loop", "include", "exclude"];
 
-/// Whether `text` opens with one of a template's sections.
+/// Returns whether `text` opens with one of a template's sections.
 pub fn is_template(text: &str) -> bool {
     let first = text.lines().map(str::trim).find(|line| !line.is_empty() && !line.starts_with('#'));
     first.and_then(heading).is_some_and(|name| text::closest(name, SECTIONS).is_some())
 }
 
-/// A line such as `[1, 2]` or `["a"]` is part of a request's body.
+/// Returns the section's name if `line` is a heading. A line such as `[1, 2]` or `["a"]` is part of a request's body.
 fn heading(line: &str) -> Option<&str> {
     let (name, rest) = line.strip_prefix('[')?.split_once(']')?;
     let is_alone = rest.is_empty() || rest.trim_start().starts_with('#');
@@ -52,7 +52,7 @@ struct Sections {
     lines: HashMap<&'static str, Vec<Line>>,
 }
 
-/// The tests that have no mistake.
+/// Reads the tests that have no mistake.
 pub fn read(source: &Arc<Source>, mistakes: &mut Mistakes) -> Vec<Test> {
     let (mut tests, mut current, mut offset) = (Vec::<Sections>::new(), None, 0);
     for raw in source.text.split_inclusive('\n') {
@@ -136,7 +136,8 @@ impl Sections {
         axes
     }
 
-    /// All cases share one server, so a case's variable in its settings would reach it as the text `$NAME`.
+    /// Reports a case's variable outside `[aws_curl]`. All cases share one server, so a case's variable in its settings
+    /// would reach it as the text `$NAME`.
     fn check_reach(&self, cases: &[Axis], mistakes: &mut Mistakes) {
         let of_server = ["container", "serving_properties", "requirements", "env", "info"];
         for line in of_server.into_iter().flat_map(|section| self.of(section)).filter(|line| !line.is_comment()) {
@@ -151,7 +152,7 @@ impl Sections {
     }
 }
 
-/// `K={a,b}`, or `K=[1..4]` with the end excluded.
+/// Parses `K={a,b}`, or `K=[1..4]` with the end excluded.
 fn axis(line: &Line) -> Result<Axis, Diagnostic> {
     let setting = line.setting()?;
     let name = variable(&setting.key, &line.place)?;

@@ -137,7 +137,7 @@ impl Client {
     }
 }
 
-/// A benchmark that says only what its service's image is.
+/// Returns a benchmark that says only what its service's image is.
 pub fn with_image(image: Node) -> Node {
     let place = image.place.clone();
     ["image", "container", "service"].into_iter().fold(image, |inner, key| mapping([(key, inner)], &place))
@@ -151,14 +151,15 @@ fn sweep(axes: &[Axis], place: &Place) -> Node {
     mapping(axes.iter().map(axis), axes.first().map_or(place, |first| &first.name.place))
 }
 
-/// A whole number is a number, as it would be in YAML. Anything else keeps its exact spelling.
+/// Makes the node for a value. A whole number is a number, as it would be in YAML. Anything else keeps its exact
+/// spelling.
 fn value(text: &str, place: &Place) -> Node {
     let kind =
         if vars::parse_scalar(text).is_i64() { Kind::Plain(text.to_owned()) } else { Kind::Text(text::literal(text)) };
     Node::new(kind, place)
 }
 
-/// Empty mappings are left out, and the last value of a key wins.
+/// Makes a mapping. Empty mappings are left out, and the last value of a key wins.
 fn mapping(fields: impl IntoIterator<Item = (impl ToString, Node)>, place: &Place) -> Node {
     let fields: indexmap::IndexMap<_, _> = fields.into_iter().map(|(key, value)| (key.to_string(), value)).collect();
     let entries = fields

@@ -7,12 +7,12 @@ use regex::Regex;
 static REFERENCE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\$(?:\{([A-Za-z0-9_]+)\}|([A-Za-z0-9_]+))").expect("a valid pattern"));
 
-/// Each `$NAME` and `${NAME}` in `text`, with the name. As in a shell, a name is as long as it can be.
+/// Finds each `$NAME` and `${NAME}` in `text`, with the name. As in a shell, a name is as long as it can be.
 pub fn references(text: &str) -> impl Iterator<Item = (regex::Match<'_>, &str)> {
     REFERENCE.captures_iter(text).filter_map(|found| Some((found.get(0)?, found.get(1).or(found.get(2))?.as_str())))
 }
 
-/// `text` with the references to `names` as templates. Any others are the shell's.
+/// Turns the references to `names` into templates. Any others are left to the shell.
 pub fn templated(text: &str, names: &[&str]) -> String {
     let (mut done, mut from) = (String::new(), 0);
     for (reference, name) in references(text).filter(|(_, name)| names.contains(name)) {
@@ -24,7 +24,7 @@ pub fn templated(text: &str, names: &[&str]) -> String {
     done + &literal(&text[from..])
 }
 
-/// A template that renders as `text`.
+/// Escapes `text` into a template that renders as it.
 pub fn literal(text: &str) -> String {
     let mut escaped = String::new();
     for (index, letter) in text.char_indices() {

@@ -1,4 +1,4 @@
-//! What a path alone says of a file. No I/O.
+//! Classifies files by their path alone. No I/O.
 
 use std::path::Path;
 
@@ -26,7 +26,7 @@ impl Catalogue {
         }
     }
 
-    /// Whether the project takes `path` for a benchmark file or a fragment.
+    /// Returns whether the project takes `path` for a benchmark file or a fragment.
     pub fn contains(&self, path: &str) -> bool {
         self.set_of(path).is_some()
     }
@@ -50,7 +50,7 @@ impl Catalogue {
         self.set_of(path).filter(|_| !remote::is_url(path))?.wrapper.as_deref()
     }
 
-    /// The path below the glob's folder, without the suffix.
+    /// Returns the path below the glob's folder, without the suffix.
     pub fn default_name(&self, path: &str) -> String {
         if remote::is_url(path) {
             return self.default_name(file_name(path.split('?').next().unwrap_or(path)));

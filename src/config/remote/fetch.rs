@@ -17,7 +17,9 @@ use crate::{
     model::error::{Exit, OrServiceError, service_error},
 };
 
+/// Our own limit, which ends a redirect loop.
 const MOST_REDIRECTS: usize = 5;
+/// Our choice: enough for a dropped connection, without holding up the plan.
 const RETRIES: usize = 2;
 
 pub async fn bytes(url: &Url, remote: &Remote) -> Result<Vec<u8>> {
@@ -71,7 +73,8 @@ fn check_size(size: u64) -> Result<()> {
     Ok(())
 }
 
-/// Unlike the library's own, this passes over empty variables, which is how Actions gives an unset secret.
+/// Configures an S3 client from the environment. Unlike the library's `from_env`, it ignores empty variables, which is
+/// how Actions gives an unset secret.
 pub fn s3_from_env() -> Result<AmazonS3Builder> {
     let sources = [
         "AWS_ACCESS_KEY_ID",

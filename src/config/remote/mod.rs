@@ -55,7 +55,7 @@ pub fn is_url(path: &str) -> bool {
     path.split_once("://").is_some_and(|(scheme, _)| !scheme.is_empty() && scheme.chars().all(char::is_alphanumeric))
 }
 
-/// `text` with its case, port and dot segments normalised.
+/// Parses a URL of a supported scheme, normalising its case, port and dot segments.
 fn normal(text: &str) -> Result<Url, String> {
     let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "https" | "http" | "s3") && url.has_host());
     let url = url.ok_or("this is not an http(s) or `s3://` URL; write it like `https://example.com/templates/`")?;
@@ -84,7 +84,7 @@ impl Fetched {
         self.0.get(name).map(|file| &file.source)
     }
 
-    /// `path`, in a form that fetches only the bytes that were fetched now.
+    /// Returns `path` with the checksum of the bytes that were fetched, so that no others are accepted later.
     pub fn pinned(&self, path: &str) -> String {
         self.0.get(path).map_or_else(|| path.to_owned(), |file| format!("{path}{PIN}{}", file.checksum))
     }

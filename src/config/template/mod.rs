@@ -20,6 +20,7 @@ use super::{
     yaml::{Entry, Kind, Node},
 };
 
+/// Our own limits on the engine's steps and output, for one template and for one file. They end a runaway loop.
 const MOST_STEPS: u64 = 200_000;
 const MOST_STEPS_A_FILE: u64 = 10_000_000;
 const MOST_BYTES: usize = 1 << 20;
@@ -76,7 +77,7 @@ impl Templates {
         (self.steps, self.bytes) = (0, 0);
     }
 
-    /// `node` with its templates rendered. One that fails becomes [`Kind::Broken`].
+    /// Returns `node` with its templates rendered. One that fails becomes [`Kind::Broken`].
     pub fn render(&mut self, node: &Node, scope: &Scope, usage: Usage, mistakes: &mut Mistakes) -> Node {
         let kind = match &node.kind {
             Kind::Plain(source) | Kind::Text(source) if is_template(source) => {
@@ -145,7 +146,7 @@ impl Templates {
         }
     }
 
-    /// The names that the templates in `node` use.
+    /// Returns the names that the templates in `node` use.
     pub fn names_in(&mut self, node: &Node) -> HashSet<String> {
         match &node.kind {
             Kind::Plain(source) | Kind::Text(source) if is_template(source) => {

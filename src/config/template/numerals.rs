@@ -11,7 +11,7 @@ static TAG: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?s)\{[{%](.*?)[%}]\
 static TOKEN: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r#""[^"]*"|'[^']*'|[\w.]+|[<>=!]=|[^\s()]"#).expect("a valid pattern"));
 
-/// The mistake, if `source` calculates with such a number among the `values` that it uses.
+/// Returns the mistake, if `source` calculates with such a number among the `values` that it uses.
 pub fn misused(source: &str, place: &Place, values: &[(&str, Value)]) -> Option<Diagnostic> {
     // Few templates have a value to ask about, and the patterns take longer than most take to render.
     if !values.iter().any(|(_, value)| value.as_object().is_some() || is_numeral(value)) {
@@ -28,7 +28,7 @@ pub fn misused(source: &str, place: &Place, values: &[(&str, Value)]) -> Option<
     })
 }
 
-/// The tokens that a product or a comparison takes as they are. Beside quoted text, it is an operator on text.
+/// Returns the tokens that a product or a comparison takes as they are. Beside quoted text, it is an operator on text.
 fn operands<'a>(tokens: &'a [&'a str]) -> impl Iterator<Item = &'a str> {
     let is_operator = |at: &usize| ["*", "<", "<=", ">", ">="].contains(&tokens[*at]);
     let sides = (1..tokens.len().saturating_sub(1)).filter(is_operator).map(|at| [at - 1, at + 1]);

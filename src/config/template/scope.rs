@@ -27,7 +27,7 @@ pub struct Scope {
 }
 
 impl Scope {
-    /// A template cannot spell `batch-size`, so it sees `batch_size`.
+    /// Returns the name that templates use: `batch_size` for `batch-size`, which they cannot spell.
     pub fn spelling(name: &str) -> String {
         name.replace('-', "_")
     }

@@ -16,6 +16,7 @@ use crate::{
     model::error::Exit,
 };
 
+/// Our own limits on what one template may add to the process's use, far above any real one's.
 const MOST_MEMORY: u64 = 512 << 20;
 const MOST_CPU_SECONDS: u64 = 5;
 

@@ -59,7 +59,7 @@ impl Node {
         }
     }
 
-    /// A list's items; anything else is its own only item.
+    /// Returns a list's items; anything else is its own only item.
     pub fn items(&self) -> &[Self] {
         match &self.kind {
             Kind::List(items) => items,
@@ -72,12 +72,12 @@ impl Node {
         self.entries().iter().find(|entry| entry.key == key)
     }
 
-    /// The value under `key`, unless it is absent or null.
+    /// Returns the value under `key`, unless it is absent or null.
     pub fn get(&self, key: &str) -> Option<&Self> {
         self.entry(key).map(|entry| &entry.value).filter(|value| !matches!(value.kind, Kind::Null))
     }
 
-    /// The place of the value at `path`, or of as much of the path as exists.
+    /// Returns the place of the value at `path`, or of as much of the path as exists.
     pub fn place_of(&self, path: &[&str]) -> &Place {
         let Some((key, rest)) = path.split_first() else { return &self.place };
         let item = key.parse().ok().and_then(|index: usize| self.items().get(index));
@@ -98,7 +98,7 @@ impl Node {
         }
     }
 
-    /// `self` on top of `base`: mappings merge, and anything else replaces.
+    /// Merges `self` over `base`: mappings merge, and anything else replaces.
     pub fn over(self, base: Self) -> Self {
         match (self.kind, base.kind) {
             (Kind::Map(entries), Kind::Map(mut merged)) => {
@@ -117,7 +117,7 @@ impl Node {
         }
     }
 
-    /// As JSON, without the keys that are null.
+    /// Converts it to JSON, without the keys that are null.
     pub fn to_json(&self) -> Value {
         match &self.kind {
             Kind::Null | Kind::Broken => Value::Null,
@@ -132,7 +132,7 @@ impl Node {
         }
     }
 
-    /// JSON that is the same however the file was laid out: sorted keys, and scalars as trimmed text.
+    /// Returns jSON that is the same however the file was laid out: sorted keys, and scalars as trimmed text.
     pub fn canonical(&self) -> Value {
         match &self.kind {
             Kind::Null | Kind::Broken => Value::Null,
@@ -165,13 +165,13 @@ impl Node {
         }
     }
 
-    /// The way out, if this is text only because its colon lacks a plain space. Web pages give no-break ones.
+    /// Returns help if this is text only because its colon lacks a plain space. Web pages give no-break ones.
     pub fn missing_space(&self) -> Option<&'static str> {
         let (key, _) = self.text()?.split_once(':')?;
         (!key.contains(' ')).then_some("put an ordinary space after the colon")
     }
 
-    /// What it is, for a message.
+    /// Describes the value for an error message.
     pub fn describe(&self) -> String {
         match &self.kind {
             Kind::Null | Kind::Broken => "nothing".to_owned(),

@@ -10,12 +10,13 @@ use granit_parser::{Event, Parser, ScalarStyle, ScanError, Span};
 use super::{Entry, Kind, Node};
 use crate::config::diagnostic::{Diagnostic, Mistakes, Place, Source};
 
+/// Our own limit on nesting, which keeps recursion over the tree within the stack.
 const DEEPEST: usize = 64;
 
-/// What anchors and aliases may copy in one file, in bytes of memory.
+/// Our own limit on the memory that anchors and aliases may copy in one file, against a "billion laughs" file.
 const MOST_COPIED: usize = 32 << 20;
 
-/// The file's one document. Mistakes that leave it readable are added to `mistakes`.
+/// Parses the file's one document. Mistakes that leave it readable are added to `mistakes`.
 pub fn parse(source: &Arc<Source>, mistakes: &mut Mistakes) -> Option<Node> {
     let mut builder =
         Builder { source, mistakes, open: Vec::new(), anchors: HashMap::new(), copied: 0, document: None };
@@ -165,7 +166,7 @@ impl Builder<'_> {
     }
 }
 
-/// Roughly the bytes that `node` takes, and how deep it goes.
+/// Returns roughly how many bytes `node` takes, and its depth.
 fn extent(node: &Node) -> (usize, usize) {
     let children: Vec<_> = match &node.kind {
         Kind::List(items) => items.iter().map(|item| (0, item)).collect(),

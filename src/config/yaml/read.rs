@@ -12,6 +12,7 @@ use crate::{
     model::{shorthand, text, vars},
 };
 
+/// Our own limit: each mistake costs one more pass over the tree.
 const MOST_MISTAKES: usize = 100;
 
 /// What workflows and compose files call our keys.
@@ -27,7 +28,7 @@ const ELSEWHERE: [(&[&str], &str); 9] = [
     (&["working-directory", "working_dir"], "workdir"),
 ];
 
-/// As much of `node` as can be read. It is whole only if nothing was added to `mistakes`.
+/// Deserializes as much of `node` as can be read. It is whole only if nothing was added to `mistakes`.
 pub fn read<T: DeserializeOwned>(node: &Node, mistakes: &mut Mistakes) -> Option<T> {
     let state = State::default();
     let mut value = None;
@@ -95,7 +96,7 @@ struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    /// Reads this node, and lays a fault that nothing inside it has claimed at its door.
+    /// Reads this node, and reports at it any error that no child has reported.
     fn blame<T>(self, read: impl FnOnce(Self) -> Result<T, Fault>) -> Result<T, Fault> {
         let Self { node, state } = self;
         let fault = match read(self) {

@@ -7,7 +7,7 @@ use regex::Regex;
 use super::{Kind, Node};
 use crate::model::vars;
 
-/// YAML that reads back as the mapping `node`.
+/// Writes yAML that reads back as the mapping `node`.
 pub fn write(node: &Node) -> String {
     let mut text = String::new();
     block(node, "", &mut text);
@@ -35,7 +35,7 @@ fn block(node: &Node, indent: &str, out: &mut String) {
     }
 }
 
-/// A scalar, a list of scalars, or where `flat_mappings` says so a mapping of them.
+/// Writes on one line a scalar, a list of scalars, or where `flat_mappings` says so a mapping of them.
 fn inline(node: &Node, flat_mappings: bool) -> Option<String> {
     let joined = |parts: Option<Vec<String>>| Some(parts?.join(", "));
     match &node.kind {
@@ -57,7 +57,7 @@ fn scalar(node: &Node) -> Option<String> {
     }
 }
 
-/// Bare only where no reader, in any context, would take it for anything but this text.
+/// Writes a string, unquoted only where no reader, in any context, would take it for anything else.
 fn string(text: &str) -> String {
     static BARE: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"^([A-Za-z_/]([A-Za-z0-9_./@*=+:-]*[A-Za-z0-9_/*])?|[1-9][0-9]*[a-z]+)$").expect("a valid pattern")

@@ -23,7 +23,7 @@ fn read(output: &Output, findings: &mut Findings) {
     }
 }
 
-/// The name and the measures for each set of parameters.
+/// Returns the name and the measures for each set of parameters.
 fn variants<'a>(name: &str, benchmark: &'a Value) -> Vec<(String, &'a Value)> {
     let Some(variants) = benchmark.as_array() else { return vec![(name.to_owned(), benchmark)] };
     let named = |variant: &'a Value| {
@@ -33,7 +33,7 @@ fn variants<'a>(name: &str, benchmark: &'a Value) -> Vec<(String, &'a Value)> {
     variants.iter().map(named).collect()
 }
 
-/// The file holds no units; these are the ones of Bencher's built-in measures.
+/// Makes the metric for one measure. The file holds no units; these are the ones of Bencher's built-in measures.
 fn metric(benchmark: &str, measure: &str, value: f64) -> Metric {
     let name = format!("{benchmark}:{measure}");
     match measure {

@@ -33,13 +33,13 @@ fn records(text: &str, delimiter: u8) -> impl Iterator<Item = StringRecord> {
     records.filter(|record| record.iter().any(|cell| !cell.is_empty()))
 }
 
-/// How many cells there are, up to the last that is filled.
+/// Returns how many cells there are, up to the last that is filled.
 fn width(record: &StringRecord) -> usize {
     record.len() - record.iter().rev().take_while(|cell| cell.is_empty()).count()
 }
 
 impl Table {
-    /// The table starts at the first line of words with a like row of numbers below it.
+    /// Finds the table, which starts at the first line of words with a matching row of numbers below it.
     fn find(output: &Output, findings: &mut Findings) -> Option<Self> {
         let start = Self::start(output, b"\t;,|").or_else(|| Self::lone_column(output));
         let (text, delimiter) = start?;
@@ -162,7 +162,8 @@ impl Table {
         Ok(())
     }
 
-    /// Dates and times differ in every run, so a name made of them would never be seen again.
+    /// Returns whether a column can name the rows. Dates and times differ in every run, so a name made of them would
+    /// never be seen again.
     fn names_rows(&self, at: usize) -> bool {
         let mut cells = self.rows.iter().filter_map(|row| row.get(at)).filter(|cell| !is_blank(cell));
         cells.any(|cell| !pattern!(r"^[0-9]{1,4}[-/.:][0-9]{1,2}[-/.:][0-9]{1,4}").is_match(cell))
@@ -186,7 +187,7 @@ fn is_blank(cell: &str) -> bool {
     matches!(cell, "" | "-" | "NA" | "N/A" | "n/a")
 }
 
-/// Whether text after a number makes it a measurement. `4k` and `2x` more likely name a row.
+/// Returns whether text after a number makes it a measurement. `4k` and `2x` more likely name a row.
 fn is_unit(unit: &str) -> bool {
     unit.is_empty() || unit == "%" || Metric::new("", 1.0, unit).better.is_some()
 }
@@ -195,7 +196,8 @@ fn is_units_row(row: &StringRecord) -> bool {
     row.iter().all(|cell| quantity(cell).is_none()) && row.iter().any(|cell| !cell.is_empty() && is_unit(cell))
 }
 
-/// Whether `1,250` is one and a quarter. Other cells tell, and else a semicolon, which spreadsheets use in such places.
+/// Returns whether `1,250` is one and a quarter. Other cells tell, and else a semicolon, which spreadsheets use in such
+/// places.
 fn has_decimal_commas(rows: &[StringRecord], delimiter: u8) -> bool {
     let cells = || rows.iter().flatten();
     let only_comma = |cell: &str| with_decimal_comma(cell).is_some_and(|value| number(cell) == Some(value));
@@ -216,7 +218,7 @@ fn column(header: &StringRecord, name: &str) -> Option<usize> {
     header.iter().position(|title| title.eq_ignore_ascii_case(name) || split_title(title).0.eq_ignore_ascii_case(name))
 }
 
-/// `latency (ms)` and `latency [ms]` as a name and a unit. `p(95)` is only a name.
+/// Splits `latency (ms)` or `latency [ms]` into a name and a unit. `p(95)` is only a name.
 fn split_title(title: &str) -> (&str, &str) {
     groups(pattern!(r"^(.+?) *[(\[（]([^()\[\]0-9]+)[)\]）]$"), title).map_or((title, ""), |[name, unit]| (name, unit))
 }

@@ -27,8 +27,8 @@ fn read(output: &Output, findings: &mut Findings) {
     }
 }
 
-/// The documents to `keep`; a whole log may be JSON. One inside a line is more likely a quotation, and so counts
-/// only if none that starts a line is a result.
+/// Returns the documents to `keep`; a whole log may be JSON. One inside a line is more likely a quotation, and so
+/// counts only if none that starts a line is a result.
 fn documents(
     output: &Output,
     is_result: impl Fn(&Value) -> bool,
@@ -56,7 +56,7 @@ fn is_log_record(document: &Value) -> bool {
     document.get("value").is_none() && ["level", "severity", "msg"].iter().any(|key| document[key].is_string())
 }
 
-/// The `{"name", "value"}` objects of a list, or the one that a line holds.
+/// Returns the `{"name", "value"}` objects of a list, or the one that a line holds.
 pub(super) fn entries(document: &Value) -> &[Value] {
     let entries = document.one_or_many();
     if entries.iter().any(|entry| entry.get("name").is_some() && entry.get("value").is_some()) { entries } else { &[] }
@@ -84,7 +84,7 @@ pub(super) fn read_entry(entry: &Value, better: Option<Better>, findings: &mut F
     }
 }
 
-/// A number, a string like `"12 ms"`, or a list of them. Null is what JavaScript and jq make of NaN.
+/// Parses a number, a string like `"12 ms"`, or a list of them. Null is what JavaScript and jq make of NaN.
 fn samples(value: &Value) -> Option<Vec<(f64, &str)>> {
     let samples = value.one_or_many().iter().map(|item| match item {
         Value::Null => Some((f64::NAN, "")),

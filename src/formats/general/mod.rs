@@ -18,7 +18,7 @@ fn direction(word: &str) -> Result<Option<Better>, String> {
     }
 }
 
-/// A figure that the user chose to report, which therefore gates.
+/// Makes a metric for a figure that the user chose to report, which therefore gates.
 pub fn chosen(name: &str, value: f64, unit: &str, better: Option<Better>) -> Metric {
     let metric = Metric::new(name, value, unit).headline();
     Metric { better: better.or(metric.better), ..metric }

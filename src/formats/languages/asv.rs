@@ -47,7 +47,7 @@ fn metric(benchmark: &str, cell: &str) -> Option<Metric> {
     })
 }
 
-/// The cells of a parameterised benchmark's table, whose last parameter may run across the top.
+/// Parses the cells of a parameterised benchmark's table, whose last parameter may run across the top.
 fn table<'a>(benchmark: &str, ruler: &str, lines: &mut impl Iterator<Item = &'a str>) -> Vec<(String, String)> {
     let columns = runs_of('=', ruler);
     let split = |line: &str| -> Vec<String> {
@@ -69,7 +69,7 @@ fn table<'a>(benchmark: &str, ruler: &str, lines: &mut impl Iterator<Item = &'a 
     cells
 }
 
-/// Where each run of `mark` stands, in characters.
+/// Returns where each run of `mark` stands, in characters.
 fn runs_of(mark: char, line: &str) -> Vec<Range<usize>> {
     let mut runs = Vec::<Range<usize>>::new();
     for (at, _) in line.chars().enumerate().filter(|(_, character)| *character == mark) {

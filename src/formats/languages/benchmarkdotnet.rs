@@ -19,7 +19,7 @@ fn read(output: &Output, findings: &mut Findings) {
     }
 }
 
-/// Old versions have no `FullName`.
+/// Returns the benchmark's name. Old versions have no `FullName`.
 fn full_name(benchmark: &Value) -> String {
     if let Some(name) = benchmark["FullName"].as_str() {
         return name.to_owned();

@@ -53,7 +53,8 @@ fn read(output: &Output, findings: &mut Findings) {
     }
 }
 
-/// Sections are indented below their case, and a long case wraps without an indent.
+/// Joins a case's heading into `case/section`. Sections are indented below their case, and a long case wraps without an
+/// indent.
 fn case_path(lines: &[&str]) -> String {
     let mut path = String::new();
     for line in lines {

@@ -61,7 +61,7 @@ fn rows<'a>(text: &'a str, findings: &mut Findings) -> Vec<(Label<'a>, &'a str)>
     rows
 }
 
-/// The package is there even when it is the only one, so that adding another renames nothing.
+/// Names each row. The package is there even when it is the only one, so that adding another renames nothing.
 pub fn names(rows: &[Label]) -> Vec<String> {
     let core_counts = core_counts(rows);
     let name = |&Label { package, name }: &Label| {
@@ -75,7 +75,7 @@ fn split_cores(name: &str) -> Option<(&str, &str)> {
     name.rsplit_once('-').filter(|(_, cores)| cores.parse::<u16>().is_ok_and(|cores| cores > 1))
 }
 
-/// The `-8` endings that only tell how many cores the machine had.
+/// Returns the `-8` endings that only tell how many cores the machine had.
 ///
 /// On one core Go adds none, so that `BenchmarkSort/size-64` ends in the user's own number.
 /// With `-cpu 1,4` the counts are the user's choice, and tell benchmarks apart.

@@ -47,7 +47,7 @@ fn read(output: &Output, findings: &mut Findings) {
     }
 }
 
-/// A row's benchmark, and which aggregate of its repetitions the row is, if any.
+/// Returns a row's benchmark, and which aggregate of its repetitions the row is, if any.
 fn split<'a>(row: &'a Value, known: &HashMap<&str, &Value>) -> (&'a str, &'a str) {
     let name = row["name"].text();
     match row["run_type"].text() {
@@ -79,7 +79,7 @@ fn read_row(name: &str, row: &Value, findings: &mut Findings) {
     }
 }
 
-/// The table's rows, in the shape of the JSON ones.
+/// Parses the table's rows, in the shape of the JSON ones.
 fn printed_rows(output: &Output) -> Vec<Value> {
     let result = pattern!(r"^(.+?) +([^ ]+) ([mun]?s) +([^ ]+) [mun]?s +([0-9]+)( .*)?$");
     let mut rows = Vec::new();

@@ -60,7 +60,7 @@ fn read_summary(summary: &Value, findings: &mut Findings) {
     finish(&name, counts, findings);
 }
 
-/// One tool's counts in this run, without those of the run before.
+/// Returns one tool's counts in this run, without those of the run before.
 fn totals(profile: &Value) -> Vec<(&str, &Value)> {
     let Some(data) = profile.get("data") else {
         // Up to the summary's version 6, this run is on the left.

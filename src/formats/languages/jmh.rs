@@ -101,9 +101,10 @@ fn printed_rows(output: &Output, findings: &mut Findings) -> Vec<Row> {
     rows
 }
 
-/// The table drops the packages that all benchmarks share, or cuts them to their initials, so its names would change
-/// when a benchmark is added.
+/// Returns the ways in which the table may shorten `name`. The table drops the packages that all benchmarks share, or
+/// cuts them to their initials, so its names would change when a benchmark is added.
 fn short_forms(name: &str) -> impl Iterator<Item = String> {
+    /// Our own limit, which keeps a name with very many dots from taking quadratic time.
     const MOST_PACKAGES: usize = 32;
     name.match_indices('.').take(MOST_PACKAGES).flat_map(|(at, _)| {
         let initials: String = name[..at].split('.').flat_map(|part| part.chars().take(1).chain(['.'])).collect();

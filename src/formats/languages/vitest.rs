@@ -25,7 +25,7 @@ fn read(output: &Output, findings: &mut Findings) {
     }
 }
 
-/// Since Vitest 5, benchmarks run inside tests.
+/// Reads the benchmarks inside tests, where they run since Vitest 5.
 fn read_tests(file: &Value, findings: &mut Findings) {
     // The path is absolute, and so differs between checkouts.
     let file_name = file["name"].text().rsplit(['/', '\\']).next().unwrap_or_default();

@@ -34,7 +34,8 @@ fn read(output: &Output, findings: &mut Findings) {
     }
 }
 
-/// `--new-machine-readable-summary` lists the metrics, and leaves rates and failures to be worked out.
+/// Converts a summary to the exported shape. `--new-machine-readable-summary` lists the metrics, and leaves rates and
+/// failures to be worked out.
 fn as_exported(document: Value) -> Value {
     let (results, seconds) = (&document["results"], document["config"]["duration"].number());
     if !results["metrics"].is_array() {
@@ -57,7 +58,7 @@ fn as_exported(document: Value) -> Value {
     json!({"metrics": metrics.map(exported).collect::<Map<_, _>>()})
 }
 
-/// `handleSummary` nests a metric's figures, and `--summary-export` does not.
+/// Returns a metric's figures. `handleSummary` nests a metric's figures, and `--summary-export` does not.
 fn figures(metric: &Value) -> &Value {
     metric.get("values").unwrap_or(metric)
 }
@@ -124,7 +125,8 @@ fn read_metric(name: &str, metric: &Value, is_main: bool, findings: &mut Finding
     }
 }
 
-/// Since 1.0, thresholds have a section of their own. Before, a mark stood beside the metric.
+/// Reports the failed thresholds in a text summary. Since 1.0, thresholds have a section of their own. Before, a mark
+/// stood beside the metric.
 fn check_printed_thresholds(output: &Output, findings: &mut Findings) {
     let failure = pattern!(r"^✗ (?:'([^']*[<>=][^']*)' .*=|([A-Za-z0-9_]+|\{.*\})\.{2,}:)");
     for [rule, metric] in output.lines().filter_map(|line| groups(failure, line)) {
@@ -135,7 +137,7 @@ fn check_printed_thresholds(output: &Output, findings: &mut Findings) {
     }
 }
 
-/// The text summaries, in the shape of the exported ones.
+/// Parses the text summaries, in the shape of the exported ones.
 fn from_text(output: &Output) -> Vec<Value> {
     let row = pattern!(r"^(?:[✓✗] )?([A-Za-z_][A-Za-z0-9_]*)\.{2,}: +(.+)");
     let mut summaries = Vec::<Map<_, _>>::new();

@@ -4,7 +4,7 @@ use std::{borrow::Cow, collections::HashMap};
 
 use super::{number::quantity, pattern};
 
-/// The text as a terminal would leave it: no colours, and of a line that was redrawn only its last state.
+/// Returns the text as a terminal would leave it: no colours, and of a line that was redrawn only its last state.
 pub fn as_shown(text: &str) -> Cow<'_, str> {
     // 0xEF and 0xC2 start a byte-order mark and a no-break space.
     let holds_any = |[a, b, c]: [u8; 3]| memchr::memchr3(a, b, c, text.as_bytes()).is_some();
@@ -32,7 +32,7 @@ pub fn as_shown(text: &str) -> Cow<'_, str> {
     shown.into()
 }
 
-/// The text without the timestamps and labels before its lines.
+/// Returns the text without the timestamps and labels before its lines.
 pub fn without_prefixes(text: &str) -> Cow<'_, str> {
     let text = strip_each(text.into(), unstamped);
     let labels = common_labels(&text);
@@ -65,7 +65,7 @@ fn strip_each<'a>(text: Cow<'a, str>, strip: impl Fn(&str) -> &str) -> Cow<'a, s
     stripped.map_or(text, Cow::Owned)
 }
 
-/// A line without the prefixes that nothing else could be taken for.
+/// Returns a line without the prefixes that nothing else could be taken for.
 fn unstamped(line: &str) -> &str {
     let stamps = pattern!(
         r"(?x-u) ^(?:(?:
@@ -103,8 +103,10 @@ fn unstamped(line: &str) -> &str {
 /// Stands for any of srun's task numbers.
 const RANK: &str = "0:";
 
-/// The labels, such as `web |`, `[bench]` or `node1:`, that start most lines. On a few lines one could be a benchmark's name.
+/// Returns the labels, such as `web |`, `[bench]` or `node1:`, that start most lines. On a few lines one could be a
+/// benchmark's name.
 fn common_labels(text: &str) -> Vec<String> {
+    /// How many lines are examined at each end. Our choice, to bound the time on a large log.
     const SAMPLE: usize = 2000;
     let label = pattern!(
         r"^(?:( *[0-9]+:)|((?:\[[^\]]{1,80}\]|[A-Za-z][A-Za-z0-9_.-]*) +\||\[[^\]]{1,80}\]:?|[a-z][A-Za-z0-9_.-]*[:>]))(?: (.*)|$)"

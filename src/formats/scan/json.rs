@@ -73,12 +73,12 @@ fn opens_document(text: &str, start: usize) -> bool {
     }
 }
 
-/// Whether the bracket is that of `[12:00:01] text` or `[3/40] text`.
+/// Returns whether the bracket is that of `[12:00:01] text` or `[3/40] text`.
 fn holds_only_a_tag(inside: &str) -> bool {
     pattern!(r"^[0-9]+[^0-9,.eE\s\]]|^[^\]\n]{0,40}\] *[^\s,\]]").is_match(inside)
 }
 
-/// How far the document runs, and whether it closes. The end is always at a character's start.
+/// Returns the document's length in bytes, and whether it closes. The end is always at a character's start.
 fn measure(bytes: &[u8]) -> (usize, bool) {
     let (mut at, mut depth, mut line_start) = (0, 0_usize, 0);
     while at < bytes.len() {
@@ -119,20 +119,20 @@ fn expects_value(before: &[u8]) -> bool {
 
 /// Forgiving ways into a document: what is absent or of another type is empty.
 pub trait Json {
-    /// A number, or a string that holds one.
+    /// Returns a number, or a string that holds one.
     fn number(&self) -> Option<f64>;
-    /// As `number`, but NaN where there is none: for a value that must be there.
+    /// Like `number`, but NaN where there is none: for a value that must be there.
     fn number_or_nan(&self) -> f64 {
         self.number().unwrap_or(f64::NAN)
     }
     fn text(&self) -> &str;
     fn items(&self) -> &[Value];
-    /// A list's items, or the value itself.
+    /// Returns a list's items, or the value itself.
     fn one_or_many(&self) -> &[Value];
     fn entries(&self) -> impl Iterator<Item = (&str, &Value)>;
-    /// What the object's own `error`, `errors` or `success` field says went wrong.
+    /// Returns what the object's own `error`, `errors` or `success` field says went wrong.
     fn failure(&self) -> Option<String>;
-    /// A string without its quotes, and anything else as JSON.
+    /// Returns a string without its quotes, and anything else as JSON.
     fn plain(&self) -> String;
 }
 

@@ -22,17 +22,17 @@ impl<'a> Output<'a> {
         Self { text, reading, json: OnceCell::new() }
     }
 
-    /// Whether no format was named, so that a format must turn down what is merely like its own.
+    /// Returns whether no format was named, so that a format must turn down what is merely like its own.
     pub fn is_detecting(&self) -> bool {
         self.reading.chosen().is_none()
     }
 
-    /// The lines, trimmed.
+    /// Returns the lines, trimmed.
     pub fn lines(&self) -> impl Iterator<Item = &'a str> + use<'a> {
         self.text.lines().map(str::trim)
     }
 
-    /// The trimmed lines from each one that `starts` a section up to the next.
+    /// Returns the trimmed lines from each one that `starts` a section up to the next.
     pub fn sections<F: Fn(&str) -> bool>(
         &self,
         starts: F,
@@ -46,20 +46,21 @@ impl<'a> Output<'a> {
         (1..offsets.len()).map(move |end| text[offsets[end - 1]..offsets[end]].lines().map(str::trim))
     }
 
-    /// The JSON documents whose text holds `clue`. One that is broken is noted as a flaw.
+    /// Parses the JSON documents whose text holds `clue`. One that is broken is noted as a flaw.
     pub fn documents(&self, clue: &str, findings: &mut Findings) -> Vec<Value> {
         let wanted = self.json().iter().filter(|extent| extent.text.contains(clue));
         wanted.filter_map(|extent| extent.parse().map_err(|flaw| findings.flaw(flaw)).ok()).collect()
     }
 
-    /// Everything that looks like JSON, not yet parsed.
+    /// Returns everything that looks like JSON, not yet parsed.
     pub fn json(&self) -> &[json::Extent<'a>] {
         self.json.get_or_init(|| json::extents(self.text))
     }
 }
 
-/// The start of someone else's text, on one line, to quote in a message.
+/// Returns the start of someone else's text, on one line, to quote in a message.
 pub fn excerpt(text: &str) -> String {
+    /// Our choice: about two lines of a terminal.
     const LONGEST: usize = 240;
     let mut characters = text.trim().chars().map(|character| if character.is_control() { ' ' } else { character });
     let mut excerpt: String = characters.by_ref().take(LONGEST).collect();
@@ -67,14 +68,14 @@ pub fn excerpt(text: &str) -> String {
     excerpt
 }
 
-/// A tool's label as a metric's name: `Total read+write` is `total-read-write`, and `P99.9` is `p99.9`.
+/// Turns a tool's label into a metric's name: `Total read+write` is `total-read-write`, and `P99.9` is `p99.9`.
 pub fn kebab(label: &str) -> String {
     let words = label.split(|character: char| !character.is_alphanumeric() && character != '.');
     let words: Vec<_> = words.map(|word| word.trim_matches('.')).filter(|word| !word.is_empty()).collect();
     words.join("-").to_lowercase()
 }
 
-/// One name for each statistic: `avg` is `mean`, `p50` is `median`, and `p(99.90)` is `p99.9`.
+/// Normalises a statistic's name: `avg` is `mean`, `p50` is `median`, and `p(99.90)` is `p99.9`.
 pub fn statistic(word: &str) -> Option<String> {
     let rank = word.trim_matches(['p', '(', ')']).parse::<f64>().ok().filter(|rank| (0.0..=100.0).contains(rank));
     Some(match (word, rank) {
@@ -85,14 +86,14 @@ pub fn statistic(word: &str) -> Option<String> {
     })
 }
 
-/// `name (kind=flat, size=10)`, in whatever order the parameters come.
+/// Formats `name (kind=flat, size=10)`, with the parameters sorted.
 pub fn with_parameters<'a>(name: &str, parameters: impl Iterator<Item = (&'a str, impl Display)>) -> String {
     let mut parameters: Vec<_> = parameters.map(|(key, value)| format!("{key}={value}")).collect();
     parameters.sort();
     if parameters.is_empty() { name.to_owned() } else { format!("{name} ({})", parameters.join(", ")) }
 }
 
-/// The cells of a row whose columns are two or more spaces apart.
+/// Returns the cells of a row whose columns are two or more spaces apart.
 pub fn cells(row: &str) -> impl Iterator<Item = &str> {
     row.split("  ").flat_map(|cell| cell.split('\t')).map(str::trim).filter(|cell| !cell.is_empty())
 }
@@ -107,7 +108,7 @@ macro_rules! pattern {
 }
 pub(super) use pattern;
 
-/// The first `N` groups of a match. One that took no part is empty.
+/// Returns the first `N` groups of a match. One that took no part is empty.
 pub fn groups<'a, const N: usize>(pattern: &regex::Regex, line: &'a str) -> Option<[&'a str; N]> {
     // Most lines do not match, and finding that out is far cheaper without captures.
     let captures = pattern.is_match(line).then(|| pattern.captures(line))??;

@@ -3,7 +3,8 @@
 use super::{groups, pattern};
 use crate::model::metric::Metric;
 
-/// A whole word as a number: `2,500,100.25`, `9.7e-01`, `nan`. A decimal comma is read where it cannot mean thousands.
+/// Parses a whole word as a number: `2,500,100.25`, `9.7e-01`, `nan`. A decimal comma is read where it cannot mean
+/// thousands.
 pub fn number(text: &str) -> Option<f64> {
     let text = text.trim();
     if let Ok(number) = text.parse() {
@@ -15,12 +16,12 @@ pub fn number(text: &str) -> Option<f64> {
     with_decimal_comma(text)
 }
 
-/// For a value that must be there: what is not a number makes the run invalid if it gates.
+/// Parses a value that must be there. Anything else is NaN, which makes the run invalid if the metric gates.
 pub fn number_or_nan(text: &str) -> f64 {
     number(text).unwrap_or(f64::NAN)
 }
 
-/// A number that may end in `k`, `M`, `G` or `T`, each `base` times the one before.
+/// Parses a number that may end in `k`, `M`, `G` or `T`, each `base` times the one before.
 pub fn with_suffix(text: &str, base: f64) -> Option<f64> {
     let text = text.trim();
     let digits = text.trim_end_matches(['k', 'K', 'M', 'G', 'T']);
@@ -29,7 +30,7 @@ pub fn with_suffix(text: &str, base: f64) -> Option<f64> {
     Some(number(digits)? * base.powi(power as i32))
 }
 
-/// A metric from text that is known to be a time, so that `m` can only be minutes.
+/// Makes a metric from text that is known to be a time, so that `m` can only be minutes.
 pub fn time(name: impl Into<String>, text: &str) -> Metric {
     match quantity(text) {
         Some((value, "m")) => Metric::new(name, value, "min"),
@@ -38,14 +39,14 @@ pub fn time(name: impl Into<String>, text: &str) -> Metric {
     }
 }
 
-/// A number from a place where the comma is known to mark decimals: `1,500`, `1.234,5`.
+/// Parses a number from a place where the comma is known to mark decimals: `1,500`, `1.234,5`.
 pub fn with_decimal_comma(text: &str) -> Option<f64> {
     let shape =
         pattern!(r"^[+-]?(?:[0-9]+|[1-9][0-9]{0,2}(?:[.\u{a0}\u{202f} ][0-9]{3})+),[0-9]+(?:[eE][+-]?[0-9]+)?$");
     shape.is_match(text).then(|| text.replace(['.', '\u{a0}', '\u{202f}', ' '], "").replace(',', ".").parse().ok())?
 }
 
-/// A number and the unit after it, if any: `218.37us`, `1,500 tok/s`, `nan ms`.
+/// Parses a number and the unit after it, if any: `218.37us`, `1,500 tok/s`, `nan ms`.
 pub fn quantity(text: &str) -> Option<(f64, &str)> {
     if let Some(number) = number(text) {
         return Some((number, ""));

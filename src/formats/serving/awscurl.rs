@@ -34,7 +34,7 @@ fn read(output: &Output, findings: &mut Findings) {
     report::finish_either(saved, reports(printed_runs(output)), findings);
 }
 
-/// The text reports, in the shape of the JSON ones.
+/// Parses the text reports, in the shape of the JSON ones.
 fn printed_runs(output: &Output) -> Vec<Value> {
     let mut runs = Vec::<Map<_, _>>::new();
     for (label, rest) in output.lines().flat_map(|line| line.split(", ")).filter_map(|part| part.split_once(": ")) {

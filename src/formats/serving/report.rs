@@ -109,7 +109,8 @@ pub fn read(dialect: Dialect, output: &Output, findings: &mut Findings) {
     finish_either(saved, from_text(output).into_iter().filter(wanted).collect(), findings);
 }
 
-/// A log may show the same runs both saved and printed, and the saved ones have more digits.
+/// Adds the saved reports, or the printed ones if there are more of those. A log may show the same runs both saved and
+/// printed, and the saved ones have more digits.
 pub fn finish_either(saved: Vec<Report>, printed: Vec<Report>, findings: &mut Findings) {
     for report in if saved.len() >= printed.len() { saved } else { printed } {
         report.finish(findings);

@@ -23,7 +23,7 @@ fn read(output: &Output, findings: &mut Findings) {
     }
 }
 
-/// What `--output-json` writes.
+/// Reads what `--output-json` writes.
 fn saved_offline(document: &Value) -> Option<Report> {
     let mut report = Report::default();
     if document["latencies"].is_array() && document["percentiles"].is_object() {

@@ -113,7 +113,8 @@ fn check(job: &str, error: Option<f64>, findings: &mut Findings) {
     }
 }
 
-/// Without `group_reporting`, each of `numjobs` processes reports on its own. Together they are the job.
+/// Adds each job's metrics. Without `group_reporting`, each of `numjobs` processes reports on its own. Together they
+/// are the job.
 fn finish(jobs: Jobs, findings: &mut Findings) {
     if !jobs.is_empty() && jobs.values().all(IndexMap::is_empty) && findings.is_valid() {
         findings.problem("no job read or wrote anything");

@@ -83,7 +83,7 @@ fn read_summary<'a>(rows: impl Iterator<Item = &'a str>, findings: &mut Findings
     ways.into_iter().for_each(|(prefix, totals)| totals.finish(prefix, findings));
 }
 
-/// Old versions give for UDP only the sender's rate and the percentage that was lost.
+/// Computes the rate that arrived. Old versions give for UDP only the sender's rate and the percentage that was lost.
 fn arrived(sent: Option<f64>, loss: Option<f64>) -> Option<f64> {
     Some(sent? * (1.0 - loss.unwrap_or_default() / 100.0))
 }

@@ -70,7 +70,7 @@ impl Row {
         })
     }
 
-    /// The row that was `begun`, if `line` is the rest of it.
+    /// Completes the row that was `begun`, if `line` is the rest of it.
     fn rest(begun: &mut String, line: &str) -> Option<Self> {
         let is_figures = !begun.is_empty() && line.split(' ').next().and_then(number).is_some();
         is_figures.then(|| Self::parse(&(std::mem::take(begun) + line)))?

@@ -28,7 +28,7 @@ fn read(output: &Output, findings: &mut Findings) {
     }
 }
 
-/// `# OSU MPI-CUDA Bi-Directional Bandwidth Test v7.2` is `bi-directional-bandwidth`.
+/// Turns a title into a name: `# OSU MPI-CUDA Bi-Directional Bandwidth Test v7.2` is `bi-directional-bandwidth`.
 fn test_name(title: &str) -> String {
     let name = groups(pattern!(r"^# OSU (?:MPI(?:-[A-Za-z]+)? *)?(.*?)(?: Test.*| v[0-9].*)?$"), title);
     kebab(name.map_or(title, |[name]| name)).replace("personalized-exchange-", "")

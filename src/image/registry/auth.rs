@@ -40,7 +40,7 @@ struct Grant {
     access_token: Option<String>,
 }
 
-/// The `Authorization` header that meets `challenge`, or `None` if `login` is missing or refused.
+/// Returns the `Authorization` header that meets `challenge`, or `None` if `login` is missing or refused.
 pub async fn answer(
     client: &Client,
     registry: &Url,

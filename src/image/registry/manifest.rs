@@ -29,7 +29,7 @@ impl Manifest {
         Ok(Self { media_type, digest: format!("sha256:{}", text::sha256(&bytes)), bytes, json })
     }
 
-    /// The digest of each manifest that an index lists, and whether that is an index itself.
+    /// Lists the digest of each manifest that an index lists, and whether that is an index itself.
     pub fn children(&self) -> impl Iterator<Item = (&str, bool)> {
         self.json["manifests"].as_array().into_iter().flatten().filter_map(|child| {
             let kind = child["mediaType"].as_str().unwrap_or_default();
@@ -37,14 +37,14 @@ impl Manifest {
         })
     }
 
-    /// The same image under a digest that nothing else has, or ever will.
+    /// Returns a copy of the same image under a digest that nothing else has, or ever will.
     pub fn throwaway(&self) -> Result<Self> {
         let mut json = self.json.clone();
         json["annotations"] = serde_json::json!({COPY_OF: self.image(), NONCE: random_token()});
         Self::new(&self.media_type, serde_json::to_vec(&json)?.into())
     }
 
-    /// Its digest; for a throwaway copy that an interrupted command left behind, the original's.
+    /// Returns its digest; for a throwaway copy that an interrupted command left behind, the original's.
     pub fn image(&self) -> &str {
         self.json["annotations"][COPY_OF].as_str().unwrap_or(&self.digest)
     }

@@ -37,7 +37,7 @@ pub enum Deletion {
     Refused(String),
 }
 
-/// The host that serves `repository`, and its name there.
+/// Returns the host that serves `repository`, and its name there.
 pub fn locate(repository: &str) -> (&str, String) {
     let server = docker::login::server_of(repository);
     match repository.split_once('/') {
@@ -63,7 +63,7 @@ impl Registry {
         Ok(registry)
     }
 
-    /// The manifest with this tag or digest.
+    /// Fetches the manifest with this tag or digest.
     pub async fn manifest(&self, reference: &str) -> Result<Option<Manifest>> {
         let request = self.at(Method::GET, reference)?.header(header::ACCEPT, manifest::MEDIA_TYPES);
         let reply = self.ask(request).await?;

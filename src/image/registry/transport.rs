@@ -1,4 +1,4 @@
-//! Reaches a registry the way the Docker engine does, and retries what may pass.
+//! Reaches a registry the way the Docker engine does, and retries transient failures.
 
 use std::{fs, net::IpAddr, path::Path, time::Duration};
 
@@ -15,8 +15,11 @@ use crate::{
     report::escape,
 };
 
+/// The pause before each retry. Our choice: enough for a brief outage.
 const PAUSES: [Duration; 3] = [Duration::from_millis(300), Duration::from_secs(1), Duration::from_secs(3)];
+/// Our choice: a registry that asks for a longer wait is not retried.
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+/// Our own limit on a manifest or a page of tags, which are held in memory.
 const LARGEST_REPLY: usize = 32 << 20;
 
 pub struct Reply {
@@ -36,7 +39,7 @@ impl Reply {
         links.find(|(_, relation)| relation.contains("next")).map(|(target, _)| target)
     }
 
-    /// The status, with the registry's own words if it gave any.
+    /// Describes the status, with the registry's own message if it gave one.
     pub fn complaint(&self) -> String {
         let body: serde_json::Value = serde_json::from_slice(&self.body).unwrap_or_default();
         match body["errors"][0]["message"].as_str() {
@@ -46,7 +49,7 @@ impl Reply {
     }
 }
 
-/// A client for `host`, and the root of its API.
+/// Returns a client for `host`, and the root of its API.
 pub async fn open(host: &str, insecure: bool) -> Result<(Client, Url)> {
     let root =
         |scheme| Url::parse(&format!("{scheme}://{host}/v2/")).with_context(|| format!("`{host}` is not a host"));
@@ -68,14 +71,14 @@ pub async fn open(host: &str, insecure: bool) -> Result<(Client, Url)> {
     Ok((client, root))
 }
 
-/// The certificates that the engine on this machine is told to trust for `host`.
+/// Returns the certificates that the engine on this machine is told to trust for `host`.
 fn authorities_of(host: &str) -> Vec<Certificate> {
     let files = fs::read_dir(Path::new("/etc/docker/certs.d").join(host)).into_iter().flatten().flatten();
     let files = files.map(|file| file.path()).filter(|path| path.extension().is_some_and(|suffix| suffix == "crt"));
     files.filter_map(|path| Certificate::from_pem_bundle(&fs::read(path).ok()?).ok()).flatten().collect()
 }
 
-/// Every request of ours means the same when it is made twice, so any may be retried.
+/// Sends a request, with retries. Every request of ours is idempotent.
 pub async fn send(request: RequestBuilder) -> Result<Reply> {
     let mut pauses = PAUSES.into_iter();
     loop {

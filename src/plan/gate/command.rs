@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 
-/// The arguments end up in every entry of the matrix.
+/// Our own limit, since the arguments end up in every entry of the matrix.
 const LONGEST: usize = 2000;
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -12,7 +12,7 @@ pub struct Command {
     pub set: IndexMap<String, String>,
 }
 
-/// What follows `phrase` on a comment's first line, if the comment starts with it.
+/// Returns what follows `phrase` on a comment's first line, if the comment starts with it.
 pub fn arguments<'a>(body: &'a str, phrase: &str) -> Option<&'a str> {
     let (start, rest) = body.trim_start().lines().next()?.split_at_checked(phrase.len())?;
     (start.eq_ignore_ascii_case(phrase) && rest.chars().next().is_none_or(char::is_whitespace)).then(|| rest.trim())

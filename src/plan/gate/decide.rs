@@ -17,7 +17,7 @@ pub struct Call<'a> {
     arguments: &'a str,
 }
 
-/// The call in an `issue_comment` event, or why there is none.
+/// Returns the command in an `issue_comment` event, or why there is none.
 pub fn call_in<'a>(event: &'a Event, gate: &Gate) -> Result<Call<'a>, String> {
     let phrase = &gate.comment.as_ref().ok_or("the default branch sets no `gate.comment`")?.0;
     let issue = event.issue.as_ref().filter(|issue| issue.pull_request.is_some());
@@ -32,7 +32,7 @@ pub fn call_in<'a>(event: &'a Event, gate: &Gate) -> Result<Call<'a>, String> {
     Ok(Call { pull_request: issue.number, author: &author.login, comment: comment.id, arguments })
 }
 
-/// `switched_off` says why `gate.enabled` is off, if it is.
+/// Decides on a comment's command. `switched_off` says why `gate.enabled` is off, if it is.
 pub fn on_call(
     call: &Call,
     may_write: bool,
@@ -58,7 +58,7 @@ pub fn on_call(
     }
 }
 
-/// For every event but a comment.
+/// Decides on any event but a comment.
 pub fn on_event(actions: &Actions, gate: &Gate, switched_off: Option<String>) -> Admission {
     let Actions { event, repository, .. } = actions;
     let Some(pull_request) = &event.pull_request else {

@@ -39,7 +39,7 @@ pub async fn admit(git: &Git, actions: Option<&Actions>, token: Option<&SecretSt
     Ok(decide::on_call(&call, may_write, pull_request, &actions.repository, switched_off))
 }
 
-/// The settings at the default branch's commit that the workflow itself comes from, whatever is checked out.
+/// Reads the settings at the default branch's commit that the workflow itself comes from, whatever is checked out.
 fn of_workflow(git: &Git, actions: &Actions) -> Result<Gate> {
     let commit = actions.sha.as_deref().context("GITHUB_SHA is not set, so the gate's settings cannot be found")?;
     ensure!(
@@ -50,7 +50,7 @@ fn of_workflow(git: &Git, actions: &Actions) -> Result<Gate> {
     Ok(Project::part(&Tree::commit(git, commit)?, "gate")?)
 }
 
-/// The base's settings, which the pull request can only tighten.
+/// Reads the base's settings, which the pull request can only tighten.
 fn of_pull_request(git: &Git, actions: &Actions, pull_request: &PullRequest) -> Gate {
     // Its own mistakes stop the run later, when they are shown with all the others.
     let proposed = Project::part(&Tree::checkout(git), "gate").unwrap_or_default();

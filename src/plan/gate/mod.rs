@@ -46,12 +46,12 @@ pub enum Trigger {
 }
 
 impl Admission {
-    /// Why `benchmark` may not run, if it may not. `self_hosted_here` is for a run in this very job.
+    /// Returns why `benchmark` may not run, if it may not. `self_hosted_here` is for a run in this very job.
     pub fn refusal(&self, benchmark: &Benchmark, self_hosted_here: bool) -> Option<&str> {
         self.refusal_on(self_hosted_here || !benchmark.runner.is_hosted())
     }
 
-    /// Why the event's code may not run on a runner, if it may not.
+    /// Returns why the event's code may not run on a runner, if it may not.
     pub fn refusal_on(&self, self_hosted: bool) -> Option<&str> {
         match &self.ruling {
             Ruling::Open => None,

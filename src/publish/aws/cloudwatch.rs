@@ -21,12 +21,15 @@ use crate::{
     model::{error::OrServiceError, metric::Metric, result::BenchResult, text, vars},
 };
 
+/// CloudWatch's limit on one `PutMetricData`.
 const MOST_POINTS: usize = 1000;
-/// A request may have 1 MB.
+/// CloudWatch's limit of 1 MB on a request, less a margin.
 const MOST_BYTES: usize = 900_000;
+/// CloudWatch's limit on one metric.
 const MOST_DIMENSIONS: usize = 30;
-/// CloudWatch takes two weeks, less the time that we need to send it.
+/// CloudWatch takes points up to two weeks old; the hour less is our margin for sending them.
 const OLDEST: SignedDuration = SignedDuration::from_hours(14 * 24 - 1);
+/// CloudWatch's limit on a time in the future.
 const NEWEST: SignedDuration = SignedDuration::from_hours(2);
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -59,7 +62,7 @@ pub async fn record(settings: &CloudWatch, batch: Batch<'_>) -> Result<usize> {
     Ok(points.len())
 }
 
-/// The points to send, and what had to be left out.
+/// Returns the points to send, and what had to be left out.
 fn points(settings: &CloudWatch, batch: Batch<'_>, now: Timestamp) -> Result<(Vec<Point>, Vec<String>)> {
     let wanted = Matcher::new(&settings.metrics);
     let is_wanted = |metric: &&Metric| settings.metrics.is_empty() || wanted.matches(&metric.name);
@@ -130,7 +133,8 @@ impl Series {
     }
 }
 
-/// Printable ASCII of at most `longest` characters. Where that loses something, a hash keeps it distinct.
+/// Reduces text to printable ASCII of at most `longest` characters. Where that loses something, a hash keeps it
+/// distinct.
 fn legal_text(original: &str, longest: usize) -> String {
     let legal: String =
         original.trim().chars().map(|letter| if matches!(letter, ' '..='~') { letter } else { '_' }).collect();
@@ -156,7 +160,7 @@ fn in_legal_unit(metric: &Metric, time: TimeUnit) -> (f64, StandardUnit) {
 }
 
 impl Point {
-    /// An upper bound for its share of a request.
+    /// Returns an upper bound for its share of a request.
     fn bytes(&self) -> usize {
         let dimensions = self.series.dimensions.iter().map(|(name, value)| name.len() + value.len() + 32);
         self.series.name.len() + 128 + dimensions.sum::<usize>()

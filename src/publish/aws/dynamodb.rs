@@ -17,9 +17,9 @@ use crate::{
     model::{error::OrServiceError, result::BenchResult},
 };
 
-/// An item may have 400 KB; the rest is for its keys.
+/// DynamoDB's limit of 400 KB on an item, less room for its keys.
 const MOST_BYTES: usize = 390_000;
-/// Nesting stops at 32 levels.
+/// DynamoDB's limit of 32 levels of nesting, less a margin.
 const DEEPEST: usize = 30;
 
 type Item = HashMap<String, AttributeValue>;
@@ -71,7 +71,7 @@ impl Keys {
         }
     }
 
-    /// They depend on the result alone, so that a repeated report makes no second item.
+    /// Returns the item's keys. They depend on the result alone, so that a repeated report makes no second item.
     fn values(&self, repository: &str, result: &BenchResult) -> Item {
         let benchmark = format!("{repository}#{}", result.id);
         let workflow = result.workflow.unwrap_or_default();
@@ -87,7 +87,7 @@ impl Keys {
     }
 }
 
-/// The result as in `result.json`, and what it had to shed to fit.
+/// Returns the result as in `result.json`, and the names of the parts that were dropped to make it fit.
 fn item(batch: Batch<'_>, result: &BenchResult) -> Result<(Item, Vec<&'static str>)> {
     type Shed = fn(&mut BenchResult);
     let mut sheds = <[(&str, Shed); 5]>::into_iter([
@@ -143,7 +143,7 @@ fn attribute(value: &Value, depth: usize) -> AttributeValue {
     }
 }
 
-/// An upper bound for what DynamoDB counts.
+/// Returns an upper bound for what DynamoDB counts.
 fn bytes(value: &AttributeValue) -> usize {
     match value {
         AttributeValue::S(text) => text.len(),

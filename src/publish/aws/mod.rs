@@ -16,7 +16,7 @@ pub struct Batch<'a> {
 }
 
 impl<'a> Batch<'a> {
-    /// The numbers of a run that did not pass are never recorded.
+    /// Returns the results that passed. The numbers of a run that did not pass are never recorded.
     fn passed(&self) -> impl Iterator<Item = &'a BenchResult> {
         self.results.iter().filter(|result| result.status == Status::Passed)
     }

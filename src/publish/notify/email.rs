@@ -18,9 +18,10 @@ use crate::{
     report::messages::{Message, Unattached, WhyNot},
 };
 
+/// Our choice: once encoded, it still fits the limits of common mail servers.
 const DEFAULT_MAX_SIZE: u64 = 10_000_000;
 
-/// For all tries together: lettre limits only the time to connect.
+/// Our choice, for all tries together: lettre limits only the time to connect.
 const TIMEOUT: Duration = Duration::from_secs(120);
 
 type Transport = AsyncSmtpTransport<Tokio1Executor>;
@@ -61,7 +62,7 @@ pub async fn send(delivery: &Delivery<'_>, settings: &Email, mut message: Messag
     Ok(())
 }
 
-/// The names and contents of the files that fit, in the order of `attach`'s matches. The others become notes.
+/// Reads the names and contents of the files that fit, in the order of `attach`'s matches. The others become notes.
 fn attachments(delivery: &Delivery, settings: &Email, notes: &mut Vec<Unattached>) -> Result<Vec<(String, Vec<u8>)>> {
     if settings.attach.is_empty() {
         return Ok(Vec::new());

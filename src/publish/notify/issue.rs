@@ -19,7 +19,7 @@ use crate::{
     report::messages::{Message, News, Since},
 };
 
-/// As many ids as the marker has room for beside the longest body.
+/// The marker's room for ids: what the issue's body leaves of GitHub's limit.
 const MOST_MARKED_BYTES: usize = 15_000;
 
 pub async fn keep(delivery: &Delivery<'_>, settings: &Issue, fail_on: FailOn, before: &Memory) -> Result<()> {
@@ -128,7 +128,7 @@ impl Keeper<'_> {
         if changed { self.comment(issue, message).await } else { Ok(()) }
     }
 
-    /// The body stays as the last failure left it, for whoever comes looking later.
+    /// Closes the issue. The body stays as the last failure left it, for whoever comes looking later.
     async fn close(&self, issue: &Post, message: &Message<'_>) -> github::Result<()> {
         if self.delivery.dry_run {
             preview(format!("close issue {}", issue.number), &message.issue_comment());

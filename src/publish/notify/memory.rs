@@ -1,4 +1,4 @@
-//! What one run of a workflow leaves for the next: a commit without files or parents, on a ref that no clone fetches.
+//! The last run's outcome, kept for the next: a commit without files or parents, on a ref that no clone fetches.
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -21,7 +21,7 @@ pub struct Memory {
 }
 
 impl Memory {
-    /// What the last run left. Without it a failure counts as news, which errs on the side of telling.
+    /// Loads the last run's outcome. Without it, a failure counts as a change, so people are told rather than not.
     pub fn recall(delivery: &Delivery) -> Self {
         let (git, name) = (delivery.git, ref_name(delivery));
         if let Err(error) = fetch(git, &name) {

@@ -17,7 +17,7 @@ use crate::{
     report::messages::Message,
 };
 
-/// Masking a shorter secret would blot out ordinary words; none is ever printed.
+/// Our own limit: masking a shorter secret would hide ordinary words. None is ever printed.
 const SHORTEST_MASKED: usize = 8;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -29,7 +29,7 @@ pub enum Channel {
 }
 
 impl Channel {
-    /// When it writes and for which events, if it is set up.
+    /// Returns when it writes and for which events, if it is set up.
     fn rule(self, settings: &Notify) -> Option<(On, &[Event])> {
         match self {
             Self::Issue => settings.issue.as_ref().map(|issue| (issue.on, &issue.events[..])),

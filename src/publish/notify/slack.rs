@@ -15,6 +15,7 @@ use crate::{
     report::messages::Message,
 };
 
+/// Our choice: if Slack asks for a longer wait, the message is not retried.
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
 
 struct Refusal {

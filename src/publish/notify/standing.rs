@@ -1,4 +1,4 @@
-//! What fails on a branch after this run, and whether that is news.
+//! What fails on a branch after this run, and whether that changed.
 
 use std::collections::BTreeSet;
 
@@ -23,7 +23,8 @@ pub struct Standing {
 }
 
 impl Standing {
-    /// A push runs only what it touches, so a benchmark that it skipped has not recovered.
+    /// Computes the state from this run's results and the ids that failed `before`. A push runs only what it touches,
+    /// so a benchmark that it skipped has not recovered.
     ///
     /// A run without results fails: one that had nothing to do has a [`reason_for_silence`], and does not come here.
     pub fn of(report: &Report, fail_on: FailOn, before: &[String]) -> Self {
@@ -63,7 +64,7 @@ impl Standing {
     }
 }
 
-/// Why nobody is told of this run, whatever the settings.
+/// Returns why nobody is told of this run, whatever the settings.
 pub fn reason_for_silence(report: &Report, occasion: &Occasion) -> Option<&'static str> {
     let any = |wanted: fn(Status) -> bool| report.results.iter().any(|result| wanted(result.status));
     let failed_by_itself = any(|status| status > Status::Missing) || report.verdict() >= Some(Verdict::Regressed);
@@ -79,7 +80,8 @@ pub fn reason_for_silence(report: &Report, occasion: &Occasion) -> Option<&'stat
     }
 }
 
-/// A scheduled run that plans nothing, and not because nothing changed. Its check is green, and nobody reads its log.
+/// Returns whether a scheduled run planned nothing, and not because nothing changed. Its check is green, and nobody
+/// reads its log.
 fn is_a_lost_night(report: &Report, occasion: &Occasion) -> bool {
     let skipped = report.plan.map_or(&[][..], |plan| &plan.skipped);
     occasion.event == "schedule" && (skipped.is_empty() || skipped.iter().any(|skipped| !skipped.unaffected))

@@ -13,6 +13,7 @@ use crate::{
     report::{escape, figures},
 };
 
+/// Our choice, so that one long name does not stretch the table.
 const LONGEST_CELL: usize = 80;
 
 /// One step, as `history changes --json` prints it.
@@ -34,7 +35,7 @@ pub struct Change<'a> {
     time: Timestamp,
 }
 
-/// Every step, the newest first.
+/// Lists every step, the newest first.
 pub fn list(timeline: &Timeline, threshold: Option<Threshold>) -> Vec<Change<'_>> {
     let mut changes = Vec::new();
     for benchmark in &timeline.benchmarks {
@@ -62,7 +63,8 @@ pub fn list(timeline: &Timeline, threshold: Option<Threshold>) -> Vec<Change<'_>
     changes
 }
 
-/// With a column for the branch or the setup only where that tells two rows of one benchmark apart.
+/// Formats the steps as a table. The branch or the setup gets a column only where that tells two rows of one benchmark
+/// apart.
 pub fn table(changes: &[Change]) -> String {
     let benchmarks: HashSet<_> = changes.iter().map(|change| change.benchmark).collect();
     let setups: HashSet<_> = changes.iter().map(|change| (change.benchmark, change.setup)).collect();
@@ -98,7 +100,7 @@ pub fn table(changes: &[Change]) -> String {
     table.trim_fmt()
 }
 
-/// A range for `git log`. A step between two runs of one commit came from outside the repository.
+/// Formats a range for `git log`. A step between two runs of one commit came from outside the repository.
 fn between(change: &Change) -> String {
     let [from, to] = [change.from, change.to].map(|commit| commit.map_or("?", text::short_commit));
     if change.from == change.to && change.to.is_some() { format!("two runs of {to}") } else { format!("{from}..{to}") }

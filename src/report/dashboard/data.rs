@@ -13,7 +13,7 @@ use crate::{
     report::figures,
 };
 
-/// A level with fewer runs takes the noise of its whole series.
+/// Our choice: a level with fewer runs is too short to estimate its noise, and takes that of its whole series.
 const FEWEST_FOR_NOISE: usize = 10;
 
 #[derive(Serialize)]

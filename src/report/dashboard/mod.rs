@@ -25,7 +25,7 @@ pub struct Home {
 }
 
 impl Home {
-    /// From a git remote on a server. Credentials in it stay out.
+    /// Derives it from a git remote on a server, leaving out any credentials.
     pub fn of_remote(remote: &str) -> Option<Self> {
         let ssh = || format!("ssh://{}", remote.replacen(':', "/", 1));
         let url =
@@ -40,7 +40,7 @@ impl Home {
     }
 }
 
-/// The whole dashboard as one HTML file. `threshold` replaces each metric's own.
+/// Renders the whole dashboard as one HTML file. `threshold` replaces each metric's own.
 pub fn page(timeline: &Timeline, home: &Home, threshold: Option<Threshold>) -> Result<String> {
     // Users' text reaches the page only as JSON, in which no tag can start.
     let data = serde_json::to_string(&data::Site::of(timeline, home, threshold))?.replace('<', "\\u003c");

@@ -12,7 +12,7 @@ use crate::{
     report::{Report, figures},
 };
 
-/// One line for each kind of machine.
+/// Returns one line for each kind of machine.
 pub fn hardware(results: &[&BenchResult], room: usize) -> Value {
     let mut kinds: IndexMap<_, Vec<&BenchResult>> = IndexMap::new();
     for result in results.iter().filter(|result| !result.machine.cpu.is_empty()) {
@@ -40,7 +40,7 @@ pub fn hardware(results: &[&BenchResult], room: usize) -> Value {
     kinds.values().take(room.div_ceil(10)).map(view).collect()
 }
 
-/// Each rented machine, with the minutes that it began for this run.
+/// Returns each rented machine, with the minutes that it began for this run.
 pub fn rentals(report: &Report, room: usize) -> Value {
     let mut machines: IndexMap<_, Vec<&Rental>> = IndexMap::new();
     for rental in report.plan.iter().flat_map(|plan| &plan.machines) {
@@ -66,7 +66,7 @@ pub fn rentals(report: &Report, room: usize) -> Value {
     machines.values().take(room.div_ceil(4)).map(view).collect()
 }
 
-/// `None` if it never came to say.
+/// Returns when the run ended, or `None` if it did not record that.
 fn end_of(result: &BenchResult) -> Option<Timestamp> {
     let took = SignedDuration::try_from_secs_f64(result.seconds).ok().filter(SignedDuration::is_positive)?;
     result.started.checked_add(took).ok().filter(|_| result.status != Status::Cancelled)

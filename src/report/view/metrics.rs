@@ -17,13 +17,13 @@ use crate::{
     report::figures,
 };
 
-/// As many as a reader takes in at a glance; the rest are with all the others.
+/// How many metrics are listed at the top. Our choice: as many as a reader takes in at a glance.
 const MOST_ATTENTION: usize = 15;
 
-/// How many of the other gating metrics a message lists.
+/// How many of the other gating metrics a message lists. Our choice, to keep it short.
 const MOST_HEADLINES: usize = 50;
 
-/// A sweep with more metrics than this is turned on its side, if that makes it narrower.
+/// A sweep with more metrics is transposed, if that makes it narrower. Our choice: what fits a comment's width.
 const MOST_COLUMNS: usize = 6;
 
 /// One metric, with its figures as people read them. What is not known is empty.
@@ -84,7 +84,7 @@ impl Placed<'_> {
     }
 }
 
-/// The tables of `results`, with the `room` gravest metrics.
+/// Builds the tables of `results`, with the `room` most severe metrics.
 pub fn tables(results: &[&BenchResult], room: usize) -> Value {
     let titles: Vec<_> = results.iter().map(|result| name(&result.title())).collect();
     let all = results
@@ -125,7 +125,8 @@ pub fn tables(results: &[&BenchResult], room: usize) -> Value {
     }
 }
 
-/// Within each verdict, puts every benchmark's worst metric before any one's second, so that none crowds out the rest.
+/// Interleaves the benchmarks within each verdict: every one's worst metric comes before any one's second, so that none
+/// crowds out the rest.
 fn take_turns(gravest_first: &mut [Placed], benchmarks: usize) {
     for alike in gravest_first.chunk_by_mut(|one, next| one.metric.verdict == next.metric.verdict) {
         let mut turns = vec![0; benchmarks];
@@ -137,7 +138,7 @@ fn take_turns(gravest_first: &mut [Placed], benchmarks: usize) {
     }
 }
 
-/// A table's `rows`, and which of its columns have anything in them.
+/// Returns a table's `rows`, and which of its columns have anything in them.
 fn rows(metrics: &[Placed], titles: &[String]) -> Value {
     #[derive(Serialize)]
     struct Named<'a> {
@@ -158,7 +159,7 @@ fn rows(metrics: &[Placed], titles: &[String]) -> Value {
     }
 }
 
-/// The metrics' notes, each said once for a benchmark.
+/// Returns the metrics' notes, each said once for a benchmark.
 fn notes(metrics: &[Placed], titles: &[String]) -> Value {
     let mut notes: IndexMap<_, Vec<&Metric>> = IndexMap::new();
     for placed in metrics {
@@ -178,7 +179,7 @@ fn notes(metrics: &[Placed], titles: &[String]) -> Value {
     notes.into_iter().map(view).collect()
 }
 
-/// One benchmark's cases against its metrics.
+/// Builds the grid of one benchmark's cases against its metrics.
 fn sweep(metrics: &[Placed], title: &str) -> Value {
     let mut in_order = metrics.to_vec();
     in_order.sort_unstable_by_key(|placed| placed.order);

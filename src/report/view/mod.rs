@@ -16,10 +16,11 @@ use crate::model::{
     verdict::{FailOn, Status, Verdict},
 };
 
+/// Our choices, in characters, so that no one name or message takes the room of the rest.
 const LONGEST_NAME: usize = 160;
 const LONGEST_MESSAGE: usize = 800;
 
-/// The share of a benchmark's own Markdown that counts as one item.
+/// How much of a benchmark's own Markdown counts as one item. Our choice: about one row.
 const ITEM_BYTES: usize = 100;
 
 fn name(text: &str) -> String {
@@ -30,7 +31,7 @@ fn message(text: &str) -> String {
     escape::line(text, LONGEST_MESSAGE)
 }
 
-/// The view of `report` with at most about `room` items in each of its lists.
+/// Builds the view of `report` with at most about `room` items in each of its lists.
 pub fn of(report: &Report, room: usize) -> Value {
     let mut results: Vec<_> = report.results.iter().collect();
     results.sort_by_key(|result| Reverse((result.status, result.verdict)));
@@ -67,7 +68,7 @@ pub fn of(report: &Report, room: usize) -> Value {
     }
 }
 
-/// Whether `text` is safe in a link.
+/// Returns whether `text` is a commit id, and so safe in a link.
 fn is_commit(text: &str) -> bool {
     (4..=64).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
@@ -81,7 +82,7 @@ fn tone(report: &Report) -> &'static str {
     }
 }
 
-/// One word for a benchmark: its verdict, or its status if it has none or did not pass.
+/// Returns one word for a benchmark: its verdict, or its status if it has none or did not pass.
 pub fn outcome(result: &BenchResult) -> String {
     match (result.status, result.verdict) {
         (Status::Passed, Some(verdict)) => verdict.to_string(),
@@ -97,7 +98,7 @@ fn counts(results: &[&BenchResult]) -> Value {
     results.chunk_by(|one, next| outcome(one) == outcome(next)).map(count).collect()
 }
 
-/// Each override as `key=value`.
+/// Formats each override as `key=value`.
 pub fn overrides(overrides: &Overrides) -> Value {
     let Overrides { set, runner, instance_type, image } = overrides;
     let named = [("runner", runner), ("instance-type", instance_type), ("image", image)];

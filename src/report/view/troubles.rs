@@ -1,4 +1,4 @@
-//! What went wrong or did not run. Benchmarks with the same story share one entry.
+//! What went wrong or did not run. Benchmarks with the same cause share one entry.
 
 use std::hash::Hash;
 
@@ -11,6 +11,7 @@ use crate::{
     report::escape,
 };
 
+/// How much of each failure is shown. Our choices: enough to see the cause, with room left for the others.
 const MOST_PROBLEMS: usize = 5;
 const LOG_LINES: usize = 30;
 const LOG_WIDTH: usize = 200;
@@ -47,7 +48,8 @@ pub fn skipped(skipped: &[&Skipped], room: usize) -> Value {
     grouped(reasons, room.div_ceil(4), |reason| context! { text => message(reason) })
 }
 
-/// `items`, each with the `names` that share a story and the `count` of them, and how many `more` did not fit.
+/// Groups names by their cause. Returns `items`, each with its `names` and their `count`, and how many `more` did not
+/// fit.
 fn grouped<Story: Hash + Eq>(
     stories: impl Iterator<Item = (Story, String)>,
     room: usize,
