@@ -33,7 +33,9 @@ impl Args {
         // Outside a repository there are no changes to watch.
         if let Ok(files) = context.git.files() {
             let folder = Tree::Folder(context.root.clone());
-            plan::idle_watches(&loaded, &files, |path| folder.link_target(path)).into_iter().for_each(console::warning);
+            plan::unmatched_watches(&loaded, &files, |path| folder.link_target(path))
+                .into_iter()
+                .for_each(console::warning);
         }
         let files: std::collections::HashSet<_> = loaded.benchmarks.iter().map(|benchmark| &benchmark.config).collect();
         console::print(format!(

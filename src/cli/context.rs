@@ -16,7 +16,7 @@ use crate::{
 };
 
 /// Our own limit, the same as on an unpacked plan.
-const LARGEST_PLAN: u64 = 64 << 20;
+const MAX_PLAN_BYTES: u64 = 64 << 20;
 
 pub struct Context {
     /// The repository's root; outside a repository, the current folder.
@@ -73,7 +73,7 @@ pub fn read_plan(argument: &str) -> Result<Plan> {
     if packed::is_packed(argument) || argument.trim_start().starts_with('{') {
         return Plan::parse(argument);
     }
-    let bytes = files::read_limited(Path::new(argument), LARGEST_PLAN).with_context(|| {
+    let bytes = files::read_limited(Path::new(argument), MAX_PLAN_BYTES).with_context(|| {
         format!("cannot read the plan `{argument:.80}`; pass the `plan` output, or a file from `plan --json`")
     })?;
     Plan::parse(&text::decode(&bytes))

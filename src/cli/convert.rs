@@ -12,7 +12,7 @@ use crate::{
     clients::{console, files},
     config::{
         load, remote,
-        tree::{LARGEST_FILE, Tree},
+        tree::{MAX_FILE_BYTES, Tree},
         yaml,
     },
     model::error::Exit,
@@ -41,7 +41,7 @@ impl Args {
         let mut fetched = context.project()?.remote.fetch(&mut paths).await?;
         let [path] = &paths;
         if !remote::is_url(path) {
-            let bytes = files::read_limited(Path::new(path), LARGEST_FILE);
+            let bytes = files::read_limited(Path::new(path), MAX_FILE_BYTES);
             fetched.insert(path, &bytes.with_context(|| format!("cannot read `{path}`"))?);
         }
         let tests = load::translate(&Tree::Folder(context.root.clone()).with(fetched), path, self.image)?;

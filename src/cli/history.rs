@@ -9,14 +9,14 @@ use super::Context;
 use crate::{
     clients::{console, files},
     config::history::{Branch, History},
-    history::{Store, export::Form, import, series::Timeline},
+    history::{Store, export::ExportFormat, import, series::Timeline},
     judge::Threshold,
     model::{error::Exit, text},
-    report::dashboard::{self, Home, changes},
+    report::dashboard::{self, ProjectLink, changes},
 };
 
 /// Our own limit on one file, which is held in memory.
-const LARGEST_IMPORT: u64 = 256 << 20;
+const MAX_IMPORT_BYTES: u64 = 256 << 20;
 
 /// Bring recorded runs in and out, list their steps, or build a dashboard
 #[derive(Debug, clap::Args)]
@@ -52,7 +52,7 @@ enum Command {
     Export {
         /// The form to write
         #[arg(long, value_enum, default_value_t, value_name = "FORM")]
-        to: Form,
+        to: ExportFormat,
         /// Write to this file instead of standard output
         #[arg(long, value_name = "FILE")]
         output: Option<PathBuf>,
@@ -121,7 +121,7 @@ fn import(store: &Store, paths: &[PathBuf], branch: Option<Branch>, default_bran
     for path in paths {
         let source = files::or_stdin(path);
         let imported =
-            files::read_limited(source, LARGEST_IMPORT).map_err(Into::into).and_then(|bytes| import::read(&bytes));
+            files::read_limited(source, MAX_IMPORT_BYTES).map_err(Into::into).and_then(|bytes| import::read(&bytes));
         let imported = imported.with_context(|| format!("cannot import {}", path.display()))?;
         if imported.skipped > 0 {
             let runs = text::count(imported.skipped, "run");
@@ -163,7 +163,7 @@ fn default_branch(context: &Context, settings: &History) -> Option<String> {
         .or_else(|| context.git.branch())
 }
 
-fn export(store: &Store, form: Form, output: Option<&Path>, branch: Option<&Branch>) -> Result<()> {
+fn export(store: &Store, form: ExportFormat, output: Option<&Path>, branch: Option<&Branch>) -> Result<()> {
     let (mut file, mut runs) = (String::new(), 0);
     let mut write = |lines: &str| match output {
         Some(_) => file.extend([lines, "\n"]),
@@ -197,7 +197,7 @@ fn list_changes(store: &Store, json: bool, view: &View) -> Result<()> {
     Ok(())
 }
 
-fn build_site(store: &Store, index: &Path, home: &Home, view: &View) -> Result<()> {
+fn build_site(store: &Store, index: &Path, home: &ProjectLink, view: &View) -> Result<()> {
     if std::fs::read(index).is_ok_and(|page| !text::decode(&page).contains(dashboard::MARK)) {
         bail!("{} is some other page; choose another folder, or remove it", index.display());
     }
@@ -225,13 +225,13 @@ fn nothing_recorded(store: &Store, branch: Option<&Branch>) -> String {
     format!("No run{of} is recorded on {}; `report --record history` or `history import` adds some.", store.place())
 }
 
-fn home(context: &Context) -> Home {
+fn home(context: &Context) -> ProjectLink {
     if let Some(actions) = context.actions.as_ref().filter(|actions| !actions.repository.is_empty()) {
-        return Home {
+        return ProjectLink {
             name: actions.repository.clone(),
             url: Some(format!("{}/{}", actions.server_url, actions.repository)),
         };
     }
     let name = context.root.file_name().unwrap_or_default().to_string_lossy().into_owned();
-    context.git.remote().and_then(|remote| Home::of_remote(&remote)).unwrap_or(Home { name, url: None })
+    context.git.remote().and_then(|remote| ProjectLink::of_remote(&remote)).unwrap_or(ProjectLink { name, url: None })
 }

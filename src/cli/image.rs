@@ -11,12 +11,12 @@ use jiff::{Timestamp, civil::Date, tz::TimeZone};
 use super::{Context, read_plan};
 use crate::{
     clients::{actions, console, files, github::GitHub},
-    config::image::Night,
+    config::image::TemplateValues,
     image::{
-        Slot, discard,
-        earned::Evidence,
+        RunTag, discard,
         promote::{self, Promotion},
-        stage::{self, Failure, Outcome, Staging},
+        promotion_gate::Evidence,
+        stage::{self, ImageFailure, StageOutcome, Staging},
     },
     model::{
         error::Exit,
@@ -114,13 +114,13 @@ impl Args {
             "the project file has no `image`; add `image: {repository: registry.example.com/team/stack}` \
              to .github/bench.yaml, and check the repository out before this step",
         )?;
-        let slot = Slot::new(&settings, run_of(context), context.git.commit("HEAD").as_deref());
+        let run_tag = RunTag::new(&settings, run_of(context), context.git.commit("HEAD").as_deref());
         match self.command {
-            Command::Stage(stage) => stage.execute(context, &slot).await,
-            Command::Promote(promote) => promote.execute(context, &slot).await,
+            Command::Stage(stage) => stage.execute(context, &run_tag).await,
+            Command::Promote(promote) => promote.execute(context, &run_tag).await,
             Command::Discard(Discard { image, dry_run }) => {
-                let digest = image.as_deref().map(|image| slot.digest_of(image)).transpose()?;
-                discard::discard(&slot, digest, dry_run).await.map(|()| Exit::Success)
+                let digest = image.as_deref().map(|image| run_tag.digest_of(image)).transpose()?;
+                discard::discard(&run_tag, digest, dry_run).await.map(|()| Exit::Success)
             }
         }
     }
@@ -131,7 +131,7 @@ fn run_of(context: &Context) -> u64 {
 }
 
 impl Stage {
-    async fn execute(self, context: &Context, slot: &Slot<'_>) -> Result<Exit> {
+    async fn execute(self, context: &Context, run_tag: &RunTag<'_>) -> Result<Exit> {
         // Also in a workflow, `$(bench-action image stage)` must give the digest alone.
         console::reserve_stdout();
         // Building an image and testing it runs the checkout's code, just as a benchmark does.
@@ -143,8 +143,8 @@ impl Stage {
         let (started, commit) = (Timestamp::now(), context.git.commit("HEAD"));
         let date = started.to_zoned_datetime(TimeZone::UTC).date();
         let staging = Staging {
-            slot,
-            night: Night { date, commit: commit.clone().unwrap_or_default(), run: run_of(context) },
+            run_tag,
+            values: TemplateValues { date, commit: commit.clone().unwrap_or_default(), run: run_of(context) },
             root: &context.root,
             results: &self.output_dir,
             source: self.image.as_deref(),
@@ -155,37 +155,37 @@ impl Stage {
             dry_run: self.dry_run,
         };
         let (status, failures, exit) = match staging.run(&interrupt::listen()).await {
-            Ok(Outcome::Staged(image)) => {
+            Ok(StageOutcome::Staged(image)) => {
                 actions::set_output("image", &image)?;
-                actions::add_summary(&format!("Staged `{image}` as `{}`.", slot.tag))?;
+                actions::add_summary(&format!("Staged `{image}` as `{}`.", run_tag.tag))?;
                 console::print(image);
                 return Ok(Exit::Success);
             }
-            Ok(Outcome::Sound) => {
-                console::info(format!("Would push the image to {} as `{}`", slot.settings.repository, slot.tag));
+            Ok(StageOutcome::Passed) => {
+                console::info(format!("Would push the image to {} as `{}`", run_tag.settings.repository, run_tag.tag));
                 return Ok(Exit::Success);
             }
-            Ok(Outcome::Failed(failures)) => (Status::Failed, failures, Exit::Check),
-            Ok(Outcome::Cancelled) => (
+            Ok(StageOutcome::Failed(failures)) => (Status::Failed, failures, Exit::Check),
+            Ok(StageOutcome::Cancelled) => (
                 Status::Cancelled,
-                vec![Failure { problem: "it was cancelled".to_owned(), log_tail: None }],
+                vec![ImageFailure { problem: "it was cancelled".to_owned(), log_tail: None }],
                 Exit::Check,
             ),
             Err(error) => {
-                (Status::Failed, vec![Failure { problem: format!("{error:#}"), log_tail: None }], Exit::of(&error))
+                (Status::Failed, vec![ImageFailure { problem: format!("{error:#}"), log_tail: None }], Exit::of(&error))
             }
         };
         let problems: Vec<_> = failures.iter().map(|failure| failure.problem.clone()).collect();
-        refuse("The image is not staged", &problems)?;
+        report_refusal("The image is not staged", &problems)?;
 
         let log_tail = failures.into_iter().filter_map(|failure| failure.log_tail).find(|tail| !tail.is_empty());
         let result = BenchResult { status, problems, log_tail, commit, started, ..BenchResult::default() };
-        leave_for_report(context, &self.output_dir, "image stage", result).map(|()| exit)
+        write_failure_result(context, &self.output_dir, "image stage", result).map(|()| exit)
     }
 }
 
 /// Writes a result for a failure outside any benchmark, since `report` tells people only of results.
-fn leave_for_report(context: &Context, results: &Path, name: &str, result: BenchResult) -> Result<()> {
+fn write_failure_result(context: &Context, results: &Path, name: &str, result: BenchResult) -> Result<()> {
     let mut result = serde_json::to_value(BenchResult {
         version: result::VERSION,
         id: stage::FOLDER.to_owned(),
@@ -199,7 +199,7 @@ fn leave_for_report(context: &Context, results: &Path, name: &str, result: Bench
 }
 
 impl Promote {
-    async fn execute(self, context: &Context, slot: &Slot<'_>) -> Result<Exit> {
+    async fn execute(self, context: &Context, run_tag: &RunTag<'_>) -> Result<Exit> {
         const NAME: &str = "image promote";
         let (plan, started) = (read_plan(&self.plan)?, Timestamp::now());
         let this_run = Some(run_of(context)).filter(|run| *run != 0);
@@ -211,7 +211,7 @@ impl Promote {
         {
             let _ = std::fs::remove_file(self.folder.join(stage::FOLDER).join(result::FILE_NAME));
         }
-        let outcome = self.promote(context, slot, &plan, &results).await;
+        let outcome = self.promote(context, run_tag, &plan, &results).await;
         let problems = match &outcome {
             Ok(objections) => objections.clone(),
             Err(error) => vec![format!("{error:#}")],
@@ -231,22 +231,22 @@ impl Promote {
                 started,
                 ..BenchResult::default()
             };
-            leave_for_report(context, &self.folder, NAME, result)?;
+            write_failure_result(context, &self.folder, NAME, result)?;
         }
-        refuse("The image is not promoted", &outcome?).map(|()| Exit::Check)
+        report_refusal("The image is not promoted", &outcome?).map(|()| Exit::Check)
     }
 
     /// Promotes the image, or else returns the objections to it.
     async fn promote(
         &self,
         context: &Context,
-        slot: &Slot<'_>,
+        run_tag: &RunTag<'_>,
         plan: &Plan,
         results: &[BenchResult],
     ) -> Result<Vec<String>> {
         let image = self.image.as_ref().or(plan.overrides.image.as_ref());
         let image = image.context("the plan is for no image; pass the `image` output of `image stage` to `plan`")?;
-        let digest = slot.digest_of(image)?;
+        let digest = run_tag.digest_of(image)?;
         let evidence = Evidence { plan, results };
         let objections = evidence.objections(digest);
         if !objections.is_empty() {
@@ -256,13 +256,13 @@ impl Promote {
         let commit = plan.head.clone().or_else(|| context.git.commit("HEAD")).unwrap_or_default();
         let is_rerun = context.actions.as_ref().is_some_and(|actions| actions.workflow.attempt > 1);
         let first_date = if is_rerun { date_of_first_attempt(context).await } else { None };
-        let night = Night { date: first_date.unwrap_or(evidence.date()), commit, run: run_of(context) };
-        let tags = promote::promote(slot, &Promotion { digest, night, is_rerun, dry_run: self.dry_run }).await?;
+        let values = TemplateValues { date: first_date.unwrap_or(evidence.date()), commit, run: run_of(context) };
+        let tags = promote::promote(run_tag, &Promotion { digest, values, is_rerun, dry_run: self.dry_run }).await?;
         if !tags.is_empty() && !self.dry_run {
             let (tags, passed) = (text::quoted_list(tags), text::count(plan.benchmarks.len(), "benchmark"));
             actions::add_summary(&format!(
                 "Promoted `{}@{digest}` to {tags}: it passed {passed}.",
-                slot.settings.repository
+                run_tag.settings.repository
             ))?;
         }
         Ok(Vec::new())
@@ -278,7 +278,7 @@ async fn date_of_first_attempt(context: &Context) -> Option<Date> {
 }
 
 /// Lists every reason, in the log and in the step's summary.
-fn refuse(heading: &str, reasons: &[String]) -> Result<()> {
+fn report_refusal(heading: &str, reasons: &[String]) -> Result<()> {
     let list = |spell: fn(&str) -> String| -> String {
         reasons.iter().map(|reason| format!("\n- {}", spell(reason))).collect()
     };

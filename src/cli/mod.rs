@@ -7,11 +7,11 @@ mod ci;
 mod collect;
 mod context;
 mod convert;
+mod diagnostics;
 mod history;
 mod image;
 mod init;
 mod internal;
-mod mistakes;
 mod parse;
 mod plan;
 mod report;
@@ -104,7 +104,7 @@ pub fn main() -> ExitCode {
 
 fn complain(error: &anyhow::Error) -> Exit {
     match error.downcast_ref() {
-        Some(mistakes) => mistakes::show(mistakes),
+        Some(mistakes) => diagnostics::show(mistakes),
         None => console::error(format!("{error:#}")),
     }
     Exit::of(error)

@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// Our choice: more would bury the ones that run.
-const MOST_UNAFFECTED_SHOWN: usize = 20;
+const MAX_UNAFFECTED_SHOWN: usize = 20;
 
 /// Select benchmarks and emit the job matrix
 #[derive(Debug, clap::Args)]
@@ -57,7 +57,7 @@ pub fn describe(plan: &Plan) -> String {
         format!("  run   {} on {}: {}", vars::titled(&planned.name, &planned.vars), planned.runner, planned.reason)
     });
     let unaffected = plan.skipped.iter().filter(|skipped| skipped.unaffected).count();
-    let is_long = unaffected > MOST_UNAFFECTED_SHOWN;
+    let is_long = unaffected > MAX_UNAFFECTED_SHOWN;
     let skipped = plan
         .skipped
         .iter()

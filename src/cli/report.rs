@@ -23,8 +23,8 @@ use crate::{
         plan::Plan,
         verdict::{FailOn, Status, Verdict},
     },
-    publish::{comment::When, notify::Channel, occasion, stores::Store},
-    report::folder::Found,
+    publish::{comment::CommentPolicy, notify::NotifyChannel, report_target, stores::StoreKind},
+    report::folder::FoundResult,
 };
 
 /// Merge results into one report: write the summary, comment, record and notify
@@ -56,14 +56,14 @@ pub struct Publishing {
     #[arg(long, value_enum, default_value_t, value_name = "LEVEL")]
     pub fail_on: FailOn,
     /// The stores to record to. By default a push or a scheduled run with no override goes to all that are set up
-    #[arg(long, value_delimiter = ',', value_parser = Trimmed::<Store>::new(), value_name = "LIST")]
-    pub record: Vec<Store>,
+    #[arg(long, value_delimiter = ',', value_parser = Trimmed::<StoreKind>::new(), value_name = "LIST")]
+    pub record: Vec<StoreKind>,
     /// The channels to tell, whatever the event. By default, those that are set up for this event
-    #[arg(long, value_delimiter = ',', value_parser = Trimmed::<Channel>::new(), value_name = "LIST")]
-    pub notify: Vec<Channel>,
+    #[arg(long, value_delimiter = ',', value_parser = Trimmed::<NotifyChannel>::new(), value_name = "LIST")]
+    pub notify: Vec<NotifyChannel>,
     /// When to comment on the pull request
     #[arg(long, value_enum, default_value_t, value_name = "WHEN")]
-    pub comment: When,
+    pub comment: CommentPolicy,
     /// A minijinja template that replaces the layout of the summary and the comment
     #[arg(long, value_name = "FILE")]
     pub template: Option<PathBuf>,
@@ -99,7 +99,7 @@ impl Args {
         let Self { folder, plan, dry_run, publishing } = &self;
         let reporter = Reporter { context, flags: publishing, folder, dry_run: *dry_run, prints: !dry_run };
         if let Some(actions) = &context.actions
-            && let Some(run) = occasion::run_to_relay(actions)
+            && let Some(run) = report_target::run_to_relay(actions)
         {
             return reporter.relay(actions, run, plan.as_deref()).await;
         }
@@ -124,7 +124,7 @@ pub fn set_outputs(status: Option<Status>, verdict: Option<Verdict>, folder: &Pa
 /// Reports on what `ci` has just run. Whatever else lies in `folder` is left from an earlier run.
 pub async fn publish(context: &Context, flags: &Publishing, folder: &Path, plan: &Plan) -> Result<Exit> {
     let planned: HashSet<_> = plan.benchmarks.iter().map(|planned| &planned.id).collect();
-    let is_planned = |found: &Found| planned.contains(&found.result.id);
+    let is_planned = |found: &FoundResult| planned.contains(&found.result.id);
     Reporter { context, flags, folder, dry_run: false, prints: false }.own(Some(plan), is_planned).await
 }
 

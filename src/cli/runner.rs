@@ -92,7 +92,7 @@ mod with_aws {
             github::GitHub,
         },
         config::{diagnostic::Mistakes, project::Project, runner, tree::Tree},
-        ec2::{Fleet, Outcome, Wanted, Whereabouts},
+        ec2::{CleanupErrors, Fleet, RunnerDemand, SearchScope},
         model::{error::service_error, plan::Plan},
     };
 
@@ -117,16 +117,16 @@ mod with_aws {
         };
         if announced.is_err() && !wanted.is_empty() {
             console::info("No job will hear of these machines, so they are ended now");
-            let whereabouts = Whereabouts::of(wanted.iter().map(|wanted| &wanted.settings), &[]);
-            fleet.stop(run.workflow.run, &whereabouts, &mut Outcome::default()).await;
+            let search_scope = SearchScope::of(wanted.iter().map(|wanted| &wanted.settings), &[]);
+            fleet.stop(run.workflow.run, &search_scope, &mut CleanupErrors::default()).await;
         }
         announced
     }
 
     pub async fn stop(context: &Context, regions: &[Region]) -> Result<Exit> {
         let run = workflow_run(context)?;
-        let (fleet, whereabouts, mut outcome) = come_what_may(context, run, regions)?;
-        fleet.stop(run.workflow.run, &whereabouts, &mut outcome).await;
+        let (fleet, search_scope, mut outcome) = prepare_cleanup(context, run, regions)?;
+        fleet.stop(run.workflow.run, &search_scope, &mut outcome).await;
         Ok(outcome.exit())
     }
 
@@ -137,8 +137,8 @@ mod with_aws {
             ..Actions::default()
         });
         ensure!(run.repository.contains('/'), "whose machines are to be swept? Set GITHUB_REPOSITORY to `owner/name`");
-        let (fleet, whereabouts, mut outcome) = come_what_may(context, &run, regions)?;
-        fleet.sweep(&whereabouts, dry_run, &mut outcome).await;
+        let (fleet, search_scope, mut outcome) = prepare_cleanup(context, &run, regions)?;
+        fleet.sweep(&search_scope, dry_run, &mut outcome).await;
         Ok(outcome.exit())
     }
 
@@ -154,8 +154,12 @@ mod with_aws {
     }
 
     /// Prepares a clean-up. A broken project file or token is reported, but does not stop it.
-    fn come_what_may(context: &Context, run: &Actions, regions: &[Region]) -> Result<(Fleet, Whereabouts, Outcome)> {
-        let (mut outcome, mut mistakes) = (Outcome::default(), Mistakes::default());
+    fn prepare_cleanup(
+        context: &Context,
+        run: &Actions,
+        regions: &[Region],
+    ) -> Result<(Fleet, SearchScope, CleanupErrors)> {
+        let (mut outcome, mut mistakes) = (CleanupErrors::default(), Mistakes::default());
         let project = Project::read(&Tree::checkout(&context.git), &mut mistakes);
         let is_whole = outcome.keep(mistakes.or(()).map_err(Into::into)).is_some();
         let settings: Vec<_> = project.runners.values().filter_map(|runner| runner.ec2.as_ref()).collect();
@@ -164,16 +168,16 @@ mod with_aws {
                 "the project has no `ec2` runner, so only the environment's region is searched; is the repository checked out?",
             );
         }
-        let mut whereabouts = Whereabouts::of(settings, regions);
+        let mut search_scope = SearchScope::of(settings, regions);
         if !is_whole {
-            whereabouts.add_environments_region();
+            search_scope.add_environments_region();
         }
         let github = outcome.keep(github(context, run)).flatten();
-        Ok((Fleet::new(&run.repository, github)?, whereabouts, outcome))
+        Ok((Fleet::new(&run.repository, github)?, search_scope, outcome))
     }
 
     /// Returns the plan's entries that need a machine, by runner.
-    fn wanted(project: &Project, plan: &Plan) -> Result<Vec<Wanted>> {
+    fn wanted(project: &Project, plan: &Plan) -> Result<Vec<RunnerDemand>> {
         // Otherwise every entry would pass through, and wait for a runner that never comes.
         ensure!(
             plan.matrix.include.is_empty() || !project.runners.is_empty(),
@@ -187,7 +191,7 @@ mod with_aws {
                 anyhow!("the plan has the runner `{}`, which this checkout lacks; {hint}", entry.runner)
             })?;
             if let Some(settings) = runner.ec2 {
-                let none_yet = || Wanted { settings, entries: Vec::new(), instance_type: instance_type.clone() };
+                let none_yet = || RunnerDemand { settings, entries: Vec::new(), instance_type: instance_type.clone() };
                 wanted.entry(name).or_insert_with(none_yet).entries.push(entry.clone());
             }
         }

@@ -1,6 +1,6 @@
 //! The flags that choose benchmarks, shared by `plan`, `run` and `ci`.
 
-mod receipt;
+mod acknowledge;
 
 use std::path::{Path, PathBuf};
 
@@ -75,7 +75,7 @@ impl Selection {
         let (git, actions, request) = (&context.git, context.actions.as_ref(), self.request(context, venue)?);
         let admission = gate::admit(git, actions, context.token.as_ref()).await?;
         let resolved = plan::make(git, actions, &admission, request).await;
-        receipt::give(context, &admission, &resolved).await;
+        acknowledge::request(context, &admission, &resolved).await;
         resolved
     }
 }

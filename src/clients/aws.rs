@@ -50,18 +50,18 @@ fn http_client() -> SharedHttpClient {
 }
 
 #[derive(Debug, Clone, thiserror::Error)]
-#[error("{action}: {message}{}", self.way_out())]
+#[error("{action}: {message}{}", self.help())]
 pub struct Error {
     /// As IAM spells it, such as `ec2:RunInstances`.
     action: &'static str,
-    pub kind: Kind,
+    pub kind: ErrorKind,
     /// Empty where AWS gave none.
     pub code: String,
     message: String,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
+pub enum ErrorKind {
     /// Another zone, type or market may have it.
     Capacity,
     Quota,
@@ -69,7 +69,7 @@ pub enum Kind {
     NoCredentials,
     Throttled,
     /// The reply was lost or the server failed, so the request may have taken effect.
-    Unsure,
+    Indeterminate,
     /// Any other refusal.
     Refused,
 }
@@ -84,38 +84,42 @@ impl Error {
             // What follows is a kilobyte of cipher text.
             let message = error.message().unwrap_or_default().split(" Encoded authorization").next();
             let message = format!("{code}: {:.500}", message.unwrap_or_default().trim_end_matches('.'));
-            return Self { action, kind: Kind::of(code, status), code: code.to_owned(), message };
+            return Self { action, kind: ErrorKind::of(code, status), code: code.to_owned(), message };
         }
         let causes: Vec<_> = anyhow::Chain::new(&error).map(ToString::to_string).collect();
         let cause = causes.last().map_or("", String::as_str);
         let (kind, message) = match status {
-            Some(status) => (Kind::of("", Some(status)), format!("cannot read AWS's reply, of status {status}")),
-            None if causes.iter().any(|cause| cause.contains("credential")) => (Kind::NoCredentials, cause.to_owned()),
-            None => (Kind::Unsure, format!("no reply from AWS: {cause}")),
+            Some(status) => (ErrorKind::of("", Some(status)), format!("cannot read AWS's reply, of status {status}")),
+            None if causes.iter().any(|cause| cause.contains("credential")) => {
+                (ErrorKind::NoCredentials, cause.to_owned())
+            }
+            None => (ErrorKind::Indeterminate, format!("no reply from AWS: {cause}")),
         };
         Self { action, kind, code: String::new(), message }
     }
 
     /// Makes the error for a successful reply that lacks its result.
     pub fn empty_reply(action: &'static str) -> Self {
-        Self { action, kind: Kind::Unsure, code: String::new(), message: "AWS's reply is empty".to_owned() }
+        Self { action, kind: ErrorKind::Indeterminate, code: String::new(), message: "AWS's reply is empty".to_owned() }
     }
 
     /// Returns whether a retry may succeed.
-    pub fn is_passing(&self) -> bool {
-        matches!(self.kind, Kind::Throttled | Kind::Unsure)
+    pub fn is_transient(&self) -> bool {
+        matches!(self.kind, ErrorKind::Throttled | ErrorKind::Indeterminate)
     }
 
-    fn way_out(&self) -> String {
+    fn help(&self) -> String {
         match self.kind {
-            Kind::Denied => format!("; the role lacks a permission, so check that its policy allows `{}`", self.action),
-            Kind::NoCredentials => "; give this job valid AWS credentials, such as by OIDC".to_owned(),
+            ErrorKind::Denied => {
+                format!("; the role lacks a permission, so check that its policy allows `{}`", self.action)
+            }
+            ErrorKind::NoCredentials => "; give this job valid AWS credentials, such as by OIDC".to_owned(),
             _ => String::new(),
         }
     }
 }
 
-impl Kind {
+impl ErrorKind {
     fn of(code: &str, status: Option<u16>) -> Self {
         match code {
             // Some of these come with status 500, though nothing was launched.
@@ -141,7 +145,7 @@ impl Kind {
             "UnauthorizedOperation" | "AccessDenied" | "AccessDeniedException" => Self::Denied,
             _ if status == Some(429) => Self::Throttled,
             _ if matches!(status, Some(400..500)) && status != Some(408) => Self::Refused,
-            _ => Self::Unsure,
+            _ => Self::Indeterminate,
         }
     }
 }
@@ -153,16 +157,16 @@ mod tests {
     #[test]
     fn only_a_plain_refusal_is_taken_to_have_done_nothing() {
         for (code, status, kind) in [
-            ("InsufficientInstanceCapacity", 500, Kind::Capacity),
-            ("VcpuLimitExceeded", 400, Kind::Quota),
-            ("UnauthorizedOperation", 403, Kind::Denied),
-            ("RequestLimitExceeded", 503, Kind::Throttled),
-            ("InvalidParameterValue", 400, Kind::Refused),
-            ("InternalError", 500, Kind::Unsure),
-            ("", 504, Kind::Unsure),
-            ("", 200, Kind::Unsure),
+            ("InsufficientInstanceCapacity", 500, ErrorKind::Capacity),
+            ("VcpuLimitExceeded", 400, ErrorKind::Quota),
+            ("UnauthorizedOperation", 403, ErrorKind::Denied),
+            ("RequestLimitExceeded", 503, ErrorKind::Throttled),
+            ("InvalidParameterValue", 400, ErrorKind::Refused),
+            ("InternalError", 500, ErrorKind::Indeterminate),
+            ("", 504, ErrorKind::Indeterminate),
+            ("", 200, ErrorKind::Indeterminate),
         ] {
-            assert_eq!(Kind::of(code, Some(status)), kind, "{code} {status}");
+            assert_eq!(ErrorKind::of(code, Some(status)), kind, "{code} {status}");
         }
     }
 }

@@ -20,7 +20,7 @@ struct Console {
     stdout_is_data: bool,
     masker: Masker,
     /// The token that resumes workflow commands, while they are stopped.
-    stopped: Option<String>,
+    resume_token: Option<String>,
     mid_line: bool,
     progress: Option<ProgressBar>,
 }
@@ -52,15 +52,15 @@ impl Console {
     }
 
     fn stop_commands(&mut self) {
-        if self.in_actions && self.stopped.is_none() {
+        if self.in_actions && self.resume_token.is_none() {
             let token = commands::random_token();
             self.line(&format!("::stop-commands::{token}"));
-            self.stopped = Some(token);
+            self.resume_token = Some(token);
         }
     }
 
     fn resume_commands(&mut self) {
-        if let Some(token) = self.stopped.take() {
+        if let Some(token) = self.resume_token.take() {
             self.line(&format!("::{token}::"));
         }
     }

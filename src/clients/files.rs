@@ -10,18 +10,19 @@ use std::{
 use anyhow::{Context, Result, bail};
 use walkdir::{DirEntry, WalkDir};
 
-/// Reads a file of at most `most` bytes, and refuses a larger one without reading it.
-pub fn read_limited(path: &Path, most: u64) -> io::Result<Vec<u8>> {
-    let too_large =
-        || io::Error::new(io::ErrorKind::FileTooLarge, format!("it is larger than the limit of {} MiB", most >> 20));
+/// Reads a file of at most `max_bytes` bytes, and refuses a larger one without reading it.
+pub fn read_limited(path: &Path, max_bytes: u64) -> io::Result<Vec<u8>> {
+    let too_large = || {
+        io::Error::new(io::ErrorKind::FileTooLarge, format!("it is larger than the limit of {} MiB", max_bytes >> 20))
+    };
     let file = fs::File::open(path)?;
     let size = file.metadata()?.len();
-    if size > most {
+    if size > max_bytes {
         return Err(too_large());
     }
     let mut bytes = Vec::with_capacity(size as usize);
     // A pipe has no size to check beforehand.
-    if file.take(most + 1).read_to_end(&mut bytes)? as u64 > most {
+    if file.take(max_bytes + 1).read_to_end(&mut bytes)? as u64 > max_bytes {
         return Err(too_large());
     }
     Ok(bytes)
@@ -84,11 +85,11 @@ pub fn resolve_inside(root: &Path, path: &Path) -> Result<PathBuf> {
 /// Only the folders that `enters` accepts are looked into, and no link to a folder outside `root`.
 pub fn list_below(root: &Path, start: &Path, enters: impl Fn(&Path) -> bool) -> Result<Vec<String>> {
     let relative = |path: &Path| path.strip_prefix(root).unwrap_or(path).to_owned();
-    let is_shut = |folder: &DirEntry| {
+    let is_pruned = |folder: &DirEntry| {
         let path = relative(folder.path());
         !enters(&path) || (folder.path_is_symlink() && resolve_inside(root, &path).is_err())
     };
-    let is_wanted = |entry: &DirEntry| entry.file_name() != ".git" && !(entry.file_type().is_dir() && is_shut(entry));
+    let is_wanted = |entry: &DirEntry| entry.file_name() != ".git" && !(entry.file_type().is_dir() && is_pruned(entry));
     let walk = WalkDir::new(resolve_inside(root, start)?).follow_links(true).sort_by_file_name().into_iter();
     let paths = walk.filter_entry(is_wanted).filter_map(|entry| match entry {
         Ok(entry) => entry.file_type().is_file().then(|| relative(entry.path())),

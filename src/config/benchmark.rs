@@ -55,7 +55,7 @@ pub struct Case {
 }
 
 /// The keys that say what is measured, as opposed to how.
-const WORKLOAD: [&str; 4] = ["run", "cases", "results", "suite"];
+const WORKLOAD_KEYS: [&str; 4] = ["run", "cases", "results", "suite"];
 
 impl Benchmark {
     /// Returns a title like `llama (tp=2)`.
@@ -69,13 +69,13 @@ impl Benchmark {
 
     /// Names the series in history, so how it is made must never change.
     pub fn workload(&self) -> String {
-        let parts = WORKLOAD.iter().filter_map(|key| Some(format!("{key}={}\n", self.digests.get(*key)?)));
+        let parts = WORKLOAD_KEYS.iter().filter_map(|key| Some(format!("{key}={}\n", self.digests.get(*key)?)));
         text::short_hash(parts.collect::<String>(), 16)
     }
 
     /// Returns the keys that make its numbers incomparable with those of `other`.
     pub fn workload_changes(&self, other: &Self) -> Vec<&'static str> {
-        WORKLOAD.into_iter().filter(|key| self.digests.get(*key) != other.digests.get(*key)).collect()
+        WORKLOAD_KEYS.into_iter().filter(|key| self.digests.get(*key) != other.digests.get(*key)).collect()
     }
 
     /// Returns the time that it takes if every script uses all of its `timeout`.

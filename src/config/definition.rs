@@ -26,7 +26,7 @@ use crate::{
 };
 
 /// Our own limit on `repeat` and `warmup`, to catch a mistyped number.
-const MOST_RUNS: u32 = 10_000;
+const MAX_RUNS: u32 = 10_000;
 
 /// One benchmark, or one for each combination of its matrix.
 #[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
@@ -173,9 +173,9 @@ impl Definition {
         if self.name.as_ref().is_some_and(|name| name.trim().is_empty()) {
             wrong(&["name"], "the name is empty", Some("remove `name` to use the file's"));
         }
-        for (key, count, least) in [("repeat", self.repeat, 1), ("warmup", self.warmup, 0)] {
-            if !(least..=MOST_RUNS).contains(&count) {
-                wrong(&[key], &format!("`{key}` must be from {least} to {MOST_RUNS}"), None);
+        for (key, count, min) in [("repeat", self.repeat, 1), ("warmup", self.warmup, 0)] {
+            if !(min..=MAX_RUNS).contains(&count) {
+                wrong(&[key], &format!("`{key}` must be from {min} to {MAX_RUNS}"), None);
             }
         }
         if self.container.as_ref().is_some_and(|container| container.image.trim().is_empty()) {

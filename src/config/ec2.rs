@@ -13,9 +13,9 @@ use super::{
 use crate::model::{duration::HumanDuration, shorthand::List, text};
 
 /// What EC2's 16 KB of user data leave beside our own script and the runner's credentials.
-pub const LONGEST_STARTUP: usize = 6000;
+pub const MAX_STARTUP_BYTES: usize = 6000;
 /// EC2 allows 50 on a resource, and we keep the rest for our own.
-const MOST_TAGS: usize = 40;
+const MAX_TAGS: usize = 40;
 
 checked_text!(
     /// An EC2 instance type.
@@ -57,12 +57,12 @@ impl Parked {
 #[serde(try_from = "Keys")]
 #[schemars(with = "Keys")]
 pub struct Ec2 {
-    pub source: Source,
+    pub source: MachineSource,
     keys: Keys,
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub enum Source {
+pub enum MachineSource {
     New(Ami),
     Parked(Parked),
 }
@@ -157,11 +157,11 @@ impl Keys {
             format!("the tag `{key}` is reserved; choose a name that starts with neither `aws:` nor `bench-action:`")
         } else if let Some((key, _)) = self.tags.iter().find(|(key, value)| !fits(key, value)) {
             format!("the tag `{key:.40}` does not fit; keep its name to 127 characters and its value to 256")
-        } else if self.tags.len() > MOST_TAGS {
-            format!("there are {} tags; keep at most {MOST_TAGS}", self.tags.len())
-        } else if let Some(script) = self.startup.as_ref().filter(|script| script.len() > LONGEST_STARTUP) {
+        } else if self.tags.len() > MAX_TAGS {
+            format!("there are {} tags; keep at most {MAX_TAGS}", self.tags.len())
+        } else if let Some(script) = self.startup.as_ref().filter(|script| script.len() > MAX_STARTUP_BYTES) {
             format!(
-                "`startup` has {} bytes, and user data has room for {LONGEST_STARTUP}; move the rest into the image, or have the script download it",
+                "`startup` has {} bytes, and user data has room for {MAX_STARTUP_BYTES}; move the rest into the image, or have the script download it",
                 script.len()
             )
         } else if self.runner_dir.as_ref().is_some_and(|folder| !folder.starts_with('/') || folder == "/") {
@@ -178,13 +178,13 @@ impl TryFrom<Keys> for Ec2 {
     fn try_from(keys: Keys) -> Result<Self, String> {
         let for_new = keys.given_for_new_machines();
         let source = match (&keys.instance, &keys.ami) {
-            (Some(instance), _) if for_new.is_empty() => Source::Parked(instance.clone()),
+            (Some(instance), _) if for_new.is_empty() => MachineSource::Parked(instance.clone()),
             (Some(_), _) => {
                 let unwanted = text::quoted_list(for_new);
                 return Err(format!("a parked machine is started as it is; remove either `instance` or {unwanted}"));
             }
             (None, Some(ami)) if !keys.types.is_empty() => {
-                keys.check_new_machines().map(|()| Source::New(ami.clone()))?
+                keys.check_new_machines().map(|()| MachineSource::New(ami.clone()))?
             }
             (None, _) => {
                 return Err("this names no machine; give both `types` and `ami`, or else a parked `instance`".into());
@@ -215,7 +215,7 @@ mod tests {
             (json!({"instance": "i-0abc"}), "remove either `instance` or `types`, `ami`"),
             (json!({"tags": {"Bench-Action:run": "1"}}), "is reserved"),
             (json!({"tags": {"team": "x".repeat(257)}}), "does not fit"),
-            (json!({"startup": "x".repeat(LONGEST_STARTUP + 1)}), "has room for 6000"),
+            (json!({"startup": "x".repeat(MAX_STARTUP_BYTES + 1)}), "has room for 6000"),
             (json!({"wait-for": "instance"}), "is for a parked machine"),
             (json!({"runner-dir": "runner"}), "absolute path"),
         ] {

@@ -14,9 +14,9 @@ use super::{
     id,
     project::Project,
     remote, runner,
-    sweep::{self, Combination, MOST_COMBINATIONS},
-    template::{Scope, Templates, Usage, is_template},
-    yaml::{self, Entry, Kind, Node},
+    sweep::{self, Combination, MAX_COMBINATIONS},
+    template::{Scope, Templates, TextUse, is_template},
+    yaml::{self, MapEntry, Node, NodeKind},
 };
 use crate::{
     clients::docker::images::repository_of,
@@ -24,7 +24,7 @@ use crate::{
 };
 
 /// Our choice of when to stop: later combinations seldom have a mistake that the first few lack.
-const MOST_FAULTY_COMBINATIONS: usize = 20;
+const MAX_FAULTY_COMBINATIONS: usize = 20;
 
 /// A benchmark file with its `extends` merged in.
 pub struct Document {
@@ -51,7 +51,7 @@ pub fn expand(
     for entry in vars {
         settable.insert(entry.key.clone());
         if let Some(value) = overrides.set.get(&entry.key) {
-            scope.set_from_outside(&entry.key, value);
+            scope.set_override(&entry.key, value);
         }
     }
     templates.begin_file();
@@ -67,7 +67,7 @@ pub fn expand(
             Some(benchmark) => benchmarks.push(benchmark),
             None => expansion.faults += 1,
         }
-        if expansion.faults >= MOST_FAULTY_COMBINATIONS {
+        if expansion.faults >= MAX_FAULTY_COMBINATIONS {
             break;
         }
     }
@@ -78,13 +78,13 @@ pub fn expand(
 pub fn check_fragment(node: &Node, mistakes: &mut Mistakes) {
     fn without_templates(node: &Node) -> Node {
         let kind = match &node.kind {
-            Kind::Plain(text) | Kind::Text(text) if is_template(text) => Kind::Broken,
-            Kind::List(items) => Kind::List(items.iter().map(without_templates).collect()),
-            Kind::Map(entries) => Kind::Map(
+            NodeKind::Plain(text) | NodeKind::Text(text) if is_template(text) => NodeKind::Broken,
+            NodeKind::List(items) => NodeKind::List(items.iter().map(without_templates).collect()),
+            NodeKind::Map(entries) => NodeKind::Map(
                 entries
                     .iter()
                     .filter(|entry| !is_template(&entry.key))
-                    .map(|entry| Entry { value: without_templates(&entry.value), ..entry.clone() })
+                    .map(|entry| MapEntry { value: without_templates(&entry.value), ..entry.clone() })
                     .collect(),
             ),
             other => other.clone(),
@@ -105,7 +105,7 @@ struct Expansion<'a> {
     document: &'a Document,
     project: &'a Project,
     overrides: &'a Overrides,
-    vars: &'a [Entry],
+    vars: &'a [MapEntry],
     templates: &'a mut Templates,
     mistakes: &'a mut Mistakes,
     faults: usize,
@@ -118,7 +118,7 @@ impl Expansion<'_> {
         let (matrix, cases) = matrix.zip(cases)?;
         let cases: Vec<_> = cases.into_iter().map(|case| case.vars).collect();
         let node = &self.document.node;
-        if matrix.len() * cases.len() > MOST_COMBINATIONS {
+        if matrix.len() * cases.len() > MAX_COMBINATIONS {
             self.mistakes.push(sweep::too_many(node.get("cases")?));
             return None;
         }
@@ -143,7 +143,7 @@ impl Expansion<'_> {
             scope.forget_broken();
         }
         let before = self.mistakes.len();
-        let rendered = self.templates.render(node, &scope, Usage::Script, self.mistakes);
+        let rendered = self.templates.render(node, &scope, TextUse::Script, self.mistakes);
         if self.mistakes.len() > before {
             return None;
         }
@@ -154,7 +154,7 @@ impl Expansion<'_> {
     fn scope_with(&self, scope: &Scope, combination: &Vars) -> Scope {
         let mut scope = scope.with(combination);
         for (name, value) in self.overrides.set.iter().filter(|(name, _)| combination.contains_key(*name)) {
-            scope.set_from_outside(name, value);
+            scope.set_override(name, value);
         }
         scope
     }
@@ -169,13 +169,13 @@ impl Expansion<'_> {
         let before = self.mistakes.len();
         let mut scope = self.scope_with(scope, &combination.vars);
         self.templates.define(self.vars.iter().collect(), &mut scope, self.mistakes);
-        let mut node = self.templates.render(common, &scope, Usage::Setting, self.mistakes);
+        let mut node = self.templates.render(common, &scope, TextUse::Setting, self.mistakes);
         let case_nodes: Vec<_> = cases
             .iter()
             .map(|case| self.scope_with(&scope, case))
             .collect::<Vec<_>>()
             .iter()
-            .map(|scope| self.templates.render(per_case, scope, Usage::Setting, self.mistakes))
+            .map(|scope| self.templates.render(per_case, scope, TextUse::Setting, self.mistakes))
             .collect();
         for entry in case_nodes[0].entries().iter().filter(|entry| entry.key != "env") {
             node.insert(&entry.key, entry.value.clone());
@@ -202,7 +202,7 @@ impl Expansion<'_> {
     ) -> Option<(Benchmark, Place)> {
         let mut definition: Definition = yaml::read(node, self.mistakes)?;
         definition.threshold = definition.threshold.or(self.project.threshold);
-        definition.metrics.retain(|key, _| !self.is_of_a_pinned_out_case(key, cases));
+        definition.metrics.retain(|key, _| !self.names_excluded_case(key, cases));
         if let (Some(image), Some(container)) = (&self.overrides.image, definition.container_under_test()) {
             container.image.clone_from(image);
         }
@@ -249,7 +249,7 @@ impl Expansion<'_> {
 
     /// Returns whether `--set` took away the case in a rule's `key`, such as `p99 (clients=8)`, which would then seem
     /// absent.
-    fn is_of_a_pinned_out_case(&self, key: &str, cases: &[Vars]) -> bool {
+    fn names_excluded_case(&self, key: &str, cases: &[Vars]) -> bool {
         let label = key.strip_suffix(')').and_then(|key| key.rsplit_once(" (")).map_or("", |(_, label)| label);
         let is_pinned = |axis: &str| self.overrides.set.contains_key(axis) && cases[0].contains_key(axis);
         label.split(", ").filter_map(|part| part.split_once('=')).any(|(axis, _)| is_pinned(axis))
@@ -261,23 +261,23 @@ impl Expansion<'_> {
     /// uses a case's names.
     fn split(&mut self, cases: &[Vars]) -> (Node, Node) {
         let mut common = self.document.node.clone();
-        let mut per_case = Node::new(Kind::Map(Vec::new()), &common.place);
-        if let Kind::Map(entries) = &mut common.kind {
-            let is_resolved = |entry: &Entry| {
+        let mut per_case = Node::new(NodeKind::Map(Vec::new()), &common.place);
+        if let NodeKind::Map(entries) = &mut common.kind {
+            let is_resolved = |entry: &MapEntry| {
                 matches!(entry.key.as_str(), "matrix" | "cases")
-                    || (entry.key == "vars" && matches!(entry.value.kind, Kind::Map(_)))
+                    || (entry.key == "vars" && matches!(entry.value.kind, NodeKind::Map(_)))
             };
             entries.retain(|entry| !is_resolved(entry) && !entry.key.starts_with("x-"));
         }
         for key in ["run", "results"] {
             common.remove(key).into_iter().for_each(|value| per_case.insert(key, value));
         }
-        if let Some(Node { kind: Kind::Map(entries), place }) = common.get("env").cloned() {
+        if let Some(Node { kind: NodeKind::Map(entries), place }) = common.get("env").cloned() {
             let names: HashSet<_> = cases.iter().flat_map(Vars::keys).map(|name| Scope::spelling(name)).collect();
             let (same, varying) =
                 entries.into_iter().partition(|entry| self.templates.names_in(&entry.value).is_disjoint(&names));
-            common.insert("env", Node::new(Kind::Map(same), &place));
-            per_case.insert("env", Node::new(Kind::Map(varying), &place));
+            common.insert("env", Node::new(NodeKind::Map(same), &place));
+            per_case.insert("env", Node::new(NodeKind::Map(varying), &place));
         }
         (common, per_case)
     }

@@ -58,7 +58,7 @@ impl TryFrom<Text> for Switch {
 
     fn try_from(text: Text) -> Result<Self, String> {
         let name = text.strip_prefix('$').map(|name| name.trim_start_matches('{').trim_end_matches('}').to_owned());
-        match (truth(&text), name.map(EnvName::try_from)) {
+        match (parse_bool(&text), name.map(EnvName::try_from)) {
             (Some(true), _) => Ok(Self::On),
             (Some(false), _) => Ok(Self::Off),
             (_, Some(Ok(name))) => Ok(Self::Variable(name)),
@@ -77,13 +77,13 @@ impl Switch {
             Self::Off => Some("`gate.enabled` is false".to_owned()),
             Self::Variable(name) => match variable(name) {
                 None => Some(format!("`{name}` is not set in this job's environment")),
-                Some(value) => (truth(&value) != Some(true)).then(|| format!("`{name}` is not `true`")),
+                Some(value) => (parse_bool(&value) != Some(true)).then(|| format!("`{name}` is not `true`")),
             },
         }
     }
 }
 
-fn truth(text: &str) -> Option<bool> {
+fn parse_bool(text: &str) -> Option<bool> {
     match text.trim().to_lowercase().as_str() {
         "true" | "yes" | "on" | "1" => Some(true),
         "false" | "no" | "off" | "0" => Some(false),

@@ -6,7 +6,7 @@ use crate::model::{
 };
 
 /// Our choice, which leaves room for a hash and an artifact's prefix. Stored ids rely on it never changing.
-const LONGEST: usize = 80;
+const MAX_LENGTH: usize = 80;
 
 pub fn of(name: &str, combination: &Vars) -> String {
     let values: Vec<_> = combination.iter().map(|(key, value)| (key, vars::to_text(value))).collect();
@@ -15,7 +15,7 @@ pub fn of(name: &str, combination: &Vars) -> String {
     let lower = spelled.to_ascii_lowercase();
     let words = lower.split(|letter: char| !letter.is_ascii_alphanumeric() && !"._-".contains(letter));
     let mut id = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-");
-    id.truncate(LONGEST);
+    id.truncate(MAX_LENGTH);
     let id = id.trim_matches(['.', '-']);
     let mimics_a_key = values
         .iter()

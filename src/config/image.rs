@@ -161,14 +161,14 @@ impl fmt::Display for Repository {
 
 /// The values that a tag or a build argument may use.
 #[derive(Debug, Clone)]
-pub struct Night {
+pub struct TemplateValues {
     pub date: Date,
     pub commit: String,
     /// The workflow run's id; 0 outside Actions.
     pub run: u64,
 }
 
-impl Night {
+impl TemplateValues {
     fn example() -> Self {
         Self { date: Date::constant(2030, 1, 1), commit: "0".repeat(40), run: 1 }
     }
@@ -180,14 +180,14 @@ impl Night {
 pub struct Template(String);
 
 impl Template {
-    pub fn render(&self, night: &Night) -> Result<String, String> {
+    pub fn render(&self, values: &TemplateValues) -> Result<String, String> {
         let mut environment = Environment::new();
         environment.set_undefined_behavior(UndefinedBehavior::Strict);
         environment.set_fuel(Some(10_000));
         let names = Value::from_pairs([
-            ("date", Value::from(night.date.strftime("%Y%m%d").to_string())),
-            ("commit", Value::from(night.commit.as_str())),
-            ("run", Value::from(night.run)),
+            ("date", Value::from(values.date.strftime("%Y%m%d").to_string())),
+            ("commit", Value::from(values.commit.as_str())),
+            ("run", Value::from(values.run)),
         ]);
         environment.render_str(&self.0, names).map_err(|error| {
             format!("`{}` cannot be filled in ({}); it may use `date`, `commit` and `run`", self.0, error.kind())
@@ -200,7 +200,7 @@ impl TryFrom<Text> for Template {
 
     fn try_from(source: Text) -> Result<Self, String> {
         let template = Self(source.0);
-        template.render(&Night::example()).map(|_| template)
+        template.render(&TemplateValues::example()).map(|_| template)
     }
 }
 
@@ -210,8 +210,8 @@ impl TryFrom<Text> for Template {
 pub struct Tag(Template);
 
 impl Tag {
-    pub fn render(&self, night: &Night) -> Result<String, String> {
-        match self.0.render(night)? {
+    pub fn render(&self, values: &TemplateValues) -> Result<String, String> {
+        match self.0.render(values)? {
             tag if tag.starts_with(RUN_TAG_PREFIX) => {
                 Err(format!("tags that start with `{RUN_TAG_PREFIX}` belong to runs, and are removed; choose another"))
             }
@@ -228,7 +228,7 @@ impl TryFrom<Text> for Tag {
 
     fn try_from(source: Text) -> Result<Self, String> {
         let tag = Self(Template(source.0));
-        tag.render(&Night::example()).map(|_| tag)
+        tag.render(&TemplateValues::example()).map(|_| tag)
     }
 }
 
@@ -269,9 +269,9 @@ mod tests {
     #[test]
     fn a_tag_is_checked_when_it_is_read() {
         let tag = |source: &str| Tag::try_from(Text(source.to_owned()));
-        let night = Night { date: Date::constant(2026, 3, 9), commit: "9fceb02d0ae5".to_owned(), run: 7 };
+        let values = TemplateValues { date: Date::constant(2026, 3, 9), commit: "9fceb02d0ae5".to_owned(), run: 7 };
         assert_eq!(
-            tag("n-{{ date }}-{{ commit[:7] }}.{{ run }}").unwrap().render(&night).unwrap(),
+            tag("n-{{ date }}-{{ commit[:7] }}.{{ run }}").unwrap().render(&values).unwrap(),
             "n-20260309-9fceb02.7"
         );
         for source in ["", "a/b", "-a", "é", "{{ day }}", "n-{{ date", "bench-run-1", &"a".repeat(129)] {

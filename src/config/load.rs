@@ -23,7 +23,7 @@ use super::{
     remote,
     template::Templates,
     tree::Tree,
-    yaml::{self, Kind, Node},
+    yaml::{self, Node, NodeKind},
 };
 use crate::{
     clients::files,
@@ -31,9 +31,9 @@ use crate::{
 };
 
 /// Our own limit, far above real use, which bounds the recursion.
-const DEEPEST_EXTENDS: usize = 32;
+const MAX_EXTENDS_DEPTH: usize = 32;
 /// Our choice: each thread compiles its templates anew, which a few files do not repay.
-const FILES_WORTH_A_THREAD: usize = 100;
+const MIN_FILES_PER_THREAD: usize = 100;
 /// Our choice: saves round trips to git while holding few files in memory.
 const FILES_READ_AHEAD: usize = 64;
 
@@ -61,15 +61,15 @@ pub fn load_partial(tree: &Tree, paths: &[String], overrides: &Overrides) -> (Lo
     let files = loader.find(paths);
     let mut mistakes = loader.mistakes;
     let cores = thread::available_parallelism().map_or(1, usize::from);
-    let read = |share| Loader::new(tree, &catalogue, overrides, Mistakes::default()).expand_all(share, &project);
-    let shares: Vec<_> = thread::scope(|scope| {
-        let mut shares = files.chunks(files.len().div_ceil(cores).max(FILES_WORTH_A_THREAD));
-        let own = shares.next();
-        let others: Vec<_> = shares.map(|share| scope.spawn(move || read(share))).collect();
+    let read = |chunk| Loader::new(tree, &catalogue, overrides, Mistakes::default()).expand_all(chunk, &project);
+    let chunks: Vec<_> = thread::scope(|scope| {
+        let mut chunks = files.chunks(files.len().div_ceil(cores).max(MIN_FILES_PER_THREAD));
+        let own = chunks.next();
+        let others: Vec<_> = chunks.map(|chunk| scope.spawn(move || read(chunk))).collect();
         let joined = others.into_iter().map(|other| other.join().unwrap_or_else(|panic| resume_unwind(panic)));
         own.map(read).into_iter().chain(joined).collect()
     });
-    let mut all = shares.into_iter().reduce(Share::and).unwrap_or_default();
+    let mut all = chunks.into_iter().reduce(LoadedChunk::and).unwrap_or_default();
     mistakes.append(std::mem::take(&mut all.mistakes));
     check_unique(all.benchmarks.iter().zip(&all.named_at), &mut mistakes);
     (Loaded { project, benchmarks: all.benchmarks, settable: all.settable }, mistakes)
@@ -77,7 +77,7 @@ pub fn load_partial(tree: &Tree, paths: &[String], overrides: &Overrides) -> (Lo
 
 /// What one thread made of its files.
 #[derive(Default)]
-struct Share {
+struct LoadedChunk {
     benchmarks: Vec<Benchmark>,
     /// The place of each one's name.
     named_at: Vec<Place>,
@@ -85,7 +85,7 @@ struct Share {
     mistakes: Mistakes,
 }
 
-impl Share {
+impl LoadedChunk {
     fn and(mut self, next: Self) -> Self {
         self.benchmarks.extend(next.benchmarks);
         self.named_at.extend(next.named_at);
@@ -152,7 +152,7 @@ impl<'a> Loader<'a> {
         }
     }
 
-    fn expand_all(mut self, files: &[String], project: &Project) -> Share {
+    fn expand_all(mut self, files: &[String], project: &Project) -> LoadedChunk {
         let (tree, mut benchmarks, mut named_at) = (self.tree, Vec::new(), Vec::new());
         for path in files.chunks(FILES_READ_AHEAD).inspect(|next| tree.read_ahead(next)).flatten() {
             if !self.catalogue.is_fragment(path) {
@@ -166,7 +166,7 @@ impl<'a> Loader<'a> {
                 expand::check_fragment(&node, &mut self.mistakes);
             }
         }
-        Share { benchmarks, named_at, settable: self.settable, mistakes: self.mistakes }
+        LoadedChunk { benchmarks, named_at, settable: self.settable, mistakes: self.mistakes }
     }
 
     fn expand(&mut self, document: &Document, project: &Project) -> Vec<(Benchmark, Place)> {
@@ -187,7 +187,7 @@ impl<'a> Loader<'a> {
             let any_known = below.iter().any(|file| catalogue.contains(file));
             let before = found.len();
             found.extend(below.into_iter().filter(|file| {
-                file == path || if any_known { catalogue.contains(file) } else { self.looks_like_one(file) }
+                file == path || if any_known { catalogue.contains(file) } else { self.looks_like_benchmark(file) }
             }));
             if found.len() == before {
                 let known = self.find(&[]);
@@ -209,7 +209,7 @@ impl<'a> Loader<'a> {
 
     /// Guesses whether `path` is a benchmark file, in a folder that the project file does not cover. Text and JSON are
     /// often data, so their contents decide.
-    fn looks_like_one(&self, path: &str) -> bool {
+    fn looks_like_benchmark(&self, path: &str) -> bool {
         let source = || self.tree.source(path, None).ok();
         let tree = || yaml::parse(&source()?, &mut Mistakes::default());
         let defines_one = |file: Node| file.get("run").or(file.get("extends")).is_some() || djl::is_parsed_form(&file);
@@ -283,8 +283,8 @@ impl<'a> Loader<'a> {
     /// Merges a file over all that it extends. Also returns the paths of them all.
     fn merge(&mut self, path: &str, mut node: Node) -> Option<(Node, Vec<String>)> {
         match node.kind {
-            Kind::Map(_) => {}
-            Kind::Null => node.kind = Kind::Map(Vec::new()),
+            NodeKind::Map(_) => {}
+            NodeKind::Null => node.kind = NodeKind::Map(Vec::new()),
             _ => {
                 self.mistakes.push(
                     node.place
@@ -325,8 +325,8 @@ impl<'a> Loader<'a> {
                 .place
                 .error(format!("`extends` goes in a cycle: {} → {path}", self.extending.join(" → ")))
                 .help("move what they share into a third file"),
-            Some(_) if self.extending.len() >= DEEPEST_EXTENDS => {
-                item.place.error(format!("`extends` goes past the limit of {DEEPEST_EXTENDS} levels"))
+            Some(_) if self.extending.len() >= MAX_EXTENDS_DEPTH => {
+                item.place.error(format!("`extends` goes past the limit of {MAX_EXTENDS_DEPTH} levels"))
             }
             Some(path) => {
                 let (mut node, files) = self.merged(&path, Some(&item.place))?;

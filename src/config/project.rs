@@ -121,7 +121,7 @@ impl Project {
             .get("notify")
             .iter()
             .flat_map(|notify| notify.entries())
-            .filter(|entry| matches!(entry.value.kind, yaml::Kind::Null))
+            .filter(|entry| matches!(entry.value.kind, yaml::NodeKind::Null))
         {
             mistakes.push(
                 entry
@@ -158,7 +158,7 @@ impl Project {
 
 /// Returns the values of all keys such as `token-env`.
 fn credential_variables(node: &Node) -> Vec<String> {
-    let within = |entry: &yaml::Entry| match entry.value.text() {
+    let within = |entry: &yaml::MapEntry| match entry.value.text() {
         Some(name) if entry.key.ends_with("-env") => vec![name.to_owned()],
         _ => entry.value.items().iter().flat_map(credential_variables).collect(),
     };

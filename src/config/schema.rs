@@ -14,11 +14,11 @@ pub fn project() -> Value {
 }
 
 fn of<T: JsonSchema>() -> Value {
-    let settings = SchemaSettings::draft07().with_transform(RecursiveTransform(as_lenient_as_the_reader));
+    let settings = SchemaSettings::draft07().with_transform(RecursiveTransform(accept_what_the_reader_does));
     settings.into_generator().into_root_schema_for::<T>().to_value()
 }
 
-fn as_lenient_as_the_reader(schema: &mut Schema) {
+fn accept_what_the_reader_does(schema: &mut Schema) {
     if schema.get("additionalProperties") == Some(&json!(false)) {
         schema.insert("patternProperties".into(), json!({"^(x-|\\$schema$|<<$)": true}));
     }

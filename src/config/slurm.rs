@@ -193,7 +193,7 @@ impl TryFrom<String> for Flag {
             return Err(format!("`{}` is not one long flag; write each like `--constraint=ib`", flag.escape_debug()));
         }
         match RESERVED.iter().find(|(names, _)| names.contains(&name)) {
-            Some((_, way_out)) => Err(format!("`{name}` cannot be given here; {way_out}")),
+            Some((_, help)) => Err(format!("`{name}` cannot be given here; {help}")),
             None => Ok(Self(flag)),
         }
     }

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{
     diagnostic::Diagnostic,
-    yaml::{Kind, Node},
+    yaml::{Node, NodeKind},
 };
 use crate::model::{
     text,
@@ -15,7 +15,7 @@ use crate::model::{
 };
 
 /// Our own limit for one file, which refuses a runaway product before it is built.
-pub const MOST_COMBINATIONS: usize = 10_000;
+pub const MAX_COMBINATIONS: usize = 10_000;
 
 #[derive(Debug, Clone, Default)]
 pub struct Combination {
@@ -26,7 +26,7 @@ pub struct Combination {
 
 /// Returns every combination, with the axes named in `pins` held to one value. No axes give one empty combination.
 pub fn combinations(sweep: &Node, pins: &IndexMap<String, String>) -> Result<Vec<Combination>, Diagnostic> {
-    if !matches!(sweep.kind, Kind::Map(_)) {
+    if !matches!(sweep.kind, NodeKind::Map(_)) {
         return Err(sweep
             .place
             .error(format!("expected a mapping of axes, found {}", sweep.describe()))
@@ -35,7 +35,7 @@ pub fn combinations(sweep: &Node, pins: &IndexMap<String, String>) -> Result<Vec
     let axes = axes(sweep, pins)?;
     let (include, exclude) = (listed(sweep, "include")?, listed(sweep, "exclude")?);
     let size = axes.values().fold(1, |size: usize, values| size.saturating_mul(values.len()));
-    if size.saturating_add(include.len() + exclude.len()) > MOST_COMBINATIONS {
+    if size.saturating_add(include.len() + exclude.len()) > MAX_COMBINATIONS {
         return Err(too_many(sweep));
     }
     for entry in sweep.get("exclude").into_iter().flat_map(Node::items).flat_map(Node::entries) {
@@ -83,10 +83,10 @@ pub fn too_many(sweep: &Node) -> Diagnostic {
 }
 
 fn axes(sweep: &Node, pins: &IndexMap<String, String>) -> Result<IndexMap<String, Vec<Value>>, Diagnostic> {
-    let is_axis = |entry: &&super::yaml::Entry| {
-        !matches!(entry.key.as_str(), "include" | "exclude") && !matches!(entry.value.kind, Kind::Null)
+    let is_axis = |entry: &&super::yaml::MapEntry| {
+        !matches!(entry.key.as_str(), "include" | "exclude") && !matches!(entry.value.kind, NodeKind::Null)
     };
-    let axis = |entry: &super::yaml::Entry| {
+    let axis = |entry: &super::yaml::MapEntry| {
         let values = match pins.get(&entry.key) {
             Some(value) => vec![vars::parse_scalar(value)],
             None => entry.value.items().iter().map(Node::to_json).collect(),

@@ -19,7 +19,7 @@ use crate::clients::{
 };
 
 /// Our own limit on a benchmark or project file, far above any that is written by hand.
-pub const LARGEST_FILE: u64 = 1 << 20;
+pub const MAX_FILE_BYTES: u64 = 1 << 20;
 
 pub enum Tree {
     Folder(PathBuf),
@@ -106,7 +106,7 @@ impl Tree {
     pub fn read_ahead(&self, paths: &[String]) {
         match self {
             Self::Folder(_) | Self::Sparse { .. } => {}
-            Self::Commit(objects) => _ = objects.read_ahead(paths, LARGEST_FILE),
+            Self::Commit(objects) => _ = objects.read_ahead(paths, MAX_FILE_BYTES),
             Self::With(tree, _) => tree.read_ahead(paths),
         }
     }
@@ -115,8 +115,8 @@ impl Tree {
     pub fn source(&self, path: &str, asked_at: Option<&Place>) -> Result<Arc<Source>, Diagnostic> {
         let bytes = match self {
             Self::Folder(root) => files::resolve_inside(root, Path::new(path))
-                .and_then(|full| files::read_limited(&full, LARGEST_FILE).map_err(|error| anyhow!(error))),
-            Self::Commit(objects) => objects.read(path, LARGEST_FILE),
+                .and_then(|full| files::read_limited(&full, MAX_FILE_BYTES).map_err(|error| anyhow!(error))),
+            Self::Commit(objects) => objects.read(path, MAX_FILE_BYTES),
             Self::Sparse { folder, commit, left_out } => {
                 return if left_out.contains(path) { commit } else { folder }.source(path, asked_at);
             }
@@ -124,10 +124,10 @@ impl Tree {
                 return fetched.get(path).cloned().map_or_else(|| tree.source(path, asked_at), Ok);
             }
         };
-        let blame = |error| {
+        let read_or_report = |error| {
             asked_at.cloned().unwrap_or_else(|| Place::file(path)).error(format!("cannot read `{path}`: {error:#}"))
         };
-        bytes.map(|bytes| Source::decode(path, &bytes)).map_err(blame)
+        bytes.map(|bytes| Source::decode(path, &bytes)).map_err(read_or_report)
     }
 
     /// Parses a YAML or JSON file as a tree.

@@ -13,23 +13,23 @@ use backon::Retryable;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use jiff::Timestamp;
 
-use super::pace::Pace;
+use super::poll::PollInterval;
 use crate::clients::aws::{self, Error};
 
 pub type Result<T> = std::result::Result<T, Error>;
 
 #[derive(Clone)]
-pub struct Region {
+pub struct RegionClient {
     pub name: String,
     config: SdkConfig,
     client: Client,
-    pace: Pace,
+    poll: PollInterval,
 }
 
 #[derive(Debug, Clone, Default)]
 pub struct Instance {
     pub id: String,
-    pub state: State,
+    pub state: InstanceState,
     /// Why it last changed state.
     pub reason: Option<String>,
     pub instance_type: String,
@@ -39,7 +39,7 @@ pub struct Instance {
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub enum State {
+pub enum InstanceState {
     #[default]
     Pending,
     Running,
@@ -55,11 +55,11 @@ impl From<types::Instance> for Instance {
         Self {
             id: instance.instance_id.unwrap_or_default(),
             state: match instance.state.and_then(|state| state.name) {
-                Some(InstanceStateName::Running) => State::Running,
-                Some(InstanceStateName::Stopping) => State::Stopping,
-                Some(InstanceStateName::Stopped) => State::Stopped,
-                Some(InstanceStateName::ShuttingDown | InstanceStateName::Terminated) => State::Gone,
-                _ => State::Pending,
+                Some(InstanceStateName::Running) => InstanceState::Running,
+                Some(InstanceStateName::Stopping) => InstanceState::Stopping,
+                Some(InstanceStateName::Stopped) => InstanceState::Stopped,
+                Some(InstanceStateName::ShuttingDown | InstanceStateName::Terminated) => InstanceState::Gone,
+                _ => InstanceState::Pending,
             },
             reason: instance.state_reason.and_then(|reason| reason.message).filter(|reason| !reason.is_empty()),
             instance_type: instance.instance_type.map(|name| name.as_str().to_owned()).unwrap_or_default(),
@@ -72,7 +72,7 @@ impl From<types::Instance> for Instance {
 
 impl Instance {
     pub fn is_up(&self) -> bool {
-        matches!(self.state, State::Pending | State::Running)
+        matches!(self.state, InstanceState::Pending | InstanceState::Running)
     }
 
     /// Describes it like `i-0abc (g5.xlarge, 12 min)`.
@@ -86,30 +86,31 @@ pub fn tag(key: impl Into<String>, value: impl Into<String>) -> Tag {
     Tag::builder().key(key).value(value).build()
 }
 
-impl Region {
-    pub async fn connect(name: Option<&str>, pace: Pace) -> anyhow::Result<Self> {
+impl RegionClient {
+    pub async fn connect(name: Option<&str>, poll: PollInterval) -> anyhow::Result<Self> {
         let config = aws::config(name).await?;
         // The SDK's retries would hide that a reply was lost, and would wait on a zone that has no capacity.
         let client = Client::new(&config.to_builder().retry_config(RetryConfig::disabled()).build());
-        Ok(Self { name: config.region().map(ToString::to_string).unwrap_or_default(), config, client, pace })
+        Ok(Self { name: config.region().map(ToString::to_string).unwrap_or_default(), config, client, poll })
     }
 
     /// Sends a request that does no harm when it is repeated.
-    async fn insist<T, E, Sending>(&self, action: &'static str, send: impl Fn() -> Sending) -> Result<T>
+    async fn send_with_retries<T, E, Sending>(&self, action: &'static str, send: impl Fn() -> Sending) -> Result<T>
     where
         Sending: Future<Output = std::result::Result<T, SdkError<E>>>,
         E: ProvideErrorMetadata + std::error::Error + 'static,
     {
         let once = || async { send().await.map_err(|error| Error::new(action, error)) };
         // A machine that we know of can be "not found" for a while after its launch.
-        once.retry(self.pace.backoff()).when(|error| error.is_passing() || error.code == NOT_FOUND).await
+        once.retry(self.poll.backoff()).when(|error| error.is_transient() || error.code == NOT_FOUND).await
     }
 
     /// Lists the machines that fit every filter, recently terminated ones included. The newest may be missing.
     pub async fn instances(&self, filters: &[(&str, &str)]) -> Result<Vec<Instance>> {
         let filters = filters.iter().map(|(name, value)| Filter::builder().name(*name).values(*value).build());
         let request = self.client.describe_instances().set_filters(Some(filters.collect())).max_results(1000);
-        let pages = self.insist("ec2:DescribeInstances", || request.clone().into_paginator().send().try_collect());
+        let pages =
+            self.send_with_retries("ec2:DescribeInstances", || request.clone().into_paginator().send().try_collect());
         let reservations = pages.await?.into_iter().flat_map(|page| page.reservations.unwrap_or_default());
         Ok(reservations.flat_map(|reservation| reservation.instances.unwrap_or_default()).map(Instance::from).collect())
     }
@@ -119,7 +120,8 @@ impl Region {
     }
 
     pub async fn image(&self, id: &str) -> Result<Option<Image>> {
-        let reply = self.insist("ec2:DescribeImages", || self.client.describe_images().image_ids(id).send()).await?;
+        let reply =
+            self.send_with_retries("ec2:DescribeImages", || self.client.describe_images().image_ids(id).send()).await?;
         Ok(reply.images.unwrap_or_default().pop())
     }
 
@@ -137,7 +139,7 @@ impl Region {
     /// Terminates one machine. They are never batched, since one bad id fails a whole batch.
     pub async fn terminate(&self, id: &str) -> Result<()> {
         let send = || self.client.terminate_instances().instance_ids(id).send();
-        self.insist("ec2:TerminateInstances", send).await.map(drop)
+        self.send_with_retries("ec2:TerminateInstances", send).await.map(drop)
     }
 
     /// Starts a machine. It is not retried here: the caller must check the machine's state first.
@@ -154,13 +156,13 @@ impl Region {
 
     pub async fn set_tag(&self, id: &str, key: &str, value: &str) -> Result<()> {
         let send = || self.client.create_tags().resources(id).tags(tag(key, value)).send();
-        self.insist("ec2:CreateTags", send).await.map(drop)
+        self.send_with_retries("ec2:CreateTags", send).await.map(drop)
     }
 
     /// Removes a tag only if it still has this value.
     pub async fn remove_tag(&self, id: &str, key: &str, value: &str) -> Result<()> {
         let send = || self.client.delete_tags().resources(id).tags(tag(key, value)).send();
-        self.insist("ec2:DeleteTags", send).await.map(drop)
+        self.send_with_retries("ec2:DeleteTags", send).await.map(drop)
     }
 
     /// Returns what the machine wrote to its serial console. Only Nitro machines give the latest.
@@ -181,6 +183,6 @@ impl Region {
 const NOT_FOUND: &str = "InvalidInstanceID.NotFound";
 
 /// Returns whether the error will clear once the network recovers or the machine has finished starting or stopping.
-pub fn is_worth_another_look(error: &Error) -> bool {
-    error.is_passing() || error.code == "IncorrectInstanceState"
+pub fn is_retryable(error: &Error) -> bool {
+    error.is_transient() || error.code == "IncorrectInstanceState"
 }

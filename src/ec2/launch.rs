@@ -12,13 +12,13 @@ use aws_sdk_ec2::{
 use base64::{Engine, prelude::BASE64_STANDARD};
 
 use super::{
-    api::{self, Instance, Region, State},
-    marks,
-    pace::Pace,
+    api::{self, Instance, InstanceState, RegionClient},
+    poll::PollInterval,
+    tags,
 };
 use crate::{
     clients::{
-        aws::{self, Kind},
+        aws::{self, ErrorKind},
         console,
     },
     config::ec2::{Ami, Ec2, InstanceType},
@@ -32,7 +32,7 @@ use crate::{
 const NO_SPOT_ROLE: &str = "AuthFailure.ServiceLinkedRoleCreationNotPermitted";
 
 pub struct Launch<'a> {
-    pub region: &'a Region,
+    pub region: &'a RegionClient,
     pub settings: &'a Ec2,
     pub types: &'a [InstanceType],
     pub image: &'a Image,
@@ -41,24 +41,24 @@ pub struct Launch<'a> {
     pub generation: usize,
     pub tags: Vec<(String, String)>,
     pub user_data: String,
-    pub pace: Pace,
+    pub poll: PollInterval,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-struct Place<'a> {
+struct Placement<'a> {
     spot: bool,
     instance_type: &'a str,
     subnet: Option<&'a str>,
 }
 
 /// Why a place gave no machine.
-enum Miss {
+enum LaunchError {
     Refused(aws::Error),
     /// A request may have taken effect, so no other place may be tried.
-    Unsure(aws::Error),
+    Indeterminate(aws::Error),
 }
 
-pub async fn find_image(region: &Region, ami: &Ami) -> Result<Image> {
+pub async fn find_image(region: &RegionClient, ami: &Ami) -> Result<Image> {
     let id = match ami.parameter() {
         Some(name) => {
             region.parameter(name).await.with_context(|| format!("cannot read `{name}`")).or_service_error()?
@@ -81,22 +81,24 @@ pub fn market(spot: bool) -> &'static str {
 
 impl Launch<'_> {
     pub async fn run(&self) -> Result<Instance> {
-        let mut refusals: Vec<(Place, aws::Error)> = Vec::new();
-        for place in self.places() {
-            if refusals.iter().any(|(tried, error)| place.shares_the_fate_of(*tried, error)) {
+        let mut refusals: Vec<(Placement, aws::Error)> = Vec::new();
+        for placement in self.placements() {
+            if refusals.iter().any(|(tried, error)| placement.would_fail_like(*tried, error)) {
                 continue;
             }
-            match self.launch_in(place).await {
-                Ok(instance) => return Ok(Instance { is_spot: place.spot, ..instance }),
-                Err(Miss::Refused(error))
-                    if matches!(error.kind, Kind::Capacity | Kind::Quota) || error.code == NO_SPOT_ROLE =>
+            match self.launch_in(placement).await {
+                Ok(instance) => return Ok(Instance { is_spot: placement.spot, ..instance }),
+                Err(LaunchError::Refused(error))
+                    if matches!(error.kind, ErrorKind::Capacity | ErrorKind::Quota) || error.code == NO_SPOT_ROLE =>
                 {
-                    console::info(format!("No {place}: {error}"));
-                    refusals.push((place, error));
+                    console::info(format!("No {placement}: {error}"));
+                    refusals.push((placement, error));
                 }
-                Err(Miss::Refused(error)) => return Err(service_error(error).context(format!("cannot launch {place}"))),
-                Err(Miss::Unsure(error)) => {
-                    let doubt = format!("cannot tell whether {place} was launched, so no other was tried");
+                Err(LaunchError::Refused(error)) => {
+                    return Err(service_error(error).context(format!("cannot launch {placement}")));
+                }
+                Err(LaunchError::Indeterminate(error)) => {
+                    let doubt = format!("cannot tell whether {placement} was launched, so no other was tried");
                     return Err(service_error(error).context(doubt));
                 }
             }
@@ -104,23 +106,23 @@ impl Launch<'_> {
         Err(service_error(anyhow!(summary(&refusals))))
     }
 
-    fn places(&self) -> Vec<Place<'_>> {
+    fn placements(&self) -> Vec<Placement<'_>> {
         let mut subnets: Vec<_> = self.settings.subnets.iter().map(|subnet| Some(&**subnet)).collect();
         subnets.extend(subnets.is_empty().then_some(None));
-        let mut places = Vec::new();
+        let mut placements = Vec::new();
         for spot in [true, false].into_iter().filter(|spot| self.settings.spot || !spot) {
             for instance_type in self.types {
-                places.extend(subnets.iter().map(|&subnet| Place { spot, instance_type, subnet }));
+                placements.extend(subnets.iter().map(|&subnet| Placement { spot, instance_type, subnet }));
             }
         }
-        places
+        placements
     }
 
     /// Launches in one placement. A client token holds within one zone only, so a request in doubt is repeated there or
     /// nowhere.
-    async fn launch_in(&self, place: Place<'_>) -> Result<Instance, Miss> {
-        let request = self.request(place);
-        let (mut backoff, mut in_doubt) = (self.pace.backoff(), false);
+    async fn launch_in(&self, placement: Placement<'_>) -> Result<Instance, LaunchError> {
+        let request = self.request(placement);
+        let (mut backoff, mut in_doubt) = (self.poll.backoff(), false);
         loop {
             let error = match request.clone().send().await {
                 Ok(reply) => match reply.instances.unwrap_or_default().pop() {
@@ -129,27 +131,29 @@ impl Launch<'_> {
                 },
                 Err(error) => aws::Error::new("ec2:RunInstances", error),
             };
-            in_doubt |= error.kind == Kind::Unsure || error.code == "IdempotentParameterMismatch";
-            if in_doubt && let Some(instance) = self.look().await {
+            in_doubt |= error.kind == ErrorKind::Indeterminate || error.code == "IdempotentParameterMismatch";
+            if in_doubt && let Some(instance) = self.find_launched().await {
                 return Ok(instance);
             }
-            match backoff.next().filter(|_| error.is_passing()) {
+            match backoff.next().filter(|_| error.is_transient()) {
                 Some(pause) => tokio::time::sleep(pause).await,
-                None => return Err(if in_doubt { Miss::Unsure(error) } else { Miss::Refused(error) }),
+                None => {
+                    return Err(if in_doubt { LaunchError::Indeterminate(error) } else { LaunchError::Refused(error) });
+                }
             }
         }
     }
 
     /// Finds the machine that a request with no reply launched, if EC2 lists it.
-    async fn look(&self) -> Option<Instance> {
-        self.pace.pause().await;
-        let found = self.region.instances(&[(&format!("tag:{}", marks::RUNNER), self.runner)]).await;
+    async fn find_launched(&self) -> Option<Instance> {
+        self.poll.pause().await;
+        let found = self.region.instances(&[(&format!("tag:{}", tags::RUNNER), self.runner)]).await;
         let is_this_launch =
             |instance: &Instance| self.tags.iter().all(|(key, value)| instance.tags.get(key) == Some(value));
-        found.ok()?.into_iter().find(|instance| instance.state != State::Gone && is_this_launch(instance))
+        found.ok()?.into_iter().find(|instance| instance.state != InstanceState::Gone && is_this_launch(instance))
     }
 
-    fn request(&self, place: Place<'_>) -> Request {
+    fn request(&self, placement: Placement<'_>) -> Request {
         let settings = self.settings;
         // Two hops, so that a benchmark in a container can use the instance profile.
         let metadata = InstanceMetadataOptionsRequest::builder()
@@ -167,17 +171,17 @@ impl Launch<'_> {
             TagSpecification::builder().resource_type(resource).set_tags(Some(tags)).build()
         });
         let request = (self.region.launch())
-            .client_token(text::sha256(format!("{} {} {place}", self.runner, self.generation)))
+            .client_token(text::sha256(format!("{} {} {placement}", self.runner, self.generation)))
             .set_image_id(self.image.image_id.clone())
-            .instance_type(place.instance_type.into())
+            .instance_type(placement.instance_type.into())
             .instance_initiated_shutdown_behavior(ShutdownBehavior::Terminate)
             .set_tag_specifications(Some(tags.into()))
             .user_data(BASE64_STANDARD.encode(&self.user_data))
             .metadata_options(metadata.build())
             .set_block_device_mappings(unless_empty(self.volumes()))
             .set_iam_instance_profile(profile)
-            .set_instance_market_options(place.spot.then(|| spot.build()));
-        let subnet = place.subnet.map(str::to_owned);
+            .set_instance_market_options(placement.spot.then(|| spot.build()));
+        let subnet = placement.subnet.map(str::to_owned);
         let groups = unless_empty(settings.security_groups.iter().map(|group| group.to_string()).collect());
         let Some(public) = settings.public_ip else {
             return request.set_subnet_id(subnet).set_security_group_ids(groups);
@@ -206,33 +210,34 @@ fn unless_empty<T>(items: Vec<T>) -> Option<Vec<T>> {
     (!items.is_empty()).then_some(items)
 }
 
-impl Place<'_> {
+impl Placement<'_> {
     /// Returns whether the `error` that `tried` got would refuse this placement too. A quota is the region's, so
     /// another subnet cannot help.
-    fn shares_the_fate_of(self, tried: Place<'_>, error: &aws::Error) -> bool {
-        let is_over_quota = error.kind == Kind::Quota && self.instance_type == tried.instance_type;
+    fn would_fail_like(self, tried: Placement<'_>, error: &aws::Error) -> bool {
+        let is_over_quota = error.kind == ErrorKind::Quota && self.instance_type == tried.instance_type;
         self.spot == tried.spot && (is_over_quota || error.code == NO_SPOT_ROLE)
     }
 }
 
-impl std::fmt::Display for Place<'_> {
+impl std::fmt::Display for Placement<'_> {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(out, "{} {}", market(self.spot), self.instance_type)?;
         self.subnet.map_or(Ok(()), |subnet| write!(out, " in {subnet}"))
     }
 }
 
-fn summary(refusals: &[(Place, aws::Error)]) -> String {
+fn summary(refusals: &[(Placement, aws::Error)]) -> String {
     let sentences = [
-        (Kind::Capacity, "EC2 has no capacity for", "add `types` or `subnets`, or try later"),
-        (Kind::Quota, "the account's quota does not allow", "ask for more in Service Quotas"),
+        (ErrorKind::Capacity, "EC2 has no capacity for", "add `types` or `subnets`, or try later"),
+        (ErrorKind::Quota, "the account's quota does not allow", "ask for more in Service Quotas"),
     ]
-    .map(|(kind, cause, way_out)| {
+    .map(|(kind, cause, help)| {
         let refused = refusals.iter().filter(|(_, error)| error.kind == kind);
-        let mut what: Vec<_> =
-            refused.map(|(place, error)| format!("{} ({})", Place { subnet: None, ..*place }, error.code)).collect();
+        let mut what: Vec<_> = refused
+            .map(|(placement, error)| format!("{} ({})", Placement { subnet: None, ..*placement }, error.code))
+            .collect();
         what.dedup();
-        (!what.is_empty()).then(|| format!("{cause} {}: {way_out}", what.join(", ")))
+        (!what.is_empty()).then(|| format!("{cause} {}: {help}", what.join(", ")))
     });
     sentences.into_iter().flatten().collect::<Vec<_>>().join("; ")
 }

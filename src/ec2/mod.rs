@@ -5,51 +5,51 @@
 
 mod api;
 mod launch;
-mod marks;
-mod pace;
 mod parked;
+mod poll;
 mod registry;
 mod start;
 mod startup;
 mod stop;
 mod sweep;
+mod tags;
 mod watch;
 
 use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-use self::{api::Region, marks::Marks, pace::Pace, registry::Registry};
-pub use self::{start::Wanted, stop::Outcome};
+use self::{api::RegionClient, poll::PollInterval, registry::RunnerRegistry, tags::Tagger};
+pub use self::{start::RunnerDemand, stop::CleanupErrors};
 use crate::{
     clients::github::{GitHub, runners::Scope},
     config::{
         aws,
-        ec2::{Ec2, Source},
+        ec2::{Ec2, MachineSource},
     },
 };
 
 /// One repository's machines and runners.
 pub struct Fleet {
-    marks: Marks,
-    registry: Registry,
-    pace: Pace,
+    tagger: Tagger,
+    registry: RunnerRegistry,
+    poll: PollInterval,
 }
 
 /// The regions and scopes in which a project's machines and runners can be.
 #[derive(Debug, Default)]
-pub struct Whereabouts {
+pub struct SearchScope {
     /// `None` is the environment's.
     regions: BTreeSet<Option<String>>,
     scopes: BTreeSet<Scope>,
 }
 
-impl Whereabouts {
+impl SearchScope {
     pub fn of<'a>(settings: impl IntoIterator<Item = &'a Ec2>, more_regions: &[aws::Region]) -> Self {
         let mut all = Self::default();
         for ec2 in settings {
             all.regions.insert(ec2.region.as_deref().map(str::to_owned));
-            all.scopes.extend(matches!(ec2.source, Source::New(_)).then(|| registry::scope_of(ec2)));
+            all.scopes.extend(matches!(ec2.source, MachineSource::New(_)).then(|| registry::scope_of(ec2)));
         }
         if all.regions.is_empty() {
             all.scopes.insert(Scope::Repository);
@@ -67,15 +67,15 @@ impl Whereabouts {
 impl Fleet {
     /// Creates the fleet of `repository`. Without `github`, machines can still be ended.
     pub fn new(repository: &str, github: Option<GitHub>) -> Result<Self> {
-        let pace = Pace::from_env()?;
-        Ok(Self { marks: Marks::new(repository), registry: Registry::new(github, pace), pace })
+        let poll = PollInterval::from_env()?;
+        Ok(Self { tagger: Tagger::new(repository), registry: RunnerRegistry::new(github, poll), poll })
     }
 
     /// Connects to each region once. One that cannot be used does not keep the others from being cleaned.
-    async fn regions(&self, whereabouts: &Whereabouts, outcome: &mut Outcome) -> Vec<Region> {
-        let mut regions: Vec<Region> = Vec::new();
-        for name in &whereabouts.regions {
-            let region = outcome.keep(Region::connect(name.as_deref(), self.pace).await);
+    async fn regions(&self, search_scope: &SearchScope, outcome: &mut CleanupErrors) -> Vec<RegionClient> {
+        let mut regions: Vec<RegionClient> = Vec::new();
+        for name in &search_scope.regions {
+            let region = outcome.keep(RegionClient::connect(name.as_deref(), self.poll).await);
             regions.extend(region.filter(|region| regions.iter().all(|known| known.name != region.name)));
         }
         regions

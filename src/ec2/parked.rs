@@ -14,8 +14,8 @@ use jiff::Timestamp;
 
 use super::{
     Fleet,
-    api::{self, Instance, Region, State},
-    marks::{Lease, RELEASED},
+    api::{self, Instance, InstanceState, RegionClient},
+    tags::{Lease, RELEASED},
 };
 use crate::{
     clients::console,
@@ -27,12 +27,12 @@ use crate::{
 };
 
 /// A machine cannot be stopped until it has finished starting. Our choice: five minutes at the default interval.
-const TRIES_TO_STOP: u32 = 60;
+const MAX_STOP_ATTEMPTS: u32 = 60;
 
-pub async fn find(region: &Region, name: &Parked) -> Result<Instance> {
+pub async fn find(region: &RegionClient, name: &Parked) -> Result<Instance> {
     let filter = if name.is_id() { "instance-id" } else { "tag:Name" };
     let mut found = region.instances(&[(filter, name)]).await.or_service_error()?;
-    found.retain(|instance| instance.state != State::Gone);
+    found.retain(|instance| instance.state != InstanceState::Gone);
     if let [first, second, ..] = &found[..] {
         bail!("both {} and {} are named `{}`; give `instance` an id", first.id, second.id, &**name);
     }
@@ -43,21 +43,21 @@ impl Fleet {
     /// Claims the machine for `needed`, counted from the end of the leases that it must queue behind.
     pub(super) async fn lease(
         &self,
-        region: &Region,
+        region: &RegionClient,
         instance: &Instance,
         workflow: Workflow,
         needed: Duration,
     ) -> Result<()> {
-        if self.marks.launched(instance).is_some() {
+        if self.tagger.launched(instance).is_some() {
             bail!("{} was launched for one job; remove its `bench-action:` tags before parking it", instance.id);
         }
-        let (key, now) = (self.marks.lease_key(workflow), Timestamp::now());
-        let mut others = self.marks.leases(instance);
+        let (key, now) = (self.tagger.lease_key(workflow), Timestamp::now());
+        let mut others = self.tagger.leases(instance);
         others.retain(|lease| lease.key != key);
         let free = others.iter().filter_map(|lease| lease.until).fold(now, Timestamp::max);
         region.set_tag(&instance.id, &key, &format!("{:.0}", free.saturating_add(needed)?)).await.or_service_error()?;
         others.retain(|lease| !lease.is_live(now));
-        self.forget(region, instance, &others).await;
+        self.remove_leases(region, instance, &others).await;
         Ok(())
     }
 
@@ -65,40 +65,40 @@ impl Fleet {
     /// ours.
     pub(super) async fn extend_lease(
         &self,
-        region: &Region,
+        region: &RegionClient,
         instance: &Instance,
         workflow: Workflow,
         needed: Duration,
     ) {
-        let is_shared = holder_among(&self.marks.leases(instance), &[self.marks.lease_key(workflow)]).is_some();
+        let is_shared = holder_among(&self.tagger.leases(instance), &[self.tagger.lease_key(workflow)]).is_some();
         if is_shared && let Err(error) = self.lease(region, instance, workflow, needed).await {
             console::warning(format!("cannot extend the lease on {}: {error:#}", instance.id));
         }
     }
 
     /// Lists the parked machines on which this repository has a lease, live or not.
-    pub(super) async fn leased(&self, region: &Region) -> Result<Vec<Instance>> {
+    pub(super) async fn leased(&self, region: &RegionClient) -> Result<Vec<Instance>> {
         let found =
-            region.instances(&[("tag-key", &format!("{}*", self.marks.lease_prefix()))]).await.or_service_error();
+            region.instances(&[("tag-key", &format!("{}*", self.tagger.lease_prefix()))]).await.or_service_error();
         let mut found = found.with_context(|| format!("cannot list the machines in {}", region.name))?;
-        let is_ours = |instance: &Instance| self.marks.leases(instance).iter().any(|lease| lease.holder.is_some());
-        found.retain(|instance| instance.state != State::Gone && is_ours(instance));
+        let is_ours = |instance: &Instance| self.tagger.leases(instance).iter().any(|lease| lease.holder.is_some());
+        found.retain(|instance| instance.state != InstanceState::Gone && is_ours(instance));
         Ok(found)
     }
 
     /// Gives up these leases, and stops the machine unless another is live.
-    pub(super) async fn release(&self, region: &Region, instance: &Instance, keys: &[String]) -> Result<()> {
+    pub(super) async fn release(&self, region: &RegionClient, instance: &Instance, keys: &[String]) -> Result<()> {
         let id = &instance.id;
         let mut marked = Ok(());
         for key in keys.iter().filter(|key| instance.tags.get(*key).is_none_or(|value| value != RELEASED)) {
             marked = marked.and(region.set_tag(id, key, RELEASED).await);
         }
-        let (mut has_waited, mut has_asked, mut snag) = (false, false, "it is still running".to_owned());
-        for _ in 0..TRIES_TO_STOP {
+        let (mut has_waited, mut has_asked, mut last_error) = (false, false, "it is still running".to_owned());
+        for _ in 0..MAX_STOP_ATTEMPTS {
             let instance =
-                region.instance(id).await.or_service_error()?.filter(|instance| instance.state != State::Gone);
+                region.instance(id).await.or_service_error()?.filter(|instance| instance.state != InstanceState::Gone);
             let Some(instance) = instance else { return Ok(()) };
-            let leases = self.marks.leases(&instance);
+            let leases = self.tagger.leases(&instance);
             match holder_among(&leases, keys) {
                 Some(holder) if has_waited => {
                     console::info(format!("Left {id} running for {holder}"));
@@ -112,7 +112,7 @@ impl Fleet {
                         true => Lease { value: RELEASED.into(), ..lease },
                         false => lease,
                     };
-                    self.forget(region, &instance, &leases.into_iter().map(as_marked).collect::<Vec<_>>()).await;
+                    self.remove_leases(region, &instance, &leases.into_iter().map(as_marked).collect::<Vec<_>>()).await;
                     return Ok(());
                 }
                 // Even if it looks stopped, and again if it comes up: a start may have been on its way.
@@ -123,19 +123,19 @@ impl Fleet {
                         }
                         has_asked = true;
                     }
-                    Err(error) if api::is_worth_another_look(&error) => snag = error.to_string(),
+                    Err(error) if api::is_retryable(&error) => last_error = error.to_string(),
                     Err(error) => return Err(service_error(error).context(format!("cannot stop {id}"))),
                 },
             }
-            self.pace.pause().await;
+            self.poll.pause().await;
         }
-        Err(service_error(anyhow!("cannot stop {id}: {snag}")))
+        Err(service_error(anyhow!("cannot stop {id}: {last_error}")))
     }
 
     /// Returns the keys of the leases whose runs ended without releasing them.
     pub(super) async fn abandoned(&self, instance: &Instance, except_run: u64) -> Vec<String> {
         let mut keys = Vec::new();
-        for lease in self.marks.leases(instance).into_iter().filter(|lease| lease.is_live(Timestamp::now())) {
+        for lease in self.tagger.leases(instance).into_iter().filter(|lease| lease.is_live(Timestamp::now())) {
             let Some(holder) = lease.holder.filter(|holder| holder.run != except_run) else { continue };
             if self.registry.is_over(holder).await.unwrap_or(false) {
                 keys.push(lease.key);
@@ -145,7 +145,7 @@ impl Fleet {
     }
 
     /// Removes the tags of these leases. A tag that stays is harmless, and the next run or sweep removes it.
-    async fn forget(&self, region: &Region, instance: &Instance, leases: &[Lease]) {
+    async fn remove_leases(&self, region: &RegionClient, instance: &Instance, leases: &[Lease]) {
         for lease in leases.iter().filter(|lease| lease.holder.is_some()) {
             if let Err(error) = region.remove_tag(&instance.id, &lease.key, &lease.value).await {
                 console::warning(format!("cannot remove an old lease from {}: {error}", instance.id));

@@ -3,28 +3,28 @@
 use anyhow::{Context, Result, anyhow};
 use tokio::sync::OnceCell;
 
-use super::pace::Pace;
+use super::poll::PollInterval;
 use crate::{
     clients::{
         console,
         github::{
             self, GitHub,
-            runners::{DEFAULT_GROUP, Download, JustInTime, Runner, Scope},
+            runners::{DEFAULT_GROUP, Download, JitRunner, Runner, Scope},
         },
     },
     config::ec2::Ec2,
     model::{error::service_error, result::Workflow, text},
 };
 
-const WHAT_CAN: &str = "`github.token` cannot manage runners; give the input `token` a GitHub App's token or a personal access token that may write the repository's Administration, or for a `runner-group` the organisation's Self-hosted runners";
+const TOKEN_HELP: &str = "`github.token` cannot manage runners; give the input `token` a GitHub App's token or a personal access token that may write the repository's Administration, or for a `runner-group` the organisation's Self-hosted runners";
 
 /// GitHub takes a while to see that the machine of a busy runner is gone. Our choice: a minute at the default interval.
-const TRIES_WHILE_BUSY: u32 = 12;
+const MAX_REMOVE_ATTEMPTS: u32 = 12;
 
-pub struct Registry {
+pub struct RunnerRegistry {
     github: Option<GitHub>,
     downloads: OnceCell<Vec<Download>>,
-    pace: Pace,
+    poll: PollInterval,
 }
 
 pub fn scope_of(settings: &Ec2) -> Scope {
@@ -34,18 +34,18 @@ pub fn scope_of(settings: &Ec2) -> Scope {
 /// Classifies a failure: a token that lacks a permission is a usage error, and anything else a service error.
 fn explain(error: github::Error) -> anyhow::Error {
     match error.is_forbidden() || matches!(error.status(), Some(401 | 404)) {
-        true => anyhow!("{error}. {WHAT_CAN}"),
+        true => anyhow!("{error}. {TOKEN_HELP}"),
         false => service_error(error),
     }
 }
 
-impl Registry {
-    pub fn new(github: Option<GitHub>, pace: Pace) -> Self {
-        Self { github, downloads: OnceCell::new(), pace }
+impl RunnerRegistry {
+    pub fn new(github: Option<GitHub>, poll: PollInterval) -> Self {
+        Self { github, downloads: OnceCell::new(), poll }
     }
 
     pub fn github(&self) -> Result<&GitHub> {
-        self.github.as_ref().with_context(|| format!("there is no token for GitHub. {WHAT_CAN}"))
+        self.github.as_ref().with_context(|| format!("there is no token for GitHub. {TOKEN_HELP}"))
     }
 
     pub async fn runners(&self, scope: Scope) -> Result<Vec<Runner>> {
@@ -84,7 +84,7 @@ impl Registry {
     }
 
     /// Registers a runner, in place of any of that name whose secret never reached us.
-    pub async fn register(&self, scope: Scope, group: u64, name: &str) -> Result<JustInTime> {
+    pub async fn register(&self, scope: Scope, group: u64, name: &str) -> Result<JitRunner> {
         let mut tries = 0;
         loop {
             tries += 1;
@@ -94,7 +94,7 @@ impl Registry {
                     return Ok(registered);
                 }
                 Err(error) if tries < 4 && (error.may_have_happened() || error.status() == Some(409)) => {
-                    self.pace.pause().await;
+                    self.poll.pause().await;
                     self.remove_named(scope, name).await?;
                 }
                 Err(error) => return Err(explain(error)),
@@ -110,9 +110,9 @@ impl Registry {
     }
 
     pub async fn remove(&self, scope: Scope, runner: &Runner) -> Result<()> {
-        for _ in 0..TRIES_WHILE_BUSY {
+        for _ in 0..MAX_REMOVE_ATTEMPTS {
             match self.github()?.remove_runner(scope, runner.id).await {
-                Err(error) if error.status() == Some(422) => self.pace.pause().await,
+                Err(error) if error.status() == Some(422) => self.poll.pause().await,
                 removed => {
                     return removed
                         .map(|()| console::info(format!("Removed the runner {}", runner.name)))

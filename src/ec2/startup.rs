@@ -9,11 +9,11 @@ use crate::{clients::github::runners::Download, config::ec2::Ec2};
 
 const SCRIPT: &str = include_str!("startup.sh");
 /// EC2's limit on user data.
-const MOST_BYTES: usize = 16 * 1024;
+const MAX_USER_DATA_BYTES: usize = 16 * 1024;
 
 /// The moments by which a machine ends itself.
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Times {
+pub struct Deadlines {
     /// When `runner start` stops waiting for it.
     pub give_up: Timestamp,
     /// When `runner start` stops waiting for the last of the run's other machines.
@@ -21,7 +21,7 @@ pub struct Times {
     pub deadline: Timestamp,
 }
 
-pub fn render(settings: &Ec2, times: Times, jit_config: &str, downloads: &[Download]) -> Result<String> {
+pub fn render(settings: &Ec2, times: Deadlines, jit_config: &str, downloads: &[Download]) -> Result<String> {
     let build = |architecture: &str| {
         let build = downloads.iter().find(|build| build.os == "linux" && build.architecture == architecture);
         let parts = build.map(|build| {
@@ -50,9 +50,9 @@ pub fn render(settings: &Ec2, times: Times, jit_config: &str, downloads: &[Downl
     });
     let script = lines.collect::<Vec<_>>().join("\n") + "\n";
     ensure!(
-        script.len() <= MOST_BYTES,
+        script.len() <= MAX_USER_DATA_BYTES,
         "the user data is {} bytes over EC2's 16 KB; shorten `startup`",
-        script.len() - MOST_BYTES
+        script.len() - MAX_USER_DATA_BYTES
     );
     Ok(script)
 }
@@ -64,7 +64,7 @@ fn quoted(text: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::config::ec2::LONGEST_STARTUP;
+    use crate::config::ec2::MAX_STARTUP_BYTES;
 
     fn rendered(startup: &str, jit_bytes: usize) -> Result<String> {
         let settings = serde_json::json!({"types": ["g5.xlarge"], "ami": "ami-0abc", "startup": startup});
@@ -75,13 +75,13 @@ mod tests {
             sha256_checksum: Some("0".repeat(64)),
             temp_download_token: None,
         });
-        render(&serde_json::from_value(settings).unwrap(), Times::default(), &"j".repeat(jit_bytes), &downloads)
+        render(&serde_json::from_value(settings).unwrap(), Deadlines::default(), &"j".repeat(jit_bytes), &downloads)
     }
 
     #[test]
     fn the_longest_script_that_check_accepts_fits_beside_the_runners_secret() {
-        assert!(rendered(&"x".repeat(LONGEST_STARTUP), 5500).is_ok());
-        assert!(rendered(&"x".repeat(LONGEST_STARTUP), 9000).unwrap_err().to_string().contains("shorten `startup`"));
+        assert!(rendered(&"x".repeat(MAX_STARTUP_BYTES), 5500).is_ok());
+        assert!(rendered(&"x".repeat(MAX_STARTUP_BYTES), 9000).unwrap_err().to_string().contains("shorten `startup`"));
     }
 
     #[test]

@@ -9,10 +9,10 @@ use anyhow::{Context, Result};
 use futures_util::future::{join, join_all};
 
 use super::{
-    Fleet, Whereabouts,
-    api::{Instance, Region, State},
-    marks::{self, Launched},
-    pace::LOOKS_FOR_UNLISTED,
+    Fleet, SearchScope,
+    api::{Instance, InstanceState, RegionClient},
+    poll::MAX_UNLISTED_POLLS,
+    tags::{self, LaunchTags},
 };
 use crate::{
     clients::{
@@ -24,11 +24,11 @@ use crate::{
 
 /// How a clean-up went. It goes on after an error, since the next machine costs as much as this one.
 #[derive(Default)]
-pub struct Outcome {
+pub struct CleanupErrors {
     reported: Vec<(String, Exit)>,
 }
 
-impl Outcome {
+impl CleanupErrors {
     /// Reports an error, once, and remembers it for the exit code.
     pub fn keep<T>(&mut self, result: Result<T>) -> Option<T> {
         let report = |error: anyhow::Error| {
@@ -58,26 +58,26 @@ struct Progress {
 
 impl Fleet {
     /// Ends the machines and runners of every attempt of `run`.
-    pub async fn stop(&self, run: u64, whereabouts: &Whereabouts, outcome: &mut Outcome) {
-        let regions = self.regions(whereabouts, outcome).await;
-        let mut progress = Progress { scopes: whereabouts.scopes.clone(), ..Progress::default() };
+    pub async fn stop(&self, run: u64, search_scope: &SearchScope, outcome: &mut CleanupErrors) {
+        let regions = self.regions(search_scope, outcome).await;
+        let mut progress = Progress { scopes: search_scope.scopes.clone(), ..Progress::default() };
         // Machines come first, so that no trouble with GitHub keeps one running.
         self.end_machines(run, &regions, &mut progress, outcome).await;
 
         let mut runners = self.our_runners(&progress.scopes, |result| outcome.keep(result)).await;
-        runners.retain(|(_, runner)| self.marks.run_of_runner(&runner.name).is_some_and(|of| of.run == run));
+        runners.retain(|(_, runner)| self.tagger.run_of_runner(&runner.name).is_some_and(|of| of.run == run));
         let removals = runners.iter().map(|(scope, runner)| self.registry.remove(*scope, runner));
         // A machine launched a moment ago may not be listed. Its runner came first, and so gives it away.
-        let second_looks = async {
-            for _ in 0..LOOKS_FOR_UNLISTED {
-                self.pace.pause().await;
+        let rechecks = async {
+            for _ in 0..MAX_UNLISTED_POLLS {
+                self.poll.pause().await;
                 let could_see = self.end_machines(run, &regions, &mut progress, outcome).await;
                 if !could_see || runners.iter().all(|(_, runner)| progress.runners.contains(&runner.name)) {
                     break;
                 }
             }
         };
-        let (removals, ()) = join(join_all(removals), second_looks).await;
+        let (removals, ()) = join(join_all(removals), rechecks).await;
         removals.into_iter().for_each(|removed| _ = outcome.keep(removed));
         if !progress.any_was_up && outcome.exit() == Exit::Success {
             console::info(format!("Run {run} has no machine left in {}", names(&regions)));
@@ -85,7 +85,13 @@ impl Fleet {
     }
 
     /// Returns whether every region could be read.
-    async fn end_machines(&self, run: u64, regions: &[Region], progress: &mut Progress, outcome: &mut Outcome) -> bool {
+    async fn end_machines(
+        &self,
+        run: u64,
+        regions: &[RegionClient],
+        progress: &mut Progress,
+        outcome: &mut CleanupErrors,
+    ) -> bool {
         let listings = regions.iter().map(|region| join(self.launched(region, Some(run)), self.leased(region)));
         let (mut to_terminate, mut to_release, mut could_see) = (Vec::new(), Vec::new(), true);
         for (region, (launched, leased)) in regions.iter().zip(join_all(listings).await) {
@@ -93,12 +99,12 @@ impl Fleet {
             for (instance, launched) in outcome.keep(launched).into_iter().flatten() {
                 progress.scopes.insert(launched.scope);
                 progress.runners.insert(launched.runner);
-                if instance.state != State::Gone && progress.instances.insert(instance.id.clone()) {
+                if instance.state != InstanceState::Gone && progress.instances.insert(instance.id.clone()) {
                     to_terminate.push((region, instance));
                 }
             }
             for instance in outcome.keep(leased).into_iter().flatten() {
-                let leases = self.marks.leases(&instance).into_iter();
+                let leases = self.tagger.leases(&instance).into_iter();
                 let own = leases.filter(|lease| lease.holder.is_some_and(|holder| holder.run == run));
                 let keys: Vec<_> = own.map(|lease| lease.key).collect();
                 if !keys.is_empty() && progress.instances.insert(instance.id.clone()) {
@@ -118,17 +124,21 @@ impl Fleet {
     }
 
     /// Lists the machines that this repository launched, for one run or for any.
-    pub(super) async fn launched(&self, region: &Region, run: Option<u64>) -> Result<Vec<(Instance, Launched)>> {
-        let (repository_tag, run_tag) = (format!("tag:{}", marks::REPOSITORY), format!("tag:{}", marks::RUN));
+    pub(super) async fn launched(
+        &self,
+        region: &RegionClient,
+        run: Option<u64>,
+    ) -> Result<Vec<(Instance, LaunchTags)>> {
+        let (repository_tag, run_tag) = (format!("tag:{}", tags::REPOSITORY), format!("tag:{}", tags::RUN));
         let run_id = run.map(|run| run.to_string());
-        let mut filters = vec![(repository_tag.as_str(), self.marks.repository.as_str())];
+        let mut filters = vec![(repository_tag.as_str(), self.tagger.repository.as_str())];
         filters.extend(run_id.as_deref().map(|id| (run_tag.as_str(), id)));
         let found = region.instances(&filters).await.or_service_error();
         let found = found.with_context(|| format!("cannot list the machines in {}", region.name))?;
         // The tags are read again here, so that nothing rests on how a filter is understood.
         let ours = found
             .into_iter()
-            .filter_map(|instance| self.marks.launched(&instance).map(|launched| (instance, launched)));
+            .filter_map(|instance| self.tagger.launched(&instance).map(|launched| (instance, launched)));
         Ok(ours.filter(|(_, launched)| run.is_none_or(|run| launched.workflow.run == run)).collect())
     }
 
@@ -143,21 +153,23 @@ impl Fleet {
             let runners = keep(self.registry.runners(scope).await.context("cannot remove runners from GitHub"));
             let runners = runners.into_iter().flatten();
             ours.extend(
-                runners.filter(|runner| self.marks.run_of_runner(&runner.name).is_some()).map(|runner| (scope, runner)),
+                runners
+                    .filter(|runner| self.tagger.run_of_runner(&runner.name).is_some())
+                    .map(|runner| (scope, runner)),
             );
         }
         ours
     }
 
     /// Ends the machine and runner of an entry that will not run. `stop` catches whatever this misses.
-    pub(super) async fn discard(&self, region: &Region, scope: Scope, runner: &str, known: Option<&Instance>) {
+    pub(super) async fn discard(&self, region: &RegionClient, scope: Scope, runner: &str, known: Option<&Instance>) {
         let machines = async {
             let instances = match known {
                 Some(instance) => vec![instance.clone()],
-                None => region.instances(&[(&format!("tag:{}", marks::RUNNER), runner)]).await.or_service_error()?,
+                None => region.instances(&[(&format!("tag:{}", tags::RUNNER), runner)]).await.or_service_error()?,
             };
-            let is_ours = |instance: &&Instance| known.is_some() || self.marks.launched(instance).is_some();
-            for instance in instances.iter().filter(is_ours).filter(|instance| instance.state != State::Gone) {
+            let is_ours = |instance: &&Instance| known.is_some() || self.tagger.launched(instance).is_some();
+            for instance in instances.iter().filter(is_ours).filter(|instance| instance.state != InstanceState::Gone) {
                 terminate(region, instance, "").await?;
             }
             Ok(())
@@ -170,7 +182,7 @@ impl Fleet {
     }
 }
 
-pub async fn terminate(region: &Region, instance: &Instance, why: impl Display) -> Result<()> {
+pub async fn terminate(region: &RegionClient, instance: &Instance, why: impl Display) -> Result<()> {
     region
         .terminate(&instance.id)
         .await
@@ -180,6 +192,6 @@ pub async fn terminate(region: &Region, instance: &Instance, why: impl Display) 
     Ok(())
 }
 
-pub fn names(regions: &[Region]) -> String {
+pub fn names(regions: &[RegionClient]) -> String {
     regions.iter().map(|region| region.name.as_str()).collect::<Vec<_>>().join(", ")
 }

@@ -6,11 +6,11 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 
 use super::{
-    Fleet, Outcome, Whereabouts,
-    api::{Instance, Region, State},
-    marks::Launched,
+    CleanupErrors, Fleet, SearchScope,
+    api::{Instance, InstanceState, RegionClient},
     parked,
     stop::{self, terminate},
+    tags::LaunchTags,
 };
 use crate::{
     clients::{console, github::runners::Scope},
@@ -23,7 +23,7 @@ use crate::{
 struct Sweep<'a> {
     fleet: &'a Fleet,
     dry_run: bool,
-    outcome: &'a mut Outcome,
+    outcome: &'a mut CleanupErrors,
     is_over: BTreeMap<Workflow, bool>,
     /// Runners whose machine was left alone.
     in_use: HashSet<String>,
@@ -33,11 +33,11 @@ struct Sweep<'a> {
 }
 
 impl Fleet {
-    pub async fn sweep(&self, whereabouts: &Whereabouts, dry_run: bool, outcome: &mut Outcome) {
-        let regions = self.regions(whereabouts, outcome).await;
+    pub async fn sweep(&self, search_scope: &SearchScope, dry_run: bool, outcome: &mut CleanupErrors) {
+        let regions = self.regions(search_scope, outcome).await;
         let (is_over, in_use, ended) = Default::default();
         let mut sweep = Sweep { fleet: self, dry_run, outcome, is_over, in_use, ended, found_any: false };
-        let mut scopes = whereabouts.scopes.clone();
+        let mut scopes = search_scope.scopes.clone();
         let mut machines = Vec::new();
         for region in &regions {
             let launched = sweep.outcome.keep(self.launched(region, None).await).into_iter().flatten();
@@ -63,7 +63,7 @@ impl Fleet {
 
 impl Sweep<'_> {
     /// Returns whether to act. A dry run says what it would do instead.
-    fn may(&mut self, action: String) -> bool {
+    fn should_act(&mut self, action: String) -> bool {
         self.found_any = true;
         if self.dry_run {
             console::info(format!("Would {action}"));
@@ -85,8 +85,8 @@ impl Sweep<'_> {
         *self.is_over.entry(workflow).or_insert(is_over)
     }
 
-    async fn launched(&mut self, region: &Region, instance: &Instance, launched: Launched) {
-        let why = if instance.state == State::Gone {
+    async fn launched(&mut self, region: &RegionClient, instance: &Instance, launched: LaunchTags) {
+        let why = if instance.state == InstanceState::Gone {
             return;
         } else if launched.deadline <= Timestamp::now() {
             format!(": its deadline was {}", launched.deadline)
@@ -97,13 +97,13 @@ impl Sweep<'_> {
             return;
         };
         self.ended.insert(launched.runner);
-        if self.may(format!("terminate {}{why}", instance.describe())) {
+        if self.should_act(format!("terminate {}{why}", instance.describe())) {
             self.outcome.keep(terminate(region, instance, why).await);
         }
     }
 
-    async fn parked(&mut self, region: &Region, instance: &Instance) {
-        let leases = self.fleet.marks.leases(instance);
+    async fn parked(&mut self, region: &RegionClient, instance: &Instance) {
+        let leases = self.fleet.tagger.leases(instance);
         let mut dead = Vec::new();
         for lease in &leases {
             let Some(holder) = lease.holder else { continue };
@@ -113,7 +113,7 @@ impl Sweep<'_> {
         }
         let verb = if instance.is_up() { "stop" } else { "clear the old leases of" };
         if parked::holder_among(&leases, &dead).is_none()
-            && self.may(format!("{verb} {}: no run holds it", instance.id))
+            && self.should_act(format!("{verb} {}: no run holds it", instance.id))
         {
             self.outcome.keep(self.fleet.release(region, instance, &dead).await);
         }
@@ -125,9 +125,9 @@ impl Sweep<'_> {
         let warn = |listed: Result<_>| listed.inspect_err(|error| console::warning(format!("{error:#}"))).ok();
         let mut orphans = BTreeMap::<u64, Vec<String>>::new();
         for (scope, runner) in self.fleet.our_runners(scopes, warn).await {
-            let Some(workflow) = self.fleet.marks.run_of_runner(&runner.name) else { continue };
+            let Some(workflow) = self.fleet.tagger.run_of_runner(&runner.name) else { continue };
             if self.is_over(workflow).await {
-                if self.may(format!("remove the runner {}", runner.name)) {
+                if self.should_act(format!("remove the runner {}", runner.name)) {
                     self.outcome.keep(self.fleet.registry.remove(scope, &runner).await);
                 }
             } else if self.ended.contains(&runner.name) || !(runner.is_online() || self.in_use.contains(&runner.name)) {
@@ -155,7 +155,7 @@ impl Sweep<'_> {
         let is_stranded = !jobs.is_empty()
             && jobs.iter().all(|job| job.status == "queued" && job.labels.iter().any(|label| labels.contains(label)));
         let why = "its jobs wait for machines that are gone";
-        if is_stranded && self.may(format!("cancel run {run}: {why}")) {
+        if is_stranded && self.should_act(format!("cancel run {run}: {why}")) {
             let cancelled = github.cancel_run(run).await.or_service_error();
             cancelled.with_context(|| format!("cancel run {run}, as {why}, or let the token write Actions"))?;
             console::warning(format!("Cancelled run {run}: {why}"));

@@ -8,9 +8,9 @@ use jiff::Timestamp;
 
 use super::{
     Fleet,
-    api::{self, Instance, Region, State},
+    api::{self, Instance, InstanceState, RegionClient},
     registry::scope_of,
-    start::Failure,
+    start::StartFailure,
 };
 use crate::{
     clients::{
@@ -22,21 +22,21 @@ use crate::{
 };
 
 /// Our choice: about a screen, which is enough to show why a start failed.
-const CONSOLE_LINES: usize = 60;
+const MAX_CONSOLE_LINES: usize = 60;
 
-pub struct Machine<'a> {
+pub struct StartingMachine<'a> {
     pub settings: &'a Ec2,
     pub entries: &'a [MatrixEntry],
-    pub region: Region,
+    pub region: RegionClient,
     /// As it was last seen.
     pub instance: Instance,
-    pub kind: Kind,
+    pub kind: MachineKind,
     pub give_up: Timestamp,
     /// The last error that we waited out.
-    pub snag: Option<String>,
+    pub last_error: Option<String>,
 }
 
-pub enum Kind {
+pub enum MachineKind {
     New {
         runner: String,
     },
@@ -49,7 +49,7 @@ pub enum Kind {
 
 /// One poll of EC2 and GitHub, shared by all machines so that requests do not grow with their number.
 #[derive(Default)]
-struct Look {
+struct Snapshot {
     launched: HashMap<String, Result<Vec<Instance>, String>>,
     runners: HashMap<Scope, Result<Vec<Runner>, String>>,
 }
@@ -60,16 +60,16 @@ impl Fleet {
     pub(super) async fn watch<'a>(
         &self,
         workflow: Workflow,
-        mut machines: Vec<Machine<'a>>,
-        failures: &mut Vec<Failure<'a>>,
-    ) -> Vec<Machine<'a>> {
+        mut machines: Vec<StartingMachine<'a>>,
+        failures: &mut Vec<StartFailure<'a>>,
+    ) -> Vec<StartingMachine<'a>> {
         let mut online = Vec::<String>::new();
         loop {
-            let look = self.look(workflow, &machines).await;
+            let snapshot = self.snapshot(workflow, &machines).await;
             let (mut lost, mut is_settled) = (Vec::new(), true);
             for mut machine in std::mem::take(&mut machines) {
                 let was_online = online.contains(&machine.instance.id);
-                match machine.is_ready(&look, was_online).await {
+                match machine.is_ready(&snapshot, was_online).await {
                     Ok(true) if was_online => {}
                     Ok(true) => {
                         console::info(format!("{} is online", machine.instance.id));
@@ -90,43 +90,47 @@ impl Fleet {
                 if !in_use(&machine.instance.id) {
                     self.give_up(workflow, &machine).await;
                 }
-                Failure { entries: machine.entries, error }
+                StartFailure { entries: machine.entries, error }
             });
             failures.extend(join_all(given_up).await);
             if is_settled {
                 return machines;
             }
-            self.pace.pause().await;
+            self.poll.pause().await;
         }
     }
 
-    async fn look(&self, workflow: Workflow, machines: &[Machine<'_>]) -> Look {
-        let mut look = Look::default();
-        for Machine { settings, region, kind, .. } in machines {
+    async fn snapshot(&self, workflow: Workflow, machines: &[StartingMachine<'_>]) -> Snapshot {
+        let mut snapshot = Snapshot::default();
+        for StartingMachine { settings, region, kind, .. } in machines {
             let scope = scope_of(settings);
-            if settings.wait_for == WaitFor::Runner && !look.runners.contains_key(&scope) {
-                look.runners.insert(scope, self.registry.runners(scope).await.map_err(|error| format!("{error:#}")));
+            if settings.wait_for == WaitFor::Runner && !snapshot.runners.contains_key(&scope) {
+                snapshot
+                    .runners
+                    .insert(scope, self.registry.runners(scope).await.map_err(|error| format!("{error:#}")));
             }
-            if matches!(kind, Kind::New { .. }) && !look.launched.contains_key(&region.name) {
+            if matches!(kind, MachineKind::New { .. }) && !snapshot.launched.contains_key(&region.name) {
                 let launched = self.launched(region, Some(workflow.run)).await.map_err(|error| format!("{error:#}"));
                 let instances = launched.map(|all| all.into_iter().map(|(instance, _)| instance).collect());
-                look.launched.insert(region.name.clone(), instances);
+                snapshot.launched.insert(region.name.clone(), instances);
             }
         }
-        look
+        snapshot
     }
 
-    async fn give_up(&self, workflow: Workflow, machine: &Machine<'_>) {
-        let Machine { region, instance, .. } = machine;
+    async fn give_up(&self, workflow: Workflow, machine: &StartingMachine<'_>) {
+        let StartingMachine { region, instance, .. } = machine;
         match region.console(&instance.id).await {
             Ok(text) if text.trim().is_empty() => console::info(format!("{} has no console output yet", instance.id)),
-            Ok(text) => console::info(format!("The end of the console of {}:\n{}", instance.id, ending(&text))),
+            Ok(text) => console::info(format!("The end of the console of {}:\n{}", instance.id, console_tail(&text))),
             Err(error) => console::warning(format!("cannot show the console of {}: {error}", instance.id)),
         }
         match &machine.kind {
-            Kind::New { runner } => self.discard(region, scope_of(machine.settings), runner, Some(instance)).await,
-            Kind::Parked { .. } => {
-                if let Err(error) = self.release(region, instance, &[self.marks.lease_key(workflow)]).await {
+            MachineKind::New { runner } => {
+                self.discard(region, scope_of(machine.settings), runner, Some(instance)).await
+            }
+            MachineKind::Parked { .. } => {
+                if let Err(error) = self.release(region, instance, &[self.tagger.lease_key(workflow)]).await {
                     console::warning(format!("{error:#}; `runner stop` will try again"));
                 }
             }
@@ -134,25 +138,25 @@ impl Fleet {
     }
 }
 
-impl Machine<'_> {
+impl StartingMachine<'_> {
     /// Returns whether it can take its job. An error means that it never will.
-    async fn is_ready(&mut self, look: &Look, was_online: bool) -> Result<bool> {
+    async fn is_ready(&mut self, snapshot: &Snapshot, was_online: bool) -> Result<bool> {
         let may_be_ready = match self.kind {
-            Kind::New { .. } => self.is_alive(look)?,
-            Kind::Parked { .. } => self.is_awake().await?,
+            MachineKind::New { .. } => self.is_alive(snapshot)?,
+            MachineKind::Parked { .. } => self.ensure_started().await?,
         };
-        let has_runner = match look.runners.get(&scope_of(self.settings)) {
+        let has_runner = match snapshot.runners.get(&scope_of(self.settings)) {
             _ if self.settings.wait_for == WaitFor::Instance => true,
             Some(Ok(runners)) => self.has_runner_among(runners),
             // A failure of GitHub's is no reason to end a machine that works.
             unknown => {
-                self.snag = unknown.and_then(|runners| runners.as_ref().err()).cloned();
+                self.last_error = unknown.and_then(|runners| runners.as_ref().err()).cloned();
                 was_online
             }
         };
         let now = Timestamp::now();
         if may_be_ready && has_runner {
-            return Ok(!matches!(self.kind, Kind::Parked { trusted_from, .. } if now < trusted_from));
+            return Ok(!matches!(self.kind, MachineKind::Parked { trusted_from, .. } if now < trusted_from));
         }
         if now < self.give_up {
             return Ok(false);
@@ -160,27 +164,27 @@ impl Machine<'_> {
         let (id, timeout) = (&self.instance.id, self.settings.start_timeout());
         let labels = self.entries.first().map(|entry| entry.runs_on.join(", ")).unwrap_or_default();
         let what = match (&self.kind, may_be_ready) {
-            (Kind::New { .. }, _) => format!("the runner of {id} was not online"),
+            (MachineKind::New { .. }, _) => format!("the runner of {id} was not online"),
             (_, true) => format!("{id} is running, but no runner labelled {labels} was online"),
             (_, false) => format!("{id} was not running"),
         };
-        let hint = self.snag.as_deref().unwrap_or("its console output is in the log of `runner start`");
+        let hint = self.last_error.as_deref().unwrap_or("its console output is in the log of `runner start`");
         Err(service_error(anyhow!("{what} within the `start-timeout` of {timeout}; {hint}")))
     }
 
     fn has_runner_among(&self, runners: &[Runner]) -> bool {
         let online = || runners.iter().filter(|runner| runner.is_online());
         match &self.kind {
-            Kind::New { runner: name } => online().any(|runner| runner.name == *name),
-            Kind::Parked { .. } => {
+            MachineKind::New { runner: name } => online().any(|runner| runner.name == *name),
+            MachineKind::Parked { .. } => {
                 self.entries.iter().all(|entry| online().any(|runner| runner.has_labels(&entry.runs_on)))
             }
         }
     }
 
     /// Fails if a new machine has ended. A new machine that is not listed yet is taken to be on its way.
-    fn is_alive(&mut self, look: &Look) -> Result<bool> {
-        let listed = look.launched.get(&self.region.name).into_iter().flatten().flatten();
+    fn is_alive(&mut self, snapshot: &Snapshot) -> Result<bool> {
+        let listed = snapshot.launched.get(&self.region.name).into_iter().flatten().flatten();
         match listed.into_iter().find(|instance| instance.id == self.instance.id) {
             Some(instance) if !instance.is_up() => Err(service_error(anyhow!(
                 "{} ended before it got its job ({}); its console output is in the log of `runner start`",
@@ -192,13 +196,13 @@ impl Machine<'_> {
     }
 
     /// Starts a parked machine whenever it is seen stopped.
-    async fn is_awake(&mut self) -> Result<bool> {
+    async fn ensure_started(&mut self) -> Result<bool> {
         let id = self.instance.id.clone();
         let outcome = async {
             self.instance = self.region.instance(&id).await?.unwrap_or_else(|| self.instance.clone());
-            if self.instance.state == State::Stopped && Timestamp::now() < self.give_up {
+            if self.instance.state == InstanceState::Stopped && Timestamp::now() < self.give_up {
                 self.region.start(&id).await?;
-                if let Kind::Parked { has_been_started: started @ false, .. } = &mut self.kind {
+                if let MachineKind::Parked { has_been_started: started @ false, .. } = &mut self.kind {
                     console::info(format!("Started {id} ({} in {})", self.instance.instance_type, self.region.name));
                     *started = true;
                 }
@@ -206,11 +210,11 @@ impl Machine<'_> {
             Ok::<_, aws::Error>(self.instance.state)
         };
         match outcome.await {
-            Ok(State::Gone) => Err(service_error(anyhow!("{id} has been terminated"))),
-            Ok(state) => Ok(state == State::Running),
+            Ok(InstanceState::Gone) => Err(service_error(anyhow!("{id} has been terminated"))),
+            Ok(state) => Ok(state == InstanceState::Running),
             // It cannot move to another zone, so all that we can do about capacity is to ask again.
-            Err(error) if api::is_worth_another_look(&error) || error.kind == aws::Kind::Capacity => {
-                self.snag = Some(error.to_string());
+            Err(error) if api::is_retryable(&error) || error.kind == aws::ErrorKind::Capacity => {
+                self.last_error = Some(error.to_string());
                 Ok(false)
             }
             Err(error) => Err(service_error(error).context(format!("cannot start {id}"))),
@@ -219,12 +223,12 @@ impl Machine<'_> {
 }
 
 /// Returns the last lines, without a terminal's control characters.
-fn ending(console: &str) -> String {
+fn console_tail(console: &str) -> String {
     let plain = anstream::adapter::strip_str(console).to_string();
     let lines: Vec<_> = plain.lines().map(str::trim_end).filter(|line| !line.is_empty()).collect();
     // Powering off prints hundreds of lines after the ones that say why.
     let end = lines.iter().rposition(|line| line.contains("bench-action: ending")).map_or(lines.len(), |last| last + 1);
-    lines[end.saturating_sub(CONSOLE_LINES)..end].join("\n")
+    lines[end.saturating_sub(MAX_CONSOLE_LINES)..end].join("\n")
 }
 
 #[cfg(test)]
@@ -235,6 +239,6 @@ mod tests {
     fn the_reason_is_not_buried_under_the_shutdown() {
         let console =
             format!("apt failed\r\nbench-action: ending the machine\r\n{}", "\x1b[32mOK\x1b[0m\r\n".repeat(200));
-        assert_eq!(ending(&console), "apt failed\nbench-action: ending the machine");
+        assert_eq!(console_tail(&console), "apt failed\nbench-action: ending the machine");
     }
 }

@@ -12,13 +12,13 @@ use super::{
 use crate::model::metric::{Better, Metric, median};
 
 /// Our choice: more problems than this tell a reader nothing new.
-const MOST_PROBLEMS: usize = 20;
+const MAX_PROBLEMS: usize = 20;
 
 pub struct Findings {
     max_errors: Share,
     metrics: IndexMap<String, Metric>,
     problems: IndexSet<String>,
-    flaws: Vec<String>,
+    parse_errors: Vec<String>,
     uses: HashMap<String, usize>,
     /// Which report of several is being read, from 1; 0 where the format has no reports.
     report: usize,
@@ -26,8 +26,8 @@ pub struct Findings {
 
 impl Findings {
     pub fn new(max_errors: Share) -> Self {
-        let (metrics, problems, flaws, uses) = Default::default();
-        Self { max_errors, metrics, problems, flaws, uses, report: 0 }
+        let (metrics, problems, parse_errors, uses) = Default::default();
+        Self { max_errors, metrics, problems, parse_errors, uses, report: 0 }
     }
 
     /// Adds a metric, or one more sample of the metric with that name.
@@ -85,9 +85,9 @@ impl Findings {
     }
 
     /// Notes a result that cannot be read. Beside results that can, it makes the run invalid.
-    pub fn flaw(&mut self, flaw: impl AsRef<str>) {
-        if self.flaws.len() < MOST_PROBLEMS {
-            self.flaws.push(scan::excerpt(flaw.as_ref()));
+    pub fn parse_error(&mut self, parse_error: impl AsRef<str>) {
+        if self.parse_errors.len() < MAX_PROBLEMS {
+            self.parse_errors.push(scan::excerpt(parse_error.as_ref()));
         }
     }
 
@@ -98,8 +98,8 @@ impl Findings {
         } else if failed >= total {
             self.problem(format!("all {noun} failed ({failed})"));
         } else if self.max_errors.is_exceeded_by(failed, total) {
-            let (percent, most) = (failed / total * 100.0, self.max_errors);
-            self.problem(format!("{failed} of {total} {noun} failed ({percent:.2}%), and `max-errors` allows {most}"));
+            let (percent, limit) = (failed / total * 100.0, self.max_errors);
+            self.problem(format!("{failed} of {total} {noun} failed ({percent:.2}%), and `max-errors` allows {limit}"));
         }
     }
 
@@ -121,13 +121,13 @@ impl Findings {
         self.problems.len() + self.metrics.values().map(|metric| metric.samples.len()).sum::<usize>()
     }
 
-    pub fn flaws(&self) -> &[String] {
-        &self.flaws
+    pub fn parse_errors(&self) -> &[String] {
+        &self.parse_errors
     }
 
     pub fn into_parsed(self, format: &str, reading: &Reading) -> Parsed {
         let mut problems = self.problems;
-        problems.extend(self.flaws);
+        problems.extend(self.parse_errors);
         let mut metrics: Vec<_> = self.metrics.into_values().collect();
         for metric in &mut metrics {
             metric.name.insert_str(0, reading.prefix.as_deref().unwrap_or_default());
@@ -138,8 +138,8 @@ impl Findings {
             }
         }
         let mut problems: Vec<_> = problems.into_iter().collect();
-        if problems.len() > MOST_PROBLEMS + 1 {
-            let more = problems.drain(MOST_PROBLEMS..).count();
+        if problems.len() > MAX_PROBLEMS + 1 {
+            let more = problems.drain(MAX_PROBLEMS..).count();
             problems.push(format!("and {more} more problems"));
         }
         Parsed { format: format.to_owned(), problems, metrics }
@@ -151,7 +151,7 @@ fn numbered(name: String, number: usize) -> String {
 }
 
 /// What formats say of a metric beyond its value.
-pub trait Marks {
+pub trait MetricExt {
     fn headline_if(self, headline: bool) -> Self;
     fn lower(self) -> Self;
     fn higher(self) -> Self;
@@ -161,7 +161,7 @@ pub trait Marks {
     fn neutral(self) -> Self;
 }
 
-impl Marks for Metric {
+impl MetricExt for Metric {
     fn headline_if(self, headline: bool) -> Self {
         Self { gate: headline, ..self }
     }

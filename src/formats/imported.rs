@@ -67,7 +67,7 @@ fn of_go(benches: &[StoredBench]) -> Vec<Metric> {
     let printed: Vec<_> = benches.iter().map(as_printed).collect();
     let labels = benches.iter().zip(&printed).map(|(bench, name)| {
         let [package] = groups(pattern!(r"^[^ ]+ \(([^ ]+)\)"), bench.name).unwrap_or_default();
-        go::Label { package, name }
+        go::BenchName { package, name }
     });
     let named = go::names(&labels.collect::<Vec<_>>()).into_iter().zip(benches);
     named
@@ -121,13 +121,15 @@ pub fn later_names(tool: &str, stored: &HashSet<&str>, current: &HashSet<&str>) 
         Some("catch2") => |name| name.match_indices('/').map(|(at, _)| name[at + 1..].to_owned()).collect(),
         _ => return HashMap::new(),
     };
-    let mut heirs = HashMap::<String, Vec<&str>>::new();
+    let mut successors = HashMap::<String, Vec<&str>>::new();
     for name in current {
         if let Some(old) = shortened(name).into_iter().find(|old| stored.contains(old.as_str())) {
-            heirs.entry(old).or_default().push(name);
+            successors.entry(old).or_default().push(name);
         }
     }
     let was_shared = |old: &str| stored.contains(format!("{old} #2").as_str()) || pattern!(" #[0-9]+$").is_match(old);
-    let heirs = heirs.into_iter().filter(|(old, _)| !current.contains(old.as_str()) && !was_shared(old));
-    heirs.filter_map(|(old, heirs)| (heirs.len() == 1).then(|| (old, heirs[0].to_owned()))).collect()
+    let successors = successors.into_iter().filter(|(old, _)| !current.contains(old.as_str()) && !was_shared(old));
+    successors
+        .filter_map(|(old, successors)| (successors.len() == 1).then(|| (old, successors[0].to_owned())))
+        .collect()
 }

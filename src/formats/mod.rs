@@ -74,9 +74,9 @@ fn read_text(text: &str, reading: &Reading) -> Result<Option<Attempt>> {
     if let Some(format) = reading.chosen() {
         return Ok(Some(attempt(format)));
     }
-    let hinted = registry::hinted_at(text);
+    let hinted = registry::candidates(text);
     let mut unreadable = None;
-    for detect in [Detect::Surely, Detect::LastResort] {
+    for detect in [Detect::Confident, Detect::LastResort] {
         let attempts = hinted.iter().copied().filter(|format| format.detect == detect).map(attempt);
         let (mut fits, others): (Vec<_>, Vec<_>) = attempts.partition(|(_, findings)| findings.has_metrics());
         if fits.len() > 1 {
@@ -90,7 +90,7 @@ fn read_text(text: &str, reading: &Reading) -> Result<Option<Attempt>> {
         if let Some(attempt) = fits.pop().or(failed.into_iter().next()) {
             return Ok(Some(attempt));
         }
-        unreadable = unreadable.or(empty.into_iter().find(|(_, findings)| !findings.flaws().is_empty()));
+        unreadable = unreadable.or(empty.into_iter().find(|(_, findings)| !findings.parse_errors().is_empty()));
     }
     Ok(unreadable)
 }
@@ -98,8 +98,9 @@ fn read_text(text: &str, reading: &Reading) -> Result<Option<Attempt>> {
 fn nothing_found(attempt: Option<Attempt>, text: &str) -> anyhow::Error {
     let sought = match attempt {
         Some((format, findings)) => {
-            let flaws: String = findings.flaws().iter().take(3).map(|flaw| format!("{flaw}; ")).collect();
-            format!("found no `{}` result: {flaws}looked for {}", format.name, format.looks_for)
+            let parse_errors: String =
+                findings.parse_errors().iter().take(3).map(|parse_error| format!("{parse_error}; ")).collect();
+            format!("found no `{}` result: {parse_errors}looked for {}", format.name, format.looks_for)
         }
         None => format!(
             "found no result in a format that can be detected; looked for {}. \
@@ -121,7 +122,7 @@ mod prelude {
 
     pub(super) use super::scan::pattern;
     pub use super::{
-        findings::{Findings, Marks},
+        findings::{Findings, MetricExt},
         registry::Format,
         scan::{
             Output, cells, groups,

@@ -63,7 +63,7 @@ pub struct Format {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Detect {
-    Surely,
+    Confident,
     /// Its shape turns up in other tools' logs, so it counts only where no other format fits.
     LastResort,
     Never,
@@ -79,7 +79,7 @@ impl Format {
     }
 
     pub const fn clues(self, clues: &'static [&'static str]) -> Self {
-        Self { clues, detect: Detect::Surely, ..self }
+        Self { clues, detect: Detect::Confident, ..self }
     }
 
     pub const fn weak_clues(self, clues: &'static [&'static str]) -> Self {
@@ -107,7 +107,7 @@ pub fn detectable() -> impl Iterator<Item = &'static Format> {
 }
 
 /// Returns the formats with a clue in `text`, found in one pass however many there are.
-pub fn hinted_at(text: &str) -> Vec<&'static Format> {
+pub fn candidates(text: &str) -> Vec<&'static Format> {
     static CLUES: LazyLock<(Vec<usize>, AhoCorasick)> = LazyLock::new(|| {
         let clues =
             FORMATS.iter().enumerate().flat_map(|(at, format)| format.clues.iter().map(move |clue| (at, *clue)));

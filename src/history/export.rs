@@ -6,7 +6,7 @@ use super::record::Record;
 use crate::model::{metric::Better, vars};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
-pub enum Form {
+pub enum ExportFormat {
     /// One result a line
     #[default]
     #[value(alias = "json")]
@@ -18,7 +18,7 @@ pub enum Form {
 const COLUMNS: &str = "benchmark,vars,metric,case,value,unit,better,verdict,branch,commit,committed,started,\
                        workload,overrides,runner,cpu,cores,accelerators";
 
-impl Form {
+impl ExportFormat {
     pub fn header(self) -> Option<&'static str> {
         (self == Self::Csv).then_some(COLUMNS)
     }
@@ -37,24 +37,24 @@ fn rows(Record { result, committed }: &Record) -> Result<String> {
     let mut rows = csv::Writer::from_writer(Vec::new());
     for metric in &result.metrics {
         rows.write_record([
-            inert(&result.name),
-            inert(&vars::label(&result.vars)),
-            inert(&metric.name),
-            inert(&vars::label(&metric.case)),
+            escape_formulas(&result.name),
+            escape_formulas(&vars::label(&result.vars)),
+            escape_formulas(&metric.name),
+            escape_formulas(&vars::label(&metric.case)),
             or_empty(metric.value.is_finite().then_some(metric.value)),
-            inert(&metric.unit),
+            escape_formulas(&metric.unit),
             or_empty(metric.better.map(|better| if better == Better::Lower { "lower" } else { "higher" })),
             or_empty(metric.verdict),
-            inert(result.branch.as_deref().unwrap_or_default()),
-            inert(result.commit.as_deref().unwrap_or_default()),
+            escape_formulas(result.branch.as_deref().unwrap_or_default()),
+            escape_formulas(result.commit.as_deref().unwrap_or_default()),
             or_empty(*committed),
             result.started.to_string(),
-            inert(&result.workload),
-            inert(&overrides),
-            inert(&result.runner),
-            inert(&result.machine.cpu),
+            escape_formulas(&result.workload),
+            escape_formulas(&overrides),
+            escape_formulas(&result.runner),
+            escape_formulas(&result.machine.cpu),
             or_empty((result.machine.cores > 0).then_some(result.machine.cores)),
-            inert(&result.machine.accelerators.join(", ")),
+            escape_formulas(&result.machine.accelerators.join(", ")),
         ])?;
     }
     Ok(String::from_utf8(rows.into_inner()?)?.trim_end_matches('\n').to_owned())
@@ -65,7 +65,7 @@ fn or_empty(value: Option<impl ToString>) -> String {
 }
 
 /// Escapes text so that no spreadsheet takes it for a formula, even one that splits cells at semicolons or tabs.
-fn inert(text: &str) -> String {
+fn escape_formulas(text: &str) -> String {
     let guarded = |cell: &str| {
         let start = cell.trim_start_matches(|letter: char| letter.is_whitespace() || letter == '"');
         format!("{}{cell}", if start.starts_with(['=', '+', '-', '@']) { "'" } else { "" })
@@ -80,6 +80,6 @@ mod tests {
     #[test]
     fn no_text_starts_a_formula() {
         let texts = ["=1+1", " @a", "-O2", "a;=b", "\t+1", "p99-ttft"];
-        assert_eq!(texts.map(inert), ["'=1+1", "' @a", "'-O2", "a;'=b", "\t'+1", "p99-ttft"]);
+        assert_eq!(texts.map(escape_formulas), ["'=1+1", "' @a", "'-O2", "a;'=b", "\t'+1", "p99-ttft"]);
     }
 }

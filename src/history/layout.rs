@@ -70,14 +70,14 @@ pub(super) fn month_of(time: Timestamp) -> String {
 
 /// What a record's path says of it.
 #[derive(Debug, Clone, PartialEq)]
-pub(super) struct Label {
+pub(super) struct RecordName {
     pub time: Timestamp,
     /// Abbreviated.
     pub commit: Option<String>,
     pub started: i64,
 }
 
-impl Label {
+impl RecordName {
     pub fn parse(path: &str) -> Option<Self> {
         let [_, _, folder, day, file] = path.split('/').collect::<Vec<_>>()[..] else { return None };
         let [clock, commit, started, _] = file.strip_suffix(".json")?.split('_').collect::<Vec<_>>()[..] else {
@@ -106,7 +106,7 @@ mod tests {
         let time = "2026-12-25T10:15:00Z".parse().unwrap();
         let path = path_of(&Record::new(&result, Some(time)), "feature/é");
         assert!(path.starts_with("feature_") && path.contains("/a-b_"), "{path}");
-        assert_eq!(Label::parse(&path), Some(Label { time, commit: Some("ab".repeat(6)), started: 0 }));
+        assert_eq!(RecordName::parse(&path), Some(RecordName { time, commit: Some("ab".repeat(6)), started: 0 }));
     }
 
     #[test]

@@ -6,11 +6,11 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 
 use super::{
-    layout::{self, Label},
-    lineage::Lineage,
+    ancestry::Ancestry,
+    layout::{self, RecordName},
     past::Past,
     record::{IMPORTED, Record},
-    scratch::{Entry, Reach},
+    scratch::{FetchFilter, TreeEntry},
     setup::Setup,
     store::Store,
 };
@@ -18,7 +18,7 @@ use crate::{judge::RECORDS_USED, model::result::BenchResult};
 
 /// Which records are no newer than the base.
 struct Cutoff {
-    lineage: Option<Lineage>,
+    ancestry: Option<Ancestry>,
     has_base: bool,
     /// The baseline is another line of work, so ancestry says nothing.
     by_date: bool,
@@ -27,26 +27,26 @@ struct Cutoff {
 }
 
 /// Sorts records from old to new.
-type Place = (Timestamp, Reverse<usize>, i64);
+type SortKey = (Timestamp, Reverse<usize>, i64);
 
 impl Cutoff {
-    fn place(&self, label: &Label, is_imported: bool) -> Option<Place> {
+    fn sort_key(&self, label: &RecordName, is_imported: bool) -> Option<SortKey> {
         let by_date = (label.time, Reverse(usize::MAX), label.started);
-        let Some(lineage) = &self.lineage else { return Some(by_date) };
-        if let Some((distance, time)) = lineage.find(label) {
+        let Some(ancestry) = &self.ancestry else { return Some(by_date) };
+        if let Some((distance, time)) = ancestry.find(label) {
             return Some((time, Reverse(distance), label.started));
         }
         // Imported commits may be from before a rewrite, or from another repository.
         let is_older = if self.by_date || is_imported || label.commit.is_none() {
-            !self.has_base || (label.time <= lineage.time && (label.commit.is_none() || label.commit != self.head))
+            !self.has_base || (label.time <= ancestry.time && (label.commit.is_none() || label.commit != self.head))
         } else {
-            lineage.may_hide(label.time)
+            ancestry.may_be_older_ancestor(label.time)
         };
         is_older.then_some(by_date)
     }
 
     fn last_month(&self) -> Option<String> {
-        self.lineage.as_ref().filter(|_| self.has_base).map(|lineage| layout::month_of(lineage.latest))
+        self.ancestry.as_ref().filter(|_| self.has_base).map(|ancestry| layout::month_of(ancestry.latest))
     }
 }
 
@@ -64,9 +64,9 @@ impl Store {
             return Ok(Past::Nothing);
         }
         let cutoff = Cutoff {
-            lineage: match base {
-                Some(base) => Some(self.lineage(base)?),
-                None => result.commit.as_ref().and_then(|head| self.lineage(head).ok()),
+            ancestry: match base {
+                Some(base) => Some(self.ancestry(base)?),
+                None => result.commit.as_ref().and_then(|head| self.ancestry(head).ok()),
             },
             has_base: base.is_some(),
             by_date: baseline != branch,
@@ -90,28 +90,28 @@ impl Store {
     }
 
     /// Lists the subfolders of one benchmark, one for each setup and month.
-    fn months(&self, result: &BenchResult, branch: &str) -> Result<Vec<Entry>> {
+    fn months(&self, result: &BenchResult, branch: &str) -> Result<Vec<TreeEntry>> {
         let mut entries = Vec::from_iter(self.tip()?.map(|tip| tip.root));
         for name in [Some(layout::branch_folder(branch)), Some(layout::benchmark_folder(result)), None] {
-            entries = self.scratch.list(&entries, Reach::Alone)?.concat();
+            entries = self.scratch.list(&entries, FetchFilter::ObjectOnly)?.concat();
             entries.retain(|entry| entry.is_folder && name.as_ref().is_none_or(|name| name == entry.name()));
         }
         Ok(entries)
     }
 
-    fn lineage(&self, commit: &str) -> Result<Lineage> {
-        if let Some(known) = self.known().lineages.get(commit) {
+    fn ancestry(&self, commit: &str) -> Result<Ancestry> {
+        if let Some(known) = self.known().ancestries.get(commit) {
             return Ok(known.clone());
         }
-        let lineage = Lineage::of(&self.checkout, commit)?;
-        self.known().lineages.insert(commit.to_owned(), lineage.clone());
-        Ok(lineage)
+        let ancestry = Ancestry::of(&self.checkout, commit)?;
+        self.known().ancestries.insert(commit.to_owned(), ancestry.clone());
+        Ok(ancestry)
     }
 
     /// Reads the last `count` records within the cutoff among the `wanted` setups, oldest first.
     fn newest(
         &self,
-        months: &[Entry],
+        months: &[TreeEntry],
         wanted: &dyn Fn(&str) -> bool,
         cutoff: &Cutoff,
         count: usize,
@@ -122,20 +122,25 @@ impl Store {
             (wanted(setup) && last.as_deref().is_none_or(|last| month <= last))
                 .then(|| (month.to_owned(), folder.clone()))
         });
-        let (mut months, mut found) = (Dated::new(months.collect(), count), Vec::new());
+        let (mut months, mut found) = (FolderQueue::new(months.collect(), count), Vec::new());
         while let Some((dates, folders)) = months.next(found.len()) {
-            let days = dates.iter().zip(self.scratch.list(&folders, Reach::Folders)?).flat_map(|(month, days)| {
-                days.into_iter().filter(|day| day.is_folder).map(move |day| (format!("{month}-{}", day.name()), day))
-            });
-            let (mut days, known) = (Dated::new(days.collect(), count - found.len()), found.len());
+            let days =
+                dates.iter().zip(self.scratch.list(&folders, FetchFilter::Folders)?).flat_map(|(month, days)| {
+                    days.into_iter()
+                        .filter(|day| day.is_folder)
+                        .map(move |day| (format!("{month}-{}", day.name()), day))
+                });
+            let (mut days, known) = (FolderQueue::new(days.collect(), count - found.len()), found.len());
             while let Some((_, folders)) = days.next(found.len() - known) {
-                found.extend(self.scratch.list(&folders, Reach::Alone)?.into_iter().flatten().filter_map(|file| {
-                    let is_imported = file.path.split('/').nth(2)?.starts_with(IMPORTED);
-                    Some((cutoff.place(&Label::parse(&file.path)?, is_imported)?, file))
-                }));
+                found.extend(self.scratch.list(&folders, FetchFilter::ObjectOnly)?.into_iter().flatten().filter_map(
+                    |file| {
+                        let is_imported = file.path.split('/').nth(2)?.starts_with(IMPORTED);
+                        Some((cutoff.sort_key(&RecordName::parse(&file.path)?, is_imported)?, file))
+                    },
+                ));
             }
         }
-        found.sort_by_key(|(place, _)| *place);
+        found.sort_by_key(|(sort_key, _)| *sort_key);
         let files: Vec<_> = found.drain(found.len().saturating_sub(count)..).map(|(_, file)| file).collect();
         let mut records = Vec::new();
         self.read(&files, |record| {
@@ -147,22 +152,22 @@ impl Store {
 }
 
 /// Folders to open from the newest back, in few rounds, until they have given enough records.
-struct Dated {
+struct FolderQueue {
     /// Oldest first.
-    unopened: Vec<(String, Entry)>,
+    unopened: Vec<(String, TreeEntry)>,
     opened: usize,
     wanted: usize,
 }
 
-impl Dated {
-    fn new(mut folders: Vec<(String, Entry)>, wanted: usize) -> Self {
+impl FolderQueue {
+    fn new(mut folders: Vec<(String, TreeEntry)>, wanted: usize) -> Self {
         folders.sort_by(|one, other| one.0.cmp(&other.0));
         Self { unopened: folders, opened: 0, wanted }
     }
 
     /// Returns the next folders to open: as many as should hold the missing records, going by how many were `found` so
     /// far. Folders of one date stay together.
-    fn next(&mut self, found: usize) -> Option<(Vec<String>, Vec<Entry>)> {
+    fn next(&mut self, found: usize) -> Option<(Vec<String>, Vec<TreeEntry>)> {
         let missing = self.wanted.checked_sub(found).filter(|missing| *missing > 0)?;
         let size = (missing * self.opened).div_ceil(found.max(1)).min(8 * self.opened).max(2);
         let oldest = &self.unopened.get(self.unopened.len().saturating_sub(size))?.0;

@@ -1,9 +1,9 @@
 //! Recorded runs, kept on a branch of their own. `docs/history.md` describes the layout.
 
+mod ancestry;
 pub mod export;
 pub mod import;
 mod layout;
-mod lineage;
 mod lookup;
 mod past;
 mod record;

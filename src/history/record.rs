@@ -13,7 +13,7 @@ pub(super) const IMPORTED: &str = "imported";
 pub(super) const TOOL: &str = "tool";
 
 /// Our choice: longer lists of samples are left out, to keep records small.
-const MOST_SAMPLES: usize = 32;
+const MAX_SAMPLES: usize = 32;
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Record {
@@ -29,7 +29,7 @@ impl Record {
         let mut result = BenchResult { version: result::VERSION, log_tail: None, report: None, ..result.clone() };
         for metric in &mut result.metrics {
             metric.trend = Vec::new();
-            if metric.samples.len() > MOST_SAMPLES {
+            if metric.samples.len() > MAX_SAMPLES {
                 metric.samples = Vec::new();
             }
         }

@@ -10,37 +10,37 @@ use tempfile::TempDir;
 use crate::{clients::git::Git, model::error::OrServiceError};
 
 /// The settings that decide how git reaches a server and who it says it is.
-const ACCESS: &str = r"^(http|credential|url|ssh|protocol)\.|^core\.(sshcommand|askpass|gitproxy)$";
+const ACCESS_SETTINGS: &str = r"^(http|credential|url|ssh|protocol)\.|^core\.(sshcommand|askpass|gitproxy)$";
 
 /// How much a fetch brings along with an object. GitHub accepts no filter between the first two.
 #[derive(Debug, Clone, Copy)]
-pub(super) enum Reach {
-    Alone,
+pub(super) enum FetchFilter {
+    ObjectOnly,
     Folders,
     Everything,
 }
 
 #[derive(Debug, Clone)]
-pub(super) struct Entry {
+pub(super) struct TreeEntry {
     /// From the root.
     pub path: String,
     pub id: String,
     pub is_folder: bool,
 }
 
-impl Entry {
+impl TreeEntry {
     pub fn name(&self) -> &str {
         self.path.rsplit('/').next().unwrap_or_default()
     }
 }
 
 #[derive(Debug)]
-pub(super) struct Scratch {
+pub(super) struct ScratchRepo {
     pub git: Git,
     _folder: TempDir,
 }
 
-impl Scratch {
+impl ScratchRepo {
     /// Creates an empty repository with `url` as its `origin`, reached as `checkout` would reach it.
     pub fn new(checkout: &Git, url: &str) -> Result<Self> {
         let folder =
@@ -50,8 +50,9 @@ impl Scratch {
         git.run(&["init", "--quiet", "--template=", &format!("--object-format={format}")])?;
 
         // Our own settings are repeated, so that a token of ours still replaces one that the checkout holds.
-        let access =
-            |git: &Git| git.names(&["config", "-z", "--show-scope", "--get-regexp", ACCESS]).unwrap_or_default();
+        let access = |git: &Git| {
+            git.names(&["config", "-z", "--show-scope", "--get-regexp", ACCESS_SETTINGS]).unwrap_or_default()
+        };
         let (wanted, inherited) = (access(checkout), access(&git));
         for entry @ [scope, setting] in wanted.as_chunks().0 {
             if scope == "command" || !inherited.as_chunks().0.contains(entry) {
@@ -59,7 +60,7 @@ impl Scratch {
                 git = git.with_setting(key, value);
             }
         }
-        let url = located(checkout.folder(), url);
+        let url = absolute_url(checkout.folder(), url);
         if url.starts_with('/') || url.starts_with("file://") {
             git = git.with_setting("remote.origin.uploadpack", "git -c uploadpack.allowFilter=true upload-pack");
         }
@@ -81,23 +82,23 @@ impl Scratch {
 
     /// Fetches the last `depth` commits of each of `wanted` (ids or refspecs), without their files.
     pub fn fetch_commits(&self, wanted: &[&str], depth: usize) -> Result<()> {
-        self.fetch(wanted, Reach::Alone, &[&format!("--depth={depth}")])
+        self.fetch(wanted, FetchFilter::ObjectOnly, &[&format!("--depth={depth}")])
     }
 
     /// Lists the entries of each of `folders`, in order. What is not here yet is fetched in one go.
-    pub fn list(&self, folders: &[Entry], reach: Reach) -> Result<Vec<Vec<Entry>>> {
-        let trees = self.read(folders, reach)?;
+    pub fn list(&self, folders: &[TreeEntry], contents: FetchFilter) -> Result<Vec<Vec<TreeEntry>>> {
+        let trees = self.read(folders, contents)?;
         Ok(folders.iter().zip(trees).map(|(folder, tree)| entries_of(folder, &tree)).collect())
     }
 
     /// Reads the contents of each of `entries`, in order.
-    pub fn read(&self, entries: &[Entry], reach: Reach) -> Result<Vec<Vec<u8>>> {
+    pub fn read(&self, entries: &[TreeEntry], contents: FetchFilter) -> Result<Vec<Vec<u8>>> {
         let ids: Vec<_> = entries.iter().map(|entry| entry.id.as_str()).collect();
         let mut objects = objects(&self.git, &ids)?;
         let missing: HashSet<_> =
             ids.iter().zip(&objects).filter(|(_, here)| here.is_none()).map(|(id, _)| *id).collect();
         if !missing.is_empty() {
-            self.fetch(&Vec::from_iter(missing), reach, &[])?;
+            self.fetch(&Vec::from_iter(missing), contents, &[])?;
             objects = self::objects(&self.git, &ids)?;
         }
         objects
@@ -107,11 +108,11 @@ impl Scratch {
             .or_service_error()
     }
 
-    fn fetch(&self, wanted: &[&str], reach: Reach, options: &[&str]) -> Result<()> {
-        let filter = match reach {
-            Reach::Alone => "tree:0",
-            Reach::Folders => "blob:none",
-            Reach::Everything => "blob:limit=64m",
+    fn fetch(&self, wanted: &[&str], contents: FetchFilter, options: &[&str]) -> Result<()> {
+        let filter = match contents {
+            FetchFilter::ObjectOnly => "tree:0",
+            FetchFilter::Folders => "blob:none",
+            FetchFilter::Everything => "blob:limit=64m",
         };
         // Only a fetch knows that objects are promised. Any other command would fetch each one that it met, singly.
         let git = self.git.clone().with_setting("remote.origin.promisor", "true");
@@ -143,7 +144,7 @@ pub(super) fn objects(git: &Git, ids: &[&str]) -> Result<Vec<Option<Vec<u8>>>> {
 }
 
 /// Parses a tree object. A tree object is a run of `MODE NAME\0ID`, with the id in binary.
-fn entries_of(folder: &Entry, mut tree: &[u8]) -> Vec<Entry> {
+fn entries_of(folder: &TreeEntry, mut tree: &[u8]) -> Vec<TreeEntry> {
     let prefix = if folder.path.is_empty() { String::new() } else { format!("{}/", folder.path) };
     let next = || {
         let (mode, rest) = split_at_byte(tree, b' ')?;
@@ -151,7 +152,7 @@ fn entries_of(folder: &Entry, mut tree: &[u8]) -> Vec<Entry> {
         let id;
         (id, tree) = rest.split_at_checked(folder.id.len() / 2)?;
         let digits = id.iter().flat_map(|byte| [byte >> 4, byte & 15]);
-        Some(Entry {
+        Some(TreeEntry {
             path: format!("{prefix}{}", String::from_utf8_lossy(name)),
             id: digits.filter_map(|digit| char::from_digit(digit.into(), 16)).collect(),
             is_folder: mode == b"40000",
@@ -169,7 +170,7 @@ fn lines(items: &[&str]) -> String {
 }
 
 /// Makes `url` absolute if it is a path relative to `folder`.
-fn located(folder: &Path, url: &str) -> String {
+fn absolute_url(folder: &Path, url: &str) -> String {
     let has_host = url.split('/').next().is_some_and(|start| start.contains(':'));
     if has_host { url.to_owned() } else { folder.join(url).to_string_lossy().into_owned() }
 }

@@ -26,7 +26,7 @@ use crate::{
 pub struct Timeline {
     pub benchmarks: Vec<Benchmark>,
     /// By branch, benchmark and setup.
-    places: HashMap<[String; 3], usize>,
+    indices: HashMap<[String; 3], usize>,
 }
 
 /// The comparable runs of one benchmark on one branch.
@@ -67,8 +67,8 @@ pub struct Series {
 
 impl Timeline {
     pub fn add(&mut self, record: Record) {
-        let (place, is_imported) = (self.place_of(&record), record.is_imported());
-        let benchmark = &mut self.benchmarks[place];
+        let (index, is_imported) = (self.index_of(&record), record.is_imported());
+        let benchmark = &mut self.benchmarks[index];
         benchmark.note_names(&record);
         let result = record.result;
         let url = result.info.get(COMMIT_URL).and_then(|url| url.as_str()).filter(|_| is_imported);
@@ -91,24 +91,24 @@ impl Timeline {
 
     /// Returns the index of the record's benchmark, adding one if need be. Imported runs belong to the first setup that
     /// carries them on.
-    fn place_of(&mut self, record: &Record) -> usize {
+    fn index_of(&mut self, record: &Record) -> usize {
         let result = &record.result;
         let key =
             |setup: &str| [result.branch.clone().unwrap_or_default(), layout::benchmark_folder(result), setup.into()];
         let own = key(&Setup::key_of(result));
-        if let Some(place) = self.places.get(&own) {
-            return *place;
+        if let Some(index) = self.indices.get(&own) {
+            return *index;
         }
-        let imports = self.places.get(&key(IMPORTED)).copied();
+        let imports = self.indices.get(&key(IMPORTED)).copied();
         let imports =
-            imports.filter(|place| self.benchmarks[*place].is_imported && Setup::of(result).continues_imports());
-        let place = imports.unwrap_or_else(|| {
+            imports.filter(|index| self.benchmarks[*index].is_imported && Setup::of(result).continues_imports());
+        let index = imports.unwrap_or_else(|| {
             self.benchmarks.push(Benchmark::default());
             self.benchmarks.len() - 1
         });
-        self.benchmarks[place].name_after(result, record.is_imported());
-        self.places.insert(own, place);
-        place
+        self.benchmarks[index].name_after(result, record.is_imported());
+        self.indices.insert(own, index);
+        index
     }
 }
 
@@ -140,13 +140,13 @@ impl Benchmark {
                 series.metric.name.clone_from(name);
                 key = Key::all(std::slice::from_ref(&series.metric)).remove(0);
             }
-            self.series.entry((key, unit)).or_default().take_in(series);
+            self.series.entry((key, unit)).or_default().merge(series);
         }
     }
 }
 
 impl Series {
-    fn take_in(&mut self, other: Self) {
+    fn merge(&mut self, other: Self) {
         if other.runs.last() > self.runs.last() {
             self.metric = other.metric;
         }

@@ -58,21 +58,21 @@ impl Setup {
     pub fn differences(&self, recorded: &Self) -> Vec<String> {
         let workload = (self.workload != recorded.workload)
             .then(|| "another workload (`run`, `cases` or `results` changed)".to_owned());
-        let traits = self.traits().into_iter().zip(recorded.traits()).filter(|(here, there)| here != there);
+        let attributes = self.attributes().into_iter().zip(recorded.attributes()).filter(|(here, there)| here != there);
         let or_none = |text: String| if text.is_empty() { "none".to_owned() } else { text };
-        let traits =
-            traits.map(|((what, here), (_, there))| format!("{what} {} (now {})", or_none(there), or_none(here)));
-        workload.into_iter().chain(traits).collect()
+        let attributes =
+            attributes.map(|((what, here), (_, there))| format!("{what} {} (now {})", or_none(there), or_none(here)));
+        workload.into_iter().chain(attributes).collect()
     }
 
     /// Describes it in a few words, for telling the series of one benchmark apart.
     pub fn label(&self) -> String {
-        let traits = self.traits().into_iter().filter(|(_, value)| !value.is_empty() && value != "default");
-        let words = traits.map(|(what, value)| if what == CORES { text::count(self.cores, "core") } else { value });
+        let attributes = self.attributes().into_iter().filter(|(_, value)| !value.is_empty() && value != "default");
+        let words = attributes.map(|(what, value)| if what == CORES { text::count(self.cores, "core") } else { value });
         words.collect::<Vec<_>>().join(", ")
     }
 
-    fn traits(&self) -> [(&'static str, String); 7] {
+    fn attributes(&self) -> [(&'static str, String); 7] {
         let set = self.set.iter().map(|(name, value)| (name.clone(), value.as_str().into())).collect();
         let devices = self.accelerators.chunk_by(|one, other| one == other);
         let devices: Vec<_> = devices.map(|same| format!("{} × {}", same.len(), same[0])).collect();

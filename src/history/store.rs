@@ -8,10 +8,10 @@ use std::{
 use anyhow::{Context, Result, bail};
 
 use super::{
+    ancestry::{self, Ancestry},
     layout,
-    lineage::{self, Lineage},
     record::Record,
-    scratch::{Entry, Reach, Scratch},
+    scratch::{FetchFilter, ScratchRepo, TreeEntry},
 };
 use crate::{
     clients::{actions, console, git::Git},
@@ -21,35 +21,35 @@ use crate::{
 
 const FETCHED: &str = "refs/fetched";
 /// How many records are read at once. Our choice, between round trips to git and memory.
-const BATCH: usize = 256;
+const RECORDS_PER_BATCH: usize = 256;
 
 #[derive(Debug)]
 pub struct Store {
     pub(super) checkout: Git,
-    pub(super) scratch: Scratch,
+    pub(super) scratch: ScratchRepo,
     pub(super) settings: History,
     /// For messages: `the branch bench-data of origin`.
     place: String,
-    known: Mutex<Known>,
+    known: Mutex<FetchCache>,
 }
 
 /// What was fetched already, so that many benchmarks share the cost.
 #[derive(Debug, Default)]
-pub(super) struct Known {
+pub(super) struct FetchCache {
     tip: Option<Option<Tip>>,
-    pub lineages: HashMap<String, Lineage>,
+    pub ancestries: HashMap<String, Ancestry>,
 }
 
 #[derive(Debug, Clone)]
 pub(super) struct Tip {
     pub commit: String,
-    pub root: Entry,
+    pub root: TreeEntry,
 }
 
 impl Store {
     /// Fetches nothing yet. `server_url` is where `owner/name` is looked for; by default, github.com.
     pub fn open(git: &Git, settings: &History, server_url: Option<&str>) -> Result<Self> {
-        let (url, name) = match (&settings.repository, lineage::origin(git)) {
+        let (url, name) = match (&settings.repository, ancestry::origin(git)) {
             (Some(repository), _) => (url_of(repository, server_url), "`history.repository`"),
             (None, Some(origin)) => (origin, "origin"),
             (None, None) => match git.run(&["rev-parse", "--git-common-dir"]) {
@@ -57,7 +57,7 @@ impl Store {
                 Err(_) => bail!("history is kept in git, and this is not a repository; run it in one"),
             },
         };
-        let mut scratch = Scratch::new(git, &url)?;
+        let mut scratch = ScratchRepo::new(git, &url)?;
         if let Some(variable) = &settings.token_env {
             scratch.git = with_token_from(scratch.git, variable, &url);
         }
@@ -79,23 +79,23 @@ impl Store {
     pub fn each(&self, branch: Option<&str>, mut visit: impl FnMut(Record) -> Result<()>) -> Result<()> {
         let Some(tip) = self.tip()? else { return Ok(()) };
         let wanted = branch.map(layout::branch_folder);
-        let mut entries = self.scratch.list(&[tip.root], Reach::Alone)?.concat();
+        let mut entries = self.scratch.list(&[tip.root], FetchFilter::ObjectOnly)?.concat();
         entries.retain(|entry| wanted.as_ref().is_none_or(|wanted| *wanted == entry.path));
         for _ in 0..layout::DEPTH {
             entries.retain(|entry| entry.is_folder);
-            entries = self.scratch.list(&entries, Reach::Everything)?.concat();
+            entries = self.scratch.list(&entries, FetchFilter::Everything)?.concat();
         }
         let mut files: Vec<_> =
-            entries.into_iter().filter_map(|entry| Some((layout::Label::parse(&entry.path)?, entry))).collect();
+            entries.into_iter().filter_map(|entry| Some((layout::RecordName::parse(&entry.path)?, entry))).collect();
         files.sort_by_key(|(label, _)| (label.time, label.started));
         self.read(&files.into_iter().map(|(_, file)| file).collect::<Vec<_>>(), &mut visit)
     }
 
     /// Calls `visit` with each record among `files` that this release can read, and warns of the rest.
-    pub(super) fn read(&self, files: &[Entry], mut visit: impl FnMut(Record) -> Result<()>) -> Result<()> {
+    pub(super) fn read(&self, files: &[TreeEntry], mut visit: impl FnMut(Record) -> Result<()>) -> Result<()> {
         let mut skipped = Vec::new();
-        for batch in files.chunks(BATCH) {
-            for (file, bytes) in batch.iter().zip(self.scratch.read(batch, Reach::Alone)?) {
+        for batch in files.chunks(RECORDS_PER_BATCH) {
+            for (file, bytes) in batch.iter().zip(self.scratch.read(batch, FetchFilter::ObjectOnly)?) {
                 match Record::parse(&bytes) {
                     Ok(record) => visit(record)?,
                     Err(error) => skipped.push(format!("{}: {error}", file.path)),
@@ -124,7 +124,7 @@ impl Store {
                 let ids = self.scratch.git.run(&["rev-list", "--max-count=1", "--format=%T", FETCHED, "--"])?;
                 let (commit, tree) =
                     ids.trim_start_matches("commit ").split_once('\n').context("git lists no commit")?;
-                let root = Entry { path: String::new(), id: tree.to_owned(), is_folder: true };
+                let root = TreeEntry { path: String::new(), id: tree.to_owned(), is_folder: true };
                 Some(Tip { commit: commit.to_owned(), root })
             }
         };
@@ -137,7 +137,7 @@ impl Store {
         self.known().tip = None;
     }
 
-    pub(super) fn known(&self) -> MutexGuard<'_, Known> {
+    pub(super) fn known(&self) -> MutexGuard<'_, FetchCache> {
         self.known.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

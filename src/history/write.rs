@@ -9,9 +9,9 @@ use std::{
 use anyhow::{Context, Result, bail};
 
 use super::{
-    layout, lineage,
+    ancestry, layout,
     record::Record,
-    scratch::Reach,
+    scratch::FetchFilter,
     store::{Store, Tip},
 };
 use crate::{
@@ -21,9 +21,9 @@ use crate::{
 
 const STAGED: &str = "refs/staged";
 /// A lost race means that another job won, so this many jobs can record at once. Our choice, above the 256 of a matrix.
-const MOST_RACES: u32 = 300;
+const MAX_LOST_RACES: u32 = 300;
 /// How often in a row a push may fail although nobody else moved the branch. Our choice.
-const MOST_REFUSALS: u32 = 4;
+const MAX_REFUSALS: u32 = 4;
 
 const README: &str = "# Benchmark history
 
@@ -57,7 +57,7 @@ impl Store {
             ));
         }
         let commits: BTreeSet<_> = passed().filter_map(|result| result.commit.as_deref()).collect();
-        let times = lineage::commit_times(&self.checkout, &Vec::from_iter(commits));
+        let times = ancestry::commit_times(&self.checkout, &Vec::from_iter(commits));
         self.add(
             passed().map(|result| Record::new(result, result.commit.as_ref().and_then(|id| times.get(id)).copied())),
         )
@@ -106,11 +106,11 @@ impl Store {
             let before = std::mem::replace(&mut tip, self.fetch_tip()?);
             let has_moved = before.map(|tip| tip.commit).as_ref() != tip.as_ref().map(|tip| &tip.commit);
             (races, refusals) = if has_moved { (races + 1, 0) } else { (races, refusals + 1) };
-            if refusals == MOST_REFUSALS {
+            if refusals == MAX_REFUSALS {
                 let help =
                     "the push was refused; the job needs `contents: write`, and the branch must not be protected";
                 return Err(service_error(error.context(help)));
-            } else if races == MOST_RACES {
+            } else if races == MAX_LOST_RACES {
                 return Err(service_error(error.context("other jobs kept pushing first; run it again")));
             } else if races == 1 && has_moved {
                 console::info("Another job recorded first; trying again.");
@@ -130,7 +130,7 @@ impl Store {
             if let Some(file) = entries.iter().find(|entry| !entry.is_folder) {
                 bail!("`{}` is a file where a folder belongs; remove it", file.path);
             }
-            entries = self.scratch.list(&entries, Reach::Alone)?.concat();
+            entries = self.scratch.list(&entries, FetchFilter::ObjectOnly)?.concat();
             entries.retain(|entry| leads_to_one(&entry.path));
         }
         Ok(entries.into_iter().map(|entry| entry.path).collect())

@@ -7,39 +7,44 @@ use bollard::{auth::DockerCredentials, errors::Error as EngineError, query_param
 use futures_util::TryStreamExt;
 use indexmap::IndexSet;
 
-use super::{Slot, context::Context, log::Log, stage::Failure};
+use super::{RunTag, context::BuildContext, log::Log, stage::ImageFailure};
 use crate::{
     clients::{
         console,
-        docker::{Engine, login, reason},
+        docker::{Engine, engine_error, login},
     },
-    config::image::Night,
+    config::image::TemplateValues,
     model::error::{OrServiceError, service_error},
 };
 
 /// The engine answers only when it has the whole context, so we allow the six hours of a GitHub-hosted job.
-const LONGEST_UPLOAD: Duration = Duration::from_secs(6 * 3600);
+const UPLOAD_TIMEOUT: Duration = Duration::from_secs(6 * 3600);
 
 /// What the engine says of syntax that only BuildKit knows.
 const NEEDS_BUILDKIT: [&str; 4] = ["buildkit", "unknown flag", "unknown instruction", "failed to parse platform"];
 
 pub struct Build<'a> {
-    pub slot: &'a Slot<'a>,
-    pub night: &'a Night,
+    pub run_tag: &'a RunTag<'a>,
+    pub values: &'a TemplateValues,
     /// For the project's own registry.
     pub login: Option<&'a DockerCredentials>,
 }
 
 impl Build<'_> {
     /// Gives the image the run's tag on the engine, and returns its id.
-    pub async fn run(&self, engine: &Engine, context: Context, log: &Path) -> Result<Result<String, Failure>> {
-        let settings = self.slot.settings;
-        let arguments = settings.build_args.iter().map(|(name, value)| Ok((name.clone(), value.render(self.night)?)));
+    pub async fn run(
+        &self,
+        engine: &Engine,
+        context: BuildContext,
+        log: &Path,
+    ) -> Result<Result<String, ImageFailure>> {
+        let settings = self.run_tag.settings;
+        let arguments = settings.build_args.iter().map(|(name, value)| Ok((name.clone(), value.render(self.values)?)));
         let arguments: HashMap<_, _> = arguments.collect::<Result<_, String>>().map_err(Error::msg)?;
         let logins = self.logins(&context.dockerfile, &arguments);
         let options = BuildImageOptions {
             dockerfile: context.dockerfile_name.clone(),
-            t: Some(self.slot.tagged()),
+            t: Some(self.run_tag.tagged()),
             buildargs: Some(arguments),
             target: settings.target.clone().unwrap_or_default(),
             networkmode: settings.build_network.clone(),
@@ -49,10 +54,10 @@ impl Build<'_> {
             ..BuildImageOptions::default()
         };
 
-        console::info(format!("Building {}", self.slot.tagged()));
+        console::info(format!("Building {}", self.run_tag.tagged()));
         let mut log = Log::create(log)?;
         let (archive, packing) = context.stream();
-        let api = engine.api.clone().with_timeout(LONGEST_UPLOAD);
+        let api = engine.api.clone().with_timeout(UPLOAD_TIMEOUT);
         let steps = api.build_image(options, Some(logins), Some(bollard::body_try_stream(archive)));
         let built = steps.try_fold(None, |id, step| {
             log.push(step.stream.unwrap_or_default().as_bytes());
@@ -64,12 +69,12 @@ impl Build<'_> {
         match built {
             Ok(id) => id.context("the engine ended the build without an image").or_service_error().map(Ok),
             Err(EngineError::DockerStreamError { error }) => {
-                Ok(Err(Failure { problem: format!("the build failed: {}", explained(&error)), log_tail }))
+                Ok(Err(ImageFailure { problem: format!("the build failed: {}", explained(&error)), log_tail }))
             }
             Err(EngineError::DockerResponseServerError { status_code: 400, message }) => {
                 Err(anyhow!("the engine refuses the build: {}", explained(&message)))
             }
-            Err(error) => Err(service_error(reason(error).context("cannot build the image"))),
+            Err(error) => Err(service_error(engine_error(error).context("cannot build the image"))),
         }
     }
 

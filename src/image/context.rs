@@ -18,11 +18,11 @@ use crate::{clients::files, config::image::Image, model::text};
 
 const IGNORE_FILE: &str = ".dockerignore";
 /// The name of a Dockerfile that is not among the context's own files.
-const GUEST: &str = ".bench-action.Dockerfile";
+const EXTRA_DOCKERFILE: &str = ".bench-action.Dockerfile";
 /// Our own limit on a Dockerfile or an ignore file, which are held in memory.
-const LARGEST_TEXT: u64 = 16 << 20;
+const MAX_TEXT_BYTES: u64 = 16 << 20;
 
-pub struct Context {
+pub struct BuildContext {
     folder: PathBuf,
     ignore: Ignore,
     /// A folder that is left out whatever `ignore` says.
@@ -32,7 +32,7 @@ pub struct Context {
     pub dockerfile: String,
 }
 
-impl Context {
+impl BuildContext {
     /// Finds the context, its Dockerfile and its ignore rules. `results` must exist. It is left out, or else each
     /// build's log would change the next one's context.
     pub fn open(root: &Path, settings: &Image, results: &Path) -> Result<Self> {
@@ -62,7 +62,7 @@ impl Context {
         // The engine reads only UTF-8.
         let own_name =
             own_name.filter(|name| !ignore.excludes(name) && str::from_utf8(&bytes).is_ok() && !bytes.contains(&0));
-        let dockerfile_name = own_name.unwrap_or(GUEST).to_owned();
+        let dockerfile_name = own_name.unwrap_or(EXTRA_DOCKERFILE).to_owned();
         Ok(Self { folder, ignore, results: results.canonicalize().ok(), dockerfile_name, dockerfile })
     }
 
@@ -84,14 +84,14 @@ impl Context {
     }
 
     fn pack(&self, archive: &mut Builder<impl Write>) -> Result<()> {
-        let has_guest = self.dockerfile_name == GUEST;
+        let has_extra_dockerfile = self.dockerfile_name == EXTRA_DOCKERFILE;
         let name_of = |path: &Path| path.strip_prefix(&self.folder).unwrap_or(path).to_owned();
         let walk = WalkDir::new(&self.folder).min_depth(1).sort_by_file_name().into_iter().filter_entry(|entry| {
             let name = name_of(entry.path());
             let name = name.to_string_lossy();
             let is_wanted =
                 !self.ignore.excludes(&name) || entry.file_type().is_dir() && self.ignore.may_keep_below(&name);
-            is_wanted && Some(entry.path()) != self.results.as_deref() && !(has_guest && name == IGNORE_FILE)
+            is_wanted && Some(entry.path()) != self.results.as_deref() && !(has_extra_dockerfile && name == IGNORE_FILE)
         });
         for entry in walk {
             let entry = entry.context("cannot list the build context")?;
@@ -102,9 +102,11 @@ impl Context {
                 })?;
             }
         }
-        if has_guest {
+        if has_extra_dockerfile {
             // The engine removes these two once it has read them, provided that they are ignored.
-            for (name, text) in [(GUEST, &self.dockerfile), (IGNORE_FILE, &format!("{GUEST}\n{IGNORE_FILE}\n"))] {
+            for (name, text) in
+                [(EXTRA_DOCKERFILE, &self.dockerfile), (IGNORE_FILE, &format!("{EXTRA_DOCKERFILE}\n{IGNORE_FILE}\n"))]
+            {
                 let mut header = Header::new_gnu();
                 header.set_mode(0o644);
                 header.set_size(text.len() as u64);
@@ -117,7 +119,7 @@ impl Context {
 }
 
 fn read(path: &Path) -> Result<Vec<u8>> {
-    files::read_limited(path, LARGEST_TEXT).with_context(|| format!("cannot read {}", path.display()))
+    files::read_limited(path, MAX_TEXT_BYTES).with_context(|| format!("cannot read {}", path.display()))
 }
 
 /// Adds a file, folder or link as root's, as `docker build` does. Sockets and the like are passed over.

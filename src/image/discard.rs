@@ -6,52 +6,52 @@ use anyhow::Result;
 use futures_util::{StreamExt, TryStreamExt, stream};
 
 use super::{
-    Slot, local,
+    RunTag, local,
     registry::{Deletion, Registry},
     untag::{untag, warn_of_leftover},
 };
 use crate::{clients::console, config::image::RUN_TAG_PREFIX};
 
 /// Our choice: quick over many tags, without flooding the registry.
-const AT_ONCE: usize = 8;
+const MAX_CONCURRENT_REQUESTS: usize = 8;
 
 /// Removes the run's image or tag. With a `digest`, nothing is removed unless the run's tag is on it.
-pub async fn discard(slot: &Slot<'_>, digest: Option<&str>, dry_run: bool) -> Result<()> {
-    let (registry, tagged) = (slot.registry().await?, slot.tagged());
-    let Some(manifest) = registry.manifest(&slot.tag).await? else {
+pub async fn discard(run_tag: &RunTag<'_>, digest: Option<&str>, dry_run: bool) -> Result<()> {
+    let (registry, tagged) = (run_tag.registry().await?, run_tag.tagged());
+    let Some(manifest) = registry.manifest(&run_tag.tag).await? else {
         if !dry_run {
-            local::forget_unless_pushed(slot).await;
+            local::remove_unless_pushed(run_tag).await;
         }
         console::info(format!("Nothing to discard: the registry has no {tagged}"));
         return Ok(());
     };
-    let image = slot.pinned(&manifest.digest);
+    let image = run_tag.pinned(&manifest.digest);
     if digest.is_some_and(|digest| digest != manifest.image()) {
         console::warning(format!("nothing is discarded: {tagged} is on another image by now, {image}"));
         return Ok(());
     }
     if !dry_run {
-        local::forget(slot).await;
+        local::remove_run_tag(run_tag).await;
     }
 
-    let keeper = match other_holder(&registry, &slot.tag, &manifest.digest).await {
+    let reason_to_keep = match other_holder(&registry, &run_tag.tag, &manifest.digest).await {
         Ok(holder) => holder.map(|tag| format!("`{tag}` holds it too")),
         Err(error) => Some(format!("it is not known whether another tag holds it ({error:#})")),
     };
     if dry_run {
-        console::info(match keeper {
+        console::info(match reason_to_keep {
             Some(why) => format!("Would remove {tagged}, and keep the image: {why}"),
             None => format!("Would delete {image}"),
         });
         return Ok(());
     }
-    let delete_image = async || match keeper {
+    let delete_image = async || match reason_to_keep {
         Some(_) => Ok(false),
         None => registry.delete(&manifest.digest).await.map(|deletion| matches!(deletion, Deletion::Done)),
     };
     let mut is_deleted = delete_image().await?;
     if !is_deleted {
-        if let Deletion::Refused(why) = untag(&registry, &slot.tag, &manifest).await? {
+        if let Deletion::Refused(why) = untag(&registry, &run_tag.tag, &manifest).await? {
             warn_of_leftover(&tagged, &why);
             return Ok(());
         }
@@ -61,7 +61,10 @@ pub async fn discard(slot: &Slot<'_>, digest: Option<&str>, dry_run: bool) -> Re
     console::info(match is_deleted {
         true => format!("Deleted {image}"),
         false => {
-            format!("Removed {tagged}, and kept the image: {}", keeper.as_deref().unwrap_or("the registry wants it"))
+            format!(
+                "Removed {tagged}, and kept the image: {}",
+                reason_to_keep.as_deref().unwrap_or("the registry wants it")
+            )
         }
     });
     Ok(())
@@ -81,7 +84,7 @@ async fn other_holder(registry: &Registry, own: &str, digest: &str) -> Result<Op
             return Ok(None);
         }
         let check = async |tag: String| anyhow::Ok(holds(registry, &tag, digest).await?.then_some(tag));
-        let mut checks = stream::iter(tags).map(check).buffered(AT_ONCE);
+        let mut checks = stream::iter(tags).map(check).buffered(MAX_CONCURRENT_REQUESTS);
         while let Some(holder) = checks.try_next().await? {
             if holder.is_some() {
                 return Ok(holder);

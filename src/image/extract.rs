@@ -14,16 +14,16 @@ use tar::{Archive, EntryType};
 use crate::{
     clients::{
         console,
-        docker::{Engine, is_not_found, reason},
+        docker::{Engine, engine_error, is_not_found},
         files,
     },
     config::image::PathInImage,
 };
 
 /// Our own limit on one path of the manifest, which is held in memory.
-const LARGEST: usize = 64 << 20;
+const MAX_BYTES: usize = 64 << 20;
 /// Our own limit, which ends a cycle of symbolic links.
-const MOST_LINKS: usize = 16;
+const MAX_LINK_HOPS: usize = 16;
 
 /// Returns where `path` goes below the manifest's folder: under its own name, or its whole path if another shares that
 /// name.
@@ -36,7 +36,7 @@ pub fn destination<'a>(path: &'a PathInImage, all: &[PathInImage]) -> &'a Path {
 /// Copies the file or folder `path` of `container` to `to`.
 pub async fn copy(engine: &Engine, container: &str, path: &str, to: &Path) -> Result<()> {
     let mut path = PathBuf::from(path);
-    for _ in 0..MOST_LINKS {
+    for _ in 0..MAX_LINK_HOPS {
         match unpack(&download(engine, container, &path).await?, to)? {
             Some(target) => path = path.with_file_name("").join(target),
             None => return Ok(()),
@@ -54,9 +54,9 @@ async fn download(engine: &Engine, container: &str, path: &Path) -> Result<Vec<u
             Ok(Some(piece)) => archive.extend_from_slice(&piece),
             Ok(None) => return Ok(archive),
             Err(error) if is_not_found(&error) => bail!("the image has no {}", path.display()),
-            Err(error) => return Err(reason(error)),
+            Err(error) => return Err(engine_error(error)),
         }
-        ensure!(archive.len() <= LARGEST, "it is larger than the limit of {} MiB", LARGEST >> 20);
+        ensure!(archive.len() <= MAX_BYTES, "it is larger than the limit of {} MiB", MAX_BYTES >> 20);
     }
 }
 

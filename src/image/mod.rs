@@ -3,12 +3,12 @@
 mod build;
 mod context;
 pub mod discard;
-pub mod earned;
 mod extract;
 mod ignore;
 pub mod local;
 mod log;
 pub mod promote;
+pub mod promotion_gate;
 mod registry;
 mod smoke;
 pub mod stage;
@@ -25,13 +25,13 @@ use crate::{
 };
 
 /// The tag under which one workflow run stages its image.
-pub struct Slot<'a> {
+pub struct RunTag<'a> {
     pub settings: &'a Image,
     /// The same for every attempt and job of the run, so that each finds the image without being told.
     pub tag: String,
 }
 
-impl<'a> Slot<'a> {
+impl<'a> RunTag<'a> {
     /// Names the run's tag. Where there is no workflow run, the commit stands for it.
     pub fn new(settings: &'a Image, run: u64, commit: Option<&str>) -> Self {
         let id = match run {

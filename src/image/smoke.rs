@@ -5,7 +5,7 @@ use std::{collections::HashMap, path::Path};
 use anyhow::{Context, Result};
 use bollard::models::{ContainerCreateBody, HostConfig, Mount, MountType};
 
-use super::{log::Log, stage::Failure};
+use super::{log::Log, stage::ImageFailure};
 use crate::{
     clients::{actions, console, docker::Engine},
     config::image::SmokeTest,
@@ -30,7 +30,7 @@ if (set -o pipefail) 2>/dev/null; then exec sh -e -o pipefail -c "$script"; fi
 exec sh -e -c "$script""#;
 
 /// What all the tests of one image share.
-pub struct Bed<'a> {
+pub struct SmokeTester<'a> {
     pub engine: &'a Engine,
     pub image: &'a str,
     pub labels: &'a HashMap<String, String>,
@@ -39,9 +39,9 @@ pub struct Bed<'a> {
     pub context: &'a str,
 }
 
-impl Bed<'_> {
+impl SmokeTester<'_> {
     /// Runs `test` in a container called `container`, which is gone afterwards.
-    pub async fn run(&self, test: &SmokeTest, container: &str, log: &Path) -> Result<Option<Failure>> {
+    pub async fn run(&self, test: &SmokeTest, container: &str, log: &Path) -> Result<Option<ImageFailure>> {
         let name = escape::line(test.name.as_deref().unwrap_or(test.run.trim().lines().next().unwrap_or_default()), 80);
         console::info(format!("Smoke test: {name}"));
         let body = self.container(test);
@@ -59,7 +59,7 @@ impl Bed<'_> {
         };
         self.engine.remove(container).await?;
         let log_tail = Some(log.finish());
-        Ok(how?.map(|how| Failure { problem: format!("the smoke test `{name}` {how}"), log_tail }))
+        Ok(how?.map(|how| ImageFailure { problem: format!("the smoke test `{name}` {how}"), log_tail }))
     }
 
     fn container(&self, test: &SmokeTest) -> Result<ContainerCreateBody> {

@@ -11,21 +11,21 @@ use bollard::{models::ContainerCreateBody, query_parameters::CreateContainerOpti
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    Slot,
+    RunTag,
     build::Build,
-    context::Context,
+    context::BuildContext,
     extract, local,
     registry::{Manifest, Registry},
-    smoke::Bed,
+    smoke::SmokeTester,
 };
 use crate::{
     clients::{
         actions::{self, commands::random_token},
         console,
-        docker::{Engine, reason},
+        docker::{Engine, engine_error},
         files,
     },
-    config::image::Night,
+    config::image::TemplateValues,
     model::error::OrServiceError,
 };
 
@@ -36,8 +36,8 @@ pub const FOLDER: &str = "_image";
 const LABEL: &str = "bench-action.staging";
 
 pub struct Staging<'a> {
-    pub slot: &'a Slot<'a>,
-    pub night: Night,
+    pub run_tag: &'a RunTag<'a>,
+    pub values: TemplateValues,
     /// The repository's root.
     pub root: &'a Path,
     pub results: &'a Path,
@@ -49,17 +49,17 @@ pub struct Staging<'a> {
     pub dry_run: bool,
 }
 
-pub enum Outcome {
+pub enum StageOutcome {
     /// `repository@digest`
     Staged(String),
     /// A dry run found nothing wrong.
-    Sound,
-    Failed(Vec<Failure>),
+    Passed,
+    Failed(Vec<ImageFailure>),
     Cancelled,
 }
 
 /// Something wrong with the image itself.
-pub struct Failure {
+pub struct ImageFailure {
     pub problem: String,
     pub log_tail: Option<String>,
 }
@@ -76,7 +76,7 @@ impl Staging<'_> {
         self.results.join(FOLDER)
     }
 
-    pub async fn run(&self, cancelled: &CancellationToken) -> Result<Outcome> {
+    pub async fn run(&self, cancelled: &CancellationToken) -> Result<StageOutcome> {
         files::make_ignored_folder(self.results)?;
         let folder = self.folder();
         let cleared = fs::remove_dir_all(&folder).or_else(|error| match error.kind() {
@@ -91,57 +91,59 @@ impl Staging<'_> {
         let token = random_token();
         let outcome = cancelled.run_until_cancelled(self.steps(&engine, &token)).await;
         let removed = engine.remove_labelled(LABEL, &token).await;
-        outcome.unwrap_or(Ok(Outcome::Cancelled)).and_then(|outcome| removed.map(|_| outcome))
+        outcome.unwrap_or(Ok(StageOutcome::Cancelled)).and_then(|outcome| removed.map(|_| outcome))
     }
 
-    async fn steps(&self, engine: &Engine, token: &str) -> Result<Outcome> {
-        let Self { slot, night, .. } = self;
-        let secrets = slot.settings.test.iter().flat_map(|test| &test.secrets);
+    async fn steps(&self, engine: &Engine, token: &str) -> Result<StageOutcome> {
+        let Self { run_tag, values, .. } = self;
+        let secrets = run_tag.settings.test.iter().flat_map(|test| &test.secrets);
         secrets.filter_map(|name| actions::variable(name)).for_each(|secret| console::mask(&secret));
         let needs_registry = !self.dry_run || self.source.is_some_and(|source| source.contains('@'));
         // A wrong password must not wait for an hour's build.
-        let registry = if needs_registry { Some(slot.registry().await?) } else { None };
-        let login = registry.as_ref().map_or_else(|| slot.settings.login(), |registry| registry.login.clone());
+        let registry = if needs_registry { Some(run_tag.registry().await?) } else { None };
+        let login = registry.as_ref().map_or_else(|| run_tag.settings.login(), |registry| registry.login.clone());
 
         let candidate = match (self.source, &registry) {
             (Some(image), Some(registry)) if image.contains('@') => self.fetch(engine, registry, image).await?,
-            (Some(image), _) => take(engine, image).await?,
+            (Some(image), _) => find_local(engine, image).await?,
             (None, _) => {
-                let context = Context::open(self.root, slot.settings, self.results)?;
-                let build = Build { slot, night, login: login.as_ref() };
+                let context = BuildContext::open(self.root, run_tag.settings, self.results)?;
+                let build = Build { run_tag, values, login: login.as_ref() };
                 match build.run(engine, context, &self.folder().join("build.log")).await? {
                     Ok(id) => Candidate { id, pushed: None },
-                    Err(failure) => return Ok(Outcome::Failed(vec![failure])),
+                    Err(failure) => return Ok(StageOutcome::Failed(vec![failure])),
                 }
             }
         };
         // Only now, since their layers were the build's cache.
-        local::forget_earlier_runs(engine, slot, local::ABANDONED_AFTER).await;
+        local::remove_earlier_runs(engine, run_tag, local::ABANDONED_AFTER).await;
 
         let failures = self.examine(engine, &candidate.id, token).await?;
         if !failures.is_empty() {
-            return Ok(Outcome::Failed(failures));
+            return Ok(StageOutcome::Failed(failures));
         }
         let digest = match (registry.filter(|_| !self.dry_run), candidate.pushed) {
-            (None, _) => return Ok(Outcome::Sound),
-            (Some(registry), Some(manifest)) => registry.put(&slot.tag, &manifest).await.map(|()| manifest.digest)?,
-            (Some(_), None) => local::push(engine, slot, &candidate.id, login.as_ref()).await?,
+            (None, _) => return Ok(StageOutcome::Passed),
+            (Some(registry), Some(manifest)) => {
+                registry.put(&run_tag.tag, &manifest).await.map(|()| manifest.digest)?
+            }
+            (Some(_), None) => local::push(engine, run_tag, &candidate.id, login.as_ref()).await?,
         };
-        Ok(Outcome::Staged(slot.pinned(&digest)))
+        Ok(StageOutcome::Staged(run_tag.pinned(&digest)))
     }
 
     /// Pulls an image that was pushed already. Pushing it again would drop its other platforms.
     async fn fetch(&self, engine: &Engine, registry: &Registry, image: &str) -> Result<Candidate> {
-        let digest = self.slot.digest_of(image)?;
-        let image = self.slot.pinned(digest);
+        let digest = self.run_tag.digest_of(image)?;
+        let image = self.run_tag.pinned(digest);
         let manifest = registry.manifest(digest).await?.with_context(|| format!("the registry has no {image}"))?;
         let pulled = Engine { login: registry.login.clone(), ..engine.clone() }.pull(&image).await?;
         Ok(Candidate { id: pulled.id, pushed: Some(manifest) })
     }
 
     /// Copies out the manifest and runs every test, whatever fails on the way.
-    async fn examine(&self, engine: &Engine, image: &str, token: &str) -> Result<Vec<Failure>> {
-        let (settings, folder) = (self.slot.settings, self.folder());
+    async fn examine(&self, engine: &Engine, image: &str, token: &str) -> Result<Vec<ImageFailure>> {
+        let (settings, folder) = (self.run_tag.settings, self.folder());
         let mut labels = self.labels.clone();
         labels.insert(LABEL.to_owned(), token.to_owned());
         let container = |purpose: &str| format!("bench-image-{token:.12}-{purpose}");
@@ -158,7 +160,7 @@ impl Staging<'_> {
                 ..ContainerCreateBody::default()
             };
             let created = engine.api.create_container(Some(options), body).await;
-            created.map_err(reason).context("cannot open the image to copy its manifest").or_service_error()?;
+            created.map_err(engine_error).context("cannot open the image to copy its manifest").or_service_error()?;
             for path in &settings.manifest {
                 let to =
                     files::resolve_inside(&folder.join("manifest"), extract::destination(path, &settings.manifest))?;
@@ -166,24 +168,24 @@ impl Staging<'_> {
                     Ok(()) => console::info(format!("Copied {} to {}", path.0, to.display())),
                     Err(error) => {
                         let problem = format!("cannot copy `{}` for the manifest: {error:#}", path.0);
-                        failures.push(Failure { problem, log_tail: None });
+                        failures.push(ImageFailure { problem, log_tail: None });
                     }
                 }
             }
         }
 
         let context = settings.context.as_deref().unwrap_or_default();
-        let bed = Bed { engine, image, labels: &labels, root: self.root, context };
+        let tester = SmokeTester { engine, image, labels: &labels, root: self.root, context };
         for (number, test) in (1..).zip(&settings.test) {
             let name = format!("test-{number}");
-            failures.extend(bed.run(test, &container(&name), &folder.join(format!("{name}.log"))).await?);
+            failures.extend(tester.run(test, &container(&name), &folder.join(format!("{name}.log"))).await?);
         }
         Ok(failures)
     }
 }
 
 /// Finds an image on the engine. A tag is never pulled: the registry's image of that name may be an earlier night's.
-async fn take(engine: &Engine, image: &str) -> Result<Candidate> {
+async fn find_local(engine: &Engine, image: &str) -> Result<Candidate> {
     let found = engine.find_image(image).await?.ok_or_else(|| {
         anyhow!(
             "the engine has no image `{image}`; build it on this machine first (with buildx, add `--load`), \

@@ -6,7 +6,7 @@ use jiff::{SpanRelativeTo, fmt::friendly::SpanParser};
 use serde::{Deserialize, Serialize};
 
 /// A year, our own limit: longer than any job may run, and short enough that sums of durations cannot overflow.
-const LONGEST: Duration = Duration::from_secs(365 * 24 * 3600);
+const MAX_DURATION: Duration = Duration::from_secs(365 * 24 * 3600);
 
 /// A positive duration with a unit.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -36,7 +36,7 @@ impl FromStr for HumanDuration {
             .and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()))
             .ok()
             .and_then(|duration| Duration::try_from(duration).ok())
-            .filter(|duration| !duration.is_zero() && *duration <= LONGEST)
+            .filter(|duration| !duration.is_zero() && *duration <= MAX_DURATION)
             .map(Self)
             .ok_or_else(|| {
                 format!(

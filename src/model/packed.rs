@@ -15,7 +15,7 @@ use serde::{Serialize, de::DeserializeOwned};
 
 const PREFIX: &str = "z1.";
 /// Our own limit against a decompression bomb, far above any real plan.
-const MOST_UNPACKED: u64 = 64 << 20;
+const MAX_UNPACKED_BYTES: u64 = 64 << 20;
 
 pub fn is_packed(text: &str) -> bool {
     text.trim().strip_prefix(PREFIX).is_some_and(|rest| rest.split('.').all(|pair| pair.len() <= 2))
@@ -38,7 +38,7 @@ pub fn unpack<T: DeserializeOwned>(packed: &str) -> Result<T> {
     let encoded = packed.trim().strip_prefix(PREFIX).context("it is not packed as this release packs it")?;
     let compressed = BASE64_URL_SAFE_NO_PAD.decode(encoded.replace('.', ""))?;
     let mut json = Vec::new();
-    ZlibDecoder::new(&compressed[..]).take(MOST_UNPACKED).read_to_end(&mut json)?;
+    ZlibDecoder::new(&compressed[..]).take(MAX_UNPACKED_BYTES).read_to_end(&mut json)?;
     Ok(serde_json::from_slice(&json)?)
 }
 

@@ -7,14 +7,14 @@ use serde::{Deserialize, Serialize};
 use super::{packed, vars::Vars};
 
 /// Linux refuses a variable of 128 KiB, its name included.
-const MOST_PACKED: usize = 127 * 1024;
+const MAX_PACKED_BYTES: usize = 127 * 1024;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Plan {
     pub matrix: Matrix,
     pub benchmarks: Vec<PlannedBenchmark>,
-    pub skipped: Vec<Skipped>,
+    pub skipped: Vec<SkippedBenchmark>,
     /// What a reader should know about the selection as a whole.
     pub notes: Vec<String>,
     /// The commit to measure.
@@ -26,7 +26,7 @@ pub struct Plan {
     pub overrides: Overrides,
     /// The EC2 machines that were started for it.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub machines: Vec<Rental>,
+    pub machines: Vec<RentedMachine>,
     /// The event asked for no run at all, such as another label being added: nothing is to be published.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub idle: bool,
@@ -98,7 +98,7 @@ pub struct PlannedBenchmark {
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Skipped {
+pub struct SkippedBenchmark {
     pub id: String,
     pub config: String,
     pub reason: String,
@@ -110,7 +110,7 @@ pub struct Skipped {
 /// A machine that is paid for by the minute.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Rental {
+pub struct RentedMachine {
     /// The id of the entry that it serves.
     pub entry: String,
     pub instance: String,
@@ -156,11 +156,11 @@ impl Plan {
     /// due.
     pub fn pack(&self) -> Result<String> {
         let mut plan = self.clone();
-        let sheds: [fn(&mut Self); 3] = [|_| (), Self::shed_unaffected, Self::shed_descriptions];
-        for shed in sheds {
-            shed(&mut plan);
+        let reductions: [fn(&mut Self); 3] = [|_| (), Self::drop_unaffected, Self::drop_descriptions];
+        for reduce in reductions {
+            reduce(&mut plan);
             let text = packed::pack(&plan)?;
-            if text.len() <= MOST_PACKED {
+            if text.len() <= MAX_PACKED_BYTES {
                 return Ok(text);
             }
         }
@@ -170,11 +170,11 @@ impl Plan {
         )
     }
 
-    fn shed_unaffected(&mut self) {
+    fn drop_unaffected(&mut self) {
         self.skipped.retain(|skipped| !skipped.unaffected);
     }
 
-    fn shed_descriptions(&mut self) {
+    fn drop_descriptions(&mut self) {
         for planned in &mut self.benchmarks {
             *planned = PlannedBenchmark {
                 id: std::mem::take(&mut planned.id),

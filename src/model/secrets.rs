@@ -8,11 +8,11 @@ use base64::{Engine, prelude::BASE64_STANDARD_NO_PAD};
 const MASK: &[u8] = b"***";
 
 /// Our own limit: masking a shorter line of a secret, such as a brace, would hide ordinary text.
-const SHORTEST_LINE: usize = 4;
+const MIN_LINE_BYTES: usize = 4;
 
 #[derive(Debug, Clone, Default)]
 pub struct Masker {
-    spellings: Vec<String>,
+    encodings: Vec<String>,
     finder: Option<AhoCorasick>,
 }
 
@@ -24,16 +24,16 @@ impl Masker {
             return;
         }
         let json = serde_json::Value::from(secret).to_string();
-        self.spellings.extend([secret.to_owned(), json[1..json.len() - 1].to_owned(), url_encoded(secret)]);
-        self.spellings
-            .extend(secret.lines().map(str::trim).filter(|line| line.len() >= SHORTEST_LINE).map(str::to_owned));
-        if secret.len() >= 2 * SHORTEST_LINE {
-            self.spellings.extend((0..3).map(|skip| base64_at_any_place(&secret.as_bytes()[skip..])));
-            self.spellings.push(BASE64_STANDARD_NO_PAD.encode(secret));
+        self.encodings.extend([secret.to_owned(), json[1..json.len() - 1].to_owned(), url_encoded(secret)]);
+        self.encodings
+            .extend(secret.lines().map(str::trim).filter(|line| line.len() >= MIN_LINE_BYTES).map(str::to_owned));
+        if secret.len() >= 2 * MIN_LINE_BYTES {
+            self.encodings.extend((0..3).map(|skip| base64_of_whole_groups(&secret.as_bytes()[skip..])));
+            self.encodings.push(BASE64_STANDARD_NO_PAD.encode(secret));
         }
-        self.spellings.sort();
-        self.spellings.dedup();
-        let finder = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(&self.spellings);
+        self.encodings.sort();
+        self.encodings.dedup();
+        let finder = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(&self.encodings);
         self.finder = Some(finder.expect("secrets are far below the automaton's size limit"));
     }
 
@@ -51,7 +51,7 @@ impl Masker {
     pub fn mask_bytes<'a>(&self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
         match &self.finder {
             Some(finder) if finder.is_match(bytes) => {
-                finder.replace_all_bytes(bytes, &vec![MASK; self.spellings.len()]).into()
+                finder.replace_all_bytes(bytes, &vec![MASK; self.encodings.len()]).into()
             }
             _ => bytes.into(),
         }
@@ -75,11 +75,11 @@ impl Masker {
     }
 
     /// Returns how much of `bytes` can be masked now, whatever follows it.
-    fn settled(&self, bytes: &[u8]) -> usize {
+    fn safe_prefix_len(&self, bytes: &[u8]) -> usize {
         let Some(finder) = &self.finder else { return bytes.len() };
         let earliest = bytes.len().saturating_sub(finder.max_pattern_len());
         let may_begin_one =
-            |start: &usize| self.spellings.iter().any(|spelling| spelling.as_bytes().starts_with(&bytes[*start..]));
+            |start: &usize| self.encodings.iter().any(|encoding| encoding.as_bytes().starts_with(&bytes[*start..]));
         let Some(open) = (earliest..bytes.len()).find(may_begin_one) else { return bytes.len() };
         finder.find_iter(bytes).find(|found| found.end() > open).map_or(open, |found| found.start().min(open))
     }
@@ -98,11 +98,11 @@ impl StreamMasker {
     }
 
     pub fn push<'a>(&mut self, piece: &'a [u8]) -> Cow<'a, [u8]> {
-        if self.held.is_empty() && self.masker.settled(piece) == piece.len() {
+        if self.held.is_empty() && self.masker.safe_prefix_len(piece) == piece.len() {
             return self.masker.mask_bytes(piece);
         }
         self.held.extend_from_slice(piece);
-        let rest = self.held.split_off(self.masker.settled(&self.held));
+        let rest = self.held.split_off(self.masker.safe_prefix_len(&self.held));
         self.masker.mask_bytes(&std::mem::replace(&mut self.held, rest)).into_owned().into()
     }
 
@@ -123,7 +123,7 @@ fn url_encoded(text: &str) -> String {
 }
 
 /// Encodes only the whole three-byte groups, whose base64 is the same whatever follows them.
-fn base64_at_any_place(bytes: &[u8]) -> String {
+fn base64_of_whole_groups(bytes: &[u8]) -> String {
     BASE64_STANDARD_NO_PAD.encode(&bytes[..bytes.len() / 3 * 3])
 }
 

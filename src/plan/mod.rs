@@ -1,8 +1,8 @@
 //! From an event and a diff to a plan: what runs, where, and what does not.
 
 pub mod gate;
-mod given;
 mod pack;
+mod preselected;
 mod range;
 mod select;
 
@@ -11,14 +11,14 @@ use std::{collections::HashMap, panic::resume_unwind, thread};
 use anyhow::{Result, bail};
 
 use self::{
-    gate::{Admission, Ruling},
+    gate::{Admission, Decision},
     range::{Base, Head, Revisions},
-    select::{Change, Choice},
+    select::{ChangedFiles, Choice},
 };
 pub use self::{
-    given::{from_matrix_entry, from_output},
+    preselected::{from_matrix_entry, from_output},
     range::own_branch,
-    select::idle_watches,
+    select::unmatched_watches,
 };
 use crate::{
     clients::{actions::Actions, git::Git},
@@ -31,7 +31,7 @@ use crate::{
     },
     model::{
         packed,
-        plan::{EntryDetails, Matrix, MatrixEntry, Overrides, Plan, PlannedBenchmark, Skipped},
+        plan::{EntryDetails, Matrix, MatrixEntry, Overrides, Plan, PlannedBenchmark, SkippedBenchmark},
         text,
     },
 };
@@ -71,7 +71,7 @@ pub async fn make(
     if actions.is_some_and(|actions| actions.event.deleted == Some(true)) {
         return Ok(idle("The push deleted its branch or tag, so there is nothing to measure.".to_owned()));
     }
-    if let Ruling::Idle(why) | Ruling::Refused(why) = &admission.ruling {
+    if let Decision::Idle(why) | Decision::Refused(why) = &admission.decision {
         return Ok(idle(format!("No run was started: {why}.")));
     }
     let command = admission.command().cloned().unwrap_or_default();
@@ -130,13 +130,13 @@ pub async fn make(
             }
             (choice, ..) => choice,
         };
-        will_run.push(enter(&mut plan, benchmark, choice));
+        will_run.push(add_to_plan(&mut plan, benchmark, choice));
     }
     let (mut rest, mut will_run) = (loaded.benchmarks, will_run.into_iter());
     let benchmarks: Vec<_> = rest.extract_if(.., |_| will_run.next() == Some(true)).collect();
     // Freeing thousands takes as long as all that is left to do.
     thread::spawn(move || drop(rest));
-    plan.notes.extend(idle_overrides(&plan.overrides, &benchmarks));
+    plan.notes.extend(ineffective_overrides(&plan.overrides, &benchmarks));
     plan.matrix = Matrix { include: pack::entries(&benchmarks, &plan, base.branch.as_deref())? };
     if request.paths.iter().any(|path| remote::is_url(path)) {
         plan.matrix.include.iter_mut().try_for_each(|entry| pin(entry, &fetched))?;
@@ -200,7 +200,7 @@ fn check_request(request: &Request, loaded: &Loaded) -> Result<()> {
 }
 
 /// Returns a note for each override that changes none of `benchmarks`.
-fn idle_overrides(overrides: &Overrides, benchmarks: &[Benchmark]) -> impl Iterator<Item = String> {
+fn ineffective_overrides(overrides: &Overrides, benchmarks: &[Benchmark]) -> impl Iterator<Item = String> {
     let none_has = |has: fn(&Benchmark) -> bool| !benchmarks.is_empty() && !benchmarks.iter().any(has);
     let image = overrides.image.is_some()
         && none_has(|it| it.definition.containers().next().is_some() || it.definition.suite.is_some());
@@ -245,7 +245,7 @@ fn choose_changed(
     overrides: &Overrides,
     notes: &mut Vec<String>,
 ) -> Result<Vec<Choice>> {
-    let mut change = Change::new(changed);
+    let mut change = ChangedFiles::new(changed);
     let redefined: indexmap::IndexSet<_> = loaded
         .benchmarks
         .iter()
@@ -278,7 +278,7 @@ fn choose_changed(
 }
 
 /// Lists `benchmark` in the plan, and says whether it is to run.
-fn enter(plan: &mut Plan, benchmark: &Benchmark, choice: Choice) -> bool {
+fn add_to_plan(plan: &mut Plan, benchmark: &Benchmark, choice: Choice) -> bool {
     let (id, config) = (benchmark.id.clone(), benchmark.config.clone());
     let unaffected = matches!(choice, Choice::Unaffected(_));
     match choice {
@@ -288,7 +288,7 @@ fn enter(plan: &mut Plan, benchmark: &Benchmark, choice: Choice) -> bool {
             true
         }
         Choice::Unaffected(reason) | Choice::Held(reason) => {
-            plan.skipped.push(Skipped { id, config, reason, unaffected });
+            plan.skipped.push(SkippedBenchmark { id, config, reason, unaffected });
             false
         }
     }

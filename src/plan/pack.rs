@@ -15,25 +15,25 @@ use crate::{
 };
 
 /// GitHub's limit on a matrix.
-const MOST_JOBS: usize = 256;
+const MAX_JOBS: usize = 256;
 
 /// GitHub's limit on a self-hosted job: five days.
-const MOST_MINUTES: u64 = 7200;
+const MAX_JOB_MINUTES: u64 = 7200;
 
 /// Our allowance for checking out, pulling images and uploading.
-const OVERHEAD: Duration = Duration::from_secs(15 * 60);
+const JOB_OVERHEAD: Duration = Duration::from_secs(15 * 60);
 
 /// Builds the matrix's entries for `benchmarks`, carrying the commits and overrides of `plan`.
 pub fn entries(benchmarks: &[Benchmark], plan: &Plan, base_branch: Option<&str>) -> Result<Vec<MatrixEntry>> {
     let mut by_runner: IndexMap<_, Vec<_>> = IndexMap::new();
     benchmarks.iter().for_each(|benchmark| by_runner.entry(&benchmark.runner_name).or_default().push(benchmark));
-    if by_runner.len() > MOST_JOBS {
+    if by_runner.len() > MAX_JOBS {
         bail!(
-            "these benchmarks ask for {} different runners, and a matrix holds {MOST_JOBS} jobs; select fewer",
+            "these benchmarks ask for {} different runners, and a matrix holds {MAX_JOBS} jobs; select fewer",
             by_runner.len()
         );
     }
-    let jobs = share_out(&by_runner.values().map(|group| (group.len(), jobs_allowed(group))).collect::<Vec<_>>());
+    let jobs = allocate_jobs(&by_runner.values().map(|group| (group.len(), jobs_allowed(group))).collect::<Vec<_>>());
     let groups = by_runner.values().zip(jobs).flat_map(|(group, jobs)| balance(group, jobs));
     groups.map(|group| entry(&group, plan, base_branch)).collect()
 }
@@ -47,9 +47,9 @@ fn jobs_allowed(group: &[&Benchmark]) -> usize {
 
 /// Allocates jobs to runners, given each one's number of benchmarks and limit on jobs. Greedy: the busiest gets each
 /// next job.
-fn share_out(runners: &[(usize, usize)]) -> Vec<usize> {
+fn allocate_jobs(runners: &[(usize, usize)]) -> Vec<usize> {
     let mut jobs = vec![1; runners.len()];
-    for _ in runners.len()..MOST_JOBS {
+    for _ in runners.len()..MAX_JOBS {
         let wanting = (0..runners.len()).filter(|&index| jobs[index] < runners[index].1);
         let Some(busiest) = wanting.max_by_key(|&index| runners[index].0.div_ceil(jobs[index])) else { break };
         jobs[busiest] += 1;
@@ -80,7 +80,7 @@ fn entry(group: &[&Benchmark], plan: &Plan, base_branch: Option<&str>) -> Result
         ),
     };
     let runner_setup = first.runner.setup.as_ref().map_or(Duration::ZERO, |_| crate::config::runner::SETUP_TIMEOUT.0);
-    let longest = group.iter().fold(OVERHEAD + runner_setup, |sum, benchmark| {
+    let longest = group.iter().fold(JOB_OVERHEAD + runner_setup, |sum, benchmark| {
         sum.saturating_add(max_duration(benchmark, plan.base.is_some()))
     });
     let details = EntryDetails {
@@ -95,7 +95,7 @@ fn entry(group: &[&Benchmark], plan: &Plan, base_branch: Option<&str>) -> Result
         config: first.config.clone(),
         runner: first.runner_name.clone(),
         runs_on: first.runner.labels.to_vec(),
-        timeout_minutes: longest.as_secs().div_ceil(60).min(MOST_MINUTES),
+        timeout_minutes: longest.as_secs().div_ceil(60).min(MAX_JOB_MINUTES),
         on_host: first.runner.needs_host() || group.iter().any(|benchmark| benchmark.definition.needs_host()),
         benchmarks: ids,
         base: plan.base.clone(),
@@ -117,9 +117,9 @@ mod tests {
 
     #[test]
     fn jobs_go_where_the_work_is_and_every_runner_gets_one() {
-        assert_eq!(share_out(&[(3, 3), (5, 2)]), [3, 2]);
-        let jobs = share_out(&[(1000, 1000), (1, 1), (100, 100), (500, 2)]);
-        assert_eq!(jobs.iter().sum::<usize>(), MOST_JOBS);
+        assert_eq!(allocate_jobs(&[(3, 3), (5, 2)]), [3, 2]);
+        let jobs = allocate_jobs(&[(1000, 1000), (1, 1), (100, 100), (500, 2)]);
+        assert_eq!(jobs.iter().sum::<usize>(), MAX_JOBS);
         assert!(jobs[0] > 200 && jobs[1] == 1 && jobs[2] >= 20 && jobs[3] == 2, "{jobs:?}");
     }
 }

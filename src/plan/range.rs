@@ -96,8 +96,10 @@ impl<'a> Revisions<'a> {
         let (tip, branch) = match (flag, event) {
             (Some(revision), _) => {
                 let tip = self.resolve("--base", revision)?;
-                let branch =
-                    self.branch_named(revision).or(default_branch.map(str::to_owned)).or_else(|| self.trunk_with(&tip));
+                let branch = self
+                    .branch_named(revision)
+                    .or(default_branch.map(str::to_owned))
+                    .or_else(|| self.default_branch_containing(&tip));
                 (tip, branch.or_else(own_branch))
             }
             (None, _) if let Some(pull_request) = self.pull_request => {
@@ -161,7 +163,7 @@ impl<'a> Revisions<'a> {
         else {
             return Ok(None);
         };
-        Ok(self.git.obtain(before)?.then(|| before.clone()))
+        Ok(self.git.ensure_commit(before)?.then(|| before.clone()))
     }
 
     fn branch_named(&self, revision: &str) -> Option<String> {
@@ -173,7 +175,7 @@ impl<'a> Revisions<'a> {
     }
 
     /// Returns the default branch, if `commit` is on it.
-    fn trunk_with(&self, commit: &str) -> Option<String> {
+    fn default_branch_containing(&self, commit: &str) -> Option<String> {
         let remote_default = self.git.run(&["symbolic-ref", "--quiet", "--short", "refs/remotes/origin/HEAD"]).ok();
         let has_it = |branch: &&str| self.git.run(&["merge-base", "--is-ancestor", commit, branch]).is_ok();
         remote_default
@@ -195,7 +197,7 @@ impl<'a> Revisions<'a> {
             None => self.git.remote_tip(name)?,
         };
         match commit {
-            Some(commit) if self.git.obtain(&commit)? => Ok(commit),
+            Some(commit) if self.git.ensure_commit(&commit)? => Ok(commit),
             _ => {
                 bail!(
                     "{what} is `{revision}`, which is no commit, branch or tag here or on origin; check its spelling, and in a shallow clone give a full id or a name"

@@ -32,30 +32,30 @@ pub enum Choice {
 /// Returns a choice for each benchmark by a comment's `words`, among those that have one of the workflow's own `tags`.
 pub fn by_words(words: &[String], benchmarks: &[Benchmark], tags: &[String]) -> Result<Vec<Choice>> {
     let is_offered = |it: &Benchmark| tags.is_empty() || tags.iter().any(|tag| it.definition.tags.contains(tag));
-    let answers_to = |it: &Benchmark, word: &String| {
+    let is_named_by = |it: &Benchmark, word: &String| {
         is_offered(it) && ([&it.name, &it.id, &it.config].contains(&word) || it.definition.tags.contains(word))
     };
-    if let Some(word) = words.iter().find(|word| !benchmarks.iter().any(|it| answers_to(it, word))) {
+    if let Some(word) = words.iter().find(|word| !benchmarks.iter().any(|it| is_named_by(it, word))) {
         let offered = benchmarks.iter().filter(|it| is_offered(it));
         let known: IndexSet<_> =
             offered.flat_map(|it| std::iter::once(&it.name).chain(&it.definition.tags)).map(String::as_str).collect();
         bail!("no benchmark has the name or tag `{word}`; {}", text::suggest(word, known));
     }
-    let choose = |benchmark| match words.iter().find(|word| answers_to(benchmark, word)) {
+    let choose = |benchmark| match words.iter().find(|word| is_named_by(benchmark, word)) {
         Some(word) => Choice::Chosen(format!("the comment asked for {word}")),
         None => Choice::Unaffected("the comment did not ask for it".to_owned()),
     };
     Ok(benchmarks.iter().map(choose).collect())
 }
 
-pub struct Change<'a> {
+pub struct ChangedFiles<'a> {
     paths: &'a [String],
     lookup: HashSet<&'a str>,
     /// The changed paths that each list of patterns matches. A matrix's combinations share one list.
     watched: HashMap<&'a [Pattern], Vec<&'a str>>,
 }
 
-impl<'a> Change<'a> {
+impl<'a> ChangedFiles<'a> {
     pub fn new(paths: &'a [String]) -> Self {
         Self { paths, lookup: paths.iter().map(String::as_str).collect(), watched: HashMap::new() }
     }
@@ -101,7 +101,7 @@ impl<'a> Change<'a> {
     /// Returns a note about `watch` if code changed that selects nothing. Call it after [`Self::choose`].
     pub fn unwatched_note(&self, benchmarks: &[Benchmark], catalogue: &Catalogue) -> Option<String> {
         /// Our choice: enough examples for one line.
-        const SHOWN: usize = 5;
+        const MAX_SHOWN: usize = 5;
         let defining = benchmarks.iter().flat_map(|benchmark| &benchmark.depends_on).map(String::as_str);
         let known: HashSet<_> = self.watched.values().flatten().copied().chain(defining).collect();
         let unwatched: Vec<_> = self
@@ -109,20 +109,20 @@ impl<'a> Change<'a> {
             .iter()
             .filter(|path| !known.contains(path.as_str()) && !catalogue.contains(path) && is_code(path))
             .collect();
-        let shown: Vec<_> = unwatched.iter().take(SHOWN).map(|path| path.as_str()).collect();
+        let shown: Vec<_> = unwatched.iter().take(MAX_SHOWN).map(|path| path.as_str()).collect();
         (!shown.is_empty()).then(|| {
             format!(
                 "No benchmark watches {} that changed: {}{}. To run a benchmark when code changes, list that code under `watch` in its file.",
                 text::count(unwatched.len(), "file"),
                 shown.join(", "),
-                if unwatched.len() > SHOWN { ", …" } else { "" },
+                if unwatched.len() > MAX_SHOWN { ", …" } else { "" },
             )
         })
     }
 }
 
 /// Returns a warning for each `watch` that covers none of the repository's `files`, and so will never select anything.
-pub fn idle_watches(
+pub fn unmatched_watches(
     loaded: &Loaded,
     files: &[String],
     link_target: impl Fn(&str) -> Option<String>,
@@ -130,7 +130,7 @@ pub fn idle_watches(
     let of_benchmarks = loaded.benchmarks.iter().map(|it| (it.config.as_str(), &it.definition.watch));
     let lists = of_benchmarks.chain([("the project file", &loaded.project.watch)]);
     let watches = lists.flat_map(|(owner, patterns)| patterns.iter().map(move |pattern| (owner, pattern)));
-    let (mut everything, mut warnings) = (Change::new(files), IndexSet::new());
+    let (mut everything, mut warnings) = (ChangedFiles::new(files), IndexSet::new());
     for (owner, pattern) in watches.filter(|(_, pattern)| !pattern.excludes()) {
         if let Some(target) = link_target(pattern.prefix()) {
             warnings.insert(format!("{owner} watches `{pattern}` through a link, but git sees changes in `{target}`"));

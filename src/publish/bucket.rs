@@ -14,7 +14,7 @@ use object_store::{
 };
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
-use super::{Delivery, files, preview};
+use super::{Publication, files, preview};
 use crate::{
     clients::{actions, console},
     config::{
@@ -30,17 +30,17 @@ use crate::{
 };
 
 /// Our choices, which bound the memory of an upload.
-const AT_ONCE: usize = 8;
-const PIECE_BYTES: usize = 256 << 10;
+const MAX_CONCURRENT_UPLOADS: usize = 8;
+const CHUNK_BYTES: usize = 256 << 10;
 
 /// Our choice for one request, which carries at most 10 MiB.
 const TIMEOUT: &str = "120s";
 
-pub async fn record(delivery: &Delivery<'_>, bucket: &Bucket) -> Result<()> {
-    let root = delivery.git.folder();
-    let all = files::all(delivery)?;
+pub async fn record(publication: &Publication<'_>, bucket: &Bucket) -> Result<()> {
+    let root = publication.git.folder();
+    let all = files::all(publication)?;
     let (files, below) = match &bucket.files[..] {
-        [] => (all, format!("/{}", run_folder(delivery))),
+        [] => (all, format!("/{}", run_folder(publication))),
         patterns => {
             let (chosen, unmatched) = files::chosen(&all, patterns, root);
             for pattern in unmatched {
@@ -50,12 +50,12 @@ pub async fn record(delivery: &Delivery<'_>, bucket: &Bucket) -> Result<()> {
         }
     };
     let what = format!("{} to {}{below}", text::count(files.len(), "file"), bucket.url);
-    if delivery.dry_run {
+    if publication.dry_run {
         preview(format!("copy {what}"), &files.keys().map(String::as_str).collect::<Vec<_>>().join("\n"));
         return Ok(());
     }
     let copy_all = async {
-        let (store, prefix) = open(&bucket.url, root, delivery.folder)?;
+        let (store, prefix) = open(&bucket.url, root, publication.folder)?;
         let copy_one = async |(name, path): (&String, &std::path::PathBuf)| {
             let writer = BufWriter::new(store.clone(), key(&format!("{prefix}{below}/{name}"))).with_max_concurrency(2);
             let writer = match bucket.url {
@@ -65,7 +65,12 @@ pub async fn record(delivery: &Delivery<'_>, bucket: &Bucket) -> Result<()> {
             };
             copy(path, writer).await.with_context(|| name.clone())
         };
-        stream::iter(&files).map(copy_one).buffer_unordered(AT_ONCE).try_collect::<()>().await.or_service_error()
+        stream::iter(&files)
+            .map(copy_one)
+            .buffer_unordered(MAX_CONCURRENT_UPLOADS)
+            .try_collect::<()>()
+            .await
+            .or_service_error()
     };
     copy_all.await.with_context(|| format!("cannot copy {what}"))?;
     console::info(format!("Copied {what}"));
@@ -73,12 +78,12 @@ pub async fn record(delivery: &Delivery<'_>, bucket: &Bucket) -> Result<()> {
 }
 
 /// Returns `<commit>/<run>-<attempt>`; outside Actions, the time of the first result stands for the run.
-fn run_folder(delivery: &Delivery) -> String {
-    let Delivery { report, occasion, .. } = delivery;
+fn run_folder(publication: &Publication) -> String {
+    let Publication { report, target, .. } = publication;
     let started = report.results.iter().map(|result| result.started).filter(|started| started.as_second() > 0).min();
-    let run = match occasion.run {
-        0 => started.unwrap_or(occasion.origin.time).strftime("%Y%m%dT%H%M%SZ").to_string(),
-        run => format!("{run}-{}", occasion.attempt),
+    let run = match target.run {
+        0 => started.unwrap_or(target.origin.time).strftime("%Y%m%dT%H%M%SZ").to_string(),
+        run => format!("{run}-{}", target.attempt),
     };
     format!("{}/{run}", report.commit().unwrap_or("no-commit"))
 }
@@ -92,7 +97,7 @@ async fn copy(path: &Path, mut writer: BufWriter) -> Result<()> {
     let mut file = tokio::fs::File::open(path).await?;
     // A result was masked string by string as it was written. Masking its bytes could break its JSON.
     let mut masker = StreamMasker::new(if path.ends_with(FILE_NAME) { Masker::default() } else { console::masker() });
-    let mut piece = vec![0; PIECE_BYTES];
+    let mut piece = vec![0; CHUNK_BYTES];
     let written: std::io::Result<()> = async {
         while let length @ 1.. = file.read(&mut piece).await? {
             writer.write_all(&masker.push(&piece[..length])).await?;

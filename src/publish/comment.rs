@@ -3,14 +3,14 @@
 use anyhow::{Context, Result};
 
 use super::{
-    Delivery,
+    Publication,
     marker::{Author, Marker},
     preview,
 };
 use crate::{
     clients::{
         console,
-        github::{self, Found, GitHub, issues::Post},
+        github::{self, GitHub, OptionalReply, issues::Post},
     },
     model::{error::OrServiceError, text},
     report::Report,
@@ -18,7 +18,7 @@ use crate::{
 
 /// When a pull request gets a comment.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
-pub enum When {
+pub enum CommentPolicy {
     /// Whenever a benchmark was due
     #[default]
     Always,
@@ -27,7 +27,7 @@ pub enum When {
     Never,
 }
 
-impl When {
+impl CommentPolicy {
     pub fn allows_new(self, report: &Report) -> bool {
         report.needs_attention() || (self == Self::Always && !report.results.is_empty())
     }
@@ -41,18 +41,18 @@ pub struct Comment<'a> {
 }
 
 /// Posts or updates the comment. A token that may not is worth a warning, not a failure.
-pub async fn publish(delivery: &Delivery<'_>, comment: &Comment<'_>) -> Result<()> {
+pub async fn publish(publication: &Publication<'_>, comment: &Comment<'_>) -> Result<()> {
     let number = comment.pull_request;
-    if delivery.dry_run {
+    if publication.dry_run {
         let what = if comment.may_be_new { "post or update" } else { "update, if there is one," };
         preview(format!("{what} the comment on pull request {number}"), comment.body);
         return Ok(());
     }
-    let Some(github) = delivery.github()? else {
+    let Some(github) = publication.github()? else {
         console::warning(format!("there is no token to comment on pull request {number} with; set GITHUB_TOKEN"));
         return Ok(());
     };
-    match upsert(&github, delivery.occasion.marker(), comment).await {
+    match upsert(&github, publication.target.marker(), comment).await {
         Err(error) if error.is_forbidden() => {
             console::warning(format!(
                 "the token may not comment on pull request {number}, so the report is only in the summary. Give the job \
@@ -71,16 +71,16 @@ async fn upsert(github: &GitHub, marker: Marker, comment: &Comment<'_>) -> githu
     let look = async || github.comments(comment.pull_request).await;
     if let Some((post, theirs)) = thread.author.posts_among(look().await?, &thread.marker).first() {
         // One that was deleted just now is posted anew.
-        if thread.replace(post, theirs).await.found()?.is_some() {
+        if thread.replace(post, theirs).await.optional()?.is_some() {
             return Ok(());
         }
     }
     if !comment.may_be_new {
         return Ok(());
     }
-    let body = thread.marker.below(comment.body);
+    let body = thread.marker.appended_to(comment.body);
     let send = async || github.add_comment(comment.pull_request, &body).await;
-    thread.settle(&thread.author.post_once(github, &body, send, look).await?).await
+    thread.remove_duplicate(&thread.author.post_once(github, &body, send, look).await?).await
 }
 
 struct Thread<'a> {
@@ -103,7 +103,7 @@ impl Thread<'_> {
     }
 
     async fn write(&self, post: &Post) -> github::Result<()> {
-        let body = self.marker.signed_for(post).below(self.comment.body);
+        let body = self.marker.signed_for(post).appended_to(self.comment.body);
         if post.body.as_deref().map(str::trim) != Some(&body) {
             self.github.edit_comment(post.id, &body).await?;
         }
@@ -124,7 +124,7 @@ impl Thread<'_> {
     }
 
     /// Removes our new comment if another run posted one first, as both may have found none.
-    async fn settle(&self, posted: &Post) -> github::Result<()> {
+    async fn remove_duplicate(&self, posted: &Post) -> github::Result<()> {
         self.write(posted).await?;
         // The comment is there whether or not this look succeeds.
         let posts = self.github.comments(self.comment.pull_request).await.unwrap_or_default();

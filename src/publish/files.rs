@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use indexmap::IndexMap;
 use walkdir::{DirEntry, WalkDir};
 
-use super::Delivery;
+use super::Publication;
 use crate::{
     clients::files,
     config::patterns::{Matcher, Pattern},
@@ -23,21 +23,21 @@ const SUMMARY: &str = "summary.md";
 pub type Files = IndexMap<String, PathBuf>;
 
 /// Lists every file of the report. Symbolic links, and the folders of results that do not count, are left out.
-pub fn all(delivery: &Delivery) -> Result<Files> {
+pub fn all(publication: &Publication) -> Result<Files> {
     let mut files = Files::new();
-    if !delivery.folder.exists() {
+    if !publication.folder.exists() {
         return Ok(files);
     }
     let is_shared = |entry: &DirEntry| entry.file_name() != ".git" && !entry.path().join(FILE_NAME).exists();
-    add(&mut files, "", delivery.folder, is_shared)?;
+    add(&mut files, "", publication.folder, is_shared)?;
     files = files.into_iter().filter_map(|(name, path)| Some((shared_name(&name)?.to_owned(), path))).collect();
-    let summary = delivery.folder.join(SUMMARY);
+    let summary = publication.folder.join(SUMMARY);
     // A dry run has not written it.
-    if delivery.dry_run || summary.symlink_metadata().is_ok_and(|summary| summary.is_file()) {
+    if publication.dry_run || summary.symlink_metadata().is_ok_and(|summary| summary.is_file()) {
         files.insert(SUMMARY.to_owned(), summary);
     }
-    for result in delivery.report.results {
-        if let Some(folder) = delivery.folders.get(&result.id) {
+    for result in publication.report.results {
+        if let Some(folder) = publication.folders.get(&result.id) {
             add(&mut files, &format!("{}/", result.id), folder, |_| true)?;
         }
     }
@@ -47,8 +47,8 @@ pub fn all(delivery: &Delivery) -> Result<Files> {
 /// Returns the name of a file that is no benchmark's. Each job leaves a summary of its own part, which the report's
 /// replaces.
 fn shared_name(path: &str) -> Option<&str> {
-    let of_image = tails(path).filter(|tail| Path::new(tail).starts_with(stage::FOLDER)).last();
-    of_image.or(tails(path).next().filter(|name| ![SUMMARY, ".gitignore"].contains(name)).and(Some(path)))
+    let of_image = suffixes(path).filter(|tail| Path::new(tail).starts_with(stage::FOLDER)).last();
+    of_image.or(suffixes(path).next().filter(|name| ![SUMMARY, ".gitignore"].contains(name)).and(Some(path)))
 }
 
 fn add(files: &mut Files, prefix: &str, folder: &Path, wanted: impl FnMut(&DirEntry) -> bool) -> Result<()> {
@@ -72,8 +72,8 @@ pub fn chosen(files: &Files, patterns: &[Pattern], root: &Path) -> (Files, Vec<S
     let is_excluded = |tail: &str| matcher.matches(tail) && !with_exclusions.matches(tail);
     let matches: Vec<_> = files
         .iter()
-        .filter(|(name, _)| !tails(name).any(is_excluded))
-        .filter_map(|(name, path)| Some((tails(name).find(|tail| matcher.matches(tail))?, name, path)))
+        .filter(|(name, _)| !suffixes(name).any(is_excluded))
+        .filter_map(|(name, path)| Some((suffixes(name).find(|tail| matcher.matches(tail))?, name, path)))
         .collect();
     let mut uses = HashMap::<_, usize>::new();
     matches.iter().for_each(|(tail, ..)| *uses.entry(*tail).or_default() += 1);
@@ -84,8 +84,8 @@ pub fn chosen(files: &Files, patterns: &[Pattern], root: &Path) -> (Files, Vec<S
 
     let mut unmatched = Vec::new();
     for pattern in patterns.iter().filter(|pattern| !pattern.excludes()) {
-        let alone = Matcher::new([pattern]);
-        if files.keys().any(|name| tails(name).any(|tail| alone.matches(tail))) {
+        let report_step = Matcher::new([pattern]);
+        if files.keys().any(|name| suffixes(name).any(|tail| report_step.matches(tail))) {
             continue;
         }
         match files::resolve_inside(root, Path::new(&pattern.to_string())) {
@@ -97,7 +97,7 @@ pub fn chosen(files: &Files, patterns: &[Pattern], root: &Path) -> (Files, Vec<S
 }
 
 /// Returns the suffixes of a path: `c`, `b/c` and `a/b/c`.
-fn tails(name: &str) -> impl Iterator<Item = &str> {
+fn suffixes(name: &str) -> impl Iterator<Item = &str> {
     name.rmatch_indices('/').map(|(slash, _)| &name[slash + 1..]).chain([name])
 }
 

@@ -11,7 +11,7 @@ const END: &str = " -->";
 const WORKFLOW_BOT: &str = "github-actions[bot]";
 
 /// Our choice: how often a post whose reply was lost is sent in all.
-const MOST_TRIES: usize = 3;
+const MAX_POST_ATTEMPTS: usize = 3;
 
 /// It stays in users' comments and issues, so fields are only ever added.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -34,7 +34,7 @@ pub struct Marker {
 }
 
 impl Marker {
-    pub fn below(&self, body: &str) -> String {
+    pub fn appended_to(&self, body: &str) -> String {
         let json = serde_json::to_string(self).expect("plain data").replace('>', "\\u003e").replace("--", "-\\u002d");
         format!("{}\n\n{START}{json}{END}", body.trim_end())
     }
@@ -101,7 +101,7 @@ impl Author {
                 |post: &Post| self.may_have_written(post) && post.body.as_deref().map(str::trim) == Some(body.trim());
             match look().await?.into_iter().rfind(is_it) {
                 Some(post) => return Ok(post),
-                None if tries == MOST_TRIES => return Err(error),
+                None if tries == MAX_POST_ATTEMPTS => return Err(error),
                 None => tries += 1,
             }
         }
@@ -126,7 +126,7 @@ mod tests {
     #[test]
     fn no_name_ends_the_marker_early() {
         let marker = Marker { key: "a --> b ---!> c\n".into(), ..Marker::default() };
-        let body = marker.below("text");
+        let body = marker.appended_to("text");
         assert_eq!(body.matches("--").count(), 2, "{body}");
         let post: Post = serde_json::from_value(serde_json::json!({"body": body.replace('\n', "\r\n")})).unwrap();
         assert_eq!(Marker::of(&post), Some(marker));

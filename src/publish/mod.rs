@@ -7,7 +7,7 @@ pub mod comment;
 mod files;
 mod marker;
 pub mod notify;
-pub mod occasion;
+pub mod report_target;
 pub mod stores;
 
 use std::{
@@ -19,7 +19,7 @@ use std::{
 use anyhow::Result;
 use secrecy::SecretString;
 
-use self::occasion::Occasion;
+use self::report_target::ReportTarget;
 use crate::{
     clients::{actions::Actions, console, git::Git, github::GitHub},
     model::error::Exit,
@@ -27,9 +27,9 @@ use crate::{
 };
 
 /// A report, with all that publishing it needs.
-pub struct Delivery<'a> {
+pub struct Publication<'a> {
     pub report: &'a Report<'a>,
-    pub occasion: &'a Occasion,
+    pub target: &'a ReportTarget,
     /// The results folder.
     pub folder: &'a Path,
     /// By id, the folder of each result that counts.
@@ -42,7 +42,7 @@ pub struct Delivery<'a> {
     pub dry_run: bool,
 }
 
-impl Delivery<'_> {
+impl Publication<'_> {
     /// Returns a client, or `None` outside Actions or without a token.
     fn github(&self) -> Result<Option<GitHub>> {
         self.actions.zip(self.token).map(|(actions, token)| GitHub::new(actions, token)).transpose()
@@ -50,7 +50,7 @@ impl Delivery<'_> {
 }
 
 /// Prints a step's error and returns its exit code, so that the other steps can go on.
-pub fn alone(step: Result<()>) -> Exit {
+pub fn report_step(step: Result<()>) -> Exit {
     let Err(error) = step else { return Exit::Success };
     console::error(format!("{error:#}"));
     Exit::of(&error)

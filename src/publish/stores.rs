@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, anyhow};
 use indexmap::IndexSet;
 
-use super::{Delivery, alone, bucket, preview};
+use super::{Publication, bucket, preview, report_step};
 use crate::{
     clients::console,
     config::project::Project,
@@ -12,7 +12,7 @@ use crate::{
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, clap::ValueEnum)]
-pub enum Store {
+pub enum StoreKind {
     History,
     Bucket,
     Cloudwatch,
@@ -22,36 +22,38 @@ pub enum Store {
 }
 
 /// Records to the `chosen` stores, or if none is, to those that the run has earned. Each fails alone.
-pub async fn record(delivery: &Delivery<'_>, project: &Project, chosen: &[Store]) -> Exit {
-    if chosen.contains(&Store::None) && chosen.iter().any(|store| *store != Store::None) {
-        return alone(Err(anyhow!(
+pub async fn record(publication: &Publication<'_>, project: &Project, chosen: &[StoreKind]) -> Exit {
+    if chosen.contains(&StoreKind::None) && chosen.iter().any(|store| *store != StoreKind::None) {
+        return report_step(Err(anyhow!(
             "`record` names both `none` and a store, so nothing is recorded; remove one of them"
         )));
     }
-    let stores = if chosen.is_empty() { usual(delivery, project) } else { chosen.to_vec() };
-    let stores: IndexSet<_> = stores.into_iter().filter(|store| *store != Store::None).collect();
+    let stores = if chosen.is_empty() { default_stores(publication, project) } else { chosen.to_vec() };
+    let stores: IndexSet<_> = stores.into_iter().filter(|store| *store != StoreKind::None).collect();
     if stores.is_empty() {
-        if delivery.dry_run {
+        if publication.dry_run {
             preview("record nothing", "");
         }
         return Exit::Success;
     }
-    if delivery.occasion.foreign {
+    if publication.target.foreign {
         console::warning("nothing is recorded, since the results are of code from outside this repository");
         return Exit::Success;
     }
-    let passed = recordable(delivery);
+    let passed = recordable(publication);
     let mut exit = Exit::Success;
     for store in stores {
         match store {
-            Store::History => exit = exit.and(alone(to_history(delivery, project, &passed))),
-            Store::Bucket if project.record.bucket.is_empty() => exit = exit.and(alone(Err(not_set_up("bucket")))),
-            Store::Bucket => {
+            StoreKind::History => exit = exit.and(report_step(to_history(publication, project, &passed))),
+            StoreKind::Bucket if project.record.bucket.is_empty() => {
+                exit = exit.and(report_step(Err(not_set_up("bucket"))))
+            }
+            StoreKind::Bucket => {
                 for settings in &project.record.bucket {
-                    exit = exit.and(alone(bucket::record(delivery, settings).await));
+                    exit = exit.and(report_step(bucket::record(publication, settings).await));
                 }
             }
-            _ => exit = exit.and(alone(to_aws(delivery, project, store, &passed).await)),
+            _ => exit = exit.and(report_step(to_aws(publication, project, store, &passed).await)),
         }
     }
     exit
@@ -59,43 +61,43 @@ pub async fn record(delivery: &Delivery<'_>, project: &Project, chosen: &[Store]
 
 /// Returns the default stores. A push or a scheduled run of the files as they are goes to history and every store that
 /// is set up.
-fn usual(delivery: &Delivery, project: &Project) -> Vec<Store> {
-    let Delivery { report, occasion, .. } = delivery;
+fn default_stores(publication: &Publication, project: &Project) -> Vec<StoreKind> {
+    let Publication { report, target, .. } = publication;
     let mut overrides =
         report.results.iter().map(|result| &result.overrides).chain(report.plan.map(|plan| &plan.overrides));
-    if !occasion.is_routine() || delivery.folders.is_empty() || overrides.any(|overrides| !overrides.is_empty()) {
+    if !target.is_routine() || publication.folders.is_empty() || overrides.any(|overrides| !overrides.is_empty()) {
         return Vec::new();
     }
     let set_up = [
         // A tag has no branch to be recorded under.
-        (Store::History, occasion.origin.branch.is_some()),
-        (Store::Bucket, !project.record.bucket.is_empty()),
-        (Store::Cloudwatch, project.record.cloudwatch.is_some()),
-        (Store::Dynamodb, project.record.dynamodb.is_some()),
+        (StoreKind::History, target.origin.branch.is_some()),
+        (StoreKind::Bucket, !project.record.bucket.is_empty()),
+        (StoreKind::Cloudwatch, project.record.cloudwatch.is_some()),
+        (StoreKind::Dynamodb, project.record.dynamodb.is_some()),
     ];
     set_up.into_iter().filter_map(|(store, is_set_up)| is_set_up.then_some(store)).collect()
 }
 
 /// Returns the results that passed. A job checks out a bare commit, and so may not have known its branch.
-fn recordable(delivery: &Delivery) -> Vec<BenchResult> {
+fn recordable(publication: &Publication) -> Vec<BenchResult> {
     let on_branch = |result: &BenchResult| BenchResult {
-        branch: result.branch.clone().or_else(|| delivery.occasion.origin.branch.clone()),
+        branch: result.branch.clone().or_else(|| publication.target.origin.branch.clone()),
         ..result.clone()
     };
-    delivery.report.results.iter().filter(|result| result.status == Status::Passed).map(on_branch).collect()
+    publication.report.results.iter().filter(|result| result.status == Status::Passed).map(on_branch).collect()
 }
 
 fn not_set_up(key: &str) -> anyhow::Error {
     anyhow!("cannot record to `{key}`: `record.{key}` is not in the project file; set it up there")
 }
 
-fn to_history(delivery: &Delivery, project: &Project, results: &[BenchResult]) -> Result<()> {
+fn to_history(publication: &Publication, project: &Project, results: &[BenchResult]) -> Result<()> {
     if results.is_empty() {
         return Ok(());
     }
-    let server_url = delivery.actions.map(|actions| actions.server_url.as_str());
-    let store = history::Store::open(delivery.git, &project.history, server_url)?;
-    if delivery.dry_run {
+    let server_url = publication.actions.map(|actions| actions.server_url.as_str());
+    let store = history::Store::open(publication.git, &project.history, server_url)?;
+    if publication.dry_run {
         preview(format!("record {} to {}", text::count(results.len(), "result"), store.place()), "");
         return Ok(());
     }
@@ -104,12 +106,17 @@ fn to_history(delivery: &Delivery, project: &Project, results: &[BenchResult]) -
 }
 
 #[cfg(feature = "aws")]
-async fn to_aws(delivery: &Delivery<'_>, project: &Project, store: Store, results: &[BenchResult]) -> Result<()> {
+async fn to_aws(
+    publication: &Publication<'_>,
+    project: &Project,
+    store: StoreKind,
+    results: &[BenchResult],
+) -> Result<()> {
     use super::aws::{Batch, cloudwatch, dynamodb};
 
-    let repository = delivery.occasion.origin.repository.as_deref().unwrap_or_default();
-    let batch = Batch { results, repository, plan: delivery.report.plan };
-    let (place, noun, recording) = if store == Store::Cloudwatch {
+    let repository = publication.target.origin.repository.as_deref().unwrap_or_default();
+    let batch = Batch { results, repository, plan: publication.report.plan };
+    let (place, noun, recording) = if store == StoreKind::Cloudwatch {
         let settings = project.record.cloudwatch.as_ref().ok_or_else(|| not_set_up("cloudwatch"))?;
         let recording = futures_util::future::Either::Left(cloudwatch::record(settings, batch));
         (format!("the CloudWatch namespace {}", &*settings.namespace), "data point", recording)
@@ -118,7 +125,7 @@ async fn to_aws(delivery: &Delivery<'_>, project: &Project, store: Store, result
         let recording = futures_util::future::Either::Right(dynamodb::record(settings, batch));
         (format!("the DynamoDB table {}", &*settings.table), "item", recording)
     };
-    if delivery.dry_run {
+    if publication.dry_run {
         preview(format!("record {} to {place}", text::count(results.len(), "result")), "");
         return Ok(());
     }
@@ -128,7 +135,7 @@ async fn to_aws(delivery: &Delivery<'_>, project: &Project, store: Store, result
 }
 
 #[cfg(not(feature = "aws"))]
-async fn to_aws(_: &Delivery<'_>, _: &Project, store: Store, _: &[BenchResult]) -> Result<()> {
+async fn to_aws(_: &Publication<'_>, _: &Project, store: StoreKind, _: &[BenchResult]) -> Result<()> {
     Err(anyhow!("this build has no AWS support; use a release, or build without `--no-default-features`"))
         .with_context(|| format!("cannot record to `{store:?}`").to_lowercase())
 }

@@ -14,7 +14,7 @@ const WITHOUT_END_TAG: &str = "br hr img source";
 
 /// An edit can change how the rest parses, so passes repeat until none is needed. After this many, our own limit, the
 /// text is shown as code.
-const MOST_READINGS: usize = 8;
+const MAX_PASSES: usize = 8;
 
 /// A comment, a whole tag, or else a `<` that may begin one that never ends.
 static HTML: LazyLock<Regex> = LazyLock::new(|| {
@@ -27,12 +27,12 @@ static HTML: LazyLock<Regex> = LazyLock::new(|| {
 static AT: LazyLock<Regex> = LazyLock::new(|| Regex::new("@|&commat;|&#0*64;?|&#[xX]0*40;?").expect("a valid pattern"));
 
 /// Sanitises `markdown` so that it can stand between two paragraphs of ours.
-pub fn contained(markdown: &str) -> String {
+pub fn sanitize(markdown: &str) -> String {
     let mut text = markdown.trim_end().replace("\r\n", "\n").replace('\r', "\n");
-    for _ in 0..MOST_READINGS {
+    for _ in 0..MAX_PASSES {
         text = closed(&text);
-        match Reading::of(&text).mended() {
-            Some(mended) => text = mended,
+        match Pass::of(&text).edited() {
+            Some(edited) => text = edited,
             None => return text,
         }
     }
@@ -56,31 +56,31 @@ fn events(markdown: &str) -> OffsetIter<'_> {
 }
 
 /// The edits that one pass over the text finds necessary.
-struct Reading<'a> {
+struct Pass<'a> {
     text: &'a str,
     edits: Vec<(Range<usize>, String)>,
     /// The elements that have not ended, outermost first.
     open: Vec<String>,
 }
 
-impl<'a> Reading<'a> {
+impl<'a> Pass<'a> {
     fn of(text: &'a str) -> Self {
-        let mut reading = Self { text, edits: Vec::new(), open: Vec::new() };
+        let mut pass = Self { text, edits: Vec::new(), open: Vec::new() };
         let mut verbatim = 0..0;
         for (event, range) in events(text) {
             match event {
                 Event::Start(Tag::CodeBlock(_) | Tag::Link { link_type: LinkType::Autolink | LinkType::Email, .. }) => {
                     verbatim = range
                 }
-                Event::Start(Tag::HtmlBlock) | Event::InlineHtml(_) => reading.html(range),
+                Event::Start(Tag::HtmlBlock) | Event::InlineHtml(_) => pass.html(range),
                 Event::Text(_) if !verbatim.contains(&range.start) => {
-                    reading.words(range.clone());
-                    reading.near_tags(range);
+                    pass.words(range.clone());
+                    pass.escape_tag_starts(range);
                 }
                 _ => {}
             }
         }
-        reading
+        pass
     }
 
     fn words(&mut self, range: Range<usize>) {
@@ -96,7 +96,7 @@ impl<'a> Reading<'a> {
 
     /// Escapes each `<` that could start a tag. GitHub's parser may take for a tag what ours does not, as when a bare
     /// URL swallows the backslash before it.
-    fn near_tags(&mut self, range: Range<usize>) {
+    fn escape_tag_starts(&mut self, range: Range<usize>) {
         for (offset, _) in self.text[range.clone()].match_indices('<') {
             let (before, rest) = self.text.split_at(range.start + offset);
             if rest[1..].starts_with(|next: char| next.is_ascii_alphabetic() || "/!?".contains(next)) {
@@ -140,17 +140,17 @@ impl<'a> Reading<'a> {
 
     /// Applies the edits, or returns `None` if none is needed. Elements are closed last, once it is settled which there
     /// are.
-    fn mended(mut self) -> Option<String> {
+    fn edited(mut self) -> Option<String> {
         if self.edits.is_empty() {
             return (!self.open.is_empty()).then(|| format!("{}\n\n{}", self.text, end_tags(&self.open)));
         }
         self.edits.sort_by_key(|(place, _)| (place.start, place.end));
-        let (mut mended, mut copied) = (String::new(), 0);
+        let (mut edited, mut copied) = (String::new(), 0);
         for (place, replacement) in &self.edits {
-            mended.extend([self.text.get(copied..place.start).unwrap_or_default(), replacement]);
+            edited.extend([self.text.get(copied..place.start).unwrap_or_default(), replacement]);
             copied = copied.max(place.end);
         }
-        Some(mended + &self.text[copied..])
+        Some(edited + &self.text[copied..])
     }
 }
 
@@ -173,7 +173,7 @@ mod tests {
             "stack@sha256:0 perf@example.test <https://a.test/@b>",
             "- ```\n  never closed, but its list ends",
         ] {
-            assert_eq!(contained(text), text);
+            assert_eq!(sanitize(text), text);
         }
     }
 
@@ -185,7 +185,7 @@ mod tests {
             ("<div title='@a'>@b &#x40z</div>", "<div title='@a'>@|b &#x40|z</div>"),
             ("a[^1]\n\n[^1]: b\n\n    @c", "a[^1]\n\n[^1]: b\n\n    @|c"),
         ] {
-            assert_eq!(contained(text), expected.replace('|', "\u{2060}"));
+            assert_eq!(sanitize(text), expected.replace('|', "\u{2060}"));
         }
     }
 
@@ -202,7 +202,7 @@ mod tests {
             ("Vec<String> <textarea>", "Vec&lt;String> &lt;textarea>"),
             ("a\n\n<!-- bench-action {\"key\": \"other\"} -->", "a\n\n"),
         ] {
-            assert_eq!(contained(text), expected);
+            assert_eq!(sanitize(text), expected);
         }
     }
 
@@ -211,7 +211,7 @@ mod tests {
         fn what_follows_it_is_still_a_heading(
             text in "(```|~~~|`|\n|\n\n|\r|    |> |- |\\||\\\\|\"|é|@a|<|>|<!--|-->|<\\?|</?(pre|details|script|b|div)>?){0,16}"
         ) {
-            let page = format!("{}\n\n# End", contained(&text));
+            let page = format!("{}\n\n# End", sanitize(&text));
             let is_heading = |(event, _): (Event, _)| matches!(event, Event::Start(Tag::Heading { .. }));
             prop_assert!(events(&page).filter(|(_, range)| page[range.clone()] == *"# End").any(is_heading), "{page}");
         }

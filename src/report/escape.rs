@@ -100,13 +100,13 @@ pub fn slack(text: &str) -> String {
     escaped
 }
 
-/// Cuts text to one line of at most `most` characters, without colours or control characters.
-pub fn line(text: &str, most: usize) -> String {
-    if text.len() <= most && text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+/// Cuts text to one line of at most `max_chars` characters, without colours or control characters.
+pub fn line(text: &str, max_chars: usize) -> String {
+    if text.len() <= max_chars && text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
         return text.to_owned();
     }
     let mut characters = anstream::adapter::strip_str(text).flat_map(str::chars).map(printable);
-    let mut line: String = characters.by_ref().take(most).collect();
+    let mut line: String = characters.by_ref().take(max_chars).collect();
     if characters.next().is_some() {
         line.pop();
         line.push('…');

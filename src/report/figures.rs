@@ -2,10 +2,10 @@
 
 const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 /// Our choice: what fits a table's column.
-const LONGEST_TREND: usize = 8;
+const MAX_TREND_BARS: usize = 8;
 
 /// The least share of its level that a trend's full height stands for. Our choice, so that noise looks flat.
-const LEAST_RANGE: f64 = 0.1;
+const MIN_RELATIVE_RANGE: f64 = 0.1;
 
 /// Formats a fraction as a signed percentage: `+11.0%`. Only zero is shown as zero.
 pub fn percent(fraction: f64) -> String {
@@ -23,7 +23,7 @@ pub fn percent(fraction: f64) -> String {
 
 /// Draws a sparkline of the latest recorded values and then `now`. It is empty if nothing was recorded.
 pub fn trend(past: &[f64], now: f64) -> String {
-    let latest = &past[past.len().saturating_sub(LONGEST_TREND - 1)..];
+    let latest = &past[past.len().saturating_sub(MAX_TREND_BARS - 1)..];
     let values: Vec<f64> = latest.iter().copied().chain([now]).filter(|value| value.is_finite()).collect();
     if values.len() < 2 || !now.is_finite() {
         return String::new();
@@ -31,7 +31,7 @@ pub fn trend(past: &[f64], now: f64) -> String {
     let low = values.iter().copied().fold(f64::INFINITY, f64::min);
     let high = values.iter().copied().fold(f64::NEG_INFINITY, f64::max);
     let middle = low.midpoint(high);
-    let range = (high - low).max(middle.abs() * LEAST_RANGE).max(f64::MIN_POSITIVE);
+    let range = (high - low).max(middle.abs() * MIN_RELATIVE_RANGE).max(f64::MIN_POSITIVE);
     let bar = |value: &f64| BARS[((((value - middle) / range + 0.5) * 7.0).round() as usize).min(7)];
     values.iter().map(bar).collect()
 }

@@ -26,18 +26,18 @@ pub enum Trust {
 }
 
 impl Trust {
-    fn largest_file(self) -> u64 {
+    fn max_file_bytes(self) -> u64 {
         if self == Self::Own { 256 << 20 } else { 4 << 20 }
     }
 }
 
 /// Our own limits on a fork's results, which could otherwise exhaust the job's memory or time.
-const MOST_FOREIGN_BYTES: u64 = 64 << 20;
-const MOST_FOREIGN_FOLDERS: usize = 20_000;
+const MAX_FOREIGN_BYTES: u64 = 64 << 20;
+const MAX_FOREIGN_FOLDERS: usize = 20_000;
 
 /// A result, and the folder that holds it with its logs and artifacts.
 #[derive(Debug, Clone)]
-pub struct Found {
+pub struct FoundResult {
     pub folder: PathBuf,
     /// How many of the folder's last components lie below the root.
     pub depth: usize,
@@ -48,7 +48,7 @@ pub struct Found {
 
 /// Reads the results below `root`, which need not exist. Whatever lies below a result is its artifact, not another
 /// result.
-pub fn read(root: &Path, trust: Trust) -> Result<Vec<Found>> {
+pub fn read(root: &Path, trust: Trust) -> Result<Vec<FoundResult>> {
     if !root.exists() {
         return Ok(Vec::new());
     }
@@ -70,18 +70,18 @@ pub fn read(root: &Path, trust: Trust) -> Result<Vec<Found>> {
         };
         let file = entry.path().join(FILE_NAME).symlink_metadata();
         folders += 1;
-        bytes += file.as_ref().map_or(0, |file| file.len().min(trust.largest_file()));
-        if trust == Trust::Foreign && (folders > MOST_FOREIGN_FOLDERS || bytes > MOST_FOREIGN_BYTES) {
+        bytes += file.as_ref().map_or(0, |file| file.len().min(trust.max_file_bytes()));
+        if trust == Trust::Foreign && (folders > MAX_FOREIGN_FOLDERS || bytes > MAX_FOREIGN_BYTES) {
             bail!(
-                "a fork's results may have {MOST_FOREIGN_FOLDERS} folders and {} MiB of {FILE_NAME}, and these have more",
-                MOST_FOREIGN_BYTES >> 20
+                "a fork's results may have {MAX_FOREIGN_FOLDERS} folders and {} MiB of {FILE_NAME}, and these have more",
+                MAX_FOREIGN_BYTES >> 20
             );
         }
         if file.is_err() {
             continue;
         }
         let one = match read_one(&entry.path().join(FILE_NAME), trust) {
-            Ok(result) => Found { folder: entry.path().to_owned(), depth: entry.depth(), result, readable: true },
+            Ok(result) => FoundResult { folder: entry.path().to_owned(), depth: entry.depth(), result, readable: true },
             Err(error) => unreadable(entry.path(), entry.depth(), error),
         };
         // A stray file at the top must not hide all the results below it.
@@ -102,13 +102,13 @@ pub fn is_plain_file(path: &Path) -> bool {
 fn read_one(path: &Path, trust: Trust) -> Result<BenchResult> {
     let file = if trust == Trust::Own { fs::metadata(path) } else { fs::symlink_metadata(path) };
     ensure!(file?.is_file(), "it is not a plain file");
-    let bytes = files::read_limited(path, trust.largest_file())?;
+    let bytes = files::read_limited(path, trust.max_file_bytes())?;
     let result: BenchResult = serde_json::from_str(&text::decode(&bytes)).context("it is not a whole result")?;
     ensure!(!result.id.is_empty(), "it has no id");
     Ok(result)
 }
 
-fn unreadable(folder: &Path, depth: usize, error: anyhow::Error) -> Found {
+fn unreadable(folder: &Path, depth: usize, error: anyhow::Error) -> FoundResult {
     let result = BenchResult {
         version: VERSION,
         id: folder.file_name().unwrap_or(folder.as_os_str()).to_string_lossy().into_owned(),
@@ -116,5 +116,5 @@ fn unreadable(folder: &Path, depth: usize, error: anyhow::Error) -> Found {
         problems: vec![format!("cannot read `{}`: {error:#}", folder.join(FILE_NAME).display())],
         ..BenchResult::default()
     };
-    Found { folder: folder.to_owned(), depth, result, readable: false }
+    FoundResult { folder: folder.to_owned(), depth, result, readable: false }
 }

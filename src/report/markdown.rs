@@ -5,60 +5,60 @@ use minijinja::{Value, context, value::Serde};
 
 use super::{Report, embed, escape, render, view};
 use crate::model::{
-    plan::{Plan, Skipped},
+    plan::{Plan, SkippedBenchmark},
     result::BenchResult,
     vars,
 };
 
 /// GitHub drops a step summary above 1 MiB, and the step may have more to add.
-const SUMMARY_BYTES: usize = 900_000;
+const MAX_SUMMARY_BYTES: usize = 900_000;
 
 /// GitHub refuses a body above 65,536 characters, and a marker is still to come.
-pub(super) const COMMENT_BYTES: usize = 60_000;
+pub(super) const MAX_COMMENT_BYTES: usize = 60_000;
 
 /// Our choice: more rows make a page that is slow to load and that nobody reads.
-const MOST_ROWS: usize = 4000;
+const MAX_ROWS: usize = 4000;
 
 /// No row is shorter than this.
-const ROW_BYTES: usize = 40;
+const MIN_ROW_BYTES: usize = 40;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Place {
+pub enum Destination {
     Comment,
     Summary,
 }
 
-impl Place {
+impl Destination {
     fn limit(self) -> usize {
         match self {
-            Self::Comment => COMMENT_BYTES,
-            Self::Summary => SUMMARY_BYTES,
+            Self::Comment => MAX_COMMENT_BYTES,
+            Self::Summary => MAX_SUMMARY_BYTES,
         }
     }
 
-    fn room(self) -> usize {
-        (self.limit() / ROW_BYTES).min(MOST_ROWS)
+    fn max_items(self) -> usize {
+        (self.limit() / MIN_ROW_BYTES).min(MAX_ROWS)
     }
 }
 
 /// Renders `summary.md` for the results of one `run`.
 pub fn summary(results: &[BenchResult]) -> String {
     let nothing_was_due = Plan::default();
-    report(&Report { plan: Some(&nothing_was_due), ..Report::of(results) }, Place::Summary)
+    report(&Report { plan: Some(&nothing_was_due), ..Report::of(results) }, Destination::Summary)
 }
 
 /// Renders the report in its usual layout. One too long for its place keeps the worst rows.
-pub fn report(report: &Report, place: Place) -> String {
-    render::fitted(place.limit(), place.room(), |room| {
-        render::built_in("report.md", context! { place => Serde(place), ..view::of(report, room) })
+pub fn report(report: &Report, place: Destination) -> String {
+    render::fitted(place.limit(), place.max_items(), |max_items| {
+        render::built_in("report.md", context! { place => Serde(place), ..view::of(report, max_items) })
     })
 }
 
 /// Renders the report in a user's own layout.
-pub fn custom(report: &Report, place: Place, template: &str) -> Result<String> {
+pub fn custom(report: &Report, place: Destination, template: &str) -> Result<String> {
     // Less room, so that a template which includes the usual layout can add to it.
-    let view = view::of(report, place.room() / 3);
+    let view = view::of(report, place.max_items() / 3);
     let context = context! { results => Serde(report.results), place => Serde(place), ..view.clone() };
     let text = render::custom(template, context)?;
     if text.len() <= place.limit() {
@@ -72,8 +72,8 @@ pub fn custom(report: &Report, place: Place, template: &str) -> Result<String> {
 pub fn plan_summary(plan: &Plan) -> String {
     let line = |text: &str| escape::line(text, 500);
     let (unaffected, held): (Vec<_>, Vec<_>) = plan.skipped.iter().partition(|skipped| skipped.unaffected);
-    render::fitted(SUMMARY_BYTES, MOST_ROWS, |room| {
-        let chosen = plan.benchmarks.iter().take(room).map(|planned| {
+    render::fitted(MAX_SUMMARY_BYTES, MAX_ROWS, |max_items| {
+        let chosen = plan.benchmarks.iter().take(max_items).map(|planned| {
             let name = if planned.name.is_empty() { &planned.id } else { &planned.name };
             context! {
                 name => line(&vars::titled(name, &planned.vars)),
@@ -82,10 +82,10 @@ pub fn plan_summary(plan: &Plan) -> String {
                 problem => planned.problem.as_deref().map(line),
             }
         });
-        let listed = |skipped: &[&Skipped]| -> Value {
+        let listed = |skipped: &[&SkippedBenchmark]| -> Value {
             skipped
                 .iter()
-                .take(room)
+                .take(max_items)
                 .map(|skipped| context! { id => line(&skipped.id), reason => line(&skipped.reason) })
                 .collect()
         };
@@ -93,7 +93,7 @@ pub fn plan_summary(plan: &Plan) -> String {
             head => plan.pull_request.as_ref().map(|pull| &pull.head).or(plan.head.as_ref()),
             base => plan.base.as_ref(),
             jobs => plan.matrix.include.len(),
-            notes => plan.notes.iter().take(room).map(|note| escape::line(note, 2000)).collect::<Value>(),
+            notes => plan.notes.iter().take(max_items).map(|note| escape::line(note, 2000)).collect::<Value>(),
             overrides => view::overrides(&plan.overrides),
             chosen => chosen.collect::<Value>(),
             chosen_count => plan.benchmarks.len(),

@@ -9,7 +9,7 @@ use std::{
 use indexmap::{IndexMap, map::Entry};
 use serde::Serialize;
 
-use super::folder::Found;
+use super::folder::FoundResult;
 use crate::model::{
     plan::{Plan, PlannedBenchmark},
     result::{BenchResult, VERSION},
@@ -38,12 +38,12 @@ pub struct Stale {
 /// Merges `found`. The plan's head, or else one of `commits`, is the commit to report on; failing both, the latest run's.
 ///
 /// A result made in a workflow must be of one of `runs`, if any is given.
-pub fn merge(mut found: Vec<Found>, plan: Option<&Plan>, commits: &[String], runs: &[u64]) -> Merged {
+pub fn merge(mut found: Vec<FoundResult>, plan: Option<&Plan>, commits: &[String], runs: &[u64]) -> Merged {
     let planned = plan.map_or(&[][..], |plan| &plan.benchmarks);
     let ids: HashSet<_> = planned.iter().map(|planned| planned.id.as_str()).collect();
     found.retain(|found| !is_artifact(found, &ids));
 
-    let is_of_another_run = |found: &mut Found| {
+    let is_of_another_run = |found: &mut FoundResult| {
         // `collect` brings back what an earlier run submitted. Any other plan asks for a new measurement.
         let may_be_collected = plan.is_none_or(|plan| plan.collected) && found.result.executor == "slurm";
         let run = found.result.workflow.map(|workflow| workflow.run);
@@ -77,7 +77,7 @@ pub fn merge(mut found: Vec<Found>, plan: Option<&Plan>, commits: &[String], run
     }
     let order: HashMap<_, _> = planned.iter().enumerate().map(|(place, planned)| (&planned.id, place)).collect();
     by_id.sort_by_cached_key(|id, _| order.get(id).copied().unwrap_or(usize::MAX));
-    for (id, Found { folder, result, .. }) in by_id {
+    for (id, FoundResult { folder, result, .. }) in by_id {
         if !folder.as_os_str().is_empty() {
             merged.folders.insert(id, folder);
         }
@@ -87,26 +87,26 @@ pub fn merge(mut found: Vec<Found>, plan: Option<&Plan>, commits: &[String], run
 }
 
 /// Returns whether it lies among the files of a benchmark that was killed before it wrote a result of its own.
-fn is_artifact(found: &Found, ids: &HashSet<&str>) -> bool {
+fn is_artifact(found: &FoundResult, ids: &HashSet<&str>) -> bool {
     let names: Vec<_> =
         found.folder.iter().rev().take(found.depth).map(|name| name.to_str().unwrap_or_default()).collect();
     names.windows(2).any(|pair| OWN_FILES.contains(&pair[0]) && ids.contains(pair[1]))
 }
 
 /// Keeps the latest attempt. Where neither is later, or one cannot be read, nothing bad may go unseen.
-fn keep_one(kept: &mut Found, other: Found) {
-    let age = |found: &Found| (!found.readable, found.result.workflow);
-    let is_rival =
+fn keep_one(kept: &mut FoundResult, other: FoundResult) {
+    let age = |found: &FoundResult| (!found.readable, found.result.workflow);
+    let is_duplicate =
         age(kept) == age(&other) && kept.result.workflow.is_some() && kept.result.started != other.result.started;
-    let gravity = |result: &BenchResult| (result.status, result.verdict);
-    let order = age(&other).cmp(&age(kept)).then_with(|| match is_rival {
-        true => gravity(&other.result).cmp(&gravity(&kept.result)),
+    let severity = |result: &BenchResult| (result.status, result.verdict);
+    let order = age(&other).cmp(&age(kept)).then_with(|| match is_duplicate {
+        true => severity(&other.result).cmp(&severity(&kept.result)),
         false => other.result.started.cmp(&kept.result.started),
     });
     if order == Ordering::Greater {
         *kept = other;
     }
-    if is_rival {
+    if is_duplicate {
         let warning =
             "several jobs reported under this name, and the worst result is shown; give each a name of its own";
         kept.result.warnings.retain(|known| known != warning);
@@ -114,7 +114,7 @@ fn keep_one(kept: &mut Found, other: Found) {
     }
 }
 
-fn missing(planned: &PlannedBenchmark) -> Found {
+fn missing(planned: &PlannedBenchmark) -> FoundResult {
     let result = BenchResult {
         version: VERSION,
         id: planned.id.clone(),
@@ -126,5 +126,5 @@ fn missing(planned: &PlannedBenchmark) -> Found {
         problems: planned.problem.iter().cloned().collect(),
         ..BenchResult::default()
     };
-    Found { folder: PathBuf::new(), depth: 0, result, readable: true }
+    FoundResult { folder: PathBuf::new(), depth: 0, result, readable: true }
 }

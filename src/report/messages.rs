@@ -3,37 +3,37 @@
 use minijinja::{Value, context, value::Serde};
 use serde::Serialize;
 
-use super::{Report, escape, markdown::COMMENT_BYTES, render, view};
+use super::{Report, escape, markdown::MAX_COMMENT_BYTES, render, view};
 
 /// Slack refuses a section above 3,000 characters.
-const SLACK_BYTES: usize = 3000;
+const MAX_SLACK_BYTES: usize = 3000;
 /// Our choice: what a chat message shows at a glance.
-const SLACK_ROWS: usize = 10;
+const MAX_SLACK_ROWS: usize = 10;
 
 /// Gmail clips a message above about 100 kB.
-const EMAIL_BYTES: usize = 90_000;
+const MAX_EMAIL_BYTES: usize = 90_000;
 /// Our choice: where fitting starts. Rows are dropped until the message fits.
-const EMAIL_ROWS: usize = 200;
+const MAX_EMAIL_ROWS: usize = 200;
 
 /// Our choice: a longer list of suspects is better read on GitHub.
-const MOST_COMMITS: usize = 30;
+const MAX_COMMITS: usize = 30;
 
 /// What a message says beyond the report itself.
 #[derive(Debug, Clone, Default, Serialize)]
-pub struct News {
+pub struct MessageDetails {
     /// The run before failed, and this one does not.
     pub recovered: bool,
     /// The ids of the benchmarks that failed when they last ran, and did not run now.
     pub still_failing: Vec<String>,
-    pub since: Option<Since>,
+    pub since: Option<CommitsSincePass>,
     /// The issue stays open whatever the outcome.
-    pub standing: bool,
+    pub stays_open: bool,
     pub unattached: Vec<Unattached>,
 }
 
 /// What happened after the last good run.
 #[derive(Debug, Clone, Default, Serialize)]
-pub struct Since {
+pub struct CommitsSincePass {
     commit: String,
     /// Absent if GitHub could not tell.
     count: Option<usize>,
@@ -41,12 +41,12 @@ pub struct Since {
     commits: Vec<(String, String)>,
 }
 
-impl Since {
+impl CommitsSincePass {
     /// Summarises `commits`, which holds ids and messages, oldest first.
     pub fn new(commit: String, count: Option<usize>, commits: Vec<(String, String)>) -> Self {
         let subject =
             |(id, message): (String, String)| (id, escape::line(message.lines().next().unwrap_or_default(), 120));
-        Self { commit, count, commits: commits.into_iter().rev().take(MOST_COMMITS).map(subject).collect() }
+        Self { commit, count, commits: commits.into_iter().rev().take(MAX_COMMITS).map(subject).collect() }
     }
 }
 
@@ -54,12 +54,12 @@ impl Since {
 #[derive(Debug, Clone, Serialize)]
 pub struct Unattached {
     pub name: String,
-    pub why: WhyNot,
+    pub why: UnattachedReason,
 }
 
 #[derive(Debug, Clone, Copy, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum WhyNot {
+pub enum UnattachedReason {
     Missing,
     TooLarge,
     Unreadable,
@@ -68,22 +68,22 @@ pub enum WhyNot {
 /// A report with its news, ready to be put in any words.
 pub struct Message<'a> {
     pub report: &'a Report<'a>,
-    pub news: News,
+    pub news: MessageDetails,
 }
 
 impl<'a> Message<'a> {
     pub fn of(report: &'a Report<'a>) -> Self {
-        Self { report, news: News::default() }
+        Self { report, news: MessageDetails::default() }
     }
 
-    fn context(&self, room: usize) -> Value {
-        context! { news => Serde(&self.news), place => "comment", ..view::of(self.report, room) }
+    fn context(&self, max_items: usize) -> Value {
+        context! { news => Serde(&self.news), place => "comment", ..view::of(self.report, max_items) }
     }
 
-    fn fitted(&self, template: &str, limit: usize, room: usize) -> String {
+    fn fitted(&self, template: &str, limit: usize, max_items: usize) -> String {
         let subject = self.subject();
-        render::fitted(limit, room, |room| {
-            render::built_in(template, context! { subject => &subject, ..self.context(room) })
+        render::fitted(limit, max_items, |max_items| {
+            render::built_in(template, context! { subject => &subject, ..self.context(max_items) })
         })
     }
 
@@ -98,16 +98,16 @@ impl<'a> Message<'a> {
 
     /// Renders the outcome and what needs attention, in plain text.
     pub fn text(&self) -> String {
-        self.fitted("message.txt", EMAIL_BYTES, EMAIL_ROWS)
+        self.fitted("message.txt", MAX_EMAIL_BYTES, MAX_EMAIL_ROWS)
     }
 
     pub fn html(&self) -> String {
-        self.fitted("message.html", EMAIL_BYTES, EMAIL_ROWS)
+        self.fitted("message.html", MAX_EMAIL_BYTES, MAX_EMAIL_ROWS)
     }
 
     /// Renders the body of a request to an incoming webhook.
     pub fn slack(&self) -> serde_json::Value {
-        let text = self.fitted("message.slack", SLACK_BYTES, SLACK_ROWS);
+        let text = self.fitted("message.slack", MAX_SLACK_BYTES, MAX_SLACK_ROWS);
         serde_json::json!({
             "text": escape::slack(&self.subject()),
             "unfurl_links": false,
@@ -120,11 +120,11 @@ impl<'a> Message<'a> {
     }
 
     pub fn issue_body(&self) -> String {
-        self.fitted("issue.md", COMMENT_BYTES - 15_000, 1000)
+        self.fitted("issue.md", MAX_COMMENT_BYTES - 15_000, 1000)
     }
 
     /// Renders the comment that tells an issue's watchers of a change, since an edit tells nobody.
     pub fn issue_comment(&self) -> String {
-        self.fitted("issue-comment.md", COMMENT_BYTES, 1)
+        self.fitted("issue-comment.md", MAX_COMMENT_BYTES, 1)
     }
 }

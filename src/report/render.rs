@@ -9,7 +9,7 @@ use super::{escape, figures};
 use crate::model::{text, unit};
 
 /// Our own limit on a user's template, in steps: a hundred times what a large report needs, and over in seconds.
-const FUEL: u64 = 200_000_000;
+const MAX_TEMPLATE_STEPS: u64 = 200_000_000;
 
 /// The name of a user's own template, which is Markdown whatever its file is called.
 const CUSTOM: &str = "template";
@@ -92,7 +92,7 @@ pub fn custom(source: &str, context: Value) -> Result<String> {
         environment.add_template(name, source)?;
     }
     environment.set_syntax(SyntaxConfig::default());
-    environment.set_fuel(Some(FUEL));
+    environment.set_fuel(Some(MAX_TEMPLATE_STEPS));
     environment.render_named_str(CUSTOM, source, context).map_err(|error| {
         let place = error.line().map(|line| format!("line {line}: ")).unwrap_or_default();
         match (error.kind(), error.detail()) {
@@ -113,16 +113,16 @@ fn tidied(text: &str) -> String {
 }
 
 /// Renders with room for fewer and fewer items until the text has at most `limit` bytes.
-pub fn fitted(limit: usize, mut room: usize, render: impl Fn(usize) -> String) -> String {
+pub fn fitted(limit: usize, mut max_items: usize, render: impl Fn(usize) -> String) -> String {
     loop {
-        let text = render(room);
+        let text = render(max_items);
         if text.len() <= limit {
             return text;
         }
-        if room <= 1 {
+        if max_items <= 1 {
             return cut(&text, limit).to_owned();
         }
-        room = (room * limit / text.len() * 9 / 10).max(1);
+        max_items = (max_items * limit / text.len() * 9 / 10).max(1);
     }
 }
 

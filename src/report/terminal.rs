@@ -9,8 +9,8 @@ use super::{
 use crate::model::{result::BenchResult, verdict::Status};
 
 /// Our choices, in characters, so that no one name or message floods the terminal.
-const LONGEST_NAME: usize = 60;
-const LONGEST_MESSAGE: usize = 2000;
+const MAX_NAME_CHARS: usize = 60;
+const MAX_MESSAGE_CHARS: usize = 2000;
 
 const COLUMNS: [(&str, CellAlignment); 8] = [
     ("Benchmark", CellAlignment::Left),
@@ -43,7 +43,7 @@ pub fn table(results: &[BenchResult]) -> String {
 }
 
 fn lines(result: &BenchResult) -> Vec<Line> {
-    let mut title = escape::line(&result.title(), LONGEST_NAME);
+    let mut title = escape::line(&result.title(), MAX_NAME_CHARS);
     if result.status != Status::Passed || result.metrics.is_empty() {
         let mut line = Line::default();
         (line[0], line[COLUMNS.len() - 1]) = (title, view::outcome(result));
@@ -76,5 +76,5 @@ fn remarks(result: &BenchResult) -> Vec<String> {
         0 => format!("{title}: {}: {note}", metric.title()),
         _ => format!("{title}: {} and {others} more: {note}", metric.title()),
     });
-    problems.chain(warnings).chain(notes).map(|remark| escape::line(&remark, LONGEST_MESSAGE)).collect()
+    problems.chain(warnings).chain(notes).map(|remark| escape::line(&remark, MAX_MESSAGE_CHARS)).collect()
 }

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use bench_action::{
     config::{load, tree::Tree},
     formats::{self, Reading},
-    history::{export::Form, import, series::Timeline},
+    history::{export::ExportFormat, import, series::Timeline},
     model::{
         duration::HumanDuration,
         plan::{Overrides, Plan},
@@ -14,7 +14,7 @@ use bench_action::{
         unit::Quantity,
     },
     report::{
-        dashboard::{self, Home, changes},
+        dashboard::{self, ProjectLink, changes},
         markdown, terminal,
     },
 };
@@ -67,12 +67,12 @@ fn stored(bytes: &[u8]) {
 fn imported(bytes: &[u8]) {
     let mut timeline = Timeline::default();
     for record in import::read(bytes).unwrap_or_default().records {
-        let line = Form::Jsonl.lines(&record).expect("a line of JSON");
+        let line = ExportFormat::Jsonl.lines(&record).expect("a line of JSON");
         assert!(import::read(line.as_bytes()).is_ok_and(|again| again.records.len() == 1), "an export imports");
-        Form::Csv.lines(&record).expect("rows of CSV");
+        ExportFormat::Csv.lines(&record).expect("rows of CSV");
         timeline.add(record);
     }
     let timeline = timeline.finish();
     changes::table(&changes::list(&timeline, None));
-    dashboard::page(&timeline, &Home::default(), None).expect("a page");
+    dashboard::page(&timeline, &ProjectLink::default(), None).expect("a page");
 }

@@ -9,7 +9,7 @@ use crate::clients::git::Git;
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "kebab-case")]
-enum Kind {
+enum Toolchain {
     Cargo,
     Go,
     Pytest,
@@ -18,7 +18,7 @@ enum Kind {
 
 #[derive(Debug, Serialize)]
 pub struct Survey {
-    kind: Kind,
+    kind: Toolchain,
     /// Without benchmarks of its own, the time of its tests is a start.
     has_benchmarks: bool,
     watch: Vec<String>,
@@ -44,19 +44,24 @@ impl Survey {
         let (kind, has_benchmarks, sources, manifests): (_, _, _, &[_]) = if has("Cargo.toml") {
             // `#[bench]` needs a nightly compiler, so only the harnesses that print results on stable count.
             let found = mentions(r"^\s*(criterion|iai|iai-callgrind|gungraun)\s*[=.]|\.criterion\]", &["*Cargo.toml"]);
-            (Kind::Cargo, found, "**/*.rs", &["**/Cargo.toml", "Cargo.lock"])
+            (Toolchain::Cargo, found, "**/*.rs", &["**/Cargo.toml", "Cargo.lock"])
         } else if has("go.mod") {
-            (Kind::Go, mentions("^func Benchmark", &["*_test.go"]), "**/*.go", &["go.mod", "go.sum"])
+            (Toolchain::Go, mentions("^func Benchmark", &["*_test.go"]), "**/*.go", &["go.mod", "go.sum"])
         } else if has("pytest.ini") || files.iter().any(is_python_test) || mentions("pytest", &PYTHON_SETTINGS) {
             let found = mentions(r"def test\w*\((.*[ ,])?benchmark[,:)]|(^\s+|= )benchmark(\.pedantic)?\(", &["*.py"]);
             (
-                Kind::Pytest,
+                Toolchain::Pytest,
                 found,
                 "**/*.py",
                 &["pyproject.toml", "setup.cfg", "requirements.txt", "requirements-dev.txt"],
             )
         } else {
-            (Kind::Other, false, if files.iter().any(|file| file.starts_with("src/")) { "src/**" } else { "**" }, &[])
+            (
+                Toolchain::Other,
+                false,
+                if files.iter().any(|file| file.starts_with("src/")) { "src/**" } else { "**" },
+                &[],
+            )
         };
 
         let installs = [
@@ -79,11 +84,11 @@ impl Survey {
 
     pub fn benchmark_name(&self) -> &'static str {
         match self.kind {
-            Kind::Other => "example",
+            Toolchain::Other => "example",
             _ if !self.has_benchmarks => "tests",
-            Kind::Cargo => "cargo",
-            Kind::Go => "go",
-            Kind::Pytest => "pytest",
+            Toolchain::Cargo => "cargo",
+            Toolchain::Go => "go",
+            Toolchain::Pytest => "pytest",
         }
     }
 }

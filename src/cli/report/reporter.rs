@@ -14,23 +14,23 @@ use crate::{
     },
     model::{error::Exit, packed, plan::Plan, result::BenchResult, text, verdict::Status},
     publish::{
-        Delivery, alone,
-        comment::{self, Comment, When},
-        notify,
-        occasion::{self, Occasion},
+        Publication,
+        comment::{self, Comment, CommentPolicy},
+        notify, report_step,
+        report_target::{self, ReportTarget},
         stores,
     },
     report::{
         Report,
-        folder::{self, Found, Trust},
-        markdown::{self, Place},
+        folder::{self, FoundResult, Trust},
+        markdown::{self, Destination},
         merge,
         messages::Message,
     },
 };
 
 /// Our own limit, the same as on a benchmark file.
-const LARGEST_TEMPLATE: u64 = 1 << 20;
+const MAX_TEMPLATE_BYTES: u64 = 1 << 20;
 
 pub struct Reporter<'a> {
     pub context: &'a Context,
@@ -43,12 +43,12 @@ pub struct Reporter<'a> {
 
 impl Reporter<'_> {
     /// Reports on those of this run's results that are `wanted`.
-    pub async fn own(&self, plan: Option<&Plan>, wanted: impl Fn(&Found) -> bool) -> Result<Exit> {
+    pub async fn own(&self, plan: Option<&Plan>, wanted: impl Fn(&FoundResult) -> bool) -> Result<Exit> {
         let Context { actions, git, .. } = self.context;
-        let occasion = Occasion::of(actions.as_ref(), git, plan, self.flags.title.clone());
-        let mut found = folder::read(self.folder, if occasion.origin.untrusted { Trust::Foreign } else { Trust::Own })?;
+        let target = ReportTarget::of(actions.as_ref(), git, plan, self.flags.title.clone());
+        let mut found = folder::read(self.folder, if target.origin.untrusted { Trust::Foreign } else { Trust::Own })?;
         found.retain(wanted);
-        self.report(found, plan, &occasion).await
+        self.report(found, plan, &target).await
     }
 
     /// Brings the results of a pull request's finished run to that pull request.
@@ -67,15 +67,15 @@ impl Reporter<'_> {
             console::info("That run passed without running a benchmark, so there is nothing to report.");
             return Ok(Exit::Success);
         }
-        let mut occasion = Occasion::relayed(actions, &self.context.git, run, self.flags.title.clone());
+        let mut target = ReportTarget::relayed(actions, &self.context.git, run, self.flags.title.clone());
         let token = self.context.token.as_ref().context("finding the pull request takes a token; set GITHUB_TOKEN")?;
         let claimed = plan.as_ref().and_then(|plan| Some(plan.pull_request.as_ref()?.number));
-        let number = occasion::pull_request_of(&GitHub::new(actions, token)?, run, claimed).await;
-        let exit = alone(number.map(|number| occasion.pull_request = number));
-        Ok(exit.and(self.report(found, plan.as_ref(), &occasion).await?))
+        let number = report_target::pull_request_of(&GitHub::new(actions, token)?, run, claimed).await;
+        let exit = report_step(number.map(|number| target.pull_request = number));
+        Ok(exit.and(self.report(found, plan.as_ref(), &target).await?))
     }
 
-    async fn report(&self, found: Vec<Found>, plan: Option<&Plan>, occasion: &Occasion) -> Result<Exit> {
+    async fn report(&self, found: Vec<FoundResult>, plan: Option<&Plan>, target: &ReportTarget) -> Result<Exit> {
         let Self { context, flags, folder, dry_run, .. } = *self;
         if plan.is_some_and(|plan| plan.idle) {
             console::info("The event asked for no run, so there is nothing to report.");
@@ -85,13 +85,13 @@ impl Reporter<'_> {
         if let Ok(project) = &project {
             notify::mask_secrets(&project.notify);
         }
-        let mut merged = merge::merge(found, plan, &occasion.commits, &occasion.runs);
+        let mut merged = merge::merge(found, plan, &target.commits, &target.runs);
         mask(&mut merged.results);
         let report =
-            Report { results: &merged.results, plan, stale: merged.stale, origin: occasion.origin_of(&merged.results) };
-        let delivery = Delivery {
+            Report { results: &merged.results, plan, stale: merged.stale, origin: target.origin_of(&merged.results) };
+        let publication = Publication {
             report: &report,
-            occasion,
+            target,
             folder,
             folders: &merged.folders,
             git: &context.git,
@@ -101,42 +101,42 @@ impl Reporter<'_> {
         };
 
         let mut exit = if report.fails(flags.fail_on) { Exit::Check } else { Exit::Success };
-        exit = exit.and(alone(set_outputs(Some(report.status()), report.verdict(), folder)));
-        exit = exit.and(self.show(&delivery).await);
-        let was_asked_for = occasion.is_routine() || !flags.record.is_empty() || !flags.notify.is_empty();
+        exit = exit.and(report_step(set_outputs(Some(report.status()), report.verdict(), folder)));
+        exit = exit.and(self.show(&publication).await);
+        let was_asked_for = target.is_routine() || !flags.record.is_empty() || !flags.notify.is_empty();
         match project.context("nothing is recorded and nobody is told, since the project file has mistakes") {
             Ok(project) => {
-                exit = exit.and(stores::record(&delivery, &project, &flags.record).await);
-                exit = exit.and(notify::tell(&delivery, &project.notify, &flags.notify, flags.fail_on).await);
+                exit = exit.and(stores::record(&publication, &project, &flags.record).await);
+                exit = exit.and(notify::send_all(&publication, &project.notify, &flags.notify, flags.fail_on).await);
             }
-            Err(error) if was_asked_for => exit = exit.and(alone(Err(error))),
+            Err(error) if was_asked_for => exit = exit.and(report_step(Err(error))),
             Err(error) => console::warning(format!("{error:#}")),
         }
         Ok(exit)
     }
 
     /// Writes the summary and the comment. A template that fails gives way to the usual layout.
-    async fn show(&self, delivery: &Delivery<'_>) -> Exit {
-        let Delivery { report, occasion, .. } = *delivery;
-        let pull_request = occasion.pull_request.filter(|_| self.flags.comment != When::Never);
+    async fn show(&self, publication: &Publication<'_>) -> Exit {
+        let Publication { report, target, .. } = *publication;
+        let pull_request = target.pull_request.filter(|_| self.flags.comment != CommentPolicy::Never);
         let mut exit = Exit::Success;
         let mut template = self.flags.template.as_deref();
         let mut render = |place| match template.map(|path| custom(report, place, path)) {
             Some(Ok(text)) => text,
             failure => {
-                exit = exit.and(alone(failure.transpose().map(drop)));
+                exit = exit.and(report_step(failure.transpose().map(drop)));
                 template = None;
                 markdown::report(report, place)
             }
         };
-        let summary = render(Place::Summary);
-        let body = pull_request.map(|number| (number, render(Place::Comment)));
+        let summary = render(Destination::Summary);
+        let body = pull_request.map(|number| (number, render(Destination::Comment)));
 
-        exit = exit.and(alone(actions::add_summary(&summary)));
+        exit = exit.and(report_step(actions::add_summary(&summary)));
         self.keep(&summary, report);
         if let Some((pull_request, body)) = body {
             let comment = Comment { pull_request, body: &body, may_be_new: self.flags.comment.allows_new(report) };
-            exit = exit.and(alone(comment::publish(delivery, &comment).await));
+            exit = exit.and(report_step(comment::publish(publication, &comment).await));
         }
         exit
     }
@@ -156,8 +156,8 @@ impl Reporter<'_> {
     }
 }
 
-fn custom(report: &Report, place: Place, template: &Path) -> Result<String> {
-    let render = || markdown::custom(report, place, &text::decode(&files::read_limited(template, LARGEST_TEMPLATE)?));
+fn custom(report: &Report, place: Destination, template: &Path) -> Result<String> {
+    let render = || markdown::custom(report, place, &text::decode(&files::read_limited(template, MAX_TEMPLATE_BYTES)?));
     render().with_context(|| format!("cannot use the template {}", template.display()))
 }
 

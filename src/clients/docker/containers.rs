@@ -12,7 +12,7 @@ use bollard::{
 };
 use futures_util::{Stream, StreamExt, TryStreamExt};
 
-use super::{Engine, is_not_found, reason};
+use super::{Engine, engine_error, is_not_found};
 use crate::model::error::OrServiceError;
 
 /// Which of a process's outputs some bytes came from.
@@ -29,29 +29,29 @@ impl Engine {
         self.api
             .create_container(Some(options), body)
             .await
-            .map_err(reason)
+            .map_err(engine_error)
             .context("cannot create the container")
             .or_service_error()?;
         let started = self.api.start_container(name, None).await;
         if started.is_err() {
             self.remove(name).await?;
         }
-        started.map_err(reason).context("cannot start the container").or_service_error()
+        started.map_err(engine_error).context("cannot start the container").or_service_error()
     }
 
     /// Runs a command in a running container, and returns its exit code.
     pub async fn exec(&self, container: &str, command: ExecConfig, output: impl FnMut(Channel, &[u8])) -> Result<i64> {
         let attempt = async {
             let command = ExecConfig { attach_stdout: Some(true), attach_stderr: Some(true), ..command };
-            let id = self.api.create_exec(container, command).await.map_err(reason)?.id;
+            let id = self.api.create_exec(container, command).await.map_err(engine_error)?.id;
             if let StartExecResults::Attached { output: frames, .. } =
-                self.api.start_exec(&id, None).await.map_err(reason)?
+                self.api.start_exec(&id, None).await.map_err(engine_error)?
             {
                 relay(frames, output).await?;
             }
             // The stream can end a moment before the engine knows the exit code.
             loop {
-                let state = self.api.inspect_exec(&id).await.map_err(reason)?;
+                let state = self.api.inspect_exec(&id).await.map_err(engine_error)?;
                 match (state.running, state.exit_code) {
                     (Some(true), _) => tokio::time::sleep(Duration::from_millis(20)).await,
                     (_, Some(code)) => return Ok(code),
@@ -70,7 +70,7 @@ impl Engine {
             match self.api.wait_container(container, None).next().await {
                 Some(Ok(ended)) => Ok(ended.status_code),
                 Some(Err(Error::DockerContainerWaitError { code, .. })) => Ok(code),
-                Some(Err(error)) => Err(reason(error)),
+                Some(Err(error)) => Err(engine_error(error)),
                 None => bail!("it gave no exit code"),
             }
         };
@@ -84,7 +84,7 @@ impl Engine {
             Err(Error::DockerResponseServerError { status_code: 409, .. }) => Ok(()),
             Err(error) if is_not_found(&error) => Ok(()),
             removed => removed
-                .map_err(reason)
+                .map_err(engine_error)
                 .with_context(|| format!("cannot remove the container {container}"))
                 .or_service_error(),
         }
@@ -98,7 +98,7 @@ impl Engine {
             .api
             .list_containers(Some(options))
             .await
-            .map_err(reason)
+            .map_err(engine_error)
             .context("cannot list containers")
             .or_service_error()?;
         let removals = found.iter().filter_map(|container| container.id.as_deref()).map(|id| self.remove(id));
@@ -115,7 +115,7 @@ async fn relay(
     mut output: impl FnMut(Channel, &[u8]),
 ) -> Result<()> {
     let mut frames = std::pin::pin!(frames);
-    while let Some(frame) = frames.try_next().await.map_err(reason)? {
+    while let Some(frame) = frames.try_next().await.map_err(engine_error)? {
         output(
             if matches!(frame, LogOutput::StdErr { .. }) { Channel::Stderr } else { Channel::Stdout },
             frame.as_ref(),

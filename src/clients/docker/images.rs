@@ -9,7 +9,7 @@ use anyhow::{Context, Result, anyhow};
 use bollard::query_parameters::{CreateImageOptions, PruneImagesOptions};
 use futures_util::TryStreamExt;
 
-use super::{Engine, is_not_found, login, reason};
+use super::{Engine, engine_error, is_not_found, login};
 use crate::{
     clients::console,
     model::{
@@ -19,7 +19,7 @@ use crate::{
 };
 
 /// Our choice: often enough to show that a pull is alive, without flooding the log.
-const REPORT_EVERY: Duration = Duration::from_secs(5);
+const PROGRESS_INTERVAL: Duration = Duration::from_secs(5);
 
 /// An image that the engine has.
 #[derive(Debug, Clone)]
@@ -43,7 +43,7 @@ impl Engine {
         let found = match self.api.inspect_image(image).await {
             Err(error) if is_not_found(&error) => return Ok(None),
             found => found
-                .map_err(reason)
+                .map_err(engine_error)
                 .with_context(|| format!("cannot look for the image `{image}`"))
                 .or_service_error()?,
         };
@@ -65,8 +65,9 @@ impl Engine {
         // With no tag at all, the engine would pull every tag.
         let tag = (repository_of(image) == image).then(|| "latest".to_owned());
         let options = CreateImageOptions { from_image: Some(image.to_owned()), tag, ..CreateImageOptions::default() };
-        let given = self.login.clone().filter(|given| given.serveraddress.as_deref() == Some(login::server_of(image)));
-        let mut steps = self.api.create_image(Some(options), None, given.or_else(|| login::stored_for(image)));
+        let explicit =
+            self.login.clone().filter(|explicit| explicit.serveraddress.as_deref() == Some(login::server_of(image)));
+        let mut steps = self.api.create_image(Some(options), None, explicit.or_else(|| login::stored_for(image)));
         let (mut layers, mut reported) = (HashMap::new(), Instant::now());
         while let Some(step) = steps.try_next().await.map_err(|error| pull_failure(image, error))? {
             if let (Some(layer), Some(progress), Some("Downloading")) =
@@ -74,7 +75,7 @@ impl Engine {
             {
                 layers.insert(layer, (progress.current.unwrap_or(0), progress.total.unwrap_or(0)));
             }
-            if reported.elapsed() >= REPORT_EVERY {
+            if reported.elapsed() >= PROGRESS_INTERVAL {
                 let (done, total) = layers.values().fold((0, 0), |sum, layer| (sum.0 + layer.0, sum.1 + layer.1));
                 console::info(format!(
                     "Pulling {image}: {} of {}",
@@ -94,21 +95,21 @@ impl Engine {
     pub async fn prune_images(&self) -> Result<i64> {
         let filters = HashMap::from([("dangling".to_owned(), vec!["false".to_owned()])]);
         let pruned = self.api.prune_images(Some(PruneImagesOptions { filters: Some(filters) })).await;
-        Ok(pruned.map_err(reason).context("cannot prune images").or_service_error()?.space_reclaimed.unwrap_or(0))
+        Ok(pruned.map_err(engine_error).context("cannot prune images").or_service_error()?.space_reclaimed.unwrap_or(0))
     }
 }
 
 fn pull_failure(image: &str, error: bollard::errors::Error) -> anyhow::Error {
-    let why = format!("{:#}", reason(error));
+    let why = format!("{:#}", engine_error(error));
     let wants_login = ["denied", "unauthorized", "no basic auth"].iter().any(|word| why.to_lowercase().contains(word));
-    let way_out = match (wants_login, super::in_action_container()) {
+    let help = match (wants_login, super::in_action_container()) {
         (false, _) => "",
         (true, false) => "; check its name, and `docker login` if it is private",
         (true, true) => {
             "; check its name. The container action cannot see the runner's logins: pull a private image in an earlier step, set `image.username` and `image.password-env`, or use the host action"
         }
     };
-    service_error(anyhow!("cannot pull `{image}`: {why}{way_out}"))
+    service_error(anyhow!("cannot pull `{image}`: {why}{help}"))
 }
 
 #[cfg(test)]

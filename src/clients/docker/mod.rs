@@ -17,7 +17,7 @@ use super::{actions, system};
 use crate::model::error::OrServiceError;
 
 /// Our choice: an engine that is this slow to give its version is taken to be down.
-const FIRST_ANSWER: Duration = Duration::from_secs(20);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 
 #[derive(Clone)]
 pub struct Engine {
@@ -45,8 +45,8 @@ impl Engine {
     /// Connects to `DOCKER_HOST` or the usual socket, in an API version that the engine knows.
     pub async fn connect() -> Result<Self> {
         let connect = async { Docker::connect_with_defaults()?.negotiate_version().await };
-        let api = tokio::time::timeout(FIRST_ANSWER, connect).await.unwrap_or(Err(Error::RequestTimeoutError));
-        let api = api.map_err(reason).context("cannot reach the Docker engine; start it, or set DOCKER_HOST, and check that this user may use its socket").or_service_error()?;
+        let api = tokio::time::timeout(CONNECT_TIMEOUT, connect).await.unwrap_or(Err(Error::RequestTimeoutError));
+        let api = api.map_err(engine_error).context("cannot reach the Docker engine; start it, or set DOCKER_HOST, and check that this user may use its socket").or_service_error()?;
         let own = if in_action_container() { Some(own_container(&api).await?) } else { None };
         Ok(Self { api, own, login: None })
     }
@@ -76,7 +76,7 @@ async fn own_container(api: &Docker) -> Result<OwnContainer> {
     let own = api
         .inspect_container(&id, None)
         .await
-        .map_err(reason)
+        .map_err(engine_error)
         .context("cannot find the action's own container in the engine; use the host action on this runner")
         .or_service_error()?;
     let mounts =
@@ -89,7 +89,7 @@ pub fn is_not_found(error: &Error) -> bool {
 }
 
 /// Converts an error, keeping only the engine's own message where it gave one.
-pub fn reason(error: Error) -> anyhow::Error {
+pub fn engine_error(error: Error) -> anyhow::Error {
     match error {
         Error::DockerResponseServerError { message, .. } | Error::DockerStreamError { error: message } => {
             anyhow!(message)

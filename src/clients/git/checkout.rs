@@ -10,7 +10,7 @@ use crate::model::text;
 impl Git {
     /// Checks `commit` out in `folder`, with the submodules that are checked out here.
     pub fn check_out_into(&self, commit: &str, folder: &Path) -> Result<()> {
-        if !self.obtain(commit)? {
+        if !self.ensure_commit(commit)? {
             bail!("the commit {} is neither here nor on origin", text::short_commit(commit));
         }
         fs::create_dir_all(folder)?;

@@ -8,10 +8,11 @@ use super::Git;
 use crate::model::{error::OrServiceError, text};
 
 /// How much more history each fetch asks for. The steps are our choice: most merge bases are near.
-const DEEPENINGS: [&str; 5] = ["--deepen=1", "--deepen=15", "--deepen=100", "--deepen=1000", "--unshallow"];
+const DEEPEN_STEPS: [&str; 5] = ["--deepen=1", "--deepen=15", "--deepen=100", "--deepen=1000", "--unshallow"];
 
 /// What a remote says of a commit that it does not have, as opposed to not answering.
-const ABSENT: [&str; 4] = ["not our ref", "couldn't find remote ref", "unadvertised object", "no such remote ref"];
+const MISSING_COMMIT_MESSAGES: [&str; 4] =
+    ["not our ref", "couldn't find remote ref", "unadvertised object", "no such remote ref"];
 
 pub fn is_commit_id(text: &str) -> bool {
     matches!(text.len(), 40 | 64) && text.bytes().all(|digit| digit.is_ascii_hexdigit())
@@ -19,7 +20,7 @@ pub fn is_commit_id(text: &str) -> bool {
 
 impl Git {
     /// Makes sure that `commit` is here. False if `origin` does not have it either.
-    pub fn obtain(&self, commit: &str) -> Result<bool> {
+    pub fn ensure_commit(&self, commit: &str) -> Result<bool> {
         if self.commit(commit).is_some() {
             return Ok(true);
         }
@@ -27,7 +28,7 @@ impl Git {
             return Ok(false);
         }
         match self.fetch(self.is_shallow().then_some("--depth=1"), &[commit]) {
-            Err(error) if ABSENT.iter().any(|words| format!("{error:#}").contains(words)) => Ok(false),
+            Err(error) if MISSING_COMMIT_MESSAGES.iter().any(|words| format!("{error:#}").contains(words)) => Ok(false),
             fetched => fetched.map(|()| true),
         }
     }
@@ -75,9 +76,9 @@ impl Git {
             return Ok(Some(base.to_owned()));
         }
         let known = || self.run(&["merge-base", base, head]).ok();
-        for depth in DEEPENINGS {
+        for depth in DEEPEN_STEPS {
             let found = known();
-            if !self.is_cut_short(base, head, found.as_deref())? {
+            if !self.is_history_truncated(base, head, found.as_deref())? {
                 return Ok(found);
             }
             // A head that was committed here is unknown to the remote.
@@ -87,7 +88,7 @@ impl Git {
     }
 
     /// Returns whether history is missing between the two and `found`, where a later merge base could hide.
-    fn is_cut_short(&self, base: &str, head: &str, found: Option<&str>) -> Result<bool> {
+    fn is_history_truncated(&self, base: &str, head: &str, found: Option<&str>) -> Result<bool> {
         let file = self.folder().join(self.run(&["rev-parse", "--git-path", "shallow"])?);
         let Ok(edges) = std::fs::read_to_string(file) else { return Ok(false) };
         let edges: HashSet<_> = edges.lines().collect();

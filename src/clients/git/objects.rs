@@ -16,12 +16,12 @@ use crate::clients::files;
 /// git's file mode for a symbolic link.
 const LINK_MODE: &str = "120000";
 /// Linux's `PATH_MAX`.
-const LONGEST_LINK: u64 = 4096;
+const MAX_LINK_BYTES: u64 = 4096;
 /// Linux's limit on the symbolic links in one path.
-const MOST_LINKS_IN_A_PATH: usize = 40;
+const MAX_LINK_HOPS: usize = 40;
 
 /// Our choice: few enough that the requests fit a pipe's buffer, so we never block on writing while git does.
-const MOST_ASKED_AT_ONCE: usize = 128;
+const MAX_BATCH_REQUESTS: usize = 128;
 
 struct Object {
     id: String,
@@ -39,7 +39,7 @@ pub struct Objects {
     read_ahead: Mutex<HashMap<String, Object>>,
     /// The id of each symbolic link in the commit.
     links: OnceLock<HashMap<String, String>>,
-    batch: Mutex<Batch>,
+    batch: Mutex<CatFile>,
 }
 
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -54,31 +54,31 @@ impl Objects {
             ids: Mutex::default(),
             read_ahead: Mutex::default(),
             links: OnceLock::new(),
-            batch: Mutex::new(Batch::start(git)?),
+            batch: Mutex::new(CatFile::start(git)?),
         })
     }
 
     /// Lists every file at or below `prefix`, and in the folders that links there lead to.
     pub fn list(&self, prefix: &str) -> Result<Vec<String>> {
         let mut files = Vec::new();
-        for Entry { path, id, is_link } in self.entries(if prefix.is_empty() { "." } else { prefix })? {
+        for ListedFile { path, id, is_link } in self.entries(if prefix.is_empty() { "." } else { prefix })? {
             if is_link {
-                files.extend(self.behind_link(&path)?.unwrap_or_else(|| vec![path]));
+                files.extend(self.list_link_target(&path)?.unwrap_or_else(|| vec![path]));
             } else {
                 locked(&self.ids).insert(path.clone(), id);
                 files.push(path);
             }
         }
         // The prefix itself may go through a link.
-        Ok(if files.is_empty() { self.behind_link(prefix)?.unwrap_or_default() } else { files })
+        Ok(if files.is_empty() { self.list_link_target(prefix)?.unwrap_or_default() } else { files })
     }
 
-    fn entries(&self, below: &str) -> Result<Vec<Entry>> {
+    fn entries(&self, below: &str) -> Result<Vec<ListedFile>> {
         let lines = self.git.names(&["--literal-pathspecs", "ls-tree", "-r", "-z", &self.commit, "--", below])?;
-        Ok(lines.iter().filter_map(|line| Entry::parse(line)).collect())
+        Ok(lines.iter().filter_map(|line| ListedFile::parse(line)).collect())
     }
 
-    fn behind_link(&self, path: &str) -> Result<Option<Vec<String>>> {
+    fn list_link_target(&self, path: &str) -> Result<Option<Vec<String>>> {
         Ok(match self.find(path, 0)? {
             Some(Object { kind, id, .. }) if kind == "tree" => Some(
                 self.git
@@ -101,40 +101,40 @@ impl Objects {
         if locked(&self.ids).contains_key(path) {
             return None;
         }
-        let targets = std::iter::successors(self.past_first_link(path), |path| self.past_first_link(path));
-        targets.take(MOST_LINKS_IN_A_PATH).last()
+        let targets = std::iter::successors(self.resolve_first_link(path), |path| self.resolve_first_link(path));
+        targets.take(MAX_LINK_HOPS).last()
     }
 
-    fn past_first_link(&self, path: &str) -> Option<String> {
+    fn resolve_first_link(&self, path: &str) -> Option<String> {
         let links = self.links.get_or_init(|| {
             let links = self.entries(".").into_iter().flatten().filter(|entry| entry.is_link);
             links.map(|link| (link.path, link.id)).collect()
         });
         let (link, id) = Path::new(path).ancestors().find_map(|part| Some((part, links.get(part.to_str()?)?)))?;
-        let written = locked(&self.batch).ask(&[id], LONGEST_LINK).ok()?.pop()??.start;
+        let written = locked(&self.batch).request(&[id], MAX_LINK_BYTES).ok()?.pop()??.start;
         let target = link.parent()?.join(str::from_utf8(&written).ok()?).join(Path::new(path).strip_prefix(link).ok()?);
         Some(files::normalize(&target)?.to_str()?.to_owned())
     }
 
     /// Gets listed files that are about to be [read](Self::read) with this limit, sparing each its round trip.
-    pub fn read_ahead(&self, paths: &[String], most: u64) -> Result<()> {
-        for paths in paths.chunks(MOST_ASKED_AT_ONCE) {
+    pub fn read_ahead(&self, paths: &[String], max_bytes: u64) -> Result<()> {
+        for paths in paths.chunks(MAX_BATCH_REQUESTS) {
             let listed = |path: &String| Some((path.clone(), locked(&self.ids).get(path)?.clone()));
             let (paths, ids): (Vec<_>, Vec<_>) = paths.iter().filter_map(listed).unzip();
-            let objects = locked(&self.batch).ask(&ids, most)?;
+            let objects = locked(&self.batch).request(&ids, max_bytes)?;
             locked(&self.read_ahead).extend(paths.into_iter().zip(objects).filter_map(|(path, it)| Some((path, it?))));
         }
         Ok(())
     }
 
-    pub fn read(&self, path: &str, most: u64) -> Result<Vec<u8>> {
-        let at_hand = locked(&self.read_ahead).remove(path);
-        let object = match at_hand {
+    pub fn read(&self, path: &str, max_bytes: u64) -> Result<Vec<u8>> {
+        let prefetched = locked(&self.read_ahead).remove(path);
+        let object = match prefetched {
             Some(object) => object,
-            None => self.find(path, most)?.context("there is no such file")?,
+            None => self.find(path, max_bytes)?.context("there is no such file")?,
         };
         match object.kind.as_str() {
-            "blob" if object.size > most => bail!("it is larger than the limit of {} MiB", most >> 20),
+            "blob" if object.size > max_bytes => bail!("it is larger than the limit of {} MiB", max_bytes >> 20),
             "blob" => Ok(object.start),
             "symlink" | "dangling" | "loop" => {
                 bail!("it follows a symbolic link that is broken or leaves the repository")
@@ -143,23 +143,23 @@ impl Objects {
         }
     }
 
-    fn find(&self, path: &str, most: u64) -> Result<Option<Object>> {
+    fn find(&self, path: &str, max_bytes: u64) -> Result<Option<Object>> {
         if path.contains('\n') {
             bail!("its name has a line break");
         }
         let id = locked(&self.ids).get(path).cloned();
         let name = id.unwrap_or_else(|| format!("{}:{path}", self.commit));
-        Ok(locked(&self.batch).ask(&[name], most)?.pop().flatten())
+        Ok(locked(&self.batch).request(&[name], max_bytes)?.pop().flatten())
     }
 }
 
-struct Entry {
+struct ListedFile {
     path: String,
     id: String,
     is_link: bool,
 }
 
-impl Entry {
+impl ListedFile {
     /// Parses `MODE KIND ID<tab>PATH`.
     fn parse(line: &str) -> Option<Self> {
         let (facts, path) = line.split_once('\t')?;
@@ -169,12 +169,12 @@ impl Entry {
 }
 
 /// One `git cat-file` that serves every read.
-struct Batch {
+struct CatFile {
     child: Child,
     replies: BufReader<ChildStdout>,
 }
 
-impl Batch {
+impl CatFile {
     fn start(git: &Git) -> Result<Self> {
         let mut command = git.command(["cat-file", "--batch", "--follow-symlinks"]);
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().context("cannot start `git`")?;
@@ -182,28 +182,28 @@ impl Batch {
         Ok(Self { child, replies })
     }
 
-    /// Reads the first `most` bytes of each named object that exists.
-    fn ask(&mut self, names: &[impl AsRef<str>], most: u64) -> Result<Vec<Option<Object>>> {
+    /// Reads the first `max_bytes` bytes of each named object that exists.
+    fn request(&mut self, names: &[impl AsRef<str>], max_bytes: u64) -> Result<Vec<Option<Object>>> {
         let lines: String = names.iter().flat_map(|name| [name.as_ref(), "\n"]).collect();
         self.child.stdin.as_mut().context("git takes no input")?.write_all(lines.as_bytes())?;
-        names.iter().map(|_| self.reply(most)).collect()
+        names.iter().map(|_| self.reply(max_bytes)).collect()
     }
 
-    fn reply(&mut self, most: u64) -> Result<Option<Object>> {
+    fn reply(&mut self, max_bytes: u64) -> Result<Option<Object>> {
         let mut header = String::new();
         self.replies.read_line(&mut header)?;
         // "ID KIND SIZE", or "WHY SIZE" for a link that leads nowhere, or "NAME missing".
         let mut fields = header.trim_end().rsplit(' ');
         let Some(size) = fields.next().and_then(|size| size.parse::<u64>().ok()) else { return Ok(None) };
         let (mut body, mut start) = (self.replies.by_ref().take(size + 1), Vec::new());
-        body.by_ref().take(size.min(most)).read_to_end(&mut start)?;
+        body.by_ref().take(size.min(max_bytes)).read_to_end(&mut start)?;
         std::io::copy(&mut body, &mut std::io::sink())?;
         let [kind, id] = std::array::from_fn(|_| fields.next().unwrap_or_default().to_owned());
         Ok(Some(Object { id, kind, size, start }))
     }
 }
 
-impl Drop for Batch {
+impl Drop for CatFile {
     fn drop(&mut self) {
         // Waiting closes its input, which ends it.
         let _ = self.child.wait();

@@ -3,7 +3,7 @@
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::json;
 
-use super::{Found, GitHub, Result, encoded};
+use super::{GitHub, OptionalReply, Result, encoded};
 use crate::clients::actions::event::PullRequest;
 
 #[derive(Deserialize)]
@@ -20,14 +20,14 @@ impl GitHub {
     /// read.
     pub async fn may_write(&self, login: &str) -> Result<bool> {
         let route = self.route(format!("collaborators/{}/permission", encoded(login)));
-        let access = self.get::<Access>(&route).await.found()?;
+        let access = self.get::<Access>(&route).await.optional()?;
         // `owner` is Gitea's.
         Ok(access.is_some_and(|access| matches!(access.permission.as_str(), "admin" | "write" | "owner")))
     }
 
     /// Removes a label. A label that is gone already, as on a rerun, is no error.
     pub async fn remove_label(&self, number: u64, name: &str) -> Result<()> {
-        self.delete(&self.route(format!("issues/{number}/labels/{}", encoded(name)))).await.found().map(drop)
+        self.delete(&self.route(format!("issues/{number}/labels/{}", encoded(name)))).await.optional().map(drop)
     }
 
     pub async fn react(&self, comment: u64, reaction: &str) -> Result<()> {

@@ -3,7 +3,7 @@
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, json};
 
-use super::{Found, GitHub, Result, encoded};
+use super::{GitHub, OptionalReply, Result, encoded};
 use crate::clients::actions::event::PullRequest;
 
 /// An issue or a comment.
@@ -57,7 +57,7 @@ impl Post {
 impl GitHub {
     /// Returns the login of the token's owner, or `None` for a workflow's or an app's token, which may not ask.
     pub async fn login(&self) -> Result<Option<String>> {
-        match self.get::<User>("/user").await.found() {
+        match self.get::<User>("/user").await.optional() {
             Err(error) if error.is_forbidden() => Ok(None),
             user => Ok(user?.map(|user| user.login)),
         }
@@ -77,7 +77,7 @@ impl GitHub {
     }
 
     pub async fn delete_comment(&self, id: u64) -> Result<()> {
-        self.delete(&self.route(format!("issues/comments/{id}"))).await.found().map(drop)
+        self.delete(&self.route(format!("issues/comments/{id}"))).await.optional().map(drop)
     }
 
     /// Lists the open issues, without the pull requests that GitHub lists among them.

@@ -15,12 +15,12 @@ use serde_json::Value;
 
 pub use self::{
     error::{Error, Failure},
-    retry::Patience,
+    retry::RetryPolicy,
 };
 use super::{actions::Actions, console};
 
 /// Our own limit: no list that we read is this long, so more pages mean that the links form a cycle.
-const MOST_PAGES: usize = 200;
+const MAX_PAGES: usize = 200;
 
 /// A call's outcome. Mark the error with `.or_service_error()` when passing it on.
 pub type Result<T> = std::result::Result<T, Error>;
@@ -29,7 +29,7 @@ pub type Result<T> = std::result::Result<T, Error>;
 pub struct GitHub {
     client: Octocrab,
     repository: String,
-    patience: Patience,
+    retry_policy: RetryPolicy,
 }
 
 struct Reply {
@@ -40,10 +40,14 @@ struct Reply {
 impl GitHub {
     /// Creates a client for the workflow's repository, at `GITHUB_API_URL`. Call it inside the runtime.
     pub fn new(actions: &Actions, token: &SecretString) -> anyhow::Result<Self> {
-        Self::with_patience(actions, token, Patience::default())
+        Self::with_retry_policy(actions, token, RetryPolicy::default())
     }
 
-    pub fn with_patience(actions: &Actions, token: &SecretString, patience: Patience) -> anyhow::Result<Self> {
+    pub fn with_retry_policy(
+        actions: &Actions,
+        token: &SecretString,
+        retry_policy: RetryPolicy,
+    ) -> anyhow::Result<Self> {
         let token = token.expose_secret().trim();
         ensure!(
             token.bytes().all(|byte| byte.is_ascii_graphic()),
@@ -57,8 +61,8 @@ impl GitHub {
             .ok()
             .filter(|_| actions.api_url.starts_with("https://") || actions.api_url.starts_with("http://"))
             .with_context(|| format!("GITHUB_API_URL is `{}`, which is not an http(s) URL", actions.api_url))?
-            .build_with_reqwest(super::http::builder().timeout(patience.timeout).build()?)?;
-        Ok(Self { client, repository: actions.repository.clone(), patience })
+            .build_with_reqwest(super::http::builder().timeout(retry_policy.timeout).build()?)?;
+        Ok(Self { client, repository: actions.repository.clone(), retry_policy })
     }
 
     /// Returns `owner/name`.
@@ -85,14 +89,14 @@ impl GitHub {
         self.call(Method::PATCH, route, Some(body)).await
     }
 
-    /// Sends a DELETE. What is gone already gives 404, as may a repeat after a lost reply; see [`Found::found`].
+    /// Sends a DELETE. What is gone already gives 404, as may a repeat after a lost reply; see [`OptionalReply::optional`].
     pub async fn delete(&self, route: &str) -> Result<()> {
         self.send(Method::DELETE, route, None).await.map(drop)
     }
 
     /// Sleeps briefly, so that a POST whose reply was lost has time to take effect.
     pub async fn pause(&self) {
-        tokio::time::sleep(self.patience.first_pause * 3).await;
+        tokio::time::sleep(self.retry_policy.first_pause * 3).await;
     }
 
     /// Fetches every page of a list. `route` may have a query.
@@ -112,7 +116,7 @@ impl GitHub {
             None => (route, "per_page=100".to_owned()),
         };
         let mut items = Vec::new();
-        for _ in 0..MOST_PAGES {
+        for _ in 0..MAX_PAGES {
             let reply = self.send(Method::GET, &format!("{path}?{query}"), None).await?;
             let page = serde_json::from_str::<Value>(&reply.body)
                 .and_then(|page| serde::Deserialize::deserialize(page.pointer(pointer).unwrap_or(&Value::Null)));
@@ -122,7 +126,7 @@ impl GitHub {
                 None => return Ok(items),
             }
         }
-        Err(unreadable(format!("the list has more than {MOST_PAGES} pages")))
+        Err(unreadable(format!("the list has more than {MAX_PAGES} pages")))
     }
 
     async fn call<T: DeserializeOwned>(&self, method: Method, route: &str, body: Option<&Value>) -> Result<T> {
@@ -132,7 +136,7 @@ impl GitHub {
     }
 
     async fn send(&self, method: Method, route: &str, body: Option<&Value>) -> Result<Reply> {
-        let mut retries = self.patience.retries(method != Method::POST);
+        let mut retries = self.retry_policy.retries(method != Method::POST);
         loop {
             let failure = match self.send_once(&method, route, body).await {
                 Ok(reply) => return Ok(reply),
@@ -160,13 +164,13 @@ impl GitHub {
     }
 }
 
-pub trait Found<T> {
+pub trait OptionalReply<T> {
     /// Turns 404 into `None`.
-    fn found(self) -> Result<Option<T>>;
+    fn optional(self) -> Result<Option<T>>;
 }
 
-impl<T> Found<T> for Result<T> {
-    fn found(self) -> Result<Option<T>> {
+impl<T> OptionalReply<T> for Result<T> {
+    fn optional(self) -> Result<Option<T>> {
         match self {
             Err(error) if error.status() == Some(404) => Ok(None),
             other => other.map(Some),

@@ -5,58 +5,58 @@ use std::time::Duration;
 use super::Failure;
 
 /// Our choice: enough for a brief outage, without holding up the job in a long one.
-const MOST_RETRIES: u32 = 3;
+const MAX_RETRIES: u32 = 3;
 
 /// What GitHub asks for when a rate limit names no time.
-const UNNAMED_WAIT: Duration = Duration::from_secs(60);
+const DEFAULT_RATE_LIMIT_WAIT: Duration = Duration::from_secs(60);
 
 /// Timeouts and pauses for calls to GitHub. The defaults are our choice.
 #[derive(Debug, Clone, Copy)]
-pub struct Patience {
+pub struct RetryPolicy {
     /// For one request.
     pub timeout: Duration,
     /// Before the first retry; each later pause is three times the last.
     pub first_pause: Duration,
     /// For all the pauses of one call. A rate limit that ends later fails at once.
-    pub most_waiting: Duration,
+    pub max_total_wait: Duration,
 }
 
-impl Default for Patience {
+impl Default for RetryPolicy {
     fn default() -> Self {
         Self {
             timeout: Duration::from_secs(30),
             first_pause: Duration::from_millis(300),
-            most_waiting: Duration::from_secs(180),
+            max_total_wait: Duration::from_secs(180),
         }
     }
 }
 
-impl Patience {
-    pub(super) fn retries(self, repeatable: bool) -> Retries {
-        Retries { patience: self, repeatable, made: 0 }
+impl RetryPolicy {
+    pub(super) fn retries(self, idempotent: bool) -> Retries {
+        Retries { retry_policy: self, idempotent, made: 0 }
     }
 }
 
 pub(super) struct Retries {
-    patience: Patience,
+    retry_policy: RetryPolicy,
     /// Doing it twice is the same as doing it once.
-    repeatable: bool,
+    idempotent: bool,
     made: u32,
 }
 
 impl Retries {
     /// Returns how long to wait before trying again, or `None` to give up.
     pub(super) fn pause_after(&mut self, failure: &Failure) -> Option<Duration> {
-        let backoff = self.patience.first_pause * 3_u32.pow(self.made);
+        let backoff = self.retry_policy.first_pause * 3_u32.pow(self.made);
         let pause = match failure {
-            Failure::RateLimited { wait, .. } => wait.unwrap_or(UNNAMED_WAIT * 2_u32.pow(self.made)),
+            Failure::RateLimited { wait, .. } => wait.unwrap_or(DEFAULT_RATE_LIMIT_WAIT * 2_u32.pow(self.made)),
             Failure::Unreachable(_) => backoff,
-            Failure::NoReply(_) | Failure::Status { status: 500.., .. } if self.repeatable => backoff,
+            Failure::NoReply(_) | Failure::Status { status: 500.., .. } if self.idempotent => backoff,
             _ => return None,
         };
         self.made += 1;
-        self.patience.most_waiting = self.patience.most_waiting.checked_sub(pause)?;
-        (self.made <= MOST_RETRIES).then_some(pause)
+        self.retry_policy.max_total_wait = self.retry_policy.max_total_wait.checked_sub(pause)?;
+        (self.made <= MAX_RETRIES).then_some(pause)
     }
 }
 
@@ -64,8 +64,8 @@ impl Retries {
 mod tests {
     use super::*;
 
-    fn pauses(repeatable: bool, failure: Failure) -> Vec<f64> {
-        let mut retries = Patience::default().retries(repeatable);
+    fn pauses(idempotent: bool, failure: Failure) -> Vec<f64> {
+        let mut retries = RetryPolicy::default().retries(idempotent);
         std::iter::from_fn(|| retries.pause_after(&failure)).map(|pause| pause.as_secs_f64()).collect()
     }
 

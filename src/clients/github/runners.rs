@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Found, GitHub, Result};
+use super::{GitHub, OptionalReply, Result};
 
 /// The only group that a repository's own runners can be in.
 pub const DEFAULT_GROUP: u64 = 1;
@@ -21,19 +21,19 @@ pub struct Runner {
     pub id: u64,
     pub name: String,
     status: String,
-    labels: Vec<Named>,
+    labels: Vec<NamedId>,
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default)]
-pub struct Named {
+pub struct NamedId {
     pub id: u64,
     pub name: String,
 }
 
 /// A runner that has not started yet, and the secret with which it can take one job.
 #[derive(Deserialize)]
-pub struct JustInTime {
+pub struct JitRunner {
     pub runner: Runner,
     pub encoded_jit_config: String,
 }
@@ -98,7 +98,7 @@ impl GitHub {
         self.list_in(&self.actions_route(scope, "runners"), "runners").await
     }
 
-    pub async fn runner_groups(&self) -> Result<Vec<Named>> {
+    pub async fn runner_groups(&self) -> Result<Vec<NamedId>> {
         self.list_in(&self.actions_route(Scope::Organisation, "runner-groups"), "runner_groups").await
     }
 
@@ -107,14 +107,14 @@ impl GitHub {
     }
 
     /// Registers a runner whose only label is its name. A name that is taken gives 409.
-    pub async fn register_runner(&self, scope: Scope, group: u64, name: &str) -> Result<JustInTime> {
+    pub async fn register_runner(&self, scope: Scope, group: u64, name: &str) -> Result<JitRunner> {
         let body = json!({"name": name, "runner_group_id": group, "labels": [name]});
         self.post(&self.actions_route(scope, "runners/generate-jitconfig"), &body).await
     }
 
     /// Removes a runner. One that GitHub believes to be running a job gives 422.
     pub async fn remove_runner(&self, scope: Scope, id: u64) -> Result<()> {
-        self.delete(&self.actions_route(scope, format!("runners/{id}"))).await.found().map(drop)
+        self.delete(&self.actions_route(scope, format!("runners/{id}"))).await.optional().map(drop)
     }
 
     pub async fn run(&self, id: u64) -> Result<Run> {

@@ -18,13 +18,14 @@ pub use self::replies::{Node, Partition, QueuedJob, State};
 use crate::model::error::{OrServiceError, service_error};
 
 /// Our choice. It is generous because the programs retry by themselves while a controller restarts.
-const LONGEST_CALL: Duration = Duration::from_secs(120);
+const CALL_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// All that the programs see of our environment: `SBATCH_*`, `SQUEUE_*` and the like would change what they do.
-const KEPT: [&str; 6] = ["PATH", "HOME", "LD_LIBRARY_PATH", "SLURM_CONF", "SLURM_CONF_SERVER", "KRB5CCNAME"];
+const INHERITED_VARIABLES: [&str; 6] =
+    ["PATH", "HOME", "LD_LIBRARY_PATH", "SLURM_CONF", "SLURM_CONF_SERVER", "KRB5CCNAME"];
 
 /// What they say when the controller, not the request, is at fault.
-const UNREACHABLE: [&str; 5] =
+const UNREACHABLE_MESSAGES: [&str; 5] =
     ["Unable to contact", "Socket timed out", "Zero Bytes", "temporarily unable", "authentication error"];
 
 /// The cluster, as one user sees it.
@@ -74,17 +75,18 @@ impl Cluster {
         // `--export-file` takes no descriptor below 3.
         let shell = r#"exec "$0" --parsable --export-file=3 "$1" 3<&0 </dev/null"#;
         let sbatch = require("sbatch")?;
-        let said =
+        let printed =
             self.call("sh", &["-c", shell, &sbatch.to_string_lossy(), &script.to_string_lossy()], &input).await?;
-        replies::job_id(&said).with_context(|| format!("sbatch gave no job id: {said}")).or_service_error()
+        replies::job_id(&printed).with_context(|| format!("sbatch gave no job id: {printed}")).or_service_error()
     }
 
     /// Returns the job's state, or `None` if neither the controller nor accounting knows the job.
     pub async fn state(&self, id: u64, name: &str) -> Result<Option<State>> {
         let id = id.to_string();
         match self.call("scontrol", &["--oneliner", "show", "job", &id], b"").await {
-            Ok(said) => {
-                let (found, state) = replies::shown(&said).context("scontrol gave no state").or_service_error()?;
+            Ok(printed) => {
+                let (found, state) =
+                    replies::scontrol_job(&printed).context("scontrol gave no state").or_service_error()?;
                 // A controller that lost its state gives ids out again.
                 if found == name {
                     return Ok(Some(state));
@@ -95,8 +97,8 @@ impl Cluster {
         }
         for source in ["--allocations", "--completion"] {
             let arguments = [source, "--noheader", "--parsable2", "--format=JobName,State,ExitCode", "--jobs", &id];
-            let said = self.call("sacct", &arguments, b"").await.unwrap_or_default();
-            if let Some(state) = replies::accounted(&said, name) {
+            let printed = self.call("sacct", &arguments, b"").await.unwrap_or_default();
+            if let Some(state) = replies::sacct_job(&printed, name) {
                 return Ok(Some(state));
             }
         }
@@ -122,7 +124,7 @@ impl Cluster {
 
     fn command(&self, program: &str) -> Result<Command> {
         let program = require(program)?;
-        let kept = KEPT.into_iter().filter_map(|name| Some((name, std::env::var(name).ok()?)));
+        let kept = INHERITED_VARIABLES.into_iter().filter_map(|name| Some((name, std::env::var(name).ok()?)));
         let mut command = Command::new(&program);
         match &self.user {
             None => {}
@@ -151,12 +153,12 @@ impl Cluster {
             child.wait_with_output().await
         };
         let output =
-            tokio::time::timeout(LONGEST_CALL, exchange).await.context("Slurm did not answer").or_service_error()??;
+            tokio::time::timeout(CALL_TIMEOUT, exchange).await.context("Slurm did not answer").or_service_error()??;
         if output.status.success() {
             return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
         }
-        let said = String::from_utf8_lossy(if output.stderr.is_empty() { &output.stdout } else { &output.stderr });
-        let error = anyhow!("{}", said.trim().replace('\n', "; "));
-        Err(if UNREACHABLE.iter().any(|words| said.contains(words)) { service_error(error) } else { error })
+        let printed = String::from_utf8_lossy(if output.stderr.is_empty() { &output.stdout } else { &output.stderr });
+        let error = anyhow!("{}", printed.trim().replace('\n', "; "));
+        Err(if UNREACHABLE_MESSAGES.iter().any(|words| printed.contains(words)) { service_error(error) } else { error })
     }
 }

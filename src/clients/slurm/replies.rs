@@ -7,11 +7,11 @@ use regex::Regex;
 pub const NODE_FORMAT: &str = "%P|%N|%T|%c|%Z|%m|%l|%G";
 pub const QUEUE_FORMAT: &str = "%A|%u|%j";
 
-const FINAL: [&str; 9] =
+const FINAL_STATES: [&str; 9] =
     ["COMPLETED", "FAILED", "CANCELLED", "TIMEOUT", "OUT_OF_MEMORY", "NODE_FAIL", "PREEMPTED", "BOOT_FAIL", "DEADLINE"];
 
 /// How the states of nodes that take no jobs begin.
-const UNUSABLE: [&str; 7] = ["down", "drain", "fail", "maint", "future", "inval", "unk"];
+const UNUSABLE_NODE_STATES: [&str; 7] = ["down", "drain", "fail", "maint", "future", "inval", "unk"];
 
 /// Where a job stands.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -27,7 +27,7 @@ pub struct State {
 
 impl State {
     pub fn is_final(&self) -> bool {
-        FINAL.contains(&&*self.name)
+        FINAL_STATES.contains(&&*self.name)
     }
 
     pub fn is_pending(&self) -> bool {
@@ -65,46 +65,46 @@ pub struct QueuedJob {
 }
 
 /// Parses the job id that `sbatch --parsable` prints, below whatever a site's plugins print.
-pub fn job_id(said: &str) -> Option<u64> {
-    said.lines().rev().find_map(|line| line.split(';').next()?.trim().parse().ok())
+pub fn job_id(printed: &str) -> Option<u64> {
+    printed.lines().rev().find_map(|line| line.split(';').next()?.trim().parse().ok())
 }
 
 /// Parses the name and state in `scontrol show job`.
-pub fn shown(said: &str) -> Option<(&str, State)> {
-    let field = |key: &str| said.split_whitespace().find_map(|word| word.strip_prefix(key)?.strip_prefix('='));
-    let told = |key| field(key).filter(|value| !matches!(*value, "" | "None" | "(null)")).map(str::to_owned);
+pub fn scontrol_job(printed: &str) -> Option<(&str, State)> {
+    let field = |key: &str| printed.split_whitespace().find_map(|word| word.strip_prefix(key)?.strip_prefix('='));
+    let optional_field = |key| field(key).filter(|value| !matches!(*value, "" | "None" | "(null)")).map(str::to_owned);
     let state = State::new(field("JobState")?, field("ExitCode").unwrap_or_default());
-    Some((field("JobName")?, State { reason: told("Reason"), nodes: told("NodeList"), ..state }))
+    Some((field("JobName")?, State { reason: optional_field("Reason"), nodes: optional_field("NodeList"), ..state }))
 }
 
 /// Parses the final state of the job `name` from `sacct`. Records that never ended are ignored.
-pub fn accounted(said: &str, name: &str) -> Option<State> {
+pub fn sacct_job(printed: &str, name: &str) -> Option<State> {
     let read = |line: &str| {
         let (state, exit) = line.strip_prefix(name)?.strip_prefix('|')?.split_once('|')?;
         let (state, by) = state.split_once(' ').map_or((state, None), |(state, by)| (state, Some(by.to_owned())));
         Some(State { reason: by, ..State::new(state, exit) })
     };
-    said.lines().rev().filter_map(read).find(State::is_final)
+    printed.lines().rev().filter_map(read).find(State::is_final)
 }
 
-pub fn queue(said: &str) -> Vec<QueuedJob> {
+pub fn queue(printed: &str) -> Vec<QueuedJob> {
     let read = |line: &str| {
         let [id, user, name] = line.trim().splitn(3, '|').collect::<Vec<_>>()[..] else { return None };
         Some(QueuedJob { id: id.parse().ok()?, user: user.to_owned(), name: name.to_owned() })
     };
-    said.lines().filter_map(read).collect()
+    printed.lines().filter_map(read).collect()
 }
 
-pub fn partition(said: &str, only_default: bool) -> Partition {
+pub fn partition(printed: &str, only_default: bool) -> Partition {
     let (mut found, mut seen) = (Partition::default(), HashSet::new());
-    for line in said.lines() {
+    for line in printed.lines() {
         let cells: Vec<_> = line.split('|').map(str::trim).collect();
         let [partition, name, state, cpus, threads, megabytes, limit, resources] = cells[..] else { continue };
         if only_default && !partition.ends_with('*') {
             continue;
         }
         found.time_limit = found.time_limit.into_iter().chain(duration(limit)).min();
-        let is_usable = !state.ends_with('*') && !UNUSABLE.iter().any(|start| state.starts_with(start));
+        let is_usable = !state.ends_with('*') && !UNUSABLE_NODE_STATES.iter().any(|start| state.starts_with(start));
         if let (true, Ok(cpus), Ok(megabytes)) = (is_usable && seen.insert(name), cpus.parse(), megabytes.parse()) {
             let threads_per_core = threads.parse().unwrap_or(1);
             found.nodes.push(Node { cpus, threads_per_core, megabytes, gpus: gpus(resources) });
@@ -137,12 +137,12 @@ mod tests {
 
     #[test]
     fn only_the_default_partitions_usable_nodes_count() {
-        let said = "gpu*|a|idle~|64|2|250000|1-00:30:00|gpu:a100:4(S:0,1),gpu:1g.5gb:7,mps:400\n\
+        let printed = "gpu*|a|idle~|64|2|250000|1-00:30:00|gpu:a100:4(S:0,1),gpu:1g.5gb:7,mps:400\n\
             gpu*|b|drained|8|1|1000|1-00:30:00|(null)\n\
             gpu*|c|idle*|8|1|1000|1-00:30:00|(null)\n\
             gpu*|d|allocated|32|1|128460|1-00:30:00|gpu:2\n\
             cpu|e|idle|4|1|2000|30:00|(null)\n";
-        let found = partition(said, true);
+        let found = partition(printed, true);
         assert_eq!(found.time_limit, Some(Duration::from_secs(88_200)));
         let gpus: Vec<_> = found.nodes.iter().map(|node| node.gpus.clone()).collect();
         assert_eq!(gpus, [vec![("a100".to_owned(), 4), ("1g.5gb".to_owned(), 7)], vec![(String::new(), 2)]]);
@@ -151,9 +151,9 @@ mod tests {
 
     #[test]
     fn the_accounts_are_read_for_our_job_alone() {
-        let state = accounted("ours|CANCELLED by 1000|0:15\ntheirs|COMPLETED|0:0\n", "ours").unwrap();
+        let state = sacct_job("ours|CANCELLED by 1000|0:15\ntheirs|COMPLETED|0:0\n", "ours").unwrap();
         assert_eq!((&*state.name, state.reason.as_deref(), state.signal), ("CANCELLED", Some("by 1000"), 15));
-        assert_eq!(accounted("ours|RUNNING|0:0\n", "ours"), None);
+        assert_eq!(sacct_job("ours|RUNNING|0:0\n", "ours"), None);
     }
 
     #[test]

@@ -54,7 +54,7 @@ pub fn is_plain_path(word: &str) -> bool {
 
 /// Extends `command` to print its JSON file, for a path that only the shell can resolve. An older file is removed
 /// first.
-pub fn printing_its_results(command: &str) -> String {
+pub fn with_results_printed(command: &str) -> String {
     match json_path(command) {
         Some(path) => format!("rm -f -- {path}\n{}\ncat -- {path}\n", command.trim_end()),
         None => command.to_owned(),

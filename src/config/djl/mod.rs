@@ -18,7 +18,7 @@ pub use self::{parsed::is_parsed_form, sections::is_template};
 use super::{
     diagnostic::{Mistakes, Source},
     values::RepoPath,
-    yaml::{self, Kind, Node},
+    yaml::{self, Node, NodeKind},
 };
 
 /// The order in which people expect a benchmark file's keys.
@@ -52,13 +52,13 @@ pub fn complete(test: Node, shared: Option<Node>, image: Option<&str>, mistakes:
     let layers = shared.into_iter().chain(yaml::parse(&defaults, mistakes));
     let mut node = layers.fold(test, Node::over);
     if let Some(image) = image {
-        node = test::with_image(Node::new(Kind::Text(text::literal(image)), &node.place)).over(node);
+        node = test::with_image(Node::new(NodeKind::Text(text::literal(image)), &node.place)).over(node);
     }
     if node.get("service").and_then(|service| service.get("container")?.get("image")).is_none() {
         mistakes.push(node.place.error("this test names no image").help("add `[container]` to it, or pass `--image`"));
         return None;
     }
-    if let Kind::Map(entries) = &mut node.kind {
+    if let NodeKind::Map(entries) = &mut node.kind {
         entries.sort_by_key(|entry| KEY_ORDER.iter().position(|key| *key == entry.key).unwrap_or(KEY_ORDER.len()));
     }
     Some(node)

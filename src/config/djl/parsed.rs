@@ -9,7 +9,7 @@ use super::{
 };
 use crate::config::{
     diagnostic::{Diagnostic, Mistakes},
-    yaml::{self, Entry, Node},
+    yaml::{self, MapEntry, Node},
 };
 
 /// Only for checking a job's keys: the values are taken from the tree, which has their places.
@@ -32,14 +32,14 @@ pub fn is_parsed_form(file: &Node) -> bool {
 
 /// Reads the jobs that have no mistake. Each keeps its whole name, since its values can no longer be changed.
 pub fn read(file: &Node, mistakes: &mut Mistakes) -> Vec<Test> {
-    let sound = |job: &Entry| {
+    let valid = |job: &MapEntry| {
         let before = mistakes.len();
         test(job, mistakes).filter(|_| mistakes.len() == before)
     };
-    file.entries().iter().filter_map(sound).collect()
+    file.entries().iter().filter_map(valid).collect()
 }
 
-fn test(entry: &Entry, mistakes: &mut Mistakes) -> Option<Test> {
+fn test(entry: &MapEntry, mistakes: &mut Mistakes) -> Option<Test> {
     let job = &entry.value;
     yaml::read::<Job>(job, mistakes)?;
     let lines = |key| job.get(key).map_or(&[][..], Node::items).iter().filter_map(line).collect::<Vec<_>>();
@@ -60,7 +60,7 @@ fn line(node: &Node) -> Option<Line> {
     Some(Line { text: text.to_owned(), place: node.place.clone() })
 }
 
-fn client(job: &Entry) -> Result<Client, Diagnostic> {
+fn client(job: &MapEntry) -> Result<Client, Diagnostic> {
     let unfinished = || job.key_place.error(format!("the job `{}` has no `awscurl` command", job.key));
     let commands = job.value.get("awscurl").ok_or_else(unfinished)?;
     match commands.entries() {
@@ -86,7 +86,7 @@ fn command(node: &Node) -> Result<Line, Diagnostic> {
 }
 
 /// Parses the values in a run's key, `[K=v,K2=v2]`. Any other key is the value of `RUN`.
-fn case(run: &Entry) -> Result<Vec<Setting>, Diagnostic> {
+fn case(run: &MapEntry) -> Result<Vec<Setting>, Diagnostic> {
     let inner = run.key.strip_prefix('[').and_then(|rest| rest.strip_suffix(']'));
     let pairs = inner.and_then(|inner| inner.split(',').map(|pair| pair.split_once('=')).collect());
     let pairs: IndexMap<_, _> = pairs.unwrap_or_else(|| IndexMap::from([("RUN", run.key.as_str())]));

@@ -10,7 +10,7 @@ use super::{
 use crate::{
     config::{
         diagnostic::{Diagnostic, Mistakes, Place, Source},
-        sweep::MOST_COMBINATIONS,
+        sweep::MAX_COMBINATIONS,
         values::EnvName,
     },
     model::text,
@@ -80,11 +80,11 @@ pub fn read(source: &Arc<Source>, mistakes: &mut Mistakes) -> Vec<Test> {
             test.lines.entry(section).or_default().extend(is_content.then_some(line));
         }
     }
-    let sound = |sections: &Sections| {
+    let valid = |sections: &Sections| {
         let before = mistakes.len();
         sections.test(mistakes).filter(|_| mistakes.len() == before)
     };
-    tests.iter().filter_map(sound).collect()
+    tests.iter().filter_map(valid).collect()
 }
 
 impl Sections {
@@ -96,7 +96,7 @@ impl Sections {
         let (name, image) = (self.one_line("test_name", mistakes), self.one_line("container", mistakes));
         let (vars, cases) = (self.axes("vars", mistakes), self.axes("benchmark_vars", mistakes));
         let (env, info) = (settings(self.of("env"), mistakes), settings(self.of("info"), mistakes));
-        self.check_reach(&cases, mistakes);
+        self.check_case_variables(&cases, mistakes);
         let Some(name) = name else {
             mistakes.push(self.start.error("this test has no name").help("put it on the line after `[test_name]`"));
             return None;
@@ -138,7 +138,7 @@ impl Sections {
 
     /// Reports a case's variable outside `[aws_curl]`. All cases share one server, so a case's variable in its settings
     /// would reach it as the text `$NAME`.
-    fn check_reach(&self, cases: &[Axis], mistakes: &mut Mistakes) {
+    fn check_case_variables(&self, cases: &[Axis], mistakes: &mut Mistakes) {
         let of_server = ["container", "serving_properties", "requirements", "env", "info"];
         for line in of_server.into_iter().flat_map(|section| self.of(section)).filter(|line| !line.is_comment()) {
             for (reference, name) in references(&line.text) {
@@ -164,7 +164,7 @@ fn axis(line: &Line) -> Result<Axis, Diagnostic> {
     let values = match (between('{', '}'), between('[', ']').and_then(bounds)) {
         (Some(list), _) if !list.trim().is_empty() => list.split(',').map(|value| value.trim().to_owned()).collect(),
         // One more than the limit is enough for the sweep to refuse it.
-        (_, Some(range)) if !range.is_empty() => range.take(MOST_COMBINATIONS + 1).map(|it| it.to_string()).collect(),
+        (_, Some(range)) if !range.is_empty() => range.take(MAX_COMBINATIONS + 1).map(|it| it.to_string()).collect(),
         _ => {
             let help = format!("write `{0}={{a,b}}`, or `{0}=[1..4]` for 1, 2 and 3", name.text);
             return Err(line.place.error(format!("this gives `{}` no values", name.text)).help(help));

@@ -4,7 +4,7 @@ use super::{client, text};
 use crate::{
     config::{
         diagnostic::{Diagnostic, Mistakes, Place},
-        yaml::{Entry, Kind, Node},
+        yaml::{MapEntry, Node, NodeKind},
     },
     model::vars,
 };
@@ -62,7 +62,7 @@ impl Line {
     }
 
     fn node(&self, names: &[&str]) -> Node {
-        Node::new(Kind::Text(text::templated(&self.text, names)), &self.place)
+        Node::new(NodeKind::Text(text::templated(&self.text, names)), &self.place)
     }
 }
 
@@ -108,9 +108,9 @@ impl Client {
         });
         let script = |command: &Line, names: &[&str]| match file {
             Some(_) => command.node(names),
-            None => Line { text: client::printing_its_results(&command.text), ..command.clone() }.node(names),
+            None => Line { text: client::with_results_printed(&command.text), ..command.clone() }.node(names),
         };
-        let word = |text: &str| Node::new(Kind::Text(text.to_owned()), place);
+        let word = |text: &str| Node::new(NodeKind::Text(text.to_owned()), place);
         let results = [("format", word("awscurl"))].into_iter().chain(file.map(|file| ("file", word(file))));
         let mut entries = vec![("results", mapping(results, place))];
         match self {
@@ -124,7 +124,7 @@ impl Client {
                 let case =
                     |case: &[Setting]| mapping(case.iter().map(|it| (&it.key, value(&it.value.text, place))), place);
                 let by_case = mapping(runs.iter().map(|(command, case)| (key(case), script(command, &[]))), place);
-                let cases = Node::new(Kind::List(runs.iter().map(|(_, values)| case(values)).collect()), place);
+                let cases = Node::new(NodeKind::List(runs.iter().map(|(_, values)| case(values)).collect()), place);
                 let lookup: Vec<_> = runs.iter().take(1).flat_map(|(_, case)| case).map(|it| &*it.key).collect();
                 entries.extend([
                     ("vars", mapping([("commands", by_case)], place)),
@@ -146,7 +146,7 @@ pub fn with_image(image: Node) -> Node {
 fn sweep(axes: &[Axis], place: &Place) -> Node {
     let axis = |Axis { name, values }: &Axis| {
         let values = values.iter().map(|text| value(text, &name.place)).collect();
-        (name.text.clone(), Node::new(Kind::List(values), &name.place))
+        (name.text.clone(), Node::new(NodeKind::List(values), &name.place))
     };
     mapping(axes.iter().map(axis), axes.first().map_or(place, |first| &first.name.place))
 }
@@ -154,8 +154,11 @@ fn sweep(axes: &[Axis], place: &Place) -> Node {
 /// Makes the node for a value. A whole number is a number, as it would be in YAML. Anything else keeps its exact
 /// spelling.
 fn value(text: &str, place: &Place) -> Node {
-    let kind =
-        if vars::parse_scalar(text).is_i64() { Kind::Plain(text.to_owned()) } else { Kind::Text(text::literal(text)) };
+    let kind = if vars::parse_scalar(text).is_i64() {
+        NodeKind::Plain(text.to_owned())
+    } else {
+        NodeKind::Text(text::literal(text))
+    };
     Node::new(kind, place)
 }
 
@@ -164,7 +167,7 @@ fn mapping(fields: impl IntoIterator<Item = (impl ToString, Node)>, place: &Plac
     let fields: indexmap::IndexMap<_, _> = fields.into_iter().map(|(key, value)| (key.to_string(), value)).collect();
     let entries = fields
         .into_iter()
-        .filter(|(_, value)| !matches!(&value.kind, Kind::Map(entries) if entries.is_empty()))
-        .map(|(key, value)| Entry { key, key_place: value.place.clone(), value });
-    Node::new(Kind::Map(entries.collect()), place)
+        .filter(|(_, value)| !matches!(&value.kind, NodeKind::Map(entries) if entries.is_empty()))
+        .map(|(key, value)| MapEntry { key, key_place: value.place.clone(), value });
+    Node::new(NodeKind::Map(entries.collect()), place)
 }

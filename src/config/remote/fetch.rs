@@ -13,26 +13,26 @@ use reqwest::{StatusCode, Url, header, redirect};
 use super::Remote;
 use crate::{
     clients::{actions, http},
-    config::tree::LARGEST_FILE,
+    config::tree::MAX_FILE_BYTES,
     model::error::{Exit, OrServiceError, service_error},
 };
 
 /// Our own limit, which ends a redirect loop.
-const MOST_REDIRECTS: usize = 5;
+const MAX_REDIRECTS: usize = 5;
 /// Our choice: enough for a dropped connection, without holding up the plan.
-const RETRIES: usize = 2;
+const MAX_RETRIES: usize = 2;
 
 pub async fn bytes(url: &Url, remote: &Remote) -> Result<Vec<u8>> {
     if url.scheme() == "s3" {
         return from_s3(url).await;
     }
-    let pauses = ExponentialBuilder::default().with_min_delay(Duration::from_millis(500)).with_max_times(RETRIES);
+    let pauses = ExponentialBuilder::default().with_min_delay(Duration::from_millis(500)).with_max_times(MAX_RETRIES);
     (|| from_http(url.clone(), remote)).retry(pauses).when(|error| Exit::of(error) == Exit::Service).await
 }
 
 async fn from_http(mut url: Url, remote: &Remote) -> Result<Vec<u8>> {
     let client = http::builder().redirect(redirect::Policy::none()).build()?;
-    for _ in 0..=MOST_REDIRECTS {
+    for _ in 0..=MAX_REDIRECTS {
         let mut reply = client.get(url.clone()).send().await.map_err(reqwest::Error::without_url).or_service_error()?;
         let status = reply.status();
         let location = reply.headers().get(header::LOCATION).filter(|_| status.is_redirection());
@@ -44,8 +44,8 @@ async fn from_http(mut url: Url, remote: &Remote) -> Result<Vec<u8>> {
         }
         if status != StatusCode::OK {
             let error = anyhow!("the server answered {status}");
-            let may_pass = status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS;
-            return Err(if may_pass { service_error(error) } else { error });
+            let is_transient = status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS;
+            return Err(if is_transient { service_error(error) } else { error });
         }
         let mut bytes = Vec::new();
         while let Some(piece) = reply.chunk().await.or_service_error()? {
@@ -54,11 +54,12 @@ async fn from_http(mut url: Url, remote: &Remote) -> Result<Vec<u8>> {
         }
         return Ok(bytes);
     }
-    bail!("it redirects more than {MOST_REDIRECTS} times")
+    bail!("it redirects more than {MAX_REDIRECTS} times")
 }
 
 async fn from_s3(url: &Url) -> Result<Vec<u8>> {
-    let retry = RetryConfig { max_retries: RETRIES, retry_timeout: Duration::from_secs(60), ..RetryConfig::default() };
+    let retry =
+        RetryConfig { max_retries: MAX_RETRIES, retry_timeout: Duration::from_secs(60), ..RetryConfig::default() };
     let store = s3_from_env()?.with_bucket_name(url.host_str().unwrap_or_default()).with_retry(retry).build()?;
     let object = match store.get(&object_store::path::Path::from_url_path(url.path())?).await {
         Err(object_store::Error::NotFound { .. }) => bail!("there is no such object"),
@@ -69,7 +70,7 @@ async fn from_s3(url: &Url) -> Result<Vec<u8>> {
 }
 
 fn check_size(size: u64) -> Result<()> {
-    ensure!(size <= LARGEST_FILE, "it is larger than the limit of {} MiB", LARGEST_FILE >> 20);
+    ensure!(size <= MAX_FILE_BYTES, "it is larger than the limit of {} MiB", MAX_FILE_BYTES >> 20);
     Ok(())
 }
 

@@ -72,7 +72,7 @@ fn undefined_name(tag: &str, place: &Place, scope: &Scope) -> Option<Diagnostic>
     paths.iter().filter(|path| environment.globals().all(|(global, _)| global != *path)).find_map(|path| {
         let (name, rest) = path.split_once('.').unwrap_or((path, ""));
         match (scope.values.get(name), &scope.wrapped) {
-            (None, _) => Some(place.error(format!("`{name}` is not defined")).help(way_out(name, rest, tag, scope))),
+            (None, _) => Some(place.error(format!("`{name}` is not defined")).help(help(name, rest, tag, scope))),
             (Some(_), Some(file)) if name == "config" => missing_key(file, rest, place),
             (Some(value), _) => {
                 let found = rest.split('.').filter(|key| !key.is_empty()).try_fold(value.clone(), |value, key| {
@@ -84,7 +84,7 @@ fn undefined_name(tag: &str, place: &Place, scope: &Scope) -> Option<Diagnostic>
     })
 }
 
-fn way_out(name: &str, rest: &str, tag: &str, scope: &Scope) -> String {
+fn help(name: &str, rest: &str, tag: &str, scope: &Scope) -> String {
     let known = || scope.values.keys().map(String::as_str);
     let hyphenated = known().find(|known| known.contains('_') && tag.contains(&known.replace('_', "-")));
     let unprefixed = known().find(|known| *known == rest);

@@ -1,7 +1,7 @@
 //! The templates in a benchmark file's strings.
 
 mod explain;
-mod numerals;
+mod numeric_text;
 mod scope;
 mod watchdog;
 
@@ -17,14 +17,14 @@ use self::explain::explain;
 pub use self::scope::Scope;
 use super::{
     diagnostic::{Mistakes, Place},
-    yaml::{Entry, Kind, Node},
+    yaml::{MapEntry, Node, NodeKind},
 };
 
 /// Our own limits on the engine's steps and output, for one template and for one file. They end a runaway loop.
-const MOST_STEPS: u64 = 200_000;
-const MOST_STEPS_A_FILE: u64 = 10_000_000;
-const MOST_BYTES: usize = 1 << 20;
-const MOST_BYTES_A_FILE: usize = 256 << 20;
+const MAX_STEPS: u64 = 200_000;
+const MAX_STEPS_PER_FILE: u64 = 10_000_000;
+const MAX_BYTES: usize = 1 << 20;
+const MAX_BYTES_PER_FILE: usize = 256 << 20;
 
 pub fn is_template(text: &str) -> bool {
     text.contains("{{") || text.contains("{%")
@@ -32,7 +32,7 @@ pub fn is_template(text: &str) -> bool {
 
 /// Whether rendered text will be executed, or only used as a value.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Usage {
+pub enum TextUse {
     Script,
     Setting,
 }
@@ -60,7 +60,7 @@ fn environment() -> Environment<'static> {
     environment.set_syntax(syntax.expect("distinct delimiters"));
     environment.set_undefined_behavior(UndefinedBehavior::Strict);
     environment.set_auto_escape_callback(|_| AutoEscape::None);
-    environment.set_fuel(Some(MOST_STEPS));
+    environment.set_fuel(Some(MAX_STEPS));
     environment.set_recursion_limit(50);
     environment.set_debug(true);
     environment.set_formatter(|out, state, value| match value.kind() {
@@ -77,26 +77,32 @@ impl Templates {
         (self.steps, self.bytes) = (0, 0);
     }
 
-    /// Returns `node` with its templates rendered. One that fails becomes [`Kind::Broken`].
-    pub fn render(&mut self, node: &Node, scope: &Scope, usage: Usage, mistakes: &mut Mistakes) -> Node {
+    /// Returns `node` with its templates rendered. One that fails becomes [`NodeKind::Broken`].
+    pub fn render(&mut self, node: &Node, scope: &Scope, usage: TextUse, mistakes: &mut Mistakes) -> Node {
         let kind = match &node.kind {
-            Kind::Plain(source) | Kind::Text(source) if is_template(source) => {
-                self.render_text(source, &node.place, scope, usage, mistakes).map_or(Kind::Broken, Kind::Plain)
+            NodeKind::Plain(source) | NodeKind::Text(source) if is_template(source) => {
+                self.render_text(source, &node.place, scope, usage, mistakes).map_or(NodeKind::Broken, NodeKind::Plain)
             }
-            Kind::List(items) => {
-                Kind::List(items.iter().map(|item| self.render(item, scope, usage, mistakes)).collect())
+            NodeKind::List(items) => {
+                NodeKind::List(items.iter().map(|item| self.render(item, scope, usage, mistakes)).collect())
             }
-            Kind::Map(entries) => {
-                Kind::Map(entries.iter().map(|entry| self.render_entry(entry, scope, usage, mistakes)).collect())
+            NodeKind::Map(entries) => {
+                NodeKind::Map(entries.iter().map(|entry| self.render_entry(entry, scope, usage, mistakes)).collect())
             }
             other => other.clone(),
         };
         Node::new(kind, &node.place)
     }
 
-    pub fn render_entry(&mut self, entry: &Entry, scope: &Scope, usage: Usage, mistakes: &mut Mistakes) -> Entry {
+    pub fn render_entry(
+        &mut self,
+        entry: &MapEntry,
+        scope: &Scope,
+        usage: TextUse,
+        mistakes: &mut Mistakes,
+    ) -> MapEntry {
         let usage = if matches!(entry.key.as_str(), "run" | "setup" | "teardown" | "files" | "entrypoint") {
-            Usage::Script
+            TextUse::Script
         } else {
             usage
         };
@@ -107,13 +113,13 @@ impl Templates {
         let value = if key.is_some() {
             self.render(&entry.value, scope, usage, mistakes)
         } else {
-            Node::new(Kind::Broken, &entry.value.place)
+            Node::new(NodeKind::Broken, &entry.value.place)
         };
-        Entry { key: key.unwrap_or_default(), key_place: entry.key_place.clone(), value }
+        MapEntry { key: key.unwrap_or_default(), key_place: entry.key_place.clone(), value }
     }
 
     /// Adds `vars` to `scope`, each after those that it uses.
-    pub fn define(&mut self, mut vars: Vec<&Entry>, scope: &mut Scope, mistakes: &mut Mistakes) {
+    pub fn define(&mut self, mut vars: Vec<&MapEntry>, scope: &mut Scope, mistakes: &mut Mistakes) {
         vars.retain(|entry| !scope.values.contains_key(&Scope::spelling(&entry.key)));
         let mut waiting: Vec<_> =
             vars.into_iter().map(|entry| (Scope::spelling(&entry.key), self.names_in(&entry.value), entry)).collect();
@@ -132,13 +138,13 @@ impl Templates {
                 return scope.broken.extend(undefined);
             }
             for (name, uses, entry) in ready {
-                let value = self.render(&entry.value, scope, Usage::Setting, mistakes);
+                let value = self.render(&entry.value, scope, TextUse::Setting, mistakes);
                 if let Some(origin) = uses.iter().find_map(|used| scope.unsafe_in_scripts.get(used)) {
                     scope.unsafe_in_scripts.insert(name.clone(), origin.clone());
                 }
                 match value.kind {
-                    Kind::Broken => drop(scope.broken.insert(name.clone())),
-                    Kind::Null => scope.set(&name, &"".into()),
+                    NodeKind::Broken => drop(scope.broken.insert(name.clone())),
+                    NodeKind::Null => scope.set(&name, &"".into()),
                     _ => scope.set(&name, &value.to_json()),
                 }
                 undefined.remove(&name);
@@ -149,10 +155,10 @@ impl Templates {
     /// Returns the names that the templates in `node` use.
     pub fn names_in(&mut self, node: &Node) -> HashSet<String> {
         match &node.kind {
-            Kind::Plain(source) | Kind::Text(source) if is_template(source) => {
+            NodeKind::Plain(source) | NodeKind::Text(source) if is_template(source) => {
                 self.compile(source).cloned().unwrap_or_default()
             }
-            Kind::List(items) => items.iter().flat_map(|item| self.names_in(item)).collect(),
+            NodeKind::List(items) => items.iter().flat_map(|item| self.names_in(item)).collect(),
             _ => node.entries().iter().flat_map(|entry| self.names_in(&entry.value)).collect(),
         }
     }
@@ -170,7 +176,7 @@ impl Templates {
         source: &str,
         place: &Place,
         scope: &Scope,
-        usage: Usage,
+        usage: TextUse,
         mistakes: &mut Mistakes,
     ) -> Option<String> {
         watchdog::guard(place, || {
@@ -179,7 +185,7 @@ impl Templates {
                 return None;
             }
             if let Some(key) =
-                names.iter().find_map(|name| scope.unsafe_in_scripts.get(name)).filter(|_| usage == Usage::Script)
+                names.iter().find_map(|name| scope.unsafe_in_scripts.get(name)).filter(|_| usage == TextUse::Script)
             {
                 let refusal =
                     place.error(format!("the value set for `{key}` would enter a script, so it must be a plain word"));
@@ -190,14 +196,14 @@ impl Templates {
             }
             let values: Vec<_> =
                 names.iter().filter_map(|name| Some((name.as_str(), scope.values.get(name)?.clone()))).collect();
-            mistakes.keep(numerals::misused(source, place, &values).map_or(Ok(()), Err))?;
+            mistakes.keep(numeric_text::misused(source, place, &values).map_or(Ok(()), Err))?;
             let values = Value::from_pairs(values);
             mistakes.keep(self.evaluate(source, values).map_err(|error| explain(&error, source, place, scope)))
         })
     }
 
     fn evaluate(&mut self, source: &str, values: Value) -> Result<String, minijinja::Error> {
-        if self.steps > MOST_STEPS_A_FILE || self.bytes > MOST_BYTES_A_FILE {
+        if self.steps > MAX_STEPS_PER_FILE || self.bytes > MAX_BYTES_PER_FILE {
             return Err(ErrorKind::OutOfFuel.into());
         }
         let mut output = Capped(Vec::new());
@@ -212,7 +218,7 @@ struct Capped(Vec<u8>);
 
 impl io::Write for Capped {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if self.0.len() + bytes.len() > MOST_BYTES {
+        if self.0.len() + bytes.len() > MAX_BYTES {
             Err(io::ErrorKind::FileTooLarge.into())
         } else {
             self.0.write(bytes)

@@ -47,7 +47,7 @@ impl Scope {
         self.values.insert(Self::spelling(name), value);
     }
 
-    pub fn set_from_outside(&mut self, name: &str, text: &str) {
+    pub fn set_override(&mut self, name: &str, text: &str) {
         self.set(name, &vars::parse_scalar(text));
         if !is_plain_word(text) {
             self.unsafe_in_scripts.insert(Self::spelling(name), name.to_owned());

@@ -17,8 +17,8 @@ use crate::{
 };
 
 /// Our own limits on what one template may add to the process's use, far above any real one's.
-const MOST_MEMORY: u64 = 512 << 20;
-const MOST_CPU_SECONDS: u64 = 5;
+const MAX_MEMORY_BYTES: u64 = 512 << 20;
+const MAX_CPU_SECONDS: u64 = 5;
 
 struct Rendering {
     thread: ThreadId,
@@ -51,7 +51,7 @@ fn watch() {
         for Rendering { place, start, .. } in renderings().iter_mut() {
             thread::current().unpark();
             let (start_memory, start_cpu) = *start.get_or_insert((memory, cpu));
-            if memory - start_memory > MOST_MEMORY || cpu - start_cpu > MOST_CPU_SECONDS {
+            if memory - start_memory > MAX_MEMORY_BYTES || cpu - start_cpu > MAX_CPU_SECONDS {
                 let refusal = place.error("this template runs away: it is past the limit of time or memory");
                 console::info(refusal.help("generate large data in `setup`").render());
                 console::finish();

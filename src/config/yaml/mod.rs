@@ -17,44 +17,44 @@ use crate::model::vars;
 
 #[derive(Debug, Clone)]
 pub struct Node {
-    pub kind: Kind,
+    pub kind: NodeKind,
     pub place: Place,
 }
 
 #[derive(Debug, Clone)]
-pub enum Kind {
+pub enum NodeKind {
     Null,
     /// Unquoted, so it may be a number or a boolean.
     Plain(String),
     Text(String),
     List(Vec<Node>),
-    Map(Vec<Entry>),
+    Map(Vec<MapEntry>),
     /// Its mistake has been reported; readers pass over it.
     Broken,
 }
 
 #[derive(Debug, Clone)]
-pub struct Entry {
+pub struct MapEntry {
     pub key: String,
     pub key_place: Place,
     pub value: Node,
 }
 
 impl Node {
-    pub fn new(kind: Kind, place: &Place) -> Self {
+    pub fn new(kind: NodeKind, place: &Place) -> Self {
         Self { kind, place: place.clone() }
     }
 
     pub fn text(&self) -> Option<&str> {
         match &self.kind {
-            Kind::Plain(text) | Kind::Text(text) => Some(text),
+            NodeKind::Plain(text) | NodeKind::Text(text) => Some(text),
             _ => None,
         }
     }
 
-    pub fn entries(&self) -> &[Entry] {
+    pub fn entries(&self) -> &[MapEntry] {
         match &self.kind {
-            Kind::Map(entries) => entries,
+            NodeKind::Map(entries) => entries,
             _ => &[],
         }
     }
@@ -62,19 +62,19 @@ impl Node {
     /// Returns a list's items; anything else is its own only item.
     pub fn items(&self) -> &[Self] {
         match &self.kind {
-            Kind::List(items) => items,
-            Kind::Null => &[],
+            NodeKind::List(items) => items,
+            NodeKind::Null => &[],
             _ => std::slice::from_ref(self),
         }
     }
 
-    pub fn entry(&self, key: &str) -> Option<&Entry> {
+    pub fn entry(&self, key: &str) -> Option<&MapEntry> {
         self.entries().iter().find(|entry| entry.key == key)
     }
 
     /// Returns the value under `key`, unless it is absent or null.
     pub fn get(&self, key: &str) -> Option<&Self> {
-        self.entry(key).map(|entry| &entry.value).filter(|value| !matches!(value.kind, Kind::Null))
+        self.entry(key).map(|entry| &entry.value).filter(|value| !matches!(value.kind, NodeKind::Null))
     }
 
     /// Returns the place of the value at `path`, or of as much of the path as exists.
@@ -85,7 +85,7 @@ impl Node {
     }
 
     pub fn remove(&mut self, key: &str) -> Option<Self> {
-        let Kind::Map(entries) = &mut self.kind else { return None };
+        let NodeKind::Map(entries) = &mut self.kind else { return None };
         let index = entries.iter().position(|entry| entry.key == key)?;
         Some(entries.remove(index).value)
     }
@@ -93,15 +93,15 @@ impl Node {
     /// Sets `key`, if this is a mapping.
     pub fn insert(&mut self, key: &str, value: Self) {
         self.remove(key);
-        if let Kind::Map(entries) = &mut self.kind {
-            entries.push(Entry { key: key.to_owned(), key_place: value.place.clone(), value });
+        if let NodeKind::Map(entries) = &mut self.kind {
+            entries.push(MapEntry { key: key.to_owned(), key_place: value.place.clone(), value });
         }
     }
 
     /// Merges `self` over `base`: mappings merge, and anything else replaces.
     pub fn over(self, base: Self) -> Self {
         match (self.kind, base.kind) {
-            (Kind::Map(entries), Kind::Map(mut merged)) => {
+            (NodeKind::Map(entries), NodeKind::Map(mut merged)) => {
                 for mut entry in entries {
                     match merged.iter_mut().find(|below| below.key == entry.key) {
                         Some(below) => {
@@ -111,7 +111,7 @@ impl Node {
                         None => merged.push(entry),
                     }
                 }
-                Self { kind: Kind::Map(merged), place: self.place }
+                Self { kind: NodeKind::Map(merged), place: self.place }
             }
             (kind, _) => Self { kind, place: self.place },
         }
@@ -120,11 +120,11 @@ impl Node {
     /// Converts it to JSON, without the keys that are null.
     pub fn to_json(&self) -> Value {
         match &self.kind {
-            Kind::Null | Kind::Broken => Value::Null,
-            Kind::Plain(text) => vars::parse_scalar(text),
-            Kind::Text(text) => text.as_str().into(),
-            Kind::List(items) => items.iter().map(Self::to_json).collect(),
-            Kind::Map(entries) => entries
+            NodeKind::Null | NodeKind::Broken => Value::Null,
+            NodeKind::Plain(text) => vars::parse_scalar(text),
+            NodeKind::Text(text) => text.as_str().into(),
+            NodeKind::List(items) => items.iter().map(Self::to_json).collect(),
+            NodeKind::Map(entries) => entries
                 .iter()
                 .map(|entry| (entry.key.clone(), entry.value.to_json()))
                 .filter(|(_, value)| !value.is_null())
@@ -135,10 +135,10 @@ impl Node {
     /// Returns jSON that is the same however the file was laid out: sorted keys, and scalars as trimmed text.
     pub fn canonical(&self) -> Value {
         match &self.kind {
-            Kind::Null | Kind::Broken => Value::Null,
-            Kind::Plain(text) | Kind::Text(text) => text.trim().into(),
-            Kind::List(items) => items.iter().map(Self::canonical).collect(),
-            Kind::Map(entries) => {
+            NodeKind::Null | NodeKind::Broken => Value::Null,
+            NodeKind::Plain(text) | NodeKind::Text(text) => text.trim().into(),
+            NodeKind::List(items) => items.iter().map(Self::canonical).collect(),
+            NodeKind::Map(entries) => {
                 let mut fields: Vec<_> =
                     entries.iter().map(|entry| (entry.key.clone(), entry.value.canonical())).collect();
                 fields.sort_by(|left, right| left.0.cmp(&right.0));
@@ -150,12 +150,12 @@ impl Node {
     /// Hashes what [`canonical`](Self::canonical) would hold, but for the keys `ignored` at the top.
     pub fn hash_contents(&self, hasher: &mut impl Hasher, ignored: &[&str]) {
         self.text().map(str::trim).hash(hasher);
-        if let Kind::List(items) = &self.kind {
+        if let NodeKind::List(items) = &self.kind {
             items.len().hash(hasher);
             items.iter().for_each(|item| item.hash_contents(hasher, &[]));
         }
         let is_kept =
-            |entry: &&Entry| !matches!(entry.value.kind, Kind::Null) && !ignored.contains(&entry.key.as_str());
+            |entry: &&MapEntry| !matches!(entry.value.kind, NodeKind::Null) && !ignored.contains(&entry.key.as_str());
         let mut entries: Vec<_> = self.entries().iter().filter(is_kept).collect();
         entries.sort_unstable_by_key(|entry| &entry.key);
         entries.len().hash(hasher);
@@ -174,10 +174,10 @@ impl Node {
     /// Describes the value for an error message.
     pub fn describe(&self) -> String {
         match &self.kind {
-            Kind::Null | Kind::Broken => "nothing".to_owned(),
-            Kind::Plain(text) | Kind::Text(text) => format!("`{:.60}`", text.lines().next().unwrap_or("")),
-            Kind::List(_) => "a list".to_owned(),
-            Kind::Map(_) => "a mapping".to_owned(),
+            NodeKind::Null | NodeKind::Broken => "nothing".to_owned(),
+            NodeKind::Plain(text) | NodeKind::Text(text) => format!("`{:.60}`", text.lines().next().unwrap_or("")),
+            NodeKind::List(_) => "a list".to_owned(),
+            NodeKind::Map(_) => "a mapping".to_owned(),
         }
     }
 }

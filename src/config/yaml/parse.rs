@@ -7,14 +7,14 @@ use std::{
 
 use granit_parser::{Event, Parser, ScalarStyle, ScanError, Span};
 
-use super::{Entry, Kind, Node};
+use super::{MapEntry, Node, NodeKind};
 use crate::config::diagnostic::{Diagnostic, Mistakes, Place, Source};
 
 /// Our own limit on nesting, which keeps recursion over the tree within the stack.
-const DEEPEST: usize = 64;
+const MAX_DEPTH: usize = 64;
 
 /// Our own limit on the memory that anchors and aliases may copy in one file, against a "billion laughs" file.
-const MOST_COPIED: usize = 32 << 20;
+const MAX_COPIED_BYTES: usize = 32 << 20;
 
 /// Parses the file's one document. Mistakes that leave it readable are added to `mistakes`.
 pub fn parse(source: &Arc<Source>, mistakes: &mut Mistakes) -> Option<Node> {
@@ -24,7 +24,7 @@ pub fn parse(source: &Arc<Source>, mistakes: &mut Mistakes) -> Option<Node> {
         Ok((event, span)) => builder.take(event, span),
         Err(error) => Err(syntax_error(source, &error)),
     });
-    let document = builder.document.unwrap_or_else(|| Node::new(Kind::Null, &Place::new(source, 0..0)));
+    let document = builder.document.unwrap_or_else(|| Node::new(NodeKind::Null, &Place::new(source, 0..0)));
     mistakes.keep(outcome).map(|()| document)
 }
 
@@ -60,10 +60,10 @@ impl Builder<'_> {
                     _ if !matches!(style, ScalarStyle::Plain { .. })
                         || tag.is_some_and(|tag| tag.is_yaml_core_schema_tag("str")) =>
                     {
-                        Kind::Text(value.into_owned())
+                        NodeKind::Text(value.into_owned())
                     }
-                    "" | "~" | "null" | "Null" | "NULL" => Kind::Null,
-                    _ => Kind::Plain(value.into_owned()),
+                    "" | "~" | "null" | "Null" | "NULL" => NodeKind::Null,
+                    _ => NodeKind::Plain(value.into_owned()),
                 };
                 self.add(Node { kind, place }, anchor_id)
             }
@@ -77,7 +77,7 @@ impl Builder<'_> {
                 self.add(node, 0)
             }
             Event::SequenceStart { anchor_id, .. } | Event::MappingStart { anchor_id, .. } => {
-                if self.open.len() >= DEEPEST {
+                if self.open.len() >= MAX_DEPTH {
                     return Err(too_deep(&place));
                 }
                 self.open.push(Collection { anchor: anchor_id, place, children: Vec::new() });
@@ -86,7 +86,7 @@ impl Builder<'_> {
             Event::SequenceEnd { .. } | Event::MappingEnd { .. } => {
                 let Some(Collection { anchor, place: start, children }) = self.open.pop() else { return Ok(()) };
                 let kind = if matches!(event, Event::SequenceEnd { .. }) {
-                    Kind::List(children)
+                    NodeKind::List(children)
                 } else {
                     self.mapping(children)
                 };
@@ -104,7 +104,7 @@ impl Builder<'_> {
         match self.open.last_mut() {
             Some(parent) => parent.children.push(node),
             // A `---` at the end of a file opens an empty document.
-            None if matches!(node.kind, Kind::Null) => {}
+            None if matches!(node.kind, NodeKind::Null) => {}
             None if self.document.is_some() => {
                 return Err(node
                     .place
@@ -119,36 +119,36 @@ impl Builder<'_> {
     fn charge(&mut self, copy: &Node, place: &Place) -> Result<(), Diagnostic> {
         let (size, depth) = extent(copy);
         self.copied += size;
-        if self.open.len() + depth > DEEPEST {
+        if self.open.len() + depth > MAX_DEPTH {
             return Err(too_deep(place));
         }
-        if self.copied > MOST_COPIED {
+        if self.copied > MAX_COPIED_BYTES {
             return Err(place
-                .error(format!("aliases expand this file past the limit of {} MiB", MOST_COPIED >> 20))
+                .error(format!("aliases expand this file past the limit of {} MiB", MAX_COPIED_BYTES >> 20))
                 .help("use fewer aliases of aliases"));
         }
         Ok(())
     }
 
-    fn mapping(&mut self, children: Vec<Node>) -> Kind {
+    fn mapping(&mut self, children: Vec<Node>) -> NodeKind {
         let (mut entries, mut inherited, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
         let mut children = children.into_iter();
         while let (Some(key), Some(value)) = (children.next(), children.next()) {
             match key.kind {
-                Kind::Plain(name) if name == "<<" => {
-                    match value.items().iter().find(|item| !matches!(item.kind, Kind::Map(_))) {
+                NodeKind::Plain(name) if name == "<<" => {
+                    match value.items().iter().find(|item| !matches!(item.kind, NodeKind::Map(_))) {
                         Some(item) => self
                             .mistakes
                             .push(key.place.error(format!("`<<` merges mappings, and this is {}", item.describe()))),
                         None => inherited.extend(value.items().iter().flat_map(Node::entries).cloned()),
                     }
                 }
-                Kind::Plain(name) | Kind::Text(name) if seen.contains(&name) => {
+                NodeKind::Plain(name) | NodeKind::Text(name) if seen.contains(&name) => {
                     self.mistakes.push(key.place.error(format!("`{name}` is given twice")).help("remove one of them"));
                 }
-                Kind::Plain(name) | Kind::Text(name) => {
+                NodeKind::Plain(name) | NodeKind::Text(name) => {
                     seen.insert(name.clone());
-                    entries.push(Entry { key: name, key_place: key.place, value });
+                    entries.push(MapEntry { key: name, key_place: key.place, value });
                 }
                 _ => {
                     self.mistakes.push(
@@ -156,24 +156,24 @@ impl Builder<'_> {
                             .error(format!("a key must be text, and this is {}", key.describe()))
                             .help(QUOTE_TEMPLATES),
                     );
-                    return Kind::Broken;
+                    return NodeKind::Broken;
                 }
             }
         }
-        inherited.retain(|entry: &Entry| seen.insert(entry.key.clone()));
+        inherited.retain(|entry: &MapEntry| seen.insert(entry.key.clone()));
         inherited.append(&mut entries);
-        Kind::Map(inherited)
+        NodeKind::Map(inherited)
     }
 }
 
 /// Returns roughly how many bytes `node` takes, and its depth.
 fn extent(node: &Node) -> (usize, usize) {
     let children: Vec<_> = match &node.kind {
-        Kind::List(items) => items.iter().map(|item| (0, item)).collect(),
+        NodeKind::List(items) => items.iter().map(|item| (0, item)).collect(),
         _ => node.entries().iter().map(|entry| (entry.key.len(), &entry.value)).collect(),
     };
     children.into_iter().fold(
-        (size_of::<Entry>() + node.text().map_or(0, str::len), 0),
+        (size_of::<MapEntry>() + node.text().map_or(0, str::len), 0),
         |(size, depth), (key, child)| {
             let (child_size, child_depth) = extent(child);
             (size + key + child_size, depth.max(child_depth + 1))
@@ -182,7 +182,7 @@ fn extent(node: &Node) -> (usize, usize) {
 }
 
 fn too_deep(place: &Place) -> Diagnostic {
-    place.error(format!("values nest past the limit of {DEEPEST} levels"))
+    place.error(format!("values nest past the limit of {MAX_DEPTH} levels"))
 }
 
 const QUOTE_TEMPLATES: &str =

@@ -4,7 +4,7 @@ use std::{fmt::Write, sync::LazyLock};
 
 use regex::Regex;
 
-use super::{Kind, Node};
+use super::{Node, NodeKind};
 use crate::model::vars;
 
 /// Writes yAML that reads back as the mapping `node`.
@@ -16,7 +16,8 @@ pub fn write(node: &Node) -> String {
 
 fn block(node: &Node, indent: &str, out: &mut String) {
     let keyed = node.entries().iter().map(|entry| (format!("{}:", string(&entry.key)), &entry.value));
-    let listed = node.items().iter().filter(|_| matches!(node.kind, Kind::List(_))).map(|item| ("-".to_owned(), item));
+    let listed =
+        node.items().iter().filter(|_| matches!(node.kind, NodeKind::List(_))).map(|item| ("-".to_owned(), item));
     let deeper = format!("{indent}  ");
     for (lead, value) in keyed.chain(listed) {
         *out += &format!("{indent}{lead}");
@@ -39,8 +40,8 @@ fn block(node: &Node, indent: &str, out: &mut String) {
 fn inline(node: &Node, flat_mappings: bool) -> Option<String> {
     let joined = |parts: Option<Vec<String>>| Some(parts?.join(", "));
     match &node.kind {
-        Kind::List(items) => Some(format!("[{}]", joined(items.iter().map(scalar).collect())?)),
-        Kind::Map(entries) if flat_mappings || entries.is_empty() => {
+        NodeKind::List(items) => Some(format!("[{}]", joined(items.iter().map(scalar).collect())?)),
+        NodeKind::Map(entries) if flat_mappings || entries.is_empty() => {
             let pairs = entries.iter().map(|entry| Some(format!("{}: {}", string(&entry.key), scalar(&entry.value)?)));
             Some(format!("{{{}}}", joined(pairs.collect())?))
         }
@@ -50,10 +51,10 @@ fn inline(node: &Node, flat_mappings: bool) -> Option<String> {
 
 fn scalar(node: &Node) -> Option<String> {
     match &node.kind {
-        Kind::Null | Kind::Broken => Some("null".to_owned()),
-        Kind::Plain(text) if !vars::parse_scalar(text).is_string() => Some(text.clone()),
-        Kind::Plain(text) | Kind::Text(text) => Some(string(text)),
-        Kind::List(_) | Kind::Map(_) => None,
+        NodeKind::Null | NodeKind::Broken => Some("null".to_owned()),
+        NodeKind::Plain(text) if !vars::parse_scalar(text).is_string() => Some(text.clone()),
+        NodeKind::Plain(text) | NodeKind::Text(text) => Some(string(text)),
+        NodeKind::List(_) | NodeKind::Map(_) => None,
     }
 }
 
@@ -105,11 +106,11 @@ mod tests {
         #[test]
         fn any_text_reads_back_as_a_key_a_value_and_an_item(text in "([a1 :#,\\[\\]{}'\"\\\\*|\t\n\u{85}é-]|true|null){0,6}\n?") {
             let place = Place::file("a.yaml");
-            let value = Node::new(Kind::Text(text.clone()), &place);
-            let mut node = Node::new(Kind::Map(Vec::new()), &place);
+            let value = Node::new(NodeKind::Text(text.clone()), &place);
+            let mut node = Node::new(NodeKind::Map(Vec::new()), &place);
             node.insert(&text, value.clone());
-            node.insert("list", Node::new(Kind::List(vec![node.clone(), value.clone()]), &place));
-            node.insert("flat", Node::new(Kind::List(vec![value]), &place));
+            node.insert("list", Node::new(NodeKind::List(vec![node.clone(), value.clone()]), &place));
+            node.insert("flat", Node::new(NodeKind::List(vec![value]), &place));
             let read = parse(&Source::decode("a.yaml", write(&node).as_bytes()), &mut Mistakes::default());
             prop_assert_eq!(read.map(|read| read.to_json()), Some(node.to_json()));
         }

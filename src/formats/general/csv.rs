@@ -22,7 +22,7 @@ struct Table {
 fn read(output: &Output, findings: &mut Findings) {
     let Some(table) = Table::find(output, findings) else { return };
     if let Err(mistake) = table.read(output, findings) {
-        findings.flaw(mistake);
+        findings.parse_error(mistake);
     }
 }
 
@@ -55,7 +55,7 @@ impl Table {
                 rows.push(row);
             } else if has_number && (row.len() > 1 || delimiter == b'|') {
                 let cells = row.iter().collect::<Vec<_>>().join(&char::from(delimiter).to_string());
-                findings.flaw(format!(
+                findings.parse_error(format!(
                     "the header has {} cells, but this row has {}: {cells}",
                     header.len(),
                     row.len()
@@ -155,7 +155,7 @@ impl Table {
                         findings.add(chosen(&name, value, unit.unwrap_or_default(), direction(cell(better))?));
                     }
                     None if is_blank(cell(Some(at))) && Some(at) != value => {}
-                    None => findings.flaw(format!("`{name}` is `{}`, which is not a number", cell(Some(at)))),
+                    None => findings.parse_error(format!("`{name}` is `{}`, which is not a number", cell(Some(at)))),
                 }
             }
         }

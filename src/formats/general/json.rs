@@ -40,7 +40,7 @@ fn documents(
         for extent in output.json().iter().filter(|extent| extent.starts_line == starts_line) {
             match extent.parse() {
                 Ok(document) => documents.extend(Some(document).filter(&keep)),
-                Err(flaw) if extent.text.contains('"') => findings.flaw(flaw),
+                Err(parse_error) if extent.text.contains('"') => findings.parse_error(parse_error),
                 // A printed array such as `[1 2 3]` never was JSON.
                 Err(_) => {}
             }
@@ -65,7 +65,7 @@ pub(super) fn entries(document: &Value) -> &[Value] {
 pub(super) fn read_entry(entry: &Value, better: Option<Better>, findings: &mut Findings) {
     findings.check_fields(entry);
     if entry["name"].is_null() || entry["name"].plain().trim().is_empty() {
-        return findings.flaw(format!("{entry} has no `name`"));
+        return findings.parse_error(format!("{entry} has no `name`"));
     }
     let name = entry["name"].plain();
     let stated = match &entry["better"] {
@@ -73,8 +73,8 @@ pub(super) fn read_entry(entry: &Value, better: Option<Better>, findings: &mut F
         word => direction(&word.plain()),
     };
     match (stated, entry.get("value").and_then(samples)) {
-        (Err(mistake), _) => findings.flaw(format!("`{name}`: {mistake}")),
-        (_, None) => findings.flaw(format!("`{name}` has no number as its `value`")),
+        (Err(mistake), _) => findings.parse_error(format!("`{name}`: {mistake}")),
+        (_, None) => findings.parse_error(format!("`{name}` has no number as its `value`")),
         (Ok(stated), Some(samples)) => {
             for (value, unit) in samples {
                 let unit = if unit.is_empty() { entry["unit"].text() } else { unit };
@@ -127,7 +127,7 @@ fn read_picks(output: &Output, findings: &mut Findings) {
             found = true;
             findings.check_fields(document);
             let Some(samples) = samples(value) else {
-                findings.flaw(format!("`{pointer}`, picked for `{name}`, is not a number: {value}"));
+                findings.parse_error(format!("`{pointer}`, picked for `{name}`, is not a number: {value}"));
                 continue;
             };
             for (value, unit) in samples {
@@ -136,7 +136,7 @@ fn read_picks(output: &Output, findings: &mut Findings) {
             }
         }
         if !found {
-            findings.flaw(format!("the JSON has nothing at `{pointer}`, picked for `{name}`"));
+            findings.parse_error(format!("the JSON has nothing at `{pointer}`, picked for `{name}`"));
             findings.check_fields(documents.last().unwrap_or(&Value::Null));
         }
     }

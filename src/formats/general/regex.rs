@@ -33,7 +33,7 @@ fn read(output: &Output, findings: &mut Findings) {
                 (None, _) => group.to_owned(),
             };
             let Some((value, own_unit)) = quantity(text) else {
-                findings.flaw(format!("the group `{group}` matched `{text}`, which is not a number"));
+                findings.parse_error(format!("the group `{group}` matched `{text}`, which is not a number"));
                 continue;
             };
             let unit = text_of(&format!("{group}_unit")).or(text_of("unit")).filter(|_| own_unit.is_empty());
@@ -41,6 +41,6 @@ fn read(output: &Output, findings: &mut Findings) {
         }
     }
     if !matched {
-        findings.flaw(format!("nothing matches `{pattern}`"));
+        findings.parse_error(format!("nothing matches `{pattern}`"));
     }
 }

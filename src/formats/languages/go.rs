@@ -13,7 +13,7 @@ pub const FORMAT: Format = Format::new("go", read, "lines like `BenchmarkParse-8
 ]);
 
 /// A benchmark as Go prints it, perhaps with a core count.
-pub struct Label<'a> {
+pub struct BenchName<'a> {
     pub package: &'a str,
     pub name: &'a str,
 }
@@ -37,7 +37,7 @@ fn read(output: &Output, findings: &mut Findings) {
     }
 }
 
-fn rows<'a>(text: &'a str, findings: &mut Findings) -> Vec<(Label<'a>, &'a str)> {
+fn rows<'a>(text: &'a str, findings: &mut Findings) -> Vec<(BenchName<'a>, &'a str)> {
     let result = pattern!(r"^[0-9]+((?:[ \t]+(?:[+-]?[0-9.][0-9.,e+-]*|NaN|[+-]Inf)[ \t]+[^ \t]+)+)$");
     let (mut rows, mut package, mut running) = (Vec::new(), "", None);
     for mut line in text.lines().map(str::trim) {
@@ -52,7 +52,7 @@ fn rows<'a>(text: &'a str, findings: &mut Findings) -> Vec<(Label<'a>, &'a str)>
         if let Some(name) = running
             && let Some([figures]) = groups(result, line)
         {
-            rows.push((Label { package, name }, figures));
+            rows.push((BenchName { package, name }, figures));
             running = None;
         } else if pattern!(r"^(?:--- FAIL: |FAIL(?:$|[ \t])|panic: |fatal error: )").is_match(line) {
             findings.problem(format!("go test reports: {line}"));
@@ -62,9 +62,9 @@ fn rows<'a>(text: &'a str, findings: &mut Findings) -> Vec<(Label<'a>, &'a str)>
 }
 
 /// Names each row. The package is there even when it is the only one, so that adding another renames nothing.
-pub fn names(rows: &[Label]) -> Vec<String> {
+pub fn names(rows: &[BenchName]) -> Vec<String> {
     let core_counts = core_counts(rows);
-    let name = |&Label { package, name }: &Label| {
+    let name = |&BenchName { package, name }: &BenchName| {
         let name = split_cores(name).filter(|(_, cores)| core_counts.contains(cores)).map_or(name, |(name, _)| name);
         if package.is_empty() { name.to_owned() } else { format!("{name} ({package})") }
     };
@@ -79,7 +79,7 @@ fn split_cores(name: &str) -> Option<(&str, &str)> {
 ///
 /// On one core Go adds none, so that `BenchmarkSort/size-64` ends in the user's own number.
 /// With `-cpu 1,4` the counts are the user's choice, and tell benchmarks apart.
-fn core_counts<'a>(rows: &[Label<'a>]) -> HashSet<&'a str> {
+fn core_counts<'a>(rows: &[BenchName<'a>]) -> HashSet<&'a str> {
     let endings: HashSet<_> = rows.iter().map(|row| split_cores(row.name).map(|(_, cores)| cores)).collect();
     if endings.len() == 1 {
         return endings.into_iter().flatten().collect();

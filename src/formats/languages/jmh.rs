@@ -105,8 +105,8 @@ fn printed_rows(output: &Output, findings: &mut Findings) -> Vec<Row> {
 /// cuts them to their initials, so its names would change when a benchmark is added.
 fn short_forms(name: &str) -> impl Iterator<Item = String> {
     /// Our own limit, which keeps a name with very many dots from taking quadratic time.
-    const MOST_PACKAGES: usize = 32;
-    name.match_indices('.').take(MOST_PACKAGES).flat_map(|(at, _)| {
+    const MAX_PACKAGES: usize = 32;
+    name.match_indices('.').take(MAX_PACKAGES).flat_map(|(at, _)| {
         let initials: String = name[..at].split('.').flat_map(|part| part.chars().take(1).chain(['.'])).collect();
         [initials + &name[at + 1..], name[at + 1..].to_owned()]
     })

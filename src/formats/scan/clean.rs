@@ -34,7 +34,7 @@ pub fn as_shown(text: &str) -> Cow<'_, str> {
 
 /// Returns the text without the timestamps and labels before its lines.
 pub fn without_prefixes(text: &str) -> Cow<'_, str> {
-    let text = strip_each(text.into(), unstamped);
+    let text = strip_each(text.into(), without_stamps);
     let labels = common_labels(&text);
     if labels.is_empty() {
         return text;
@@ -44,7 +44,7 @@ pub fn without_prefixes(text: &str) -> Cow<'_, str> {
             RANK => pattern!(r"^ *[0-9]+:(?: |$)").find(line).map(|rank| &line[rank.end()..]),
             label => line.strip_prefix(label).map(|rest| rest.strip_prefix(' ').unwrap_or(rest)),
         });
-        rest.map_or(line, unstamped)
+        rest.map_or(line, without_stamps)
     })
 }
 
@@ -66,7 +66,7 @@ fn strip_each<'a>(text: Cow<'a, str>, strip: impl Fn(&str) -> &str) -> Cow<'a, s
 }
 
 /// Returns a line without the prefixes that nothing else could be taken for.
-fn unstamped(line: &str) -> &str {
+fn without_stamps(line: &str) -> &str {
     let stamps = pattern!(
         r"(?x-u) ^(?:(?:
             # As `date` and iperf3 write it, with the year last.
@@ -107,14 +107,14 @@ const RANK: &str = "0:";
 /// benchmark's name.
 fn common_labels(text: &str) -> Vec<String> {
     /// How many lines are examined at each end. Our choice, to bound the time on a large log.
-    const SAMPLE: usize = 2000;
+    const SAMPLE_LINES: usize = 2000;
     let label = pattern!(
         r"^(?:( *[0-9]+:)|((?:\[[^\]]{1,80}\]|[A-Za-z][A-Za-z0-9_.-]*) +\||\[[^\]]{1,80}\]:?|[a-z][A-Za-z0-9_.-]*[:>]))(?: (.*)|$)"
     );
     let lines = || text.lines().filter(|line| !line.is_empty());
     let mut counts = HashMap::<&str, usize>::new();
     let mut total = 0;
-    for line in lines().take(SAMPLE).chain(lines().rev().take(SAMPLE)) {
+    for line in lines().take(SAMPLE_LINES).chain(lines().rev().take(SAMPLE_LINES)) {
         total += 1;
         // Before a lone figure, as in `parse: 12ms`, it is that figure's name.
         if let Some([rank, word, _]) = super::groups(label, line).filter(|[_, _, rest]| quantity(rest).is_none()) {

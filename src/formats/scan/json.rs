@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{number::number, pattern};
 
 /// Text that opens like a JSON document, up to where it closes or goes wrong.
-pub struct Extent<'a> {
+pub struct JsonCandidate<'a> {
     pub text: &'a str,
     /// Whether nothing stands before it on its line.
     pub starts_line: bool,
@@ -15,7 +15,7 @@ pub struct Extent<'a> {
     closed: bool,
 }
 
-impl Extent<'_> {
+impl JsonCandidate<'_> {
     pub fn parse(&self) -> Result<Value, String> {
         if !self.closed {
             let last = self.line + self.text.trim_end().matches('\n').count();
@@ -38,7 +38,7 @@ fn quote_non_finite(text: &str) -> Cow<'_, str> {
 }
 
 /// Finds the documents in one pass. One starts a line, or follows a banner on its line.
-pub fn extents(text: &str) -> Vec<Extent<'_>> {
+pub fn extents(text: &str) -> Vec<JsonCandidate<'_>> {
     let mut extents = Vec::new();
     let (mut at, mut line, mut counted) = (0, 1, 0);
     while let Some(offset) = memchr::memchr2(b'{', b'[', &text.as_bytes()[at..]) {
@@ -55,7 +55,7 @@ pub fn extents(text: &str) -> Vec<Extent<'_>> {
         }
         line += memchr::memchr_iter(b'\n', &text.as_bytes()[counted..start]).count();
         counted = start;
-        extents.push(Extent { text: &text[start..at], starts_line: starts_line(text, start), line, closed });
+        extents.push(JsonCandidate { text: &text[start..at], starts_line: starts_line(text, start), line, closed });
     }
     extents
 }
@@ -158,16 +158,18 @@ impl Json for Value {
     }
 
     fn failure(&self) -> Option<String> {
-        fn told(value: &Value) -> Option<String> {
+        fn error_in(value: &Value) -> Option<String> {
             match value {
                 Value::String(text) if !text.trim().is_empty() && number(text).is_none() => Some(text.clone()),
-                Value::Array(items) => items.iter().find_map(told),
-                Value::Object(fields) => fields.values().any(|field| told(field).is_some()).then(|| value.to_string()),
+                Value::Array(items) => items.iter().find_map(error_in),
+                Value::Object(fields) => {
+                    fields.values().any(|field| error_in(field).is_some()).then(|| value.to_string())
+                }
                 Value::Bool(true) => Some("`error` is true".to_owned()),
                 _ => None,
             }
         }
-        let error = told(&self["error"]).or_else(|| told(&self["errors"]));
+        let error = error_in(&self["error"]).or_else(|| error_in(&self["errors"]));
         let error = error.or_else(|| (self["success"] == false).then(|| "`success` is false".to_owned()));
         error.map(|error| format!("the output reports an error: {error}"))
     }

@@ -14,7 +14,7 @@ use super::{Findings, Reading};
 pub struct Output<'a> {
     pub text: &'a str,
     pub reading: &'a Reading,
-    json: OnceCell<Vec<json::Extent<'a>>>,
+    json: OnceCell<Vec<json::JsonCandidate<'a>>>,
 }
 
 impl<'a> Output<'a> {
@@ -49,11 +49,13 @@ impl<'a> Output<'a> {
     /// Parses the JSON documents whose text holds `clue`. One that is broken is noted as a flaw.
     pub fn documents(&self, clue: &str, findings: &mut Findings) -> Vec<Value> {
         let wanted = self.json().iter().filter(|extent| extent.text.contains(clue));
-        wanted.filter_map(|extent| extent.parse().map_err(|flaw| findings.flaw(flaw)).ok()).collect()
+        wanted
+            .filter_map(|extent| extent.parse().map_err(|parse_error| findings.parse_error(parse_error)).ok())
+            .collect()
     }
 
     /// Returns everything that looks like JSON, not yet parsed.
-    pub fn json(&self) -> &[json::Extent<'a>] {
+    pub fn json(&self) -> &[json::JsonCandidate<'a>] {
         self.json.get_or_init(|| json::extents(self.text))
     }
 }
@@ -61,9 +63,9 @@ impl<'a> Output<'a> {
 /// Returns the start of someone else's text, on one line, to quote in a message.
 pub fn excerpt(text: &str) -> String {
     /// Our choice: about two lines of a terminal.
-    const LONGEST: usize = 240;
+    const MAX_CHARS: usize = 240;
     let mut characters = text.trim().chars().map(|character| if character.is_control() { ' ' } else { character });
-    let mut excerpt: String = characters.by_ref().take(LONGEST).collect();
+    let mut excerpt: String = characters.by_ref().take(MAX_CHARS).collect();
     excerpt.extend(characters.next().map(|_| '…'));
     excerpt
 }

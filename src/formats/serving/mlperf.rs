@@ -28,7 +28,7 @@ fn read(output: &Output, findings: &mut Findings) {
             Some(verdict) => {
                 findings.problem(format!("MLPerf says the result is {verdict}; not met: {}", unmet.join(", ")))
             }
-            None => findings.flaw("the summary has no `Result is` line"),
+            None => findings.parse_error("the summary has no `Result is` line"),
         }
     }
 }

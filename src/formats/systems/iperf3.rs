@@ -105,8 +105,8 @@ impl Totals {
         let metric = |name: &str, value: Option<f64>, unit| Some(Metric::new(format!("{prefix}{name}"), value?, unit));
         findings.extend(metric("throughput", self.received, "bit/s").map(Metric::headline));
         findings.extend(metric("sent-throughput", self.sent, "bit/s"));
-        findings.extend(metric("retransmits", self.retransmits, "").map(Marks::lower));
+        findings.extend(metric("retransmits", self.retransmits, "").map(MetricExt::lower));
         findings.extend(metric("jitter", self.jitter, "ms"));
-        findings.extend(metric("packet-loss", self.loss, "%").map(Marks::lower));
+        findings.extend(metric("packet-loss", self.loss, "%").map(MetricExt::lower));
     }
 }

@@ -22,7 +22,7 @@ fn read(output: &Output, findings: &mut Findings) {
             }
         }
         if rows.is_empty() {
-            findings.flaw(format!("`{test}` has no rows"));
+            findings.parse_error(format!("`{test}` has no rows"));
         }
         read_table(&test, &header, &rows, findings);
     }
@@ -54,9 +54,9 @@ fn read_table(test: &str, header: &[&str], rows: &[Vec<&str>], findings: &mut Fi
             let metric = Metric::new(name, number_or_nan(cell), unit);
             // Latency shows in the smallest message and bandwidth in the largest. A collective's time depends on both.
             let is_time = metric.unit == "s";
-            let is_telling =
+            let is_headline =
                 Some(index) == smallest && is_time || index + 1 == rows.len() && (!is_time || is_collective);
-            findings.add(metric.headline_if(column == first && is_telling));
+            findings.add(metric.headline_if(column == first && is_headline));
         }
     }
 }

@@ -18,7 +18,7 @@ fn read(output: &Output, findings: &mut Findings) {
             findings.add(metric.headline_if(kernel == "Triad"));
         }
         if !has_triad {
-            findings.flaw("the table ends before `Triad`");
+            findings.parse_error("the table ends before `Triad`");
         }
     }
     for line in output.lines().filter(|line| pattern!("^(?:Failed Validation|Validation failed)").is_match(line)) {

@@ -77,7 +77,7 @@ pub async fn answer(
     let grant = serde_json::from_slice::<Grant>(&reply.body).ok();
     let token =
         grant.and_then(|grant| [grant.token, grant.access_token].into_iter().flatten().find(|token| !token.is_empty()));
-    let token = token.with_context(|| format!("its token service gave no token: {}", reply.complaint()))?;
+    let token = token.with_context(|| format!("its token service gave no token: {}", reply.describe()))?;
     console::mask_here(&token);
     Ok(Some(format!("Bearer {token}")))
 }

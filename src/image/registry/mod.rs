@@ -91,7 +91,7 @@ impl Registry {
         let reply = self.ask(self.at(Method::DELETE, reference)?).await?;
         match reply.status.as_u16() {
             404 => Ok(Deletion::Done),
-            400..=428 | 501 => Ok(Deletion::Refused(reply.complaint())),
+            400..=428 | 501 => Ok(Deletion::Refused(reply.describe())),
             _ => self.accept(reply, &format!("delete `{reference}` from")).map(|_| Deletion::Done),
         }
     }
@@ -147,7 +147,7 @@ impl Registry {
     }
 
     fn accept(&self, reply: Reply, doing: &str) -> Result<Reply> {
-        let way_out = match (reply.status.as_u16(), &self.login) {
+        let help = match (reply.status.as_u16(), &self.login) {
             (200..300, _) => return Ok(reply),
             (401 | 403, Some(_)) => "; check the password, and that this login may push there",
             (401 | 403, None) if docker::in_action_container() => {
@@ -156,7 +156,7 @@ impl Registry {
             (401 | 403, None) => "; run `docker login`, or set `image.username` and `image.password-env`",
             _ => "",
         };
-        Err(service_error(anyhow!("cannot {doing} {}: {}{way_out}", self.repository, reply.complaint())))
+        Err(service_error(anyhow!("cannot {doing} {}: {}{help}", self.repository, reply.describe())))
     }
 }
 

@@ -18,9 +18,9 @@ use crate::{
 /// The pause before each retry. Our choice: enough for a brief outage.
 const PAUSES: [Duration; 3] = [Duration::from_millis(300), Duration::from_secs(1), Duration::from_secs(3)];
 /// Our choice: a registry that asks for a longer wait is not retried.
-const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+const MAX_RETRY_AFTER: Duration = Duration::from_secs(60);
 /// Our own limit on a manifest or a page of tags, which are held in memory.
-const LARGEST_REPLY: usize = 32 << 20;
+const MAX_REPLY_BYTES: usize = 32 << 20;
 
 pub struct Reply {
     pub status: StatusCode,
@@ -40,7 +40,7 @@ impl Reply {
     }
 
     /// Describes the status, with the registry's own message if it gave one.
-    pub fn complaint(&self) -> String {
+    pub fn describe(&self) -> String {
         let body: serde_json::Value = serde_json::from_slice(&self.body).unwrap_or_default();
         match body["errors"][0]["message"].as_str() {
             Some(words) => format!("{} ({})", escape::line(words.trim_end_matches('.'), 300), self.status),
@@ -61,13 +61,13 @@ pub async fn open(host: &str, insecure: bool) -> Result<(Client, Url)> {
     let builder = http::builder().tls_danger_accept_invalid_certs(insecure).tls_certs_merge(authorities_of(host));
     let client = if is_loopback { builder.no_proxy() } else { builder }.build()?;
     let root = if insecure && client.get(secure.clone()).send().await.is_err() { plain } else { secure };
-    let way_out = match (is_loopback && docker::in_action_container(), insecure) {
+    let help = match (is_loopback && docker::in_action_container(), insecure) {
         (true, _) => " (the container action has a loopback of its own, so use the host action)",
         (false, false) => " (for one without a trusted certificate, set `image.insecure`)",
         (false, true) => "",
     };
     let reached = send(client.get(root.clone())).await;
-    reached.with_context(|| format!("cannot reach the registry {host}{way_out}")).or_service_error()?;
+    reached.with_context(|| format!("cannot reach the registry {host}{help}")).or_service_error()?;
     Ok((client, root))
 }
 
@@ -89,7 +89,7 @@ pub async fn send(request: RequestBuilder) -> Result<Reply> {
             Err(_) => None,
         };
         match pauses.next().map(|pause| asked.map_or(pause, Duration::from_secs)) {
-            Some(pause) if pause <= LONGEST_PAUSE => tokio::time::sleep(pause).await,
+            Some(pause) if pause <= MAX_RETRY_AFTER => tokio::time::sleep(pause).await,
             _ => return outcome,
         }
     }
@@ -100,7 +100,7 @@ async fn once(request: RequestBuilder) -> Result<Reply> {
     let mut body = Vec::new();
     while let Some(piece) = response.chunk().await? {
         body.extend_from_slice(&piece);
-        ensure!(body.len() <= LARGEST_REPLY, "its answer is larger than {} MiB", LARGEST_REPLY >> 20);
+        ensure!(body.len() <= MAX_REPLY_BYTES, "its answer is larger than {} MiB", MAX_REPLY_BYTES >> 20);
     }
     Ok(Reply { status: response.status(), headers: std::mem::take(response.headers_mut()), body: body.into() })
 }

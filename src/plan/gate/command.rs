@@ -3,10 +3,10 @@
 use indexmap::IndexMap;
 
 /// Our own limit, since the arguments end up in every entry of the matrix.
-const LONGEST: usize = 2000;
+const MAX_ARGUMENT_BYTES: usize = 2000;
 
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct Command {
+pub struct CommentCommand {
     /// Names, ids, files or tags.
     pub words: Vec<String>,
     pub set: IndexMap<String, String>,
@@ -18,10 +18,12 @@ pub fn arguments<'a>(body: &'a str, phrase: &str) -> Option<&'a str> {
     (start.eq_ignore_ascii_case(phrase) && rest.chars().next().is_none_or(char::is_whitespace)).then(|| rest.trim())
 }
 
-impl Command {
+impl CommentCommand {
     pub fn parse(arguments: &str) -> Result<Self, String> {
-        if arguments.len() > LONGEST {
-            return Err(format!("the command is longer than the limit of {LONGEST} bytes; name a tag instead"));
+        if arguments.len() > MAX_ARGUMENT_BYTES {
+            return Err(format!(
+                "the command is longer than the limit of {MAX_ARGUMENT_BYTES} bytes; name a tag instead"
+            ));
         }
         // Phones curl quotes, and pasted text has spaces that do not break.
         let plain = arguments.replace(['“', '”'], "\"").replace('\u{a0}', " ");
@@ -59,11 +61,13 @@ mod tests {
 
     #[test]
     fn words_select_and_assignments_override() {
-        let command = Command::parse("a,b\u{a0}'c d' tp=2 flags=“-x y=1”").unwrap();
+        let command = CommentCommand::parse("a,b\u{a0}'c d' tp=2 flags=“-x y=1”").unwrap();
         assert_eq!(command.words, ["a", "b", "c d"]);
         assert_eq!(Vec::from_iter(command.set.values()), ["2", "-x y=1"]);
-        for (arguments, complaint) in [("it's", "quote"), ("=1", "no name"), (&"a ".repeat(LONGEST), "limit")] {
-            assert!(Command::parse(arguments).unwrap_err().contains(complaint));
+        for (arguments, complaint) in
+            [("it's", "quote"), ("=1", "no name"), (&"a ".repeat(MAX_ARGUMENT_BYTES), "limit")]
+        {
+            assert!(CommentCommand::parse(arguments).unwrap_err().contains(complaint));
         }
     }
 }

@@ -1,6 +1,6 @@
 //! The gate's rules. No I/O.
 
-use super::{Admission, Command, FORK_IN_TRUSTED_JOB, Ruling, Trigger, command};
+use super::{Admission, CommentCommand, Decision, FORK_IN_TRUSTED_JOB, Trigger, command};
 use crate::{
     clients::actions::{
         Actions,
@@ -10,7 +10,7 @@ use crate::{
 };
 
 /// A comment that starts with the gate's command.
-pub struct Call<'a> {
+pub struct CommandComment<'a> {
     pub pull_request: u64,
     pub author: &'a str,
     comment: u64,
@@ -18,7 +18,7 @@ pub struct Call<'a> {
 }
 
 /// Returns the command in an `issue_comment` event, or why there is none.
-pub fn call_in<'a>(event: &'a Event, gate: &Gate) -> Result<Call<'a>, String> {
+pub fn command_in<'a>(event: &'a Event, gate: &Gate) -> Result<CommandComment<'a>, String> {
     let phrase = &gate.comment.as_ref().ok_or("the default branch sets no `gate.comment`")?.0;
     let issue = event.issue.as_ref().filter(|issue| issue.pull_request.is_some());
     let (issue, comment) = issue.zip(event.comment.as_ref()).ok_or("the comment is not on a pull request")?;
@@ -29,12 +29,12 @@ pub fn call_in<'a>(event: &'a Event, gate: &Gate) -> Result<Call<'a>, String> {
     let arguments = command::arguments(comment.body.as_deref().unwrap_or_default(), phrase)
         .ok_or_else(|| format!("the comment does not start with `{phrase}`"))?;
     let author = comment.user.as_ref().ok_or("the comment has no author")?;
-    Ok(Call { pull_request: issue.number, author: &author.login, comment: comment.id, arguments })
+    Ok(CommandComment { pull_request: issue.number, author: &author.login, comment: comment.id, arguments })
 }
 
 /// Decides on a comment's command. `switched_off` says why `gate.enabled` is off, if it is.
-pub fn on_call(
-    call: &Call,
+pub fn on_command(
+    comment_command: &CommandComment,
     may_write: bool,
     pull_request: PullRequest,
     repository: &str,
@@ -47,13 +47,13 @@ pub fn on_call(
         )),
         _ if pull_request.state.as_deref() == Some("closed") => Err("the pull request is closed".to_owned()),
         Some(why) => Err(off(&why)),
-        None => Command::parse(call.arguments),
+        None => CommentCommand::parse(comment_command.arguments),
     };
-    let (ruling, command) =
-        command.map_or_else(|why| (Ruling::Refused(why), Command::default()), |it| (Ruling::Open, it));
+    let (decision, command) =
+        command.map_or_else(|why| (Decision::Refused(why), CommentCommand::default()), |it| (Decision::Open, it));
     Admission {
-        ruling,
-        trigger: Some(Trigger::Comment { id: call.comment, command }),
+        decision,
+        trigger: Some(Trigger::Comment { id: comment_command.comment, command }),
         pull_request: Some(pull_request),
     }
 }
@@ -63,24 +63,24 @@ pub fn on_event(actions: &Actions, gate: &Gate, switched_off: Option<String>) ->
     let Actions { event, repository, .. } = actions;
     let Some(pull_request) = &event.pull_request else {
         let follows_a_fork = event.workflow_run.as_ref().is_some_and(|run| run.is_from_fork(repository));
-        let ruling = if follows_a_fork { Ruling::Held(FORK_IN_TRUSTED_JOB.to_owned()) } else { Ruling::Open };
-        return Admission { ruling, ..Admission::default() };
+        let decision = if follows_a_fork { Decision::Held(FORK_IN_TRUSTED_JOB.to_owned()) } else { Decision::Open };
+        return Admission { decision, ..Admission::default() };
     };
     let wanted = gate.label.as_ref().map(|label| label.0.as_str());
     let added = event.label.as_ref().filter(|_| event.action.as_deref() == Some("labeled")).map(|label| &label.name);
     let ours = added.filter(|added| wanted.is_some_and(|wanted| wanted.to_lowercase() == added.to_lowercase()));
     let is_fork = pull_request.is_from_fork(repository);
-    let ruling = match (wanted.filter(|_| ours.is_none()), switched_off) {
+    let decision = match (wanted.filter(|_| ours.is_none()), switched_off) {
         (Some(label), _) if matches!(event.action.as_deref(), Some("labeled" | "unlabeled")) => {
-            Ruling::Idle(format!("only adding the label `{label}` starts a run"))
+            Decision::Idle(format!("only adding the label `{label}` starts a run"))
         }
-        _ if is_fork && event.name != "pull_request" => Ruling::Held(FORK_IN_TRUSTED_JOB.to_owned()),
-        (_, Some(why)) => Ruling::Held(off(&why)),
-        (Some(label), _) => Ruling::Held(format!("add the label `{label}` to run it")),
-        _ if is_fork => Ruling::HostedOnly,
-        _ => Ruling::Open,
+        _ if is_fork && event.name != "pull_request" => Decision::Held(FORK_IN_TRUSTED_JOB.to_owned()),
+        (_, Some(why)) => Decision::Held(off(&why)),
+        (Some(label), _) => Decision::Held(format!("add the label `{label}` to run it")),
+        _ if is_fork => Decision::HostedOnly,
+        _ => Decision::Open,
     };
-    Admission { ruling, trigger: ours.cloned().map(Trigger::Label), pull_request: Some(pull_request.clone()) }
+    Admission { decision, trigger: ours.cloned().map(Trigger::Label), pull_request: Some(pull_request.clone()) }
 }
 
 fn off(why: &str) -> String {

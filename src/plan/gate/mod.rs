@@ -1,12 +1,12 @@
 //! Who may have a benchmark run, and where. No flag bypasses it.
 //!
-//! `inquire` gathers the facts, and `decide` rules on them without I/O.
+//! `admit` gathers the facts, and `decide` rules on them without I/O.
 
+mod admit;
 mod command;
 mod decide;
-mod inquire;
 
-pub use self::{command::Command, inquire::admit};
+pub use self::{admit::admit, command::CommentCommand};
 use crate::{
     clients::actions::{self, event::PullRequest},
     config::benchmark::Benchmark,
@@ -18,7 +18,7 @@ pub const FORK_ON_OWN_HARDWARE: &str = "a fork's code is never sent to a self-ho
 /// What the gate makes of an event. Outside Actions, the default admits everything.
 #[derive(Debug, Clone, Default)]
 pub struct Admission {
-    pub ruling: Ruling,
+    pub decision: Decision,
     /// What someone did to ask for this run.
     pub trigger: Option<Trigger>,
     /// The event's, or the one that was commented on.
@@ -26,7 +26,7 @@ pub struct Admission {
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]
-pub enum Ruling {
+pub enum Decision {
     #[default]
     Open,
     /// A fork's code, in a job without secrets: only GitHub's own runners may have it.
@@ -42,7 +42,7 @@ pub enum Ruling {
 #[derive(Debug, Clone, PartialEq)]
 pub enum Trigger {
     Label(String),
-    Comment { id: u64, command: Command },
+    Comment { id: u64, command: CommentCommand },
 }
 
 impl Admission {
@@ -53,14 +53,14 @@ impl Admission {
 
     /// Returns why the event's code may not run on a runner, if it may not.
     pub fn refusal_on(&self, self_hosted: bool) -> Option<&str> {
-        match &self.ruling {
-            Ruling::Open => None,
-            Ruling::HostedOnly => self_hosted.then_some(FORK_ON_OWN_HARDWARE),
-            Ruling::Held(why) | Ruling::Refused(why) | Ruling::Idle(why) => Some(why),
+        match &self.decision {
+            Decision::Open => None,
+            Decision::HostedOnly => self_hosted.then_some(FORK_ON_OWN_HARDWARE),
+            Decision::Held(why) | Decision::Refused(why) | Decision::Idle(why) => Some(why),
         }
     }
 
-    pub fn command(&self) -> Option<&Command> {
+    pub fn command(&self) -> Option<&CommentCommand> {
         match &self.trigger {
             Some(Trigger::Comment { command, .. }) => Some(command),
             _ => None,

@@ -22,15 +22,15 @@ use crate::{
 };
 
 /// CloudWatch's limit on one `PutMetricData`.
-const MOST_POINTS: usize = 1000;
+const MAX_POINTS: usize = 1000;
 /// CloudWatch's limit of 1 MB on a request, less a margin.
-const MOST_BYTES: usize = 900_000;
+const MAX_REQUEST_BYTES: usize = 900_000;
 /// CloudWatch's limit on one metric.
-const MOST_DIMENSIONS: usize = 30;
+const MAX_DIMENSIONS: usize = 30;
 /// CloudWatch takes points up to two weeks old; the hour less is our margin for sending them.
-const OLDEST: SignedDuration = SignedDuration::from_hours(14 * 24 - 1);
+const MAX_AGE: SignedDuration = SignedDuration::from_hours(14 * 24 - 1);
 /// CloudWatch's limit on a time in the future.
-const NEWEST: SignedDuration = SignedDuration::from_hours(2);
+const MAX_AHEAD: SignedDuration = SignedDuration::from_hours(2);
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 struct Series {
@@ -68,7 +68,7 @@ fn points(settings: &CloudWatch, batch: Batch<'_>, now: Timestamp) -> Result<(Ve
     let is_wanted = |metric: &&Metric| settings.metrics.is_empty() || wanted.matches(&metric.name);
     let (mut points, mut left_out, mut owners) = (Vec::new(), Vec::new(), HashMap::new());
     for result in batch.passed() {
-        if !(-NEWEST..OLDEST).contains(&now.duration_since(result.started)) {
+        if !(-MAX_AHEAD..MAX_AGE).contains(&now.duration_since(result.started)) {
             left_out.push(format!("{}, measured at {}: only the last two weeks fit", result.title(), result.started));
             continue;
         }
@@ -128,20 +128,20 @@ impl Series {
         };
         let filled = dimensions.into_iter().filter(|(_, value)| !value.trim().is_empty());
         let dimensions: Vec<_> = filled.map(|(name, value)| (name.to_owned(), legal_text(&value, 1024))).collect();
-        ensure!(dimensions.len() <= MOST_DIMENSIONS, "it has more than {MOST_DIMENSIONS} dimensions; remove some");
+        ensure!(dimensions.len() <= MAX_DIMENSIONS, "it has more than {MAX_DIMENSIONS} dimensions; remove some");
         Ok(Self { name: legal_text(&name, 255), dimensions })
     }
 }
 
-/// Reduces text to printable ASCII of at most `longest` characters. Where that loses something, a hash keeps it
+/// Reduces text to printable ASCII of at most `max_chars` characters. Where that loses something, a hash keeps it
 /// distinct.
-fn legal_text(original: &str, longest: usize) -> String {
+fn legal_text(original: &str, max_chars: usize) -> String {
     let legal: String =
         original.trim().chars().map(|letter| if matches!(letter, ' '..='~') { letter } else { '_' }).collect();
-    if legal == original.trim() && legal.len() <= longest {
+    if legal == original.trim() && legal.len() <= max_chars {
         return legal;
     }
-    format!("{legal:.kept$}-{}", text::short_hash(original, 8), kept = longest - 9)
+    format!("{legal:.kept$}-{}", text::short_hash(original, 8), kept = max_chars - 9)
 }
 
 fn in_legal_unit(metric: &Metric, time: TimeUnit) -> (f64, StandardUnit) {
@@ -182,9 +182,9 @@ impl Point {
 fn requests(mut points: &[Point]) -> impl Iterator<Item = &[Point]> {
     std::iter::from_fn(move || {
         let mut bytes = 0;
-        let fitting = points.iter().take(MOST_POINTS).take_while(|point| {
+        let fitting = points.iter().take(MAX_POINTS).take_while(|point| {
             bytes += point.bytes();
-            bytes <= MOST_BYTES
+            bytes <= MAX_REQUEST_BYTES
         });
         points.split_off(..fitting.count().max(1))
     })

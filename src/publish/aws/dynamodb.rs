@@ -18,9 +18,9 @@ use crate::{
 };
 
 /// DynamoDB's limit of 400 KB on an item, less room for its keys.
-const MOST_BYTES: usize = 390_000;
+const MAX_ITEM_BYTES: usize = 390_000;
 /// DynamoDB's limit of 32 levels of nesting, less a margin.
-const DEEPEST: usize = 30;
+const MAX_DEPTH: usize = 30;
 
 type Item = HashMap<String, AttributeValue>;
 
@@ -75,22 +75,22 @@ impl Keys {
     fn values(&self, repository: &str, result: &BenchResult) -> Item {
         let benchmark = format!("{repository}#{}", result.id);
         let workflow = result.workflow.unwrap_or_default();
-        let occasion = format!("{:.3}#{}.{}", result.started, workflow.run, workflow.attempt);
+        let run_key = format!("{:.3}#{}.{}", result.started, workflow.run, workflow.attempt);
         let Some((sort, kind)) = &self.sort else {
-            return [(self.partition.clone(), AttributeValue::S(format!("{benchmark}#{occasion}")))].into();
+            return [(self.partition.clone(), AttributeValue::S(format!("{benchmark}#{run_key}")))].into();
         };
-        let occasion = match kind {
+        let run_key = match kind {
             ScalarAttributeType::N => AttributeValue::N(result.started.as_millisecond().to_string()),
-            _ => AttributeValue::S(occasion),
+            _ => AttributeValue::S(run_key),
         };
-        [(self.partition.clone(), AttributeValue::S(benchmark)), (sort.clone(), occasion)].into()
+        [(self.partition.clone(), AttributeValue::S(benchmark)), (sort.clone(), run_key)].into()
     }
 }
 
 /// Returns the result as in `result.json`, and the names of the parts that were dropped to make it fit.
 fn item(batch: Batch<'_>, result: &BenchResult) -> Result<(Item, Vec<&'static str>)> {
-    type Shed = fn(&mut BenchResult);
-    let mut sheds = <[(&str, Shed); 5]>::into_iter([
+    type Reduce = fn(&mut BenchResult);
+    let mut reductions = <[(&str, Reduce); 5]>::into_iter([
         ("samples", |result| result.metrics.iter_mut().for_each(|metric| metric.samples.clear())),
         ("report", |result| result.report = None),
         ("metrics that do not gate", |result| result.metrics.retain(|metric| metric.gate)),
@@ -111,17 +111,17 @@ fn item(batch: Batch<'_>, result: &BenchResult) -> Result<(Item, Vec<&'static st
             json["omitted"] = json!(omitted);
         }
         if let AttributeValue::M(item) = attribute(&json, 0)
-            && bytes_of_map(&item) <= MOST_BYTES
+            && bytes_of_map(&item) <= MAX_ITEM_BYTES
         {
             return Ok((item, omitted));
         }
         let before = kept.clone();
-        let shed = sheds.find(|(_, shed)| {
-            shed(&mut kept);
+        let reduce = reductions.find(|(_, reduce)| {
+            reduce(&mut kept);
             kept != before
         });
-        ensure!(shed.is_some(), "{} does not fit DynamoDB's 400 KB even without its metrics", result.id);
-        omitted.extend(shed.map(|(what, _)| what));
+        ensure!(reduce.is_some(), "{} does not fit DynamoDB's 400 KB even without its metrics", result.id);
+        omitted.extend(reduce.map(|(what, _)| what));
     }
 }
 
@@ -132,10 +132,10 @@ fn attribute(value: &Value, depth: usize) -> AttributeValue {
         Value::Bool(flag) => AttributeValue::Bool(*flag),
         Value::String(text) => AttributeValue::S(text.clone()),
         Value::Number(number) if number.as_f64().is_some_and(is_legal) => AttributeValue::N(number.to_string()),
-        Value::Array(items) if depth < DEEPEST => {
+        Value::Array(items) if depth < MAX_DEPTH => {
             AttributeValue::L(items.iter().map(|item| attribute(item, depth + 1)).collect())
         }
-        Value::Object(fields) if depth < DEEPEST && !fields.contains_key("") => {
+        Value::Object(fields) if depth < MAX_DEPTH && !fields.contains_key("") => {
             AttributeValue::M(fields.iter().map(|(name, field)| (name.clone(), attribute(field, depth + 1))).collect())
         }
         // DynamoDB has no way to hold it but as JSON text.
@@ -182,6 +182,6 @@ mod tests {
     fn what_dynamodb_would_refuse_becomes_text() {
         assert_eq!(attribute(&json!(1e-200), 0), AttributeValue::S("1e-200".into()));
         assert_eq!(attribute(&json!(f64::NAN), 0), AttributeValue::Null(true));
-        assert_eq!(attribute(&json!([1]), DEEPEST), AttributeValue::S("[1]".into()));
+        assert_eq!(attribute(&json!([1]), MAX_DEPTH), AttributeValue::S("[1]".into()));
     }
 }

@@ -14,8 +14,8 @@ use crate::{
     clients::{self, actions, console},
     config::notify::{Email, Tls},
     model::error::OrServiceError,
-    publish::{Delivery, files, preview},
-    report::messages::{Message, Unattached, WhyNot},
+    publish::{Publication, files, preview},
+    report::messages::{Message, Unattached, UnattachedReason},
 };
 
 /// Our choice: once encoded, it still fits the limits of common mail servers.
@@ -26,11 +26,11 @@ const TIMEOUT: Duration = Duration::from_secs(120);
 
 type Transport = AsyncSmtpTransport<Tokio1Executor>;
 
-pub async fn send(delivery: &Delivery<'_>, settings: &Email, mut message: Message<'_>) -> Result<()> {
+pub async fn send(publication: &Publication<'_>, settings: &Email, mut message: Message<'_>) -> Result<()> {
     let first = settings.to.first().context("`notify.email.to` is empty; name a recipient")?;
     let recipients = settings.to.iter().map(|address| address.0.to_string()).collect::<Vec<_>>().join(", ");
-    let attachments = attachments(delivery, settings, &mut message.news.unattached)?;
-    if delivery.dry_run {
+    let attachments = attachments(publication, settings, &mut message.news.unattached)?;
+    if publication.dry_run {
         let names: String = attachments.iter().map(|(name, _)| format!("\nAttached: {name}")).collect();
         let server = host(settings).unwrap_or_else(|| "SMTP_HOST, which is not set".to_owned());
         preview(format!("e-mail {recipients} through {server}"), &format!("{}{names}", message.text()));
@@ -63,12 +63,16 @@ pub async fn send(delivery: &Delivery<'_>, settings: &Email, mut message: Messag
 }
 
 /// Reads the names and contents of the files that fit, in the order of `attach`'s matches. The others become notes.
-fn attachments(delivery: &Delivery, settings: &Email, notes: &mut Vec<Unattached>) -> Result<Vec<(String, Vec<u8>)>> {
+fn attachments(
+    publication: &Publication,
+    settings: &Email,
+    notes: &mut Vec<Unattached>,
+) -> Result<Vec<(String, Vec<u8>)>> {
     if settings.attach.is_empty() {
         return Ok(Vec::new());
     }
-    let (chosen, unmatched) = files::chosen(&files::all(delivery)?, &settings.attach, delivery.git.folder());
-    notes.extend(unmatched.into_iter().map(|name| Unattached { name, why: WhyNot::Missing }));
+    let (chosen, unmatched) = files::chosen(&files::all(publication)?, &settings.attach, publication.git.folder());
+    notes.extend(unmatched.into_iter().map(|name| Unattached { name, why: UnattachedReason::Missing }));
     let masker = console::masker();
     let mut room = settings.max_size.map_or(DEFAULT_MAX_SIZE, |size| size.0);
     let mut attached = Vec::new();
@@ -79,11 +83,13 @@ fn attachments(delivery: &Delivery, settings: &Email, notes: &mut Vec<Unattached
                 attached.push((name.replace('/', "-"), masker.mask_bytes(&contents).into_owned()));
             }
             Err(error) if error.kind() == ErrorKind::FileTooLarge => {
-                notes.push(Unattached { name, why: WhyNot::TooLarge })
+                notes.push(Unattached { name, why: UnattachedReason::TooLarge })
             }
             // The summary, which only a real run writes.
-            Err(error) if error.kind() == ErrorKind::NotFound && delivery.dry_run => attached.push((name, Vec::new())),
-            Err(_) => notes.push(Unattached { name, why: WhyNot::Unreadable }),
+            Err(error) if error.kind() == ErrorKind::NotFound && publication.dry_run => {
+                attached.push((name, Vec::new()))
+            }
+            Err(_) => notes.push(Unattached { name, why: UnattachedReason::Unreadable }),
         }
     }
     Ok(attached)

@@ -11,23 +11,23 @@ use crate::{
     clients::{actions, console, http},
     config::notify::Slack,
     model::error::OrServiceError,
-    publish::{Delivery, preview},
+    publish::{Publication, preview},
     report::messages::Message,
 };
 
 /// Our choice: if Slack asks for a longer wait, the message is not retried.
-const LONGEST_WAIT: Duration = Duration::from_secs(60);
+const MAX_RETRY_AFTER: Duration = Duration::from_secs(60);
 
-struct Refusal {
+struct SendError {
     error: anyhow::Error,
     /// The message surely was not posted, and may be later.
-    is_passing: bool,
+    is_transient: bool,
     wait: Option<Duration>,
 }
 
-pub async fn send(delivery: &Delivery<'_>, settings: &Slack, message: &Message<'_>) -> Result<()> {
+pub async fn send(publication: &Publication<'_>, settings: &Slack, message: &Message<'_>) -> Result<()> {
     let (variable, payload) = (settings.webhook_variable(), message.slack());
-    if delivery.dry_run {
+    if publication.dry_run {
         let unset = if actions::variable(variable).is_none() { ", which is not set" } else { "" };
         let text = payload["blocks"][0]["text"]["text"].as_str().unwrap_or_default();
         preview(format!("post to the Slack webhook in {variable}{unset}"), text);
@@ -39,14 +39,14 @@ pub async fn send(delivery: &Delivery<'_>, settings: &Slack, message: &Message<'
     let url =
         url.with_context(|| format!("{variable} does not hold a URL; copy the webhook's URL from Slack again"))?;
     // A proxy's error page may quote the path alone.
-    if url.path().len() >= super::SHORTEST_MASKED {
+    if url.path().len() >= super::MIN_MASKED_BYTES {
         console::mask_here(url.path());
     }
     // Slack redirects a wrong URL to its home page, which answers 200.
     let client = http::builder().redirect(Policy::none()).build()?;
     (|| post(&client, &url, &payload))
         .retry(ExponentialBuilder::new().with_min_delay(Duration::from_millis(500)))
-        .when(|refusal| refusal.is_passing && refusal.wait.is_none_or(|wait| wait <= LONGEST_WAIT))
+        .when(|refusal| refusal.is_transient && refusal.wait.is_none_or(|wait| wait <= MAX_RETRY_AFTER))
         .adjust(|refusal, backoff| backoff.map(|backoff| refusal.wait.unwrap_or(backoff)))
         .await
         .map_err(|refusal| refusal.error)
@@ -55,9 +55,9 @@ pub async fn send(delivery: &Delivery<'_>, settings: &Slack, message: &Message<'
     Ok(())
 }
 
-async fn post(client: &Client, url: &Url, payload: &Value) -> Result<(), Refusal> {
-    let reply = client.post(url.clone()).json(payload).send().await.map_err(|error| Refusal {
-        is_passing: error.is_connect(),
+async fn post(client: &Client, url: &Url, payload: &Value) -> Result<(), SendError> {
+    let reply = client.post(url.clone()).json(payload).send().await.map_err(|error| SendError {
+        is_transient: error.is_connect(),
         error: error.without_url().into(),
         wait: None,
     })?;
@@ -67,9 +67,9 @@ async fn post(client: &Client, url: &Url, payload: &Value) -> Result<(), Refusal
     }
     let wait = reply.headers().get("retry-after").and_then(|seconds| seconds.to_str().ok()?.parse().ok());
     let text = reply.text().await.unwrap_or_default();
-    Err(Refusal {
+    Err(SendError {
         error: anyhow!("it answered {status}: {:.200}", console::masker().mask(text.trim())),
-        is_passing: status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS,
+        is_transient: status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS,
         wait: wait.map(Duration::from_secs),
     })
 }

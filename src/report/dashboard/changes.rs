@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// Our choice, so that one long name does not stretch the table.
-const LONGEST_CELL: usize = 80;
+const MAX_CELL_CHARS: usize = 80;
 
 /// One step, as `history changes --json` prints it.
 #[derive(Debug, Serialize)]
@@ -71,7 +71,7 @@ pub fn table(changes: &[Change]) -> String {
     let has_branches = changes.iter().any(|change| change.branch != changes[0].branch);
     let row = |cells: [&str; 8], branch: &str, setup: &str| -> Vec<_> {
         let extra = [has_branches.then_some(branch), (setups.len() > benchmarks.len()).then_some(setup)];
-        cells.into_iter().chain(extra.into_iter().flatten()).map(|cell| escape::line(cell, LONGEST_CELL)).collect()
+        cells.into_iter().chain(extra.into_iter().flatten()).map(|cell| escape::line(cell, MAX_CELL_CHARS)).collect()
     };
     let header = ["Date", "Benchmark", "Metric", "Before", "After", "Change", "Result", "Between"];
     let mut table = Table::new();

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::Home;
+use super::ProjectLink;
 use crate::{
     history::series::{self, Timeline},
     judge::{self, Threshold},
@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// Our choice: a level with fewer runs is too short to estimate its noise, and takes that of its whole series.
-const FEWEST_FOR_NOISE: usize = 10;
+const MIN_RUNS_FOR_NOISE: usize = 10;
 
 #[derive(Serialize)]
 pub struct Site<'a> {
@@ -68,7 +68,7 @@ struct Level {
 }
 
 impl<'a> Site<'a> {
-    pub fn of(timeline: &'a Timeline, home: &'a Home, threshold: Option<Threshold>) -> Self {
+    pub fn of(timeline: &'a Timeline, home: &'a ProjectLink, threshold: Option<Threshold>) -> Self {
         let benchmarks = timeline.benchmarks.iter().map(|benchmark| Benchmark::of(benchmark, threshold)).collect();
         Self { name: &home.name, url: home.url.as_deref(), benchmarks }
     }
@@ -102,7 +102,7 @@ fn levels(series: &series::Series, threshold: Threshold) -> Vec<Level> {
     let level = |(step, end): (Option<&judge::Step>, usize)| {
         let start = step.map_or(0, |step| step.at);
         let values = &series.values[start..end];
-        let noise = if values.len() < FEWEST_FOR_NOISE { *overall } else { judge::noise(values, threshold) };
+        let noise = if values.len() < MIN_RUNS_FOR_NOISE { *overall } else { judge::noise(values, threshold) };
         Level {
             start,
             value: median(values),

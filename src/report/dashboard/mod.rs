@@ -18,13 +18,13 @@ const SCRIPT: &str = concat!(include_str!("figures.js"), include_str!("chart.js"
 
 /// The project whose history it is.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct Home {
+pub struct ProjectLink {
     pub name: String,
     /// Its page on the web, below which `commit/ID` leads to a commit.
     pub url: Option<String>,
 }
 
-impl Home {
+impl ProjectLink {
     /// Derives it from a git remote on a server, leaving out any credentials.
     pub fn of_remote(remote: &str) -> Option<Self> {
         let ssh = || format!("ssh://{}", remote.replacen(':', "/", 1));
@@ -41,7 +41,7 @@ impl Home {
 }
 
 /// Renders the whole dashboard as one HTML file. `threshold` replaces each metric's own.
-pub fn page(timeline: &Timeline, home: &Home, threshold: Option<Threshold>) -> Result<String> {
+pub fn page(timeline: &Timeline, home: &ProjectLink, threshold: Option<Threshold>) -> Result<String> {
     // Users' text reaches the page only as JSON, in which no tag can start.
     let data = serde_json::to_string(&data::Site::of(timeline, home, threshold))?.replace('<', "\\u003c");
     let allow = |code: &str| format!("'sha256-{}'", BASE64_STANDARD.encode(Sha256::digest(code)));
@@ -61,8 +61,8 @@ mod tests {
             "git@git.example.test:acme/demo",
             "ssh://git@git.example.test:22/acme/demo.git",
         ] {
-            assert_eq!(Home::of_remote(remote).unwrap().url.unwrap(), "https://git.example.test/acme/demo");
+            assert_eq!(ProjectLink::of_remote(remote).unwrap().url.unwrap(), "https://git.example.test/acme/demo");
         }
-        assert_eq!([Home::of_remote("/srv/demo.git"), Home::of_remote("file:///srv/demo")], [None, None]);
+        assert_eq!([ProjectLink::of_remote("/srv/demo.git"), ProjectLink::of_remote("file:///srv/demo")], [None, None]);
     }
 }

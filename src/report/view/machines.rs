@@ -8,12 +8,12 @@ use minijinja::{Value, context};
 
 use super::name;
 use crate::{
-    model::{plan::Rental, result::BenchResult, unit, verdict::Status},
+    model::{plan::RentedMachine, result::BenchResult, unit, verdict::Status},
     report::{Report, figures},
 };
 
 /// Returns one line for each kind of machine.
-pub fn hardware(results: &[&BenchResult], room: usize) -> Value {
+pub fn hardware(results: &[&BenchResult], max_items: usize) -> Value {
     let mut kinds: IndexMap<_, Vec<&BenchResult>> = IndexMap::new();
     for result in results.iter().filter(|result| !result.machine.cpu.is_empty()) {
         let machine = &result.machine;
@@ -37,17 +37,17 @@ pub fn hardware(results: &[&BenchResult], room: usize) -> Value {
             time => figures::elapsed(results.iter().map(|result| result.seconds).sum()),
         }
     };
-    kinds.values().take(room.div_ceil(10)).map(view).collect()
+    kinds.values().take(max_items.div_ceil(10)).map(view).collect()
 }
 
 /// Returns each rented machine, with the minutes that it began for this run.
-pub fn rentals(report: &Report, room: usize) -> Value {
-    let mut machines: IndexMap<_, Vec<&Rental>> = IndexMap::new();
+pub fn rentals(report: &Report, max_items: usize) -> Value {
+    let mut machines: IndexMap<_, Vec<&RentedMachine>> = IndexMap::new();
     for rental in report.plan.iter().flat_map(|plan| &plan.machines) {
         machines.entry(&rental.instance).or_default().push(rental);
     }
     let ends: HashMap<_, _> = report.results.iter().filter_map(|result| Some((&result.id, end_of(result)?))).collect();
-    let view = |jobs: &Vec<&Rental>| {
+    let view = |jobs: &Vec<&RentedMachine>| {
         let rental = jobs[0];
         // A new machine ends with its own job. A parked one is stopped after all of them.
         let entries = report.plan.iter().flat_map(|plan| &plan.matrix.include);
@@ -63,7 +63,7 @@ pub fn rentals(report: &Report, room: usize) -> Value {
             minutes => (end.as_second() - rental.started.as_second()).max(1).unsigned_abs().div_ceil(60),
         }
     };
-    machines.values().take(room.div_ceil(4)).map(view).collect()
+    machines.values().take(max_items.div_ceil(4)).map(view).collect()
 }
 
 /// Returns when the run ended, or `None` if it did not record that.

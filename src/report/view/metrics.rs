@@ -18,13 +18,13 @@ use crate::{
 };
 
 /// How many metrics are listed at the top. Our choice: as many as a reader takes in at a glance.
-const MOST_ATTENTION: usize = 15;
+const MAX_ATTENTION_ROWS: usize = 15;
 
 /// How many of the other gating metrics a message lists. Our choice, to keep it short.
-const MOST_HEADLINES: usize = 50;
+const MAX_HEADLINES: usize = 50;
 
 /// A sweep with more metrics is transposed, if that makes it narrower. Our choice: what fits a comment's width.
-const MOST_COLUMNS: usize = 6;
+const MAX_COLUMNS: usize = 6;
 
 /// One metric, with its figures as people read them. What is not known is empty.
 #[derive(Debug, Serialize)]
@@ -64,7 +64,7 @@ impl Row {
 
 /// A metric, and where it stands among all of them.
 #[derive(Clone, Copy)]
-struct Placed<'a> {
+struct RankedMetric<'a> {
     order: usize,
     benchmark: usize,
     /// How many graver ones its benchmark has with the same verdict.
@@ -72,8 +72,8 @@ struct Placed<'a> {
     metric: &'a Metric,
 }
 
-impl Placed<'_> {
-    fn gravity(&self) -> impl Ord + use<> {
+impl RankedMetric<'_> {
+    fn severity(&self) -> impl Ord + use<> {
         let Metric { gate, verdict, change, .. } = *self.metric;
         // The bits of a float that is not negative sort as it does.
         (Reverse((gate, verdict, change.unwrap_or(0.0).abs().to_bits())), self.order)
@@ -84,32 +84,35 @@ impl Placed<'_> {
     }
 }
 
-/// Builds the tables of `results`, with the `room` most severe metrics.
-pub fn tables(results: &[&BenchResult], room: usize) -> Value {
+/// Builds the tables of `results`, with the `max_items` most severe metrics.
+pub fn tables(results: &[&BenchResult], max_items: usize) -> Value {
     let titles: Vec<_> = results.iter().map(|result| name(&result.title())).collect();
     let all = results
         .iter()
         .enumerate()
         .flat_map(|(benchmark, result)| result.metrics.iter().map(move |metric| (benchmark, metric)));
-    let mut kept: Vec<_> =
-        all.enumerate().map(|(order, (benchmark, metric))| Placed { order, benchmark, turn: 0, metric }).collect();
+    let mut kept: Vec<_> = all
+        .enumerate()
+        .map(|(order, (benchmark, metric))| RankedMetric { order, benchmark, turn: 0, metric })
+        .collect();
     let total = kept.len();
-    let notable = kept.iter().filter(|placed| placed.needs_attention()).count();
-    kept.sort_unstable_by_key(Placed::gravity);
-    take_turns(&mut kept[..notable], results.len());
-    kept.truncate(room);
+    let notable = kept.iter().filter(|ranked| ranked.needs_attention()).count();
+    kept.sort_unstable_by_key(RankedMetric::severity);
+    interleave_benchmarks(&mut kept[..notable], results.len());
+    kept.truncate(max_items);
 
-    let (attention, others) = kept.split_at_mut(notable.min(MOST_ATTENTION).min(room));
-    attention.sort_unstable_by_key(Placed::gravity);
+    let (attention, others) = kept.split_at_mut(notable.min(MAX_ATTENTION_ROWS).min(max_items));
+    attention.sort_unstable_by_key(RankedMetric::severity);
     let (attention_notes, other_notes) = (notes(attention, &titles), notes(others, &titles));
     let more_attention = notable - attention.len();
     let attention = rows(attention, &titles);
     let mut headlines: Vec<_> =
-        others.iter().filter(|placed| placed.metric.gate).take(MOST_HEADLINES).copied().collect();
-    headlines.sort_unstable_by_key(|placed| placed.order);
+        others.iter().filter(|ranked| ranked.metric.gate).take(MAX_HEADLINES).copied().collect();
+    headlines.sort_unstable_by_key(|ranked| ranked.order);
 
-    kept.sort_unstable_by_key(|placed| (placed.benchmark, !placed.metric.gate, placed.order));
-    let (swept, single): (Vec<Placed>, Vec<Placed>) = kept.iter().partition(|placed| !placed.metric.case.is_empty());
+    kept.sort_unstable_by_key(|ranked| (ranked.benchmark, !ranked.metric.gate, ranked.order));
+    let (swept, single): (Vec<RankedMetric>, Vec<RankedMetric>) =
+        kept.iter().partition(|ranked| !ranked.metric.case.is_empty());
     let sweeps = swept.chunk_by(|one, next| one.benchmark == next.benchmark);
     context! {
         attention,
@@ -121,25 +124,25 @@ pub fn tables(results: &[&BenchResult], room: usize) -> Value {
         sweeps => sweeps.map(|metrics| sweep(metrics, &titles[metrics[0].benchmark])).collect::<Value>(),
         metric_count => total,
         metrics_cut => total - kept.len(),
-        ungated => kept.iter().any(|placed| !placed.metric.gate),
+        ungated => kept.iter().any(|ranked| !ranked.metric.gate),
     }
 }
 
 /// Interleaves the benchmarks within each verdict: every one's worst metric comes before any one's second, so that none
 /// crowds out the rest.
-fn take_turns(gravest_first: &mut [Placed], benchmarks: usize) {
-    for alike in gravest_first.chunk_by_mut(|one, next| one.metric.verdict == next.metric.verdict) {
+fn interleave_benchmarks(most_severe_first: &mut [RankedMetric], benchmarks: usize) {
+    for alike in most_severe_first.chunk_by_mut(|one, next| one.metric.verdict == next.metric.verdict) {
         let mut turns = vec![0; benchmarks];
-        for placed in alike.iter_mut() {
-            placed.turn = turns[placed.benchmark];
-            turns[placed.benchmark] += 1;
+        for ranked in alike.iter_mut() {
+            ranked.turn = turns[ranked.benchmark];
+            turns[ranked.benchmark] += 1;
         }
-        alike.sort_by_key(|placed| placed.turn);
+        alike.sort_by_key(|ranked| ranked.turn);
     }
 }
 
 /// Returns a table's `rows`, and which of its columns have anything in them.
-fn rows(metrics: &[Placed], titles: &[String]) -> Value {
+fn rows(metrics: &[RankedMetric], titles: &[String]) -> Value {
     #[derive(Serialize)]
     struct Named<'a> {
         benchmark: &'a str,
@@ -148,7 +151,7 @@ fn rows(metrics: &[Placed], titles: &[String]) -> Value {
     }
     let rows: Vec<_> = metrics
         .iter()
-        .map(|placed| Named { benchmark: &titles[placed.benchmark], row: Row::of(placed.metric) })
+        .map(|ranked| Named { benchmark: &titles[ranked.benchmark], row: Row::of(ranked.metric) })
         .collect();
     let any = |has: fn(&Row) -> bool| rows.iter().any(|named| has(&named.row));
     context! {
@@ -160,11 +163,11 @@ fn rows(metrics: &[Placed], titles: &[String]) -> Value {
 }
 
 /// Returns the metrics' notes, each said once for a benchmark.
-fn notes(metrics: &[Placed], titles: &[String]) -> Value {
+fn notes(metrics: &[RankedMetric], titles: &[String]) -> Value {
     let mut notes: IndexMap<_, Vec<&Metric>> = IndexMap::new();
-    for placed in metrics {
-        if let Some(note) = &placed.metric.note {
-            notes.entry((placed.benchmark, note)).or_default().push(placed.metric);
+    for ranked in metrics {
+        if let Some(note) = &ranked.metric.note {
+            notes.entry((ranked.benchmark, note)).or_default().push(ranked.metric);
         }
     }
     let view = |((benchmark, note), metrics): ((usize, &String), Vec<&Metric>)| {
@@ -180,19 +183,19 @@ fn notes(metrics: &[Placed], titles: &[String]) -> Value {
 }
 
 /// Builds the grid of one benchmark's cases against its metrics.
-fn sweep(metrics: &[Placed], title: &str) -> Value {
+fn sweep(metrics: &[RankedMetric], title: &str) -> Value {
     let mut in_order = metrics.to_vec();
-    in_order.sort_unstable_by_key(|placed| placed.order);
-    let cases: IndexSet<_> = in_order.iter().map(|placed| vars::label(&placed.metric.case)).collect();
-    let names: IndexSet<_> = metrics.iter().map(|placed| placed.metric.name.clone()).collect();
+    in_order.sort_unstable_by_key(|ranked| ranked.order);
+    let cases: IndexSet<_> = in_order.iter().map(|ranked| vars::label(&ranked.metric.case)).collect();
+    let names: IndexSet<_> = metrics.iter().map(|ranked| ranked.metric.name.clone()).collect();
     let cells: IndexMap<_, _> = metrics
         .iter()
-        .map(|Placed { metric, .. }| {
+        .map(|RankedMetric { metric, .. }| {
             ((cases.get_index_of(&vars::label(&metric.case)), names.get_index_of(&metric.name)), *metric)
         })
         .collect();
 
-    let turned = names.len() > MOST_COLUMNS && cases.len() < names.len();
+    let turned = names.len() > MAX_COLUMNS && cases.len() < names.len();
     let (down, across) = if turned { (&names, &cases) } else { (&cases, &names) };
     let line = |(row, label): (usize, &String)| {
         let cell = |column| {

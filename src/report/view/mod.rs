@@ -2,7 +2,7 @@
 
 mod machines;
 mod metrics;
-mod troubles;
+mod problems;
 
 use std::cmp::Reverse;
 
@@ -17,22 +17,22 @@ use crate::model::{
 };
 
 /// Our choices, in characters, so that no one name or message takes the room of the rest.
-const LONGEST_NAME: usize = 160;
-const LONGEST_MESSAGE: usize = 800;
+const MAX_NAME_CHARS: usize = 160;
+const MAX_MESSAGE_CHARS: usize = 800;
 
 /// How much of a benchmark's own Markdown counts as one item. Our choice: about one row.
 const ITEM_BYTES: usize = 100;
 
 fn name(text: &str) -> String {
-    escape::line(text.trim(), LONGEST_NAME)
+    escape::line(text.trim(), MAX_NAME_CHARS)
 }
 
 fn message(text: &str) -> String {
-    escape::line(text, LONGEST_MESSAGE)
+    escape::line(text, MAX_MESSAGE_CHARS)
 }
 
-/// Builds the view of `report` with at most about `room` items in each of its lists.
-pub fn of(report: &Report, room: usize) -> Value {
+/// Builds the view of `report` with at most about `max_items` items in each of its lists.
+pub fn of(report: &Report, max_items: usize) -> Value {
     let mut results: Vec<_> = report.results.iter().collect();
     results.sort_by_key(|result| Reverse((result.status, result.verdict)));
     // The numbers of a broken run cannot be trusted, so they are not shown.
@@ -42,7 +42,7 @@ pub fn of(report: &Report, room: usize) -> Value {
     let skipped = plan.iter().flat_map(|plan| &plan.skipped);
     let held: Vec<_> = skipped.clone().filter(|skipped| !skipped.unaffected && unreported(&skipped.id)).collect();
     let planned_overrides = plan.map(|plan| &plan.overrides).filter(|overrides| !overrides.is_empty());
-    let notes = plan.iter().flat_map(|plan| &plan.notes).take(room.div_ceil(10));
+    let notes = plan.iter().flat_map(|plan| &plan.notes).take(max_items.div_ceil(10));
     context! {
         status => Serde(report.status()),
         verdict => Serde(report.verdict()),
@@ -56,15 +56,15 @@ pub fn of(report: &Report, room: usize) -> Value {
         overrides => planned_overrides.or(results.first().map(|result| &result.overrides)).map(overrides),
         notes => notes.map(|note| message(note)).collect::<Value>(),
         stale => Serde(report.stale),
-        broken => troubles::broken(broken, room),
-        warnings => troubles::warnings(&results, room),
-        skipped => troubles::skipped(&held, room),
+        broken => problems::broken(broken, max_items),
+        warnings => problems::warnings(&results, max_items),
+        skipped => problems::skipped(&held, max_items),
         skipped_count => held.len(),
         unaffected => skipped.filter(|skipped| skipped.unaffected).count(),
-        own => own_reports(&results, room, report.origin.untrusted),
-        machines => machines::hardware(&results, room),
-        rentals => machines::rentals(report, room),
-        ..context! { ..metrics::tables(passed, room), ..Value::from(Serde(&report.origin)) }
+        own => own_reports(&results, max_items, report.origin.untrusted),
+        machines => machines::hardware(&results, max_items),
+        rentals => machines::rentals(report, max_items),
+        ..context! { ..metrics::tables(passed, max_items), ..Value::from(Serde(&report.origin)) }
     }
 }
 
@@ -107,15 +107,15 @@ pub fn overrides(overrides: &Overrides) -> Value {
     all.take(20).map(|(key, value)| name(&format!("{key}={value}"))).collect()
 }
 
-fn own_reports(results: &[&BenchResult], room: usize, untrusted: bool) -> Value {
+fn own_reports(results: &[&BenchResult], max_items: usize, untrusted: bool) -> Value {
     let reports: Vec<_> = results
         .iter()
         .filter_map(|result| Some((result, result.report.as_deref().filter(|text| !text.trim().is_empty())?)))
         .collect();
-    let shown = reports.len().min(room.div_ceil(4));
+    let shown = reports.len().min(max_items.div_ceil(4));
     let view = |(result, whole): &(&&BenchResult, &str)| {
-        let start = render::cut(whole, room * ITEM_BYTES / shown);
-        let markdown = if untrusted { escape::fenced(start) } else { embed::contained(start) };
+        let start = render::cut(whole, max_items * ITEM_BYTES / shown);
+        let markdown = if untrusted { escape::fenced(start) } else { embed::sanitize(start) };
         context! { name => name(&result.title()), markdown => Value::from_safe_string(markdown), cut => start.len() < whole.len() }
     };
     context! { items => reports[..shown].iter().map(view).collect::<Value>(), more => reports.len() - shown }

@@ -1,6 +1,6 @@
 //! Files to import that are cut short or mangled.
 
-use bench_action::history::{export::Form, import};
+use bench_action::history::{export::ExportFormat, import};
 use proptest::{
     prelude::*,
     test_runner::{Config, RngSeed},
@@ -17,9 +17,9 @@ proptest! {
             let mut bytes = file.as_bytes().to_vec();
             harm.apply(&mut bytes);
             for record in import::read(&bytes).unwrap_or_default().records {
-                let line = Form::Jsonl.lines(&record).unwrap();
+                let line = ExportFormat::Jsonl.lines(&record).unwrap();
                 let again = import::read(line.as_bytes()).unwrap().records;
-                prop_assert_eq!(Form::Jsonl.lines(&again[0]).unwrap(), line);
+                prop_assert_eq!(ExportFormat::Jsonl.lines(&again[0]).unwrap(), line);
             }
         }
     }

@@ -5,7 +5,7 @@ use std::{fs, os::unix::fs::PermissionsExt, process::Stdio};
 use bench_action::{
     clients::docker::Engine,
     config::{project, tree::Tree},
-    image::{Slot, local},
+    image::{RunTag, local},
 };
 use jiff::SignedDuration;
 use nix::{
@@ -201,7 +201,7 @@ fn only_the_old_tags_of_runs_are_removed_from_the_engine() {
     let settings = project::Project::load(&Tree::Folder(project.repo.root.clone())).unwrap().image.unwrap();
     tokio::runtime::Runtime::new().unwrap().block_on(async {
         let engine = Engine::connect().await.unwrap();
-        local::forget_earlier_runs(&engine, &Slot::new(&settings, 9, None), SignedDuration::ZERO).await;
+        local::remove_earlier_runs(&engine, &RunTag::new(&settings, 9, None), SignedDuration::ZERO).await;
     });
     let mut left = project.on_engine();
     left.sort();

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use bench_action::clients::{
     actions::Actions,
-    github::{Failure, GitHub, Patience},
+    github::{Failure, GitHub, RetryPolicy},
 };
 use serde_json::{Value, json};
 
@@ -12,8 +12,8 @@ use crate::support::github::{FakeGitHub, Fault, Reply, TOKEN};
 
 fn client(server: &FakeGitHub, timeout: Duration) -> GitHub {
     let actions = Actions { repository: "acme/demo".into(), api_url: server.url.clone(), ..Actions::default() };
-    let patience = Patience { timeout, first_pause: Duration::from_millis(1), ..Patience::default() };
-    GitHub::with_patience(&actions, &TOKEN.into(), patience).unwrap()
+    let patience = RetryPolicy { timeout, first_pause: Duration::from_millis(1), ..RetryPolicy::default() };
+    GitHub::with_retry_policy(&actions, &TOKEN.into(), patience).unwrap()
 }
 
 fn start() -> (FakeGitHub, GitHub) {

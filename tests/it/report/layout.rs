@@ -4,7 +4,7 @@ use bench_action::{
     model::plan::Plan,
     report::{
         Origin, Report,
-        markdown::{self, Place},
+        markdown::{self, Destination},
         terminal,
     },
 };
@@ -28,7 +28,7 @@ pub fn comment(results: &[Value], plan: &Plan) -> String {
     };
     markdown::report(
         &Report { results: &samples::typed(results), plan: Some(plan), origin, ..Report::default() },
-        Place::Comment,
+        Destination::Comment,
     )
 }
 
@@ -165,7 +165,10 @@ fn a_machine_is_counted_once_and_only_for_as_long_as_it_was_needed() {
         let [short, a, b] = ["short", "a", "b"].map(|id| samples::judged(id, "new"));
         let results = samples::typed(&[short, samples::with(samples::judged("long", "new"), long), a, b]);
         let origin = Origin { time: "2026-12-25T15:00:00Z".parse().unwrap(), ..Origin::default() };
-        markdown::report(&Report { results: &results, plan: Some(&plan), origin, ..Report::default() }, Place::Comment)
+        markdown::report(
+            &Report { results: &results, plan: Some(&plan), origin, ..Report::default() },
+            Destination::Comment,
+        )
     };
     for (long, minutes) in [(json!({"seconds": 3600}), 62), (json!({"status": "missing", "seconds": 0}), 302)] {
         let rows = format!(

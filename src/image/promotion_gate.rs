@@ -68,7 +68,7 @@ impl Evidence<'_> {
 mod tests {
     use super::*;
     use crate::model::{
-        plan::{PlannedBenchmark, Skipped},
+        plan::{PlannedBenchmark, SkippedBenchmark},
         verdict::Verdict,
     };
 
@@ -106,8 +106,12 @@ mod tests {
 
     #[test]
     fn an_empty_plan_or_one_with_benchmarks_held_back_earns_nothing() {
-        let skipped =
-            |unaffected| Skipped { id: "b".into(), reason: "no runner".into(), unaffected, ..Skipped::default() };
+        let skipped = |unaffected| SkippedBenchmark {
+            id: "b".into(),
+            reason: "no runner".into(),
+            unaffected,
+            ..SkippedBenchmark::default()
+        };
         assert!(objections(|plan, _| plan.benchmarks.clear())[0].contains("no benchmark"));
         assert_eq!(
             objections(|plan, _| plan.skipped.push(skipped(false))),

@@ -10,16 +10,16 @@ use crate::{
     },
     plan::{
         ResolvedPlan,
-        gate::{Admission, FORK_IN_TRUSTED_JOB, FORK_ON_OWN_HARDWARE, Ruling, Trigger},
+        gate::{Admission, Decision, FORK_IN_TRUSTED_JOB, FORK_ON_OWN_HARDWARE, Trigger},
     },
     report::escape,
 };
 
 /// Well inside GitHub's limit of 65,536 characters on a comment.
-const LONGEST_ERROR: usize = 10_000;
+const MAX_ERROR_BYTES: usize = 10_000;
 
 /// Acknowledges the label or comment that asked for the run. A failure is only a warning.
-pub async fn give(context: &Context, admission: &Admission, resolved: &Result<ResolvedPlan>) {
+pub async fn request(context: &Context, admission: &Admission, resolved: &Result<ResolvedPlan>) {
     let (Some(actions), Some(trigger), Some(pull_request)) =
         (&context.actions, &admission.trigger, &admission.pull_request)
     else {
@@ -48,16 +48,16 @@ pub async fn give(context: &Context, admission: &Admission, resolved: &Result<Re
 /// errors need one.
 fn reply(admission: &Admission, resolved: &Result<ResolvedPlan>) -> Option<String> {
     let nothing_ran = |why: &str| Some(format!("No benchmark was started: {}.", prose(why)));
-    let plan = match (resolved, &admission.ruling) {
-        (_, Ruling::Refused(why)) => return nothing_ran(why),
-        (_, Ruling::Held(why)) if why == FORK_IN_TRUSTED_JOB => {
+    let plan = match (resolved, &admission.decision) {
+        (_, Decision::Refused(why)) => return nothing_ran(why),
+        (_, Decision::Held(why)) if why == FORK_IN_TRUSTED_JOB => {
             return nothing_ran(&format!("{why}, or on a self-hosted runner"));
         }
-        (_, Ruling::Held(why)) => return nothing_ran(why),
+        (_, Decision::Held(why)) => return nothing_ran(why),
         (Ok(resolved), _) => &resolved.plan,
         (Err(error), _) => {
             let text = console::masker().mask(&format!("{error:#}")).into_owned();
-            let shown = escape::fenced(&text[..text.floor_char_boundary(LONGEST_ERROR)]);
+            let shown = escape::fenced(&text[..text.floor_char_boundary(MAX_ERROR_BYTES)]);
             return Some(format!("No benchmark was started:\n\n{shown}"));
         }
     };

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use anyhow::{Context, Result, bail};
 use secrecy::SecretString;
 
-use super::{Request, ResolvedPlan, enter, gate, range::Revisions, read, select::Choice};
+use super::{Request, ResolvedPlan, add_to_plan, gate, range::Revisions, read, select::Choice};
 use crate::{
     clients::{actions::Actions, git::Git},
     config::{benchmark::Benchmark, load, project::Project, runner, tree::Tree},
@@ -56,7 +56,7 @@ pub async fn from_matrix_entry(
         if let Some(refusal) = admission.refusal(&benchmark, gate::is_self_hosted_here()) {
             bail!("`{id}` was not run: {refusal}");
         }
-        enter(&mut plan, &benchmark, Choice::Chosen("it is in this entry".to_owned()));
+        add_to_plan(&mut plan, &benchmark, Choice::Chosen("it is in this entry".to_owned()));
         benchmarks.push(benchmark);
     }
     Ok(ResolvedPlan {
@@ -98,6 +98,6 @@ pub fn from_output(
     let mut plan = Plan { overrides: request.overrides.clone(), ..Plan::default() };
     let base = revisions.base_if_any(request.base.as_deref(), &head, &mut plan.notes)?;
     (plan.head, plan.pull_request, plan.base) = (head.commit, head.pull_request, base.commit.ok());
-    enter(&mut plan, &benchmark, Choice::Chosen("its output was given".to_owned()));
+    add_to_plan(&mut plan, &benchmark, Choice::Chosen("its output was given".to_owned()));
     Ok(ResolvedPlan { plan, project, benchmarks: vec![benchmark], base_branch: base.branch, head_is_a_commit: false })
 }

@@ -20,7 +20,7 @@ const LEASE: &str = "bench-action:lease:";
 pub const RELEASED: &str = "released";
 
 /// Names and recognises one repository's machines and runners.
-pub struct Marks {
+pub struct Tagger {
     /// In lower case, as GitHub ignores case and EC2 does not.
     pub repository: String,
     /// Stands for the repository where its name does not fit.
@@ -29,7 +29,7 @@ pub struct Marks {
 
 /// A machine that was launched for one job.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Launched {
+pub struct LaunchTags {
     pub workflow: Workflow,
     pub runner: String,
     pub scope: Scope,
@@ -53,7 +53,7 @@ impl Lease {
     }
 }
 
-impl Marks {
+impl Tagger {
     pub fn new(repository: &str) -> Self {
         let repository = repository.to_lowercase();
         Self { short: text::short_hash(&repository, 8), repository }
@@ -70,7 +70,7 @@ impl Marks {
         parse_workflow(workflow, '-').filter(|_| entry.len() == 12)
     }
 
-    pub fn tags(&self, machine: &Launched) -> Vec<(String, String)> {
+    pub fn tags(&self, machine: &LaunchTags) -> Vec<(String, String)> {
         let scope = if machine.scope == Scope::Organisation { "organisation" } else { "repository" };
         [
             (REPOSITORY, self.repository.clone()),
@@ -85,13 +85,13 @@ impl Marks {
     }
 
     /// Reads from its tags what we launched it for. Only a machine for which this is `Some` may be terminated.
-    pub fn launched(&self, instance: &Instance) -> Option<Launched> {
+    pub fn launched(&self, instance: &Instance) -> Option<LaunchTags> {
         let tag = |key: &str| instance.tags.get(key).map(String::as_str);
         // A machine that was launched by us and then kept as a parked one has both kinds of tag.
         if tag(REPOSITORY)? != self.repository || !self.leases(instance).is_empty() {
             return None;
         }
-        Some(Launched {
+        Some(LaunchTags {
             workflow: Workflow {
                 run: tag(RUN)?.parse().ok()?,
                 attempt: tag(ATTEMPT).and_then(|attempt| attempt.parse().ok()).unwrap_or(1),
@@ -138,25 +138,25 @@ mod tests {
 
     #[test]
     fn a_runners_name_fits_github_and_is_known_to_its_repository_alone() {
-        let name = Marks::new("Acme/Demo").runner_name(WORKFLOW, &"long".repeat(100));
+        let name = Tagger::new("Acme/Demo").runner_name(WORKFLOW, &"long".repeat(100));
         assert!(name.len() <= 64);
-        assert_eq!(Marks::new("acme/demo").run_of_runner(&name), Some(WORKFLOW));
-        assert_eq!(Marks::new("acme/demo2").run_of_runner(&name), None);
+        assert_eq!(Tagger::new("acme/demo").run_of_runner(&name), Some(WORKFLOW));
+        assert_eq!(Tagger::new("acme/demo2").run_of_runner(&name), None);
     }
 
     #[test]
     fn a_machine_with_a_lease_is_never_ours_to_terminate() {
-        let marks = Marks::new("acme/demo");
-        let launched = Launched {
+        let tagger = Tagger::new("acme/demo");
+        let launched = LaunchTags {
             workflow: WORKFLOW,
             runner: "r".into(),
             scope: Scope::Organisation,
             deadline: Timestamp::UNIX_EPOCH,
         };
-        let mut instance = Instance { tags: marks.tags(&launched).into_iter().collect(), ..Instance::default() };
-        assert_eq!(marks.launched(&instance), Some(launched));
-        assert_eq!(Marks::new("acme/other").launched(&instance), None);
-        instance.tags.insert(Marks::new("acme/other").lease_key(WORKFLOW), RELEASED.into());
-        assert_eq!(marks.launched(&instance), None);
+        let mut instance = Instance { tags: tagger.tags(&launched).into_iter().collect(), ..Instance::default() };
+        assert_eq!(tagger.launched(&instance), Some(launched));
+        assert_eq!(Tagger::new("acme/other").launched(&instance), None);
+        instance.tags.insert(Tagger::new("acme/other").lease_key(WORKFLOW), RELEASED.into());
+        assert_eq!(tagger.launched(&instance), None);
     }
 }

@@ -15,7 +15,7 @@ use crate::{
 };
 
 #[derive(Debug, Clone, Default)]
-pub struct Occasion {
+pub struct ReportTarget {
     pub origin: Origin,
     /// Empty outside Actions.
     pub event: String,
@@ -31,7 +31,7 @@ pub struct Occasion {
     pub runs: Vec<u64>,
 }
 
-impl Occasion {
+impl ReportTarget {
     /// Makes the target for the results of this workflow run.
     pub fn of(actions: Option<&Actions>, git: &Git, plan: Option<&Plan>, title: Option<String>) -> Self {
         let planned_head = plan.and_then(|plan| plan.head.clone());

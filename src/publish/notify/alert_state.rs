@@ -5,15 +5,15 @@ use std::collections::BTreeSet;
 use crate::{
     config::notify::On,
     model::verdict::{FailOn, Status, Verdict},
-    publish::occasion::Occasion,
-    report::{Report, messages::News},
+    publish::report_target::ReportTarget,
+    report::{Report, messages::MessageDetails},
 };
 
 /// Stands for the benchmarks of a run that has no result. No id looks like it.
-const EVERYTHING: &str = "*";
+const ALL_BENCHMARKS: &str = "*";
 
 #[derive(Debug)]
-pub struct Standing {
+pub struct AlertState {
     /// The ids that fail now or failed when they last ran, sorted.
     pub failing: Vec<String>,
     /// Those of them that did not run this time.
@@ -22,7 +22,7 @@ pub struct Standing {
     pub changed: bool,
 }
 
-impl Standing {
+impl AlertState {
     /// Computes the state from this run's results and the ids that failed `before`. A push runs only what it touches,
     /// so a benchmark that it skipped has not recovered.
     ///
@@ -37,7 +37,7 @@ impl Standing {
         let failed = report.results.iter().filter(|result| level.fails(result.status, result.verdict));
         let mut failing: BTreeSet<_> = failed.map(|result| result.id.as_str()).chain(carried.iter().copied()).collect();
         if report.results.is_empty() {
-            failing.extend(before.iter().chain([&EVERYTHING]));
+            failing.extend(before.iter().chain([&ALL_BENCHMARKS]));
         }
         Self {
             changed: failing != before,
@@ -47,7 +47,7 @@ impl Standing {
         }
     }
 
-    pub fn is_worth_telling(&self, on: On) -> bool {
+    pub fn should_notify(&self, on: On) -> bool {
         match on {
             On::Failure => self.run_fails,
             On::Change => self.changed,
@@ -55,22 +55,22 @@ impl Standing {
         }
     }
 
-    pub fn news(&self) -> News {
-        News {
+    pub fn news(&self) -> MessageDetails {
+        MessageDetails {
             recovered: self.changed && self.failing.is_empty(),
             still_failing: self.carried.clone(),
-            ..News::default()
+            ..MessageDetails::default()
         }
     }
 }
 
 /// Returns why nobody is told of this run, whatever the settings.
-pub fn reason_for_silence(report: &Report, occasion: &Occasion) -> Option<&'static str> {
+pub fn reason_for_silence(report: &Report, target: &ReportTarget) -> Option<&'static str> {
     let any = |wanted: fn(Status) -> bool| report.results.iter().any(|result| wanted(result.status));
     let failed_by_itself = any(|status| status > Status::Missing) || report.verdict() >= Some(Verdict::Regressed);
-    if occasion.foreign {
+    if target.foreign {
         Some("the results are of code from outside this repository")
-    } else if report.results.is_empty() && !report.is_silent() && !is_a_lost_night(report, occasion) {
+    } else if report.results.is_empty() && !report.is_silent() && !is_empty_scheduled_run(report, target) {
         Some("no benchmark was planned to run")
     // With `fail-fast`, it is a failure that cancels the other jobs.
     } else if any(|status| status == Status::Cancelled) && !failed_by_itself {
@@ -82,7 +82,7 @@ pub fn reason_for_silence(report: &Report, occasion: &Occasion) -> Option<&'stat
 
 /// Returns whether a scheduled run planned nothing, and not because nothing changed. Its check is green, and nobody
 /// reads its log.
-fn is_a_lost_night(report: &Report, occasion: &Occasion) -> bool {
+fn is_empty_scheduled_run(report: &Report, target: &ReportTarget) -> bool {
     let skipped = report.plan.map_or(&[][..], |plan| &plan.skipped);
-    occasion.event == "schedule" && (skipped.is_empty() || skipped.iter().any(|skipped| !skipped.unaffected))
+    target.event == "schedule" && (skipped.is_empty() || skipped.iter().any(|skipped| !skipped.unaffected))
 }

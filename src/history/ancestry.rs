@@ -6,18 +6,18 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 
 use super::{
-    layout::{self, Label},
-    scratch::{self, Scratch},
+    layout::{self, RecordName},
+    scratch::{self, ScratchRepo},
 };
 use crate::clients::git::Git;
 
 /// How many of the base's ancestors are known by id; older ones are placed by date. Our choice, to keep the fetch
 /// small.
-const ANCESTORS: usize = 200;
+const MAX_ANCESTORS: usize = 200;
 
 /// A commit and its latest ancestors.
 #[derive(Debug, Clone)]
-pub(super) struct Lineage {
+pub(super) struct Ancestry {
     /// By abbreviated id: how far back it is, and its date, corrected so that no parent is newer than its child.
     ancestors: HashMap<String, (usize, Timestamp)>,
     pub time: Timestamp,
@@ -27,36 +27,36 @@ pub(super) struct Lineage {
     horizon: Option<Timestamp>,
 }
 
-impl Lineage {
+impl Ancestry {
     pub fn of(checkout: &Git, commit: &str) -> Result<Self> {
         let (local, is_shallow) = (checkout.commit(commit), checkout.is_shallow());
         let id = local.as_deref().unwrap_or(commit);
         let fetched = || {
             let origin = origin(checkout).filter(|_| layout::abbreviated(id).is_some());
-            let scratch = Scratch::new(checkout, &origin.context("it is not in this repository")?)?;
-            scratch.fetch_commits(&[id], ANCESTORS)?;
+            let scratch = ScratchRepo::new(checkout, &origin.context("it is not in this repository")?)?;
+            scratch.fetch_commits(&[id], MAX_ANCESTORS)?;
             Self::listed(&scratch.git, id, false)
         };
-        let lineage = match (&local, is_shallow) {
+        let ancestry = match (&local, is_shallow) {
             (Some(_), false) => Self::listed(checkout, id, false),
             // A commit that was never pushed is known only here.
             (Some(_), true) => fetched().or_else(|_| Self::listed(checkout, id, true)),
             (None, _) => fetched(),
         };
-        lineage.with_context(|| format!("cannot tell which runs came before `{commit}`"))
+        ancestry.with_context(|| format!("cannot tell which runs came before `{commit}`"))
     }
 
-    fn listed(git: &Git, id: &str, is_cut_short: bool) -> Result<Self> {
-        let listing = git.run(&["rev-list", "--timestamp", &format!("--max-count={ANCESTORS}"), id, "--"])?;
+    fn listed(git: &Git, id: &str, is_truncated: bool) -> Result<Self> {
+        let listing = git.run(&["rev-list", "--timestamp", &format!("--max-count={MAX_ANCESTORS}"), id, "--"])?;
         let commits = listing.lines().filter_map(|line| {
             let (seconds, id) = line.split_once(' ')?;
             Some((layout::abbreviated(id)?, Timestamp::from_second(seconds.parse().ok()?).ok()?))
         });
-        Self::new(commits.collect(), is_cut_short).context("git lists no commit")
+        Self::new(commits.collect(), is_truncated).context("git lists no commit")
     }
 
     /// Builds a lineage from `commits`, which are newest first.
-    fn new(commits: Vec<(&str, Timestamp)>, is_cut_short: bool) -> Option<Self> {
+    fn new(commits: Vec<(&str, Timestamp)>, is_truncated: bool) -> Option<Self> {
         let (time, latest) = (commits.first()?.1, commits.iter().map(|commit| commit.1).max()?);
         let mut oldest = time;
         let ancestors = commits.iter().enumerate().map(|(distance, (id, date))| {
@@ -64,16 +64,21 @@ impl Lineage {
             ((*id).to_owned(), (distance, oldest))
         });
         let ancestors = ancestors.collect();
-        Some(Self { ancestors, time, latest, horizon: (is_cut_short || commits.len() >= ANCESTORS).then_some(oldest) })
+        Some(Self {
+            ancestors,
+            time,
+            latest,
+            horizon: (is_truncated || commits.len() >= MAX_ANCESTORS).then_some(oldest),
+        })
     }
 
     /// Returns how far back an ancestor is, and its corrected date.
-    pub fn find(&self, label: &Label) -> Option<(usize, Timestamp)> {
+    pub fn find(&self, label: &RecordName) -> Option<(usize, Timestamp)> {
         self.ancestors.get(label.commit.as_ref()?).copied()
     }
 
     /// Returns whether a commit of this date, though not found, could still be an ancestor.
-    pub fn may_hide(&self, time: Timestamp) -> bool {
+    pub fn may_be_older_ancestor(&self, time: Timestamp) -> bool {
         time < self.time && self.horizon.is_some_and(|horizon| time <= horizon)
     }
 }
@@ -89,7 +94,7 @@ pub(super) fn commit_times(checkout: &Git, commits: &[&str]) -> HashMap<String, 
     let mut times = times_in(checkout, &commits);
     let missing: Vec<_> = commits.into_iter().filter(|id| !times.contains_key(*id)).collect();
     if !missing.is_empty()
-        && let Some(scratch) = origin(checkout).and_then(|url| Scratch::new(checkout, &url).ok())
+        && let Some(scratch) = origin(checkout).and_then(|url| ScratchRepo::new(checkout, &url).ok())
         && scratch.fetch_commits(&missing, 1).is_ok()
     {
         times.extend(times_in(&scratch.git, &missing));

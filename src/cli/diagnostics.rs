@@ -6,7 +6,7 @@ use crate::{
 };
 
 /// About half of GitHub's limit of 1 MiB on a step's summary.
-const MOST_IN_SUMMARY: usize = 500_000;
+const MAX_SUMMARY_BYTES: usize = 500_000;
 
 pub fn show(mistakes: &Mistakes) {
     for mistake in mistakes.distinct() {
@@ -19,7 +19,7 @@ pub fn show(mistakes: &Mistakes) {
     let text = mistakes.to_string();
     console::info(&text);
     // Indented, it is code whatever it holds.
-    let shown = text[..text.floor_char_boundary(MOST_IN_SUMMARY)]
+    let shown = text[..text.floor_char_boundary(MAX_SUMMARY_BYTES)]
         .lines()
         .map(|line| format!("    {line}\n"))
         .collect::<String>();

@@ -11,12 +11,12 @@ const VARIABLE: &str = "BENCH_EC2_POLL";
 
 /// How often to poll for a machine whose runner is registered, and which EC2 does not list yet. Our choice: a minute at
 /// the default interval.
-pub const LOOKS_FOR_UNLISTED: u32 = 12;
+pub const MAX_UNLISTED_POLLS: u32 = 12;
 
 #[derive(Debug, Clone, Copy)]
-pub struct Pace(Duration);
+pub struct PollInterval(Duration);
 
-impl Pace {
+impl PollInterval {
     pub fn from_env() -> Result<Self> {
         let interval = actions::variable(VARIABLE).map_or(Ok(HumanDuration::seconds(5)), |text| text.parse());
         Ok(Self(interval.map_err(|mistake| anyhow!("{VARIABLE}: {mistake}"))?.0))

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, ensure};
 use secrecy::SecretString;
 
-use super::{Admission, Ruling, decide};
+use super::{Admission, Decision, decide};
 use crate::{
     clients::{
         actions::{self, Actions, event::PullRequest},
@@ -26,24 +26,26 @@ pub async fn admit(git: &Git, actions: Option<&Actions>, token: Option<&SecretSt
     if actions.event.name != "issue_comment" {
         return Ok(decide::on_event(actions, &gate, switched_off));
     }
-    let call = match decide::call_in(&actions.event, &gate) {
-        Ok(call) => call,
-        Err(why) => return Ok(Admission { ruling: Ruling::Idle(why), ..Admission::default() }),
+    let comment_command = match decide::command_in(&actions.event, &gate) {
+        Ok(comment_command) => comment_command,
+        Err(why) => return Ok(Admission { decision: Decision::Idle(why), ..Admission::default() }),
     };
     let token = token.context("a comment's run takes a token, to ask who may start it; set GITHUB_TOKEN")?;
     let github = GitHub::new(actions, token)?;
-    let may_write = github.may_write(call.author).await.or_service_error();
-    let may_write = may_write.with_context(|| format!("cannot tell whether {} may start a run", call.author))?;
-    let pull_request = github.pull_request(call.pull_request).await.or_service_error();
-    let pull_request = pull_request.with_context(|| format!("cannot look up pull request {}", call.pull_request))?;
-    Ok(decide::on_call(&call, may_write, pull_request, &actions.repository, switched_off))
+    let may_write = github.may_write(comment_command.author).await.or_service_error();
+    let may_write =
+        may_write.with_context(|| format!("cannot tell whether {} may start a run", comment_command.author))?;
+    let pull_request = github.pull_request(comment_command.pull_request).await.or_service_error();
+    let pull_request =
+        pull_request.with_context(|| format!("cannot look up pull request {}", comment_command.pull_request))?;
+    Ok(decide::on_command(&comment_command, may_write, pull_request, &actions.repository, switched_off))
 }
 
 /// Reads the settings at the default branch's commit that the workflow itself comes from, whatever is checked out.
 fn of_workflow(git: &Git, actions: &Actions) -> Result<Gate> {
     let commit = actions.sha.as_deref().context("GITHUB_SHA is not set, so the gate's settings cannot be found")?;
     ensure!(
-        git.obtain(commit)?,
+        git.ensure_commit(commit)?,
         "the gate's settings are read from {}, which is not here; add `actions/checkout` before this step",
         text::short_commit(commit)
     );

@@ -6,13 +6,13 @@ use serde::{Deserialize, Serialize};
 use crate::{
     clients::{console, git::Git},
     model::text,
-    publish::Delivery,
+    publish::Publication,
 };
 
 /// The commit's message. Later releases must read it, so fields are only ever added.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "kebab-case")]
-pub struct Memory {
+pub struct LastRun {
     pub run: u64,
     /// The ids of the benchmarks that fail.
     pub failing: Vec<String>,
@@ -20,10 +20,10 @@ pub struct Memory {
     pub last_good: Option<String>,
 }
 
-impl Memory {
+impl LastRun {
     /// Loads the last run's outcome. Without it, a failure counts as a change, so people are told rather than not.
-    pub fn recall(delivery: &Delivery) -> Self {
-        let (git, name) = (delivery.git, ref_name(delivery));
+    pub fn load(publication: &Publication) -> Self {
+        let (git, name) = (publication.git, ref_name(publication));
         if let Err(error) = fetch(git, &name) {
             console::warning(format!("cannot learn how the last run went: {error:#}"));
         }
@@ -31,8 +31,8 @@ impl Memory {
         commit.split_once("\n\n").and_then(|(_, message)| serde_json::from_str(message).ok()).unwrap_or_default()
     }
 
-    pub fn keep(&self, delivery: &Delivery) {
-        if let Err(error) = self.push(delivery.git, &ref_name(delivery)) {
+    pub fn save(&self, publication: &Publication) {
+        if let Err(error) = self.push(publication.git, &ref_name(publication)) {
             console::warning(format!(
                 "cannot note this run's outcome, which `on: change` and the issue's list of commits rely on; \
                  give the job `contents: write` ({error:#})"
@@ -61,9 +61,9 @@ fn fetch(git: &Git, name: &str) -> Result<()> {
     Ok(())
 }
 
-fn ref_name(delivery: &Delivery) -> String {
-    let marker = delivery.occasion.marker();
-    let branch = delivery.occasion.origin.branch.clone().or_else(|| delivery.git.branch());
+fn ref_name(publication: &Publication) -> String {
+    let marker = publication.target.marker();
+    let branch = publication.target.origin.branch.clone().or_else(|| publication.git.branch());
     let identity = [Some(marker.key), marker.job, branch].map(Option::unwrap_or_default).join("\n");
     format!("refs/bench-action/outcomes/{}", text::short_hash(identity, 16))
 }
