@@ -10,11 +10,7 @@ use anyhow::{Context as _, Result, ensure};
 use super::Context;
 use crate::{
     clients::{console, files},
-    config::{
-        load, remote,
-        tree::{MAX_FILE_BYTES, Tree},
-        yaml,
-    },
+    config::{diagnostic::MAX_FILE_BYTES, load, remote, tree::Tree, yaml},
     model::error::Exit,
 };
 

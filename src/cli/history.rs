@@ -154,13 +154,7 @@ fn import(store: &Store, paths: &[PathBuf], branch: Option<Branch>, default_bran
 /// Returns the branch that runs will be compared with.
 fn default_branch(context: &Context, settings: &History) -> Option<String> {
     let named = settings.baseline().or_else(|| context.actions.as_ref()?.event.default_branch());
-    let of_origin = || context.git.run(&["symbolic-ref", "--quiet", "--short", "refs/remotes/origin/HEAD"]).ok();
-    let usual =
-        || ["main", "master"].into_iter().find(|name| context.git.commit(&format!("refs/heads/{name}")).is_some());
-    (named.map(str::to_owned))
-        .or_else(|| Some(of_origin()?.strip_prefix("origin/")?.to_owned()))
-        .or_else(|| usual().map(str::to_owned))
-        .or_else(|| context.git.branch())
+    named.map(str::to_owned).or_else(|| context.git.default_branch())
 }
 
 fn export(store: &Store, form: ExportFormat, output: Option<&Path>, branch: Option<&Branch>) -> Result<()> {

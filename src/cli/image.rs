@@ -140,7 +140,8 @@ impl Stage {
             console::warning(format!("the image is not staged: {why}"));
             return Ok(Exit::Success);
         }
-        let (started, commit) = (Timestamp::now(), context.git.commit("HEAD"));
+        let started = Timestamp::now();
+        let commit = context.git.commit("HEAD");
         let date = started.to_zoned_datetime(TimeZone::UTC).date();
         let staging = Staging {
             run_tag,
@@ -201,7 +202,8 @@ fn write_failure_result(context: &Context, results: &Path, name: &str, result: B
 impl Promote {
     async fn execute(self, context: &Context, run_tag: &RunTag<'_>) -> Result<Exit> {
         const NAME: &str = "image promote";
-        let (plan, started) = (read_plan(&self.plan)?, Timestamp::now());
+        let plan = read_plan(&self.plan)?;
+        let started = Timestamp::now();
         let this_run = Some(run_of(context)).filter(|run| *run != 0);
         let found = folder::read(&self.folder, Trust::Own)?;
         let mut results = merge::merge(found, Some(&plan), &[], this_run.as_slice()).results;

@@ -105,7 +105,8 @@ mod with_aws {
         let wanted = wanted(&context.project()?, &plan)?;
         let fleet = Fleet::new(&run.repository, github(context, run)?)?;
 
-        let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+        let mut interrupt = signal(SignalKind::interrupt())?;
+        let mut terminate = signal(SignalKind::terminate())?;
         let started = tokio::select! {
             exit = fleet.start(run.workflow, &wanted, &mut plan) => Some(exit),
             _ = interrupt.recv() => None,

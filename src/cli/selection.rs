@@ -72,7 +72,9 @@ impl Selection {
     }
 
     pub async fn plan(&self, context: &Context, venue: Venue) -> Result<ResolvedPlan> {
-        let (git, actions, request) = (&context.git, context.actions.as_ref(), self.request(context, venue)?);
+        let git = &context.git;
+        let actions = context.actions.as_ref();
+        let request = self.request(context, venue)?;
         let admission = gate::admit(git, actions, context.token.as_ref()).await?;
         let resolved = plan::make(git, actions, &admission, request).await;
         acknowledge::request(context, &admission, &resolved).await;
@@ -87,7 +89,8 @@ fn assignment(text: &str) -> Result<(String, String), &'static str> {
 
 /// Paths as the user gave them, made relative to the repository's root. URLs stay as they are.
 pub fn from_root(root: &Path, paths: &[PathBuf]) -> Result<Vec<String>> {
-    let (root, here) = (root.canonicalize()?, std::env::current_dir()?.canonicalize()?);
+    let root = root.canonicalize()?;
+    let here = std::env::current_dir()?.canonicalize()?;
     let relative = |path: &PathBuf| {
         if let Some(url) = path.to_str().filter(|path| remote::is_url(path)) {
             return Some(url.to_owned());

@@ -3,6 +3,7 @@
 pub mod actions;
 #[cfg(feature = "aws")]
 pub mod aws;
+pub mod buckets;
 pub mod console;
 pub mod docker;
 pub mod files;

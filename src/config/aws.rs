@@ -5,47 +5,8 @@ use minijinja::{AutoEscape, Environment, UndefinedBehavior};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::patterns::Pattern;
+use super::{patterns::Pattern, values::checked_text};
 use crate::model::{shorthand::List, text};
-
-/// Declares text that is checked against a regular expression as it is read.
-macro_rules! checked_text {
-    ($(#[$doc:meta])* $name:ident, $shape:literal, $complaint:literal) => {
-        $(#[$doc])*
-        #[derive(Debug, Clone, PartialEq, Eq, Hash, serde::Deserialize, schemars::JsonSchema)]
-        #[serde(try_from = "String")]
-        #[schemars(with = "String")]
-        pub struct $name(String);
-
-        impl TryFrom<String> for $name {
-            type Error = String;
-
-            fn try_from(text: String) -> Result<Self, String> {
-                text.parse()
-            }
-        }
-
-        impl std::str::FromStr for $name {
-            type Err = String;
-
-            fn from_str(text: &str) -> Result<Self, String> {
-                static SHAPE: std::sync::LazyLock<regex::Regex> = std::sync::LazyLock::new(|| {
-                    regex::Regex::new(concat!("^(?:", $shape, ")$")).expect("a valid pattern")
-                });
-                if SHAPE.is_match(text) { Ok(Self(text.to_owned())) } else { Err(format!("`{text}` {}", $complaint)) }
-            }
-        }
-
-        impl std::ops::Deref for $name {
-            type Target = str;
-
-            fn deref(&self) -> &str {
-                &self.0
-            }
-        }
-    };
-}
-pub(super) use checked_text;
 
 checked_text!(
     /// An AWS region.

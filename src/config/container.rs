@@ -4,10 +4,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{
-    slurm::AbsolutePath,
-    values::{Env, Size, Text},
-};
+use super::values::{AbsolutePath, Env, Size, Text};
 use crate::model::{
     shorthand::{List, Shorthand},
     text,
@@ -52,6 +49,17 @@ pub struct Container {
     /// Capabilities to add, such as `SYS_PTRACE`.
     #[serde(default, alias = "cap-add")]
     pub capabilities: List<String>,
+}
+
+impl Container {
+    /// Checks that it names an image. The error is the way out.
+    pub fn check_image(&self) -> Result<(), &'static str> {
+        if self.image.trim().is_empty() {
+            Err("name an image, or remove `container` to run on the host")
+        } else {
+            Ok(())
+        }
+    }
 }
 
 impl Shorthand for Container {

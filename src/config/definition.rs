@@ -178,12 +178,8 @@ impl Definition {
                 wrong(&[key], &format!("`{key}` must be from {min} to {MAX_RUNS}"), None);
             }
         }
-        if self.container.as_ref().is_some_and(|container| container.image.trim().is_empty()) {
-            wrong(
-                &["container"],
-                "the image is empty",
-                Some("name an image, or remove `container` to run on the host"),
-            );
+        if let Some(Err(help)) = self.container.as_deref().map(Container::check_image) {
+            wrong(&["container"], "the image is empty", Some(help));
         }
         if !self.watch.is_empty() && self.watch.iter().all(Pattern::excludes) {
             wrong(&["watch"], "`watch` only excludes, so it covers nothing", Some("put `\"**\"` first"));

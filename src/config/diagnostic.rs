@@ -6,6 +6,9 @@ use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 
 use crate::model::text;
 
+/// Our own limit on a benchmark or project file, far above any that is written by hand.
+pub const MAX_FILE_BYTES: u64 = 1 << 20;
+
 /// A file's text, with its path as people know it.
 #[derive(Debug, PartialEq)]
 pub struct Source {

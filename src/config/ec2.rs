@@ -7,8 +7,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{
-    aws::{Region, checked_text},
-    values::{Size, Text},
+    aws::Region,
+    values::{Size, Text, checked_text},
 };
 use crate::model::{duration::HumanDuration, shorthand::List, text};
 

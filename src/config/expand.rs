@@ -61,7 +61,8 @@ pub fn expand(
         return Vec::new();
     };
     settable.extend(matrix.iter().map(|combination| &combination.vars).chain(&cases).flat_map(Vars::keys).cloned());
-    let (parts, mut benchmarks) = (expansion.split(&cases), Vec::new());
+    let parts = expansion.split(&cases);
+    let mut benchmarks = Vec::new();
     for combination in matrix {
         match expansion.benchmark(&scope, combination, &cases, &parts) {
             Some(benchmark) => benchmarks.push(benchmark),
@@ -114,7 +115,8 @@ struct Expansion<'a> {
 impl Expansion<'_> {
     /// Returns the combinations of `matrix` and of `cases`.
     fn sweeps(&mut self, scope: &Scope) -> Option<(Vec<Combination>, Vec<Vars>)> {
-        let (matrix, cases) = (self.sweep("matrix", scope), self.sweep("cases", scope));
+        let matrix = self.sweep("matrix", scope);
+        let cases = self.sweep("cases", scope);
         let (matrix, cases) = matrix.zip(cases)?;
         let cases: Vec<_> = cases.into_iter().map(|case| case.vars).collect();
         let node = &self.document.node;

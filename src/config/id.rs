@@ -5,7 +5,7 @@ use crate::model::{
     vars::{self, Vars},
 };
 
-/// Our choice, which leaves room for a hash and an artifact's prefix. Stored ids rely on it never changing.
+/// Our choice, short enough for a file's name with a hash added. Stored ids rely on it never changing.
 const MAX_LENGTH: usize = 80;
 
 pub fn of(name: &str, combination: &Vars) -> String {

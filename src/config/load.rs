@@ -97,7 +97,8 @@ impl LoadedChunk {
 
 /// Converts the tests of the DJL template at `path` into checked benchmark files, each with a name for its file.
 pub fn translate(tree: &Tree, path: &str, image: Option<String>) -> Result<Vec<(String, Node)>, Mistakes> {
-    let (project, overrides) = (Project::load(tree)?, Overrides { image, ..Overrides::default() });
+    let project = Project::load(tree)?;
+    let overrides = Overrides { image, ..Overrides::default() };
     let catalogue = Catalogue::new(&project);
     let mut loader = Loader::new(tree, &catalogue, &overrides, Mistakes::default());
     let documents = match loader.read(path) {
@@ -125,6 +126,7 @@ enum Contents {
     Tests(Vec<Node>),
 }
 
+/// Reads benchmark files and follows their `extends`.
 struct Loader<'a> {
     tree: &'a Tree,
     catalogue: &'a Catalogue,

@@ -52,8 +52,8 @@ impl Service {
         if self.run.is_none() && self.container.is_none() {
             return Err(("this service has nothing to start", "add `run`, `container` or both"));
         }
-        if self.container.as_ref().is_some_and(|container| container.image.trim().is_empty()) {
-            return Err(("this service's image is empty", "name an image, or remove `container` to run on the host"));
+        if let Some(Err(help)) = self.container.as_deref().map(Container::check_image) {
+            return Err(("this service's image is empty", help));
         }
         if [log.as_deref(), run.as_deref()].into_iter().flatten().any(|text| text.trim().is_empty()) {
             return Err(("an empty `ready.log` or `ready.run` would hold at once", "fill it in, or remove it"));

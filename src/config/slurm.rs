@@ -5,7 +5,7 @@ use std::num::NonZeroU32;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::values::Text;
+use super::values::{AbsolutePath, Text};
 use crate::model::{duration::HumanDuration, shorthand::List};
 
 /// What to ask of Slurm. A benchmark's keys replace its runner's, one by one.
@@ -125,30 +125,6 @@ impl TryFrom<String> for Word {
             return Ok(Self(word));
         }
         Err(format!("`{}` is not a name; use letters, digits and `_.,:/@+-`", word.escape_debug()))
-    }
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(try_from = "String")]
-#[schemars(with = "String")]
-pub struct AbsolutePath(pub String);
-
-impl TryFrom<String> for AbsolutePath {
-    type Error = String;
-
-    fn try_from(path: String) -> Result<Self, String> {
-        if path.starts_with('/') && !path.contains(char::is_control) {
-            return Ok(Self(path));
-        }
-        Err(format!("`{}` is not a full path; start it with `/`", path.escape_debug()))
-    }
-}
-
-impl std::ops::Deref for AbsolutePath {
-    type Target = str;
-
-    fn deref(&self) -> &str {
-        &self.0
     }
 }
 

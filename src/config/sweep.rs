@@ -33,7 +33,8 @@ pub fn combinations(sweep: &Node, pins: &IndexMap<String, String>) -> Result<Vec
             .help("write it like `size: [1, 2]`"));
     }
     let axes = axes(sweep, pins)?;
-    let (include, exclude) = (listed(sweep, "include")?, listed(sweep, "exclude")?);
+    let include = listed(sweep, "include")?;
+    let exclude = listed(sweep, "exclude")?;
     let size = axes.values().fold(1, |size: usize, values| size.saturating_mul(values.len()));
     if size.saturating_add(include.len() + exclude.len()) > MAX_COMBINATIONS {
         return Err(too_many(sweep));

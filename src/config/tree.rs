@@ -9,7 +9,7 @@ use std::{
 use anyhow::{Result, anyhow};
 
 use super::{
-    diagnostic::{Diagnostic, Mistakes, Place, Source},
+    diagnostic::{Diagnostic, MAX_FILE_BYTES, Mistakes, Place, Source},
     remote::Fetched,
     yaml::{self, Node},
 };
@@ -18,9 +18,7 @@ use crate::clients::{
     git::{Git, objects::Objects},
 };
 
-/// Our own limit on a benchmark or project file, far above any that is written by hand.
-pub const MAX_FILE_BYTES: u64 = 1 << 20;
-
+/// Where the files of one revision are read from.
 pub enum Tree {
     Folder(PathBuf),
     Commit(Box<Objects>),
@@ -42,7 +40,8 @@ impl Tree {
 
     /// Opens a second checkout, of `commit`. Only the repository at `git` can fetch what a partial clone lacks.
     pub fn checkout_in(root: &Path, git: &Git, commit: &str) -> Self {
-        let (folder, left_out) = (Self::Folder(root.to_owned()), git.at(root).left_out());
+        let folder = Self::Folder(root.to_owned());
+        let left_out = git.at(root).left_out();
         match (!left_out.is_empty()).then(|| Self::commit(git, commit)) {
             Some(Ok(commit)) => Self::Sparse { folder: folder.into(), commit: commit.into(), left_out },
             _ => folder,

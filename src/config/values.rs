@@ -76,6 +76,22 @@ impl TryFrom<String> for RepoPath {
     }
 }
 
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+#[schemars(with = "String")]
+pub struct AbsolutePath(pub String);
+
+impl TryFrom<String> for AbsolutePath {
+    type Error = String;
+
+    fn try_from(path: String) -> Result<Self, String> {
+        if path.starts_with('/') && !path.contains(char::is_control) {
+            return Ok(Self(path));
+        }
+        Err(format!("`{}` is not a full path; start it with `/`", path.escape_debug()))
+    }
+}
+
 /// An amount of memory or disk. As with Docker, `12g` counts in powers of 1024, and `12GB` in powers of 1000.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
@@ -118,7 +134,47 @@ macro_rules! reads_as_str {
     )*};
 }
 
-reads_as_str!(Text, EnvName, RepoPath);
+reads_as_str!(Text, EnvName, RepoPath, AbsolutePath);
+
+/// Declares text that is checked against a regular expression as it is read.
+macro_rules! checked_text {
+    ($(#[$doc:meta])* $name:ident, $shape:literal, $complaint:literal) => {
+        $(#[$doc])*
+        #[derive(Debug, Clone, PartialEq, Eq, Hash, serde::Deserialize, schemars::JsonSchema)]
+        #[serde(try_from = "String")]
+        #[schemars(with = "String")]
+        pub struct $name(String);
+
+        impl TryFrom<String> for $name {
+            type Error = String;
+
+            fn try_from(text: String) -> Result<Self, String> {
+                text.parse()
+            }
+        }
+
+        impl std::str::FromStr for $name {
+            type Err = String;
+
+            fn from_str(text: &str) -> Result<Self, String> {
+                static SHAPE: std::sync::LazyLock<regex::Regex> = std::sync::LazyLock::new(|| {
+                    regex::Regex::new(concat!("^(?:", $shape, ")$")).expect("a valid pattern")
+                });
+                if SHAPE.is_match(text) { Ok(Self(text.to_owned())) } else { Err(format!("`{text}` {}", $complaint)) }
+            }
+        }
+
+        impl std::ops::Deref for $name {
+            type Target = str;
+
+            fn deref(&self) -> &str {
+                &self.0
+            }
+        }
+    };
+}
+
+pub(super) use checked_text;
 
 #[cfg(test)]
 mod tests {

@@ -18,6 +18,7 @@ use crate::clients::aws::{self, Error};
 
 pub type Result<T> = std::result::Result<T, Error>;
 
+/// A client of EC2 in one region.
 #[derive(Clone)]
 pub struct RegionClient {
     pub name: String,

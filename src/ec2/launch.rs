@@ -31,6 +31,7 @@ use crate::{
 /// An account that has never used the spot market may not be allowed to begin.
 const NO_SPOT_ROLE: &str = "AuthFailure.ServiceLinkedRoleCreationNotPermitted";
 
+/// All that launching one machine needs.
 pub struct Launch<'a> {
     pub region: &'a RegionClient,
     pub settings: &'a Ec2,
@@ -44,6 +45,7 @@ pub struct Launch<'a> {
     pub poll: PollInterval,
 }
 
+/// One market, instance type and subnet to try.
 #[derive(Debug, Clone, Copy, PartialEq)]
 struct Placement<'a> {
     spot: bool,

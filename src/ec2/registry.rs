@@ -21,6 +21,10 @@ const TOKEN_HELP: &str = "`github.token` cannot manage runners; give the input `
 /// GitHub takes a while to see that the machine of a busy runner is gone. Our choice: a minute at the default interval.
 const MAX_REMOVE_ATTEMPTS: u32 = 12;
 
+/// Our choice: each lost reply or taken name costs one.
+const MAX_REGISTER_ATTEMPTS: u32 = 4;
+
+/// Registers, lists and removes our runners on GitHub.
 pub struct RunnerRegistry {
     github: Option<GitHub>,
     downloads: OnceCell<Vec<Download>>,
@@ -93,7 +97,9 @@ impl RunnerRegistry {
                     console::mask(&registered.encoded_jit_config);
                     return Ok(registered);
                 }
-                Err(error) if tries < 4 && (error.may_have_happened() || error.status() == Some(409)) => {
+                Err(error)
+                    if tries < MAX_REGISTER_ATTEMPTS && (error.may_have_happened() || error.status() == Some(409)) =>
+                {
                     self.poll.pause().await;
                     self.remove_named(scope, name).await?;
                 }

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
 
-use crate::{clients::github::runners::Download, config::ec2::Ec2};
+use crate::{clients::github::runners::Download, config::ec2::Ec2, model::text::single_quoted};
 
 const SCRIPT: &str = include_str!("startup.sh");
 /// EC2's limit on user data.
@@ -27,7 +27,7 @@ pub fn render(settings: &Ec2, times: Deadlines, jit_config: &str, downloads: &[D
         let parts = build.map(|build| {
             [Some(&build.download_url), build.sha256_checksum.as_ref(), build.temp_download_token.as_ref()]
         });
-        let words = parts.unwrap_or_default().map(|part| quoted(part.map_or("", String::as_str)));
+        let words = parts.unwrap_or_default().map(|part| single_quoted(part.map_or("", String::as_str)));
         format!("({})", words.join(" "))
     };
     let variables = [
@@ -35,12 +35,12 @@ pub fn render(settings: &Ec2, times: Deadlines, jit_config: &str, downloads: &[D
         ("give_up", times.give_up.max(times.others_give_up).as_second().to_string()),
         ("others_give_up", times.others_give_up.as_second().to_string()),
         ("idle", settings.idle_timeout().0.as_secs().max(1).to_string()),
-        ("user", quoted(settings.user.as_deref().unwrap_or("root"))),
-        ("folder", quoted(settings.runner_dir.as_deref().unwrap_or_default())),
+        ("user", single_quoted(settings.user.as_deref().unwrap_or("root"))),
+        ("folder", single_quoted(settings.runner_dir.as_deref().unwrap_or_default())),
         ("x64", build("x64")),
         ("arm64", build("arm64")),
-        ("jit", quoted(jit_config)),
-        ("startup", quoted(settings.startup.as_deref().unwrap_or_default())),
+        ("jit", single_quoted(jit_config)),
+        ("startup", single_quoted(settings.startup.as_deref().unwrap_or_default())),
     ]
     .map(|(name, value)| format!("{name}={value}"));
     let lines = SCRIPT.lines().map(str::trim).filter_map(|line| match line {
@@ -55,10 +55,6 @@ pub fn render(settings: &Ec2, times: Deadlines, jit_config: &str, downloads: &[D
         script.len() - MAX_USER_DATA_BYTES
     );
     Ok(script)
-}
-
-fn quoted(text: &str) -> String {
-    format!("'{}'", text.replace('\'', r"'\''"))
 }
 
 #[cfg(test)]

@@ -174,9 +174,9 @@ impl Fleet {
             }
             Ok(())
         };
-        for error in
-            [machines.await, self.registry.remove_named(scope, runner).await].into_iter().filter_map(Result::err)
-        {
+        let terminated = machines.await;
+        let removed = self.registry.remove_named(scope, runner).await;
+        for error in [terminated, removed].into_iter().filter_map(Result::err) {
             console::warning(format!("{error:#}; `runner stop` will try again"));
         }
     }

@@ -24,6 +24,7 @@ use crate::{
 /// Our choice: about a screen, which is enough to show why a start failed.
 const MAX_CONSOLE_LINES: usize = 60;
 
+/// A machine that we wait for.
 pub struct StartingMachine<'a> {
     pub settings: &'a Ec2,
     pub entries: &'a [MatrixEntry],

@@ -50,6 +50,7 @@ static FORMATS: &[Format] = &[
     general::custom::SMALLER,
 ];
 
+/// One tool's output: how to recognise it and how to read it.
 pub struct Format {
     pub name: &'static str,
     pub aliases: &'static [&'static str],
@@ -61,6 +62,7 @@ pub struct Format {
     pub read: fn(&Output, &mut Findings),
 }
 
+/// How far detection may rely on a format.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Detect {
     Confident,

@@ -29,7 +29,8 @@ pub(super) struct Ancestry {
 
 impl Ancestry {
     pub fn of(checkout: &Git, commit: &str) -> Result<Self> {
-        let (local, is_shallow) = (checkout.commit(commit), checkout.is_shallow());
+        let local = checkout.commit(commit);
+        let is_shallow = checkout.is_shallow();
         let id = local.as_deref().unwrap_or(commit);
         let fetched = || {
             let origin = origin(checkout).filter(|_| layout::abbreviated(id).is_some());

@@ -20,6 +20,7 @@ pub(super) enum FetchFilter {
     Everything,
 }
 
+/// A file or folder in a git tree.
 #[derive(Debug, Clone)]
 pub(super) struct TreeEntry {
     /// From the root.
@@ -53,7 +54,8 @@ impl ScratchRepo {
         let access = |git: &Git| {
             git.names(&["config", "-z", "--show-scope", "--get-regexp", ACCESS_SETTINGS]).unwrap_or_default()
         };
-        let (wanted, inherited) = (access(checkout), access(&git));
+        let wanted = access(checkout);
+        let inherited = access(&git);
         for entry @ [scope, setting] in wanted.as_chunks().0 {
             if scope == "command" || !inherited.as_chunks().0.contains(entry) {
                 let (key, value) = setting.split_once('\n').unwrap_or((setting, "true"));
@@ -151,10 +153,10 @@ fn entries_of(folder: &TreeEntry, mut tree: &[u8]) -> Vec<TreeEntry> {
         let (name, rest) = split_at_byte(rest, 0)?;
         let id;
         (id, tree) = rest.split_at_checked(folder.id.len() / 2)?;
-        let digits = id.iter().flat_map(|byte| [byte >> 4, byte & 15]);
+
         Some(TreeEntry {
             path: format!("{prefix}{}", String::from_utf8_lossy(name)),
-            id: digits.filter_map(|digit| char::from_digit(digit.into(), 16)).collect(),
+            id: hex::encode(id),
             is_folder: mode == b"40000",
         })
     };

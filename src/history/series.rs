@@ -67,7 +67,8 @@ pub struct Series {
 
 impl Timeline {
     pub fn add(&mut self, record: Record) {
-        let (index, is_imported) = (self.index_of(&record), record.is_imported());
+        let index = self.index_of(&record);
+        let is_imported = record.is_imported();
         let benchmark = &mut self.benchmarks[index];
         benchmark.note_names(&record);
         let result = record.result;

@@ -23,6 +23,7 @@ const FETCHED: &str = "refs/fetched";
 /// How many records are read at once. Our choice, between round trips to git and memory.
 const RECORDS_PER_BATCH: usize = 256;
 
+/// The history branch, fetched as it is needed.
 #[derive(Debug)]
 pub struct Store {
     pub(super) checkout: Git,

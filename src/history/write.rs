@@ -89,7 +89,9 @@ impl Store {
     }
 
     fn append(&self, files: &BTreeMap<String, String>) -> Result<usize> {
-        let (mut tip, mut races, mut refusals) = (self.fetch_tip()?, 0, 0);
+        let mut tip = self.fetch_tip()?;
+        let mut races = 0;
+        let mut refusals = 0;
         loop {
             let present = tip.as_ref().map_or_else(|| Ok(HashSet::new()), |tip| self.present(tip, files))?;
             let fresh: Vec<_> = files.iter().filter(|(path, _)| !present.contains(*path)).collect();

@@ -17,7 +17,8 @@ const MAX_CONCURRENT_REQUESTS: usize = 8;
 
 /// Removes the run's image or tag. With a `digest`, nothing is removed unless the run's tag is on it.
 pub async fn discard(run_tag: &RunTag<'_>, digest: Option<&str>, dry_run: bool) -> Result<()> {
-    let (registry, tagged) = (run_tag.registry().await?, run_tag.tagged());
+    let registry = run_tag.registry().await?;
+    let tagged = run_tag.tagged();
     let Some(manifest) = registry.manifest(&run_tag.tag).await? else {
         if !dry_run {
             local::remove_unless_pushed(run_tag).await;

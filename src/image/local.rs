@@ -18,7 +18,7 @@ use super::{RunTag, registry::locate};
 use crate::{
     clients::{
         console,
-        docker::{Engine, engine_error},
+        docker::{Engine, engine_error, login::is_refusal},
     },
     config::image::RUN_TAG_PREFIX,
     model::error::OrServiceError,
@@ -61,10 +61,7 @@ pub async fn push(
         }
         digest.ok_or_else(|| anyhow!("the engine named no digest"))
     };
-    let is_transient = |error: &anyhow::Error| {
-        let why = error.to_string().to_lowercase();
-        !["denied", "unauthorized", "no basic auth"].iter().any(|words| why.contains(words))
-    };
+    let is_transient = |error: &anyhow::Error| !is_refusal(&error.to_string());
     let pushed = attempt.retry(ExponentialBuilder::new().with_max_times(2)).when(is_transient);
     let pushed = pushed.notify(|error, _| console::info(format!("Pushing again after: {error:#}"))).await;
     pushed.with_context(|| format!("cannot push {tagged}")).or_service_error()

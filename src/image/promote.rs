@@ -39,7 +39,7 @@ pub async fn promote(run_tag: &RunTag<'_>, promotion: &Promotion<'_>) -> Result<
         holders.push(registry.manifest(tag).await?.map(|holder| holder.digest));
     }
 
-    // A tag such as `nightly` must not go back to an older night.
+    // A tag such as `nightly` must not go back to an older image.
     let is_repeat = staged.is_none() && (*is_rerun || holders.iter().flatten().any(|holder| holder == digest));
     let today = Timestamp::now().to_zoned_datetime(TimeZone::UTC).date();
     let day_before = TemplateValues { date: values.date.yesterday()?, ..values.clone() };

@@ -35,6 +35,7 @@ pub const FOLDER: &str = "_image";
 /// Marks the containers of one staging.
 const LABEL: &str = "bench-action.staging";
 
+/// All that staging one image needs.
 pub struct Staging<'a> {
     pub run_tag: &'a RunTag<'a>,
     pub values: TemplateValues,
@@ -184,7 +185,7 @@ impl Staging<'_> {
     }
 }
 
-/// Finds an image on the engine. A tag is never pulled: the registry's image of that name may be an earlier night's.
+/// Finds an image on the engine. A tag is never pulled: the registry's image of that name may be an earlier run's.
 async fn find_local(engine: &Engine, image: &str) -> Result<Candidate> {
     let found = engine.find_image(image).await?.ok_or_else(|| {
         anyhow!(

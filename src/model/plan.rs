@@ -9,6 +9,7 @@ use super::{packed, vars::Vars};
 /// Linux refuses a variable of 128 KiB, its name included.
 const MAX_PACKED_BYTES: usize = 127 * 1024;
 
+/// What runs where, and what does not.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Plan {
@@ -60,7 +61,7 @@ pub struct MatrixEntry {
     pub details: String,
 }
 
-/// What `run --job` needs beyond the readable fields of an [`MatrixEntry`].
+/// What `run --job` needs beyond the readable fields of a [`MatrixEntry`].
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct EntryDetails {
@@ -81,6 +82,7 @@ pub struct PullRequestRef {
     pub branch: String,
 }
 
+/// A benchmark that is due to run.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct PlannedBenchmark {
@@ -96,6 +98,7 @@ pub struct PlannedBenchmark {
     pub problem: Option<String>,
 }
 
+/// A benchmark that will not run, and why.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct SkippedBenchmark {

@@ -5,11 +5,14 @@ use std::borrow::Cow;
 use aho_corasick::{AhoCorasick, MatchKind};
 use base64::{Engine, prelude::BASE64_STANDARD_NO_PAD};
 
+use super::text::percent_encode;
+
 const MASK: &[u8] = b"***";
 
 /// Our own limit: masking a shorter line of a secret, such as a brace, would hide ordinary text.
 const MIN_LINE_BYTES: usize = 4;
 
+/// Replaces known secrets with `***`, all in one pass (Aho-Corasick).
 #[derive(Debug, Clone, Default)]
 pub struct Masker {
     encodings: Vec<String>,
@@ -24,7 +27,7 @@ impl Masker {
             return;
         }
         let json = serde_json::Value::from(secret).to_string();
-        self.encodings.extend([secret.to_owned(), json[1..json.len() - 1].to_owned(), url_encoded(secret)]);
+        self.encodings.extend([secret.to_owned(), json[1..json.len() - 1].to_owned(), percent_encode(secret)]);
         self.encodings
             .extend(secret.lines().map(str::trim).filter(|line| line.len() >= MIN_LINE_BYTES).map(str::to_owned));
         if secret.len() >= 2 * MIN_LINE_BYTES {
@@ -109,17 +112,6 @@ impl StreamMasker {
     pub fn finish(&mut self) -> Vec<u8> {
         self.masker.mask_bytes(&std::mem::take(&mut self.held)).into_owned()
     }
-}
-
-fn url_encoded(text: &str) -> String {
-    let encode = |byte: u8| {
-        if byte.is_ascii_alphanumeric() || b"-_.~".contains(&byte) {
-            char::from(byte).to_string()
-        } else {
-            format!("%{byte:02X}")
-        }
-    };
-    text.bytes().map(encode).collect()
 }
 
 /// Encodes only the whole three-byte groups, whose base64 is the same whatever follows them.

@@ -2,24 +2,20 @@
 
 use std::borrow::Cow;
 
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use sha2::{Digest, Sha256};
 
 /// Decodes UTF-8 or UTF-16, with or without a byte-order mark. Broken bytes become U+FFFD.
 pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
-    match bytes {
-        [0xEF, 0xBB, 0xBF, rest @ ..] => String::from_utf8_lossy(rest),
-        [0xFF, 0xFE, rest @ ..] => utf16(rest, u16::from_le_bytes).into(),
-        [0xFE, 0xFF, rest @ ..] => utf16(rest, u16::from_be_bytes).into(),
-        [1..=255, 0, 1..=255, 0, ..] => utf16(bytes, u16::from_le_bytes).into(),
-        [0, 1..=255, 0, 1..=255, ..] => utf16(bytes, u16::from_be_bytes).into(),
-        _ => String::from_utf8_lossy(bytes),
-    }
-}
-
-fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> String {
-    char::decode_utf16(bytes.as_chunks().0.iter().copied().map(unit))
-        .map(|character| character.unwrap_or(char::REPLACEMENT_CHARACTER))
-        .collect()
+    let (encoding, mark) = Encoding::for_bom(bytes).unwrap_or(match bytes {
+        [1..=255, 0, 1..=255, 0, ..] => (UTF_16LE, 0),
+        [0, 1..=255, 0, 1..=255, ..] => (UTF_16BE, 0),
+        _ => (UTF_8, 0),
+    });
+    // Half a UTF-16 code unit at the end is dropped, so that it does not spoil the last line.
+    let end = if encoding == UTF_8 { bytes.len() } else { bytes.len() / 2 * 2 };
+    encoding.decode_without_bom_handling(&bytes[mark..end]).0
 }
 
 /// Returns the known word that `typed` most likely meant: the nearest by Damerau-Levenshtein distance, if at most a
@@ -57,8 +53,7 @@ pub fn count(number: usize, noun: &str) -> String {
 
 /// Returns the SHA-256 of `bytes` in hex.
 pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
-    let digits = Sha256::digest(bytes).into_iter().flat_map(|byte| [byte >> 4, byte & 0xF]);
-    digits.filter_map(|digit| char::from_digit(digit.into(), 16)).collect()
+    hex::encode(Sha256::digest(bytes))
 }
 
 /// Returns the first `length` hex digits of [`sha256`]. Ids and stored series rely on it never changing.
@@ -71,6 +66,17 @@ pub fn short_hash(bytes: impl AsRef<[u8]>, length: usize) -> String {
 /// Abbreviates a commit id to seven digits, as git does.
 pub fn short_commit(commit: &str) -> &str {
     commit.get(..7).unwrap_or(commit)
+}
+
+/// Percent-encodes all but the unreserved characters of RFC 3986, for one segment of a path or one value of a query.
+pub fn percent_encode(text: &str) -> String {
+    const ENCODED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+    utf8_percent_encode(text, ENCODED).to_string()
+}
+
+/// Puts `text` in a shell's single quotes, needed or not. Workload hashes cover quoted scripts, so this never changes.
+pub fn single_quoted(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
 }
 
 #[cfg(test)]
@@ -86,6 +92,18 @@ mod tests {
             assert_eq!(decode(&wide(u16::to_le_bytes, &text_on_disk)), text);
             assert_eq!(decode(&wide(u16::to_be_bytes, &text_on_disk)), text);
         }
+    }
+
+    #[test]
+    fn broken_bytes_spoil_only_themselves() {
+        assert_eq!(decode(b"a\xffb"), "a\u{fffd}b");
+        assert_eq!(decode(b"1\x002\x00\x00\xd83\x00"), "12\u{fffd}3");
+        assert_eq!(decode(b"\xff\xfe1\x002\x003"), "12");
+    }
+
+    #[test]
+    fn only_unreserved_characters_are_left_unencoded() {
+        assert_eq!(percent_encode("aZ9-_.~ /%+é"), "aZ9-_.~%20%2F%25%2B%C3%A9");
     }
 
     #[test]

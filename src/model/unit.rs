@@ -6,6 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::metric::Better;
 
+/// The least number that three significant digits show as 1.00.
+const ROUNDS_UP_TO_ONE: f64 = 0.9995;
+
 /// Converts `value` in `unit` to the base unit. A unit that is not known stays as written.
 pub fn to_base(value: f64, unit: &str) -> (f64, String) {
     let unit = unit.trim();
@@ -23,7 +26,7 @@ fn is_whole(number: f64) -> bool {
     (number.round() / number - 1.0).abs() < 1e-12
 }
 
-/// Returns the direction that a unit implies: less time and memory, also for each of something, and more of anything in
+/// Returns the better direction for a unit: less time and memory, also for each of something, and more of anything in
 /// a time.
 pub fn direction(unit: &str) -> Option<Better> {
     let is_time = |unit| seconds_in(unit).is_some();
@@ -137,11 +140,11 @@ pub fn display(value: f64, unit: &str) -> String {
 
 fn step_for(value: f64, steps: &[(f64, &'static str)]) -> (f64, &'static str) {
     // 999.6 rounds to 1000, which belongs to the next step.
-    *steps.iter().rfind(|(scale, _)| value.abs() >= scale * 0.9995).unwrap_or(&steps[0])
+    *steps.iter().rfind(|(scale, _)| value.abs() >= scale * ROUNDS_UP_TO_ONE).unwrap_or(&steps[0])
 }
 
 fn three_digits(value: f64) -> String {
-    let magnitude = (value.abs() / 0.9995).log10().floor();
+    let magnitude = (value.abs() / ROUNDS_UP_TO_ONE).log10().floor();
     match magnitude {
         ..-4.0 | 6.0.. => format!("{value:.2e}"),
         _ => format!("{value:.*}", (2.0 - magnitude).max(0.0) as usize),

@@ -10,6 +10,7 @@ use crate::{
     model::{plan::PullRequestRef, text},
 };
 
+/// The revision to measure.
 #[derive(Debug, Clone, Default)]
 pub struct Head {
     /// `None` outside a repository, or before its first commit.
@@ -21,6 +22,7 @@ pub struct Head {
     pub pull_request: Option<PullRequestRef>,
 }
 
+/// The revision to compare with.
 #[derive(Debug, Clone)]
 pub struct Base {
     /// The merge base, or why there is none, in which case everything is selected.
@@ -29,6 +31,7 @@ pub struct Base {
     pub branch: Option<String>,
 }
 
+/// Finds the head and the base.
 pub struct Revisions<'a> {
     git: &'a Git,
     actions: Option<&'a Actions>,

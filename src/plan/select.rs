@@ -48,6 +48,7 @@ pub fn by_words(words: &[String], benchmarks: &[Benchmark], tags: &[String]) -> 
     Ok(benchmarks.iter().map(choose).collect())
 }
 
+/// The paths that a change touches, matched against what benchmarks watch.
 pub struct ChangedFiles<'a> {
     paths: &'a [String],
     lookup: HashSet<&'a str>,
@@ -85,7 +86,8 @@ impl<'a> ChangedFiles<'a> {
     /// Decides whether the change selects `benchmark`. `before` is the same benchmark at the base, where only a
     /// different definition is to count.
     pub fn choose(&mut self, benchmark: &'a Benchmark, project: &'a Project, before: Option<&Benchmark>) -> Choice {
-        let (watched, watched_by_all) = (self.watched_by(&benchmark.definition.watch), self.watched_by(&project.watch));
+        let watched = self.watched_by(&benchmark.definition.watch);
+        let watched_by_all = self.watched_by(&project.watch);
         let defining = self.defining(benchmark);
         match (defining.filter(|_| before.is_none_or(|before| benchmark.differs_from(before))), watched, watched_by_all)
         {

@@ -5,22 +5,18 @@ use std::{path::Path, sync::Arc, time::Duration};
 use anyhow::{Context, Result, ensure};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use object_store::{
-    Attribute, Attributes, ClientConfigKey, ObjectStore, RetryConfig,
-    aws::AmazonS3ConfigKey,
-    buffered::BufWriter,
-    gcp::{GoogleCloudStorageBuilder, GoogleConfigKey},
-    local::LocalFileSystem,
-    path::Path as Key,
+    Attribute, Attributes, ClientConfigKey, ObjectStore, RetryConfig, aws::AmazonS3ConfigKey, buffered::BufWriter,
+    gcp::GoogleConfigKey, local::LocalFileSystem, path::Path as Key,
 };
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::{Publication, files, preview};
 use crate::{
-    clients::{actions, console},
-    config::{
-        record::{Bucket, Location},
-        remote::s3_from_env,
+    clients::{
+        buckets::{google_from_env, s3_from_env},
+        console,
     },
+    config::record::{Bucket, Location},
     model::{
         error::OrServiceError,
         result::FILE_NAME,
@@ -138,24 +134,4 @@ fn open<'a>(location: &'a Location, root: &Path, results: &Path) -> Result<(Arc<
             Ok((Arc::new(LocalFileSystem::new_with_prefix(path)?), ""))
         }
     }
-}
-
-/// Returns the variables that start with `prefix`, in lower case. Actions passes an unset secret as an empty one.
-fn settings(prefix: &str) -> impl Iterator<Item = (String, String)> {
-    let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
-    names
-        .filter(move |name| name.starts_with(prefix))
-        .filter_map(|name| Some((name.to_lowercase(), actions::variable(&name)?)))
-}
-
-fn google_from_env() -> GoogleCloudStorageBuilder {
-    let mut builder = GoogleCloudStorageBuilder::new();
-    for (name, value) in settings("GOOGLE_") {
-        let Ok(key) = name.parse() else { continue };
-        if key == GoogleConfigKey::BaseUrl && value.starts_with("http://") {
-            builder = builder.with_config(GoogleConfigKey::Client(ClientConfigKey::AllowHttp), "true");
-        }
-        builder = builder.with_config(key, value);
-    }
-    builder
 }

@@ -14,6 +14,7 @@ use crate::{
     report::Origin,
 };
 
+/// The run, commit and pull request that a report is for.
 #[derive(Debug, Clone, Default)]
 pub struct ReportTarget {
     pub origin: Origin,

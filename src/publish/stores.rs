@@ -1,4 +1,4 @@
-//! Which stores get the results, and giving them to each.
+//! Chooses the stores for a run's results, and records to each.
 
 use anyhow::{Context, Result, anyhow};
 use indexmap::IndexSet;
@@ -21,7 +21,7 @@ pub enum StoreKind {
     None,
 }
 
-/// Records to the `chosen` stores, or if none is, to those that the run has earned. Each fails alone.
+/// Records to the `chosen` stores, or if none is, to those that apply by default. Each fails alone.
 pub async fn record(publication: &Publication<'_>, project: &Project, chosen: &[StoreKind]) -> Exit {
     if chosen.contains(&StoreKind::None) && chosen.iter().any(|store| *store != StoreKind::None) {
         return report_step(Err(anyhow!(

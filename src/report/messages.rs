@@ -18,6 +18,9 @@ const MAX_EMAIL_ROWS: usize = 200;
 /// Our choice: a longer list of suspects is better read on GitHub.
 const MAX_COMMITS: usize = 30;
 
+/// Our choice of how much of an issue's body is kept free for the ids in its marker.
+pub const MAX_MARKER_ID_BYTES: usize = 15_000;
+
 /// What a message says beyond the report itself.
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct MessageDetails {
@@ -120,7 +123,7 @@ impl<'a> Message<'a> {
     }
 
     pub fn issue_body(&self) -> String {
-        self.fitted("issue.md", MAX_COMMENT_BYTES - 15_000, 1000)
+        self.fitted("issue.md", MAX_COMMENT_BYTES - MAX_MARKER_ID_BYTES, 1000)
     }
 
     /// Renders the comment that tells an issue's watchers of a change, since an edit tells nobody.

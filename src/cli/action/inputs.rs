@@ -6,6 +6,8 @@ use anyhow::{Result, anyhow, bail};
 use clap::{Arg, ArgAction, Command};
 use regex::Regex;
 
+use crate::model::text::quoted_list;
+
 const DEFAULT_COMMAND: &str = "ci";
 
 /// The inputs that are set, by name.
@@ -49,7 +51,7 @@ impl Inputs {
         let name = self.command();
         let Some(command) = commands.get(&name) else {
             let hint = if name.contains(" -") { " Each flag is an input of its own." } else { "" };
-            bail!("`{name}` is not a command.{hint} The input `command` is one of {}", quoted(commands.keys()));
+            bail!("`{name}` is not a command.{hint} The input `command` is one of {}", quoted_list(commands.keys()));
         };
 
         let mut line: Vec<_> = [cli.get_name()].into_iter().chain(name.split(' ')).map(str::to_owned).collect();
@@ -66,7 +68,8 @@ impl Inputs {
             let takers: Vec<_> =
                 commands.iter().filter(|(_, other)| takes(other, input)).map(|(name, _)| name).collect();
             if !takers.is_empty() && !takes(command, input) && boolean(value) != Some(false) {
-                mistakes.push(format!("`{name}` does not take the input `{input}`, which is for {}", quoted(takers)));
+                mistakes
+                    .push(format!("`{name}` does not take the input `{input}`, which is for {}", quoted_list(takers)));
             }
         }
         if !mistakes.is_empty() {
@@ -121,10 +124,6 @@ fn items(list: &str) -> impl Iterator<Item = &str> {
 
 fn boolean(value: &str) -> Option<bool> {
     value.to_ascii_lowercase().parse().ok()
-}
-
-fn quoted<'a>(names: impl IntoIterator<Item = &'a String>) -> String {
-    names.into_iter().map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ")
 }
 
 /// Rewords clap's error for someone who wrote inputs and has no use for a usage line.

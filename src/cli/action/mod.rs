@@ -10,7 +10,7 @@ use clap::CommandFactory;
 
 use self::inputs::Inputs;
 use super::Cli;
-use crate::clients::{actions, console};
+use crate::clients::{actions, console, docker};
 
 /// The name under which the container action's post step starts the binary.
 const POST_STEP: &str = "bench-action-post";
@@ -38,7 +38,7 @@ pub fn arguments() -> Result<Vec<OsString>> {
 
 /// Runs last, however the command ended. After a kill, the post step gets here instead.
 pub fn finish() {
-    if actions::variable("BENCH_ACTION_CONTAINER").is_none() {
+    if !docker::in_action_container() {
         return;
     }
     let Some(workspace) = actions::variable("GITHUB_WORKSPACE") else { return };

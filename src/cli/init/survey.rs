@@ -1,7 +1,5 @@
 //! What `init` finds out about a repository.
 
-use std::collections::BTreeSet;
-
 use anyhow::Result;
 use serde::Serialize;
 
@@ -78,7 +76,7 @@ impl Survey {
                 .map(|&path| path.into())
                 .collect(),
             requirements: installs.into_iter().filter_map(|(argument, needed)| needed.then_some(argument)).collect(),
-            default_branch: default_branch(git),
+            default_branch: git.default_branch().unwrap_or_else(|| "main".into()),
         })
     }
 
@@ -91,16 +89,4 @@ impl Survey {
             Toolchain::Pytest => "pytest",
         }
     }
-}
-
-/// Returns the remote's default branch, or else a branch with a usual name, or else the current one.
-fn default_branch(git: &Git) -> String {
-    let remote = git.run(&["symbolic-ref", "--quiet", "refs/remotes/origin/HEAD"]).ok();
-    let branches = git.run(&["for-each-ref", "--format=%(refname:strip=2)", "refs/heads"]).unwrap_or_default();
-    let branches: BTreeSet<_> = branches.lines().collect();
-    remote
-        .and_then(|name| name.strip_prefix("refs/remotes/origin/").map(str::to_owned))
-        .or_else(|| ["main", "master"].into_iter().find(|name| branches.contains(name)).map(str::to_owned))
-        .or_else(|| git.branch())
-        .unwrap_or_else(|| "main".into())
 }

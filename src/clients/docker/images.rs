@@ -101,8 +101,8 @@ impl Engine {
 
 fn pull_failure(image: &str, error: bollard::errors::Error) -> anyhow::Error {
     let why = format!("{:#}", engine_error(error));
-    let wants_login = ["denied", "unauthorized", "no basic auth"].iter().any(|word| why.to_lowercase().contains(word));
-    let help = match (wants_login, super::in_action_container()) {
+
+    let help = match (login::is_refusal(&why), super::in_action_container()) {
         (false, _) => "",
         (true, false) => "; check its name, and `docker login` if it is private",
         (true, true) => {

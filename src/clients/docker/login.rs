@@ -34,6 +34,11 @@ pub fn stored_for(image: &str) -> Option<DockerCredentials> {
     }
 }
 
+/// Returns whether the engine's error `message` says that the registry wants a login, or another one.
+pub fn is_refusal(message: &str) -> bool {
+    ["denied", "unauthorized", "no basic auth"].iter().any(|words| message.to_lowercase().contains(words))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

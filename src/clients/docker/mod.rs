@@ -19,6 +19,7 @@ use crate::model::error::OrServiceError;
 /// Our choice: an engine that is this slow to give its version is taken to be down.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 
+/// A connection to the Docker engine.
 #[derive(Clone)]
 pub struct Engine {
     pub api: Docker,

@@ -49,7 +49,8 @@ impl Git {
         if self.is_sparse() {
             self.at(folder).run(&["config", "core.sparseCheckout", "true"])?;
         }
-        let (theirs, own) = (self.folder().join(self.run(&["rev-parse", "--git-common-dir"])?), folder.join(".git"));
+        let theirs = self.folder().join(self.run(&["rev-parse", "--git-common-dir"])?);
+        let own = folder.join(".git");
         fs::write(own.join("objects/info/alternates"), theirs.join("objects").as_os_str().as_encoded_bytes())?;
         if theirs.join("shallow").exists() {
             fs::copy(theirs.join("shallow"), own.join("shallow"))?;

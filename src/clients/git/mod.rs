@@ -118,6 +118,14 @@ impl Git {
         self.run(&["symbolic-ref", "--quiet", "--short", "HEAD"]).ok()
     }
 
+    /// Guesses the default branch: that of `origin`, or else one with a usual name, or else the current one.
+    pub fn default_branch(&self) -> Option<String> {
+        let of_origin = self.run(&["symbolic-ref", "--quiet", "refs/remotes/origin/HEAD"]).ok();
+        let exists = |name: &&str| self.commit(&format!("refs/heads/{name}")).is_some();
+        let named = of_origin.as_deref().and_then(|name| name.strip_prefix("refs/remotes/origin/"));
+        named.or_else(|| ["main", "master"].into_iter().find(exists)).map(str::to_owned).or_else(|| self.branch())
+    }
+
     /// Returns the URL of `origin`.
     pub fn remote(&self) -> Option<String> {
         self.run(&["remote", "get-url", "origin"]).ok()

@@ -31,6 +31,7 @@ struct Object {
     start: Vec<u8>,
 }
 
+/// Reads the files of one commit.
 pub struct Objects {
     git: Git,
     commit: String,

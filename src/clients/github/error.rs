@@ -5,6 +5,8 @@ use std::time::Duration;
 use http::{HeaderMap, Method, StatusCode};
 use serde_json::Value;
 
+use crate::clients::http::retry_after;
+
 #[derive(Debug, thiserror::Error)]
 #[error("{request}: {failure}")]
 pub struct Error {
@@ -62,7 +64,7 @@ impl Failure {
             let reset = number("x-ratelimit-reset").filter(|_| number("x-ratelimit-remaining") == Some(0))?;
             Some(reset.saturating_sub(jiff::Timestamp::now().as_second().unsigned_abs()).saturating_add(1))
         };
-        let wait = number("retry-after").or_else(until_reset).map(Duration::from_secs);
+        let wait = retry_after(headers).or_else(|| until_reset().map(Duration::from_secs));
         let message = message_in(body).unwrap_or_else(|| status.canonical_reason().unwrap_or("no reason").to_owned());
         match status.as_u16() {
             status @ 429 => Self::RateLimited { status, wait },

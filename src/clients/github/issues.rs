@@ -3,8 +3,8 @@
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, json};
 
-use super::{GitHub, OptionalReply, Result, encoded};
-use crate::clients::actions::event::PullRequest;
+use super::{GitHub, OptionalReply, Result};
+use crate::{clients::actions::event::PullRequest, model::text::percent_encode};
 
 /// An issue or a comment.
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -96,13 +96,13 @@ impl GitHub {
 
     /// Returns the commit at the tip of a pull request right now.
     pub async fn tip_of(&self, number: u64) -> Result<String> {
-        Ok(self.get::<PullRequest>(&self.route(format!("pulls/{number}"))).await?.head.sha)
+        Ok(self.pull_request(number).await?.head.sha)
     }
 
     /// Lists the open pull requests whose tip is `commit`, on `branch` of the repository `home`.
     pub async fn pull_requests_at(&self, home: &str, branch: &str, commit: &str) -> Result<Vec<u64>> {
         // The route that lists a commit's pull requests does not know a fork's commits.
-        let head = encoded(&format!("{}:{branch}", home.split('/').next().unwrap_or(home)));
+        let head = percent_encode(&format!("{}:{branch}", home.split('/').next().unwrap_or(home)));
         let pulls: Vec<PullRequest> = self.list(&self.route(format!("pulls?state=open&head={head}"))).await?;
         let is_from_home = |pull: &PullRequest| {
             let name = pull.head.repo.as_ref().and_then(|repo| repo.full_name.as_deref());
@@ -112,6 +112,6 @@ impl GitHub {
     }
 
     pub async fn commits_between(&self, old: &str, new: &str) -> Result<Comparison> {
-        self.get(&self.route(format!("compare/{}...{}", encoded(old), encoded(new)))).await
+        self.get(&self.route(format!("compare/{}...{}", percent_encode(old), percent_encode(new)))).await
     }
 }

@@ -25,6 +25,7 @@ const MAX_PAGES: usize = 200;
 /// A call's outcome. Mark the error with `.or_service_error()` when passing it on.
 pub type Result<T> = std::result::Result<T, Error>;
 
+/// A client for one repository.
 #[derive(Clone)]
 pub struct GitHub {
     client: Octocrab,
@@ -178,19 +179,7 @@ impl<T> OptionalReply<T> for Result<T> {
     }
 }
 
-/// Returns `text` as one segment of a path or one value of a query.
-pub fn encoded(text: &str) -> String {
-    let encode = |byte: u8| match byte.is_ascii_alphanumeric() || b"-_.~".contains(&byte) {
-        true => char::from(byte).to_string(),
-        false => format!("%{byte:02X}"),
-    };
-    text.bytes().map(encode).collect()
-}
-
 /// Returns the query of the next page. Its host is not followed: behind a proxy it may be one that we cannot reach.
 fn next_query(headers: &HeaderMap) -> Option<&str> {
-    let links = headers.get(header::LINK)?.to_str().ok()?;
-    let (url, _) =
-        links.split('<').filter_map(|link| link.split_once('>')).find(|(_, kind)| kind.contains("rel=\"next\""))?;
-    url.split_once('?').map(|(_, query)| query)
+    super::http::next_link(headers)?.split_once('?').map(|(_, query)| query)
 }

@@ -4,7 +4,6 @@ mod replies;
 
 use std::{
     ffi::OsString,
-    os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
     process::Stdio,
     time::Duration,
@@ -37,9 +36,7 @@ pub struct Cluster {
 
 /// Returns the first executable `name` on the PATH.
 pub fn find_program(name: &str) -> Option<PathBuf> {
-    let is_program =
-        |file: &PathBuf| file.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0);
-    std::env::split_paths(&std::env::var_os("PATH")?).map(|folder| folder.join(name)).find(is_program)
+    which::which(name).ok()
 }
 
 pub fn require(name: &str) -> Result<PathBuf> {

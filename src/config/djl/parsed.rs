@@ -73,14 +73,7 @@ fn client(job: &MapEntry) -> Result<Client, Diagnostic> {
 }
 
 fn command(node: &Node) -> Result<Line, Diagnostic> {
-    let digit = |byte: &u8| char::from(*byte).to_digit(16);
-    let decoded = line(node).filter(|hex| hex.text.len().is_multiple_of(2)).and_then(|hex| {
-        let pairs = hex.text.as_bytes().as_chunks().0.iter();
-        String::from_utf8(
-            pairs.map(|[high, low]| Some((digit(high)? * 16 + digit(low)?) as u8)).collect::<Option<_>>()?,
-        )
-        .ok()
-    });
+    let decoded = line(node).and_then(|line| String::from_utf8(hex::decode(line.text).ok()?).ok());
     let wrong = || node.place.error("this is not a command in hex").help("use the template that it was made from");
     Ok(Line { text: decoded.ok_or_else(wrong)?, place: node.place.clone() })
 }

@@ -93,9 +93,12 @@ impl Sections {
     }
 
     fn test(&self, mistakes: &mut Mistakes) -> Option<Test> {
-        let (name, image) = (self.one_line("test_name", mistakes), self.one_line("container", mistakes));
-        let (vars, cases) = (self.axes("vars", mistakes), self.axes("benchmark_vars", mistakes));
-        let (env, info) = (settings(self.of("env"), mistakes), settings(self.of("info"), mistakes));
+        let name = self.one_line("test_name", mistakes);
+        let image = self.one_line("container", mistakes);
+        let vars = self.axes("vars", mistakes);
+        let cases = self.axes("benchmark_vars", mistakes);
+        let env = settings(self.of("env"), mistakes);
+        let info = settings(self.of("info"), mistakes);
         self.check_case_variables(&cases, mistakes);
         let Some(name) = name else {
             mistakes.push(self.start.error("this test has no name").help("put it on the line after `[test_name]`"));

@@ -4,16 +4,13 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use backon::{ExponentialBuilder, Retryable};
-use object_store::{
-    ObjectStoreExt, RetryConfig,
-    aws::{AmazonS3Builder, AmazonS3ConfigKey},
-};
+use object_store::{ObjectStoreExt, RetryConfig};
 use reqwest::{StatusCode, Url, header, redirect};
 
 use super::Remote;
 use crate::{
-    clients::{actions, http},
-    config::tree::MAX_FILE_BYTES,
+    clients::{buckets::s3_from_env, http},
+    config::diagnostic::MAX_FILE_BYTES,
     model::error::{Exit, OrServiceError, service_error},
 };
 
@@ -72,32 +69,4 @@ async fn from_s3(url: &Url) -> Result<Vec<u8>> {
 fn check_size(size: u64) -> Result<()> {
     ensure!(size <= MAX_FILE_BYTES, "it is larger than the limit of {} MiB", MAX_FILE_BYTES >> 20);
     Ok(())
-}
-
-/// Configures an S3 client from the environment. Unlike the library's `from_env`, it ignores empty variables, which is
-/// how Actions gives an unset secret.
-pub fn s3_from_env() -> Result<AmazonS3Builder> {
-    let sources = [
-        "AWS_ACCESS_KEY_ID",
-        "AWS_WEB_IDENTITY_TOKEN_FILE",
-        "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI",
-        "AWS_CONTAINER_CREDENTIALS_FULL_URI",
-    ];
-    let is_instance_role_off =
-        actions::variable("AWS_EC2_METADATA_DISABLED").is_some_and(|off| off.eq_ignore_ascii_case("true"));
-    if is_instance_role_off && sources.into_iter().all(|name| actions::variable(name).is_none()) {
-        bail!(
-            "there are no AWS credentials; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, as aws-actions/configure-aws-credentials does"
-        );
-    }
-    let mut builder = AmazonS3Builder::new();
-    let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
-    for name in names.filter(|name| name.starts_with("AWS_")) {
-        let (Ok(key), Some(value)) = (name.to_lowercase().parse(), actions::variable(&name)) else { continue };
-        if matches!(key, AmazonS3ConfigKey::Endpoint | AmazonS3ConfigKey::S3Endpoint) && value.starts_with("http://") {
-            builder = builder.with_allow_http(true);
-        }
-        builder = builder.with_config(key, value);
-    }
-    Ok(builder)
 }

@@ -9,7 +9,6 @@ use reqwest::Url;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-pub use self::fetch::s3_from_env;
 use super::diagnostic::Source;
 use crate::model::{shorthand::List, text};
 

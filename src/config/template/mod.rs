@@ -19,6 +19,7 @@ use super::{
     diagnostic::{Mistakes, Place},
     yaml::{MapEntry, Node, NodeKind},
 };
+use crate::model::text;
 
 /// Our own limits on the engine's steps and output, for one template and for one file. They end a runaway loop.
 const MAX_STEPS: u64 = 200_000;
@@ -68,7 +69,7 @@ fn environment() -> Environment<'static> {
         ValueKind::Bool => Ok(write!(out, "{}", value.is_true())?),
         _ => minijinja::escape_formatter(out, state, value),
     });
-    environment.add_filter("quote", |text: String| format!("'{}'", text.replace('\'', r"'\''")));
+    environment.add_filter("quote", |word: String| text::single_quoted(&word));
     environment
 }
 

@@ -15,6 +15,7 @@ use crate::{
     model::vars::{self, Vars},
 };
 
+/// The variables that a template can use.
 #[derive(Debug, Clone, Default)]
 pub struct Scope {
     pub(super) values: BTreeMap<String, Value>,

@@ -15,6 +15,7 @@ pub use self::{parse::parse, read::read, write::write};
 use super::diagnostic::Place;
 use crate::model::vars;
 
+/// A YAML value, with its place in its file.
 #[derive(Debug, Clone)]
 pub struct Node {
     pub kind: NodeKind,
@@ -33,6 +34,7 @@ pub enum NodeKind {
     Broken,
 }
 
+/// One key of a mapping, with its value.
 #[derive(Debug, Clone)]
 pub struct MapEntry {
     pub key: String,

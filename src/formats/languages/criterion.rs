@@ -11,7 +11,8 @@ pub const FORMAT: Format = Format::new("criterion", read, "lines like `parse  ti
 
 fn read(output: &Output, findings: &mut Findings) {
     for message in output.documents("\"benchmark-complete\"", findings) {
-        let (name, typical) = (findings.distinct(message["id"].text()), &message["typical"]);
+        let name = findings.distinct(message["id"].text());
+        let typical = &message["typical"];
         findings.add(cargo::metric(&name, typical["estimate"].number_or_nan(), typical["unit"].text()));
     }
     let has_messages = findings.has_metrics();

@@ -9,7 +9,8 @@ pub const FORMAT: Format = Format::new("pytest", read, "the JSON that `--benchma
 fn read(output: &Output, findings: &mut Findings) {
     for document in output.documents("\"fullname\"", findings) {
         for test in document["benchmarks"].items().iter().filter(|test| test.get("stats").is_some()) {
-            let (name, stats) = (findings.distinct(test["fullname"].text()), &test["stats"]);
+            let name = findings.distinct(test["fullname"].text());
+            let stats = &test["stats"];
             findings.add(Metric::new(&name, stats["mean"].number_or_nan(), "s").headline());
             findings.extend(stats["median"].number().map(|time| Metric::new(format!("{name}:median"), time, "s")));
         }

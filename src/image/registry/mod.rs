@@ -20,6 +20,7 @@ use crate::{
 
 const DOCKER_HUB: &str = "registry-1.docker.io";
 
+/// A client for one repository in a registry.
 pub struct Registry {
     client: Client,
     /// `…/v2/<name>/`

@@ -3,10 +3,11 @@
 use std::{fs, net::IpAddr, path::Path, time::Duration};
 
 use anyhow::{Context, Result, ensure};
+use backon::Retryable;
 use bytes::Bytes;
 use reqwest::{
     Certificate, Client, RequestBuilder, StatusCode, Url,
-    header::{self, HeaderMap, HeaderName},
+    header::{HeaderMap, HeaderName},
 };
 
 use crate::{
@@ -34,9 +35,7 @@ impl Reply {
     }
 
     pub fn next_page(&self) -> Option<&str> {
-        let links = self.headers.get_all(header::LINK).into_iter().filter_map(|links| links.to_str().ok());
-        let mut links = links.flat_map(|links| links.split('<')).filter_map(|link| link.split_once('>'));
-        links.find(|(_, relation)| relation.contains("next")).map(|(target, _)| target)
+        http::next_link(&self.headers)
     }
 
     /// Describes the status, with the registry's own message if it gave one.
@@ -80,19 +79,17 @@ fn authorities_of(host: &str) -> Vec<Certificate> {
 
 /// Sends a request, with retries. Every request of ours is idempotent.
 pub async fn send(request: RequestBuilder) -> Result<Reply> {
-    let mut pauses = PAUSES.into_iter();
-    loop {
-        let outcome = once(request.try_clone().expect("bodies are bytes")).await;
-        let asked = match &outcome {
-            Ok(reply) if !matches!(reply.status.as_u16(), 429 | 500 | 502..=504) => return outcome,
-            Ok(reply) => reply.header(header::RETRY_AFTER).and_then(|seconds| seconds.parse().ok()),
-            Err(_) => None,
-        };
-        match pauses.next().map(|pause| asked.map_or(pause, Duration::from_secs)) {
-            Some(pause) if pause <= MAX_RETRY_AFTER => tokio::time::sleep(pause).await,
-            _ => return outcome,
+    let attempt = || async {
+        match once(request.try_clone().expect("bodies are bytes")).await {
+            Ok(reply) if !matches!(reply.status.as_u16(), 429 | 500 | 502..=504) => Ok(reply),
+            transient => Err(transient),
         }
-    }
+    };
+    let retrying = attempt.retry(PAUSES.into_iter()).adjust(|outcome, pause| {
+        let asked = outcome.as_ref().ok().and_then(|reply| http::retry_after(&reply.headers));
+        Some(asked.unwrap_or(pause?)).filter(|pause| *pause <= MAX_RETRY_AFTER)
+    });
+    retrying.await.or_else(|last| last)
 }
 
 async fn once(request: RequestBuilder) -> Result<Reply> {

@@ -32,6 +32,9 @@ const MAX_AGE: SignedDuration = SignedDuration::from_hours(14 * 24 - 1);
 /// CloudWatch's limit on a time in the future.
 const MAX_AHEAD: SignedDuration = SignedDuration::from_hours(2);
 
+/// CloudWatch takes values up to two to this power.
+const MAX_EXPONENT: i32 = 360;
+
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 struct Series {
     name: String,
@@ -75,7 +78,7 @@ fn points(settings: &CloudWatch, batch: Batch<'_>, now: Timestamp) -> Result<(Ve
         for metric in result.metrics.iter().filter(is_wanted) {
             let title = format!("`{}` of {}", metric.title(), result.title());
             let (value, unit) = in_legal_unit(metric, settings.time_unit);
-            if value.is_nan() || value.abs() > 2_f64.powi(360) {
+            if value.is_nan() || value.abs() > 2_f64.powi(MAX_EXPONENT) {
                 left_out.push(format!("{title}, which is {value:e}"));
                 continue;
             }

@@ -12,6 +12,7 @@ use crate::{
 /// Stands for the benchmarks of a run that has no result. No id looks like it.
 const ALL_BENCHMARKS: &str = "*";
 
+/// What fails after this run, compared with the run before.
 #[derive(Debug)]
 pub struct AlertState {
     /// The ids that fail now or failed when they last ran, sorted.

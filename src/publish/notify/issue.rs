@@ -16,11 +16,8 @@ use crate::{
         marker::{Author, Marker},
         preview,
     },
-    report::messages::{CommitsSincePass, Message, MessageDetails},
+    report::messages::{CommitsSincePass, MAX_MARKER_ID_BYTES, Message, MessageDetails},
 };
-
-/// The marker's room for ids: what the issue's body leaves of GitHub's limit.
-const MAX_MARKER_ID_BYTES: usize = 15_000;
 
 pub async fn sync(publication: &Publication<'_>, settings: &Issue, fail_on: FailOn, before: &LastRun) -> Result<()> {
     if publication.dry_run && publication.github()?.is_none() {

@@ -65,11 +65,11 @@ async fn post(client: &Client, url: &Url, payload: &Value) -> Result<(), SendErr
     if status.is_success() {
         return Ok(());
     }
-    let wait = reply.headers().get("retry-after").and_then(|seconds| seconds.to_str().ok()?.parse().ok());
+    let wait = http::retry_after(reply.headers());
     let text = reply.text().await.unwrap_or_default();
     Err(SendError {
         error: anyhow!("it answered {status}: {:.200}", console::masker().mask(text.trim())),
         is_transient: status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS,
-        wait: wait.map(Duration::from_secs),
+        wait,
     })
 }
