@@ -87,7 +87,7 @@ impl Build<'_> {
     }
 }
 
-/// Returns docker Hub, and whatever looks like a host where a Dockerfile or its arguments can name an image.
+/// Returns Docker Hub, and whatever looks like a host where a Dockerfile or its arguments can name an image.
 fn hosts_in<'a>(dockerfile: &'a str, arguments: &'a HashMap<String, String>) -> IndexSet<&'a str> {
     let may_name_an_image = |line: &&str| {
         let instruction = line.split_whitespace().next().unwrap_or_default().to_uppercase();

@@ -134,7 +134,7 @@ impl Node {
         }
     }
 
-    /// Returns jSON that is the same however the file was laid out: sorted keys, and scalars as trimmed text.
+    /// Returns JSON that is the same however the file was laid out: sorted keys, and scalars as trimmed text.
     pub fn canonical(&self) -> Value {
         match &self.kind {
             NodeKind::Null | NodeKind::Broken => Value::Null,

@@ -7,7 +7,7 @@ use regex::Regex;
 use super::{Node, NodeKind};
 use crate::model::vars;
 
-/// Writes yAML that reads back as the mapping `node`.
+/// Writes YAML that reads back as the mapping `node`.
 pub fn write(node: &Node) -> String {
     let mut text = String::new();
     block(node, "", &mut text);

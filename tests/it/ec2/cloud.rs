@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 
-pub type ExportFormat = BTreeMap<String, String>;
+pub type Form = BTreeMap<String, String>;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Fault {
@@ -20,7 +20,7 @@ pub struct Instance {
     pub state: &'static str,
     pub tags: BTreeMap<String, String>,
     /// The request that launched it.
-    pub launch: ExportFormat,
+    pub launch: Form,
     /// How many more requests about it do not find it.
     pub hidden_for: u32,
     /// How many more times it is listed as `pending` or `stopping`.
@@ -30,7 +30,7 @@ pub struct Instance {
 #[derive(Default)]
 pub struct Cloud {
     pub instances: Vec<Instance>,
-    pub requests: Vec<ExportFormat>,
+    pub requests: Vec<Form>,
     /// For how many requests a new machine is not found.
     pub lag: u32,
     /// New machines power off as soon as they are up.
@@ -81,7 +81,7 @@ impl Instance {
 }
 
 /// The pairs in `PREFIX.1.FIRST`, `PREFIX.1.SECOND`, `PREFIX.2.FIRST`…
-fn pairs(form: &ExportFormat, prefix: &str, first: &str, second: &str) -> Vec<(String, String)> {
+fn pairs(form: &Form, prefix: &str, first: &str, second: &str) -> Vec<(String, String)> {
     let field = |index: u32, name: &str| form.get(&format!("{prefix}.{index}.{name}")).cloned();
     (1..).map_while(|index| field(index, first).zip(field(index, second))).collect()
 }
@@ -107,12 +107,12 @@ impl Cloud {
         self.instances.iter().map(|instance| instance.state).collect()
     }
 
-    pub fn sent(&self, action: &str) -> Vec<ExportFormat> {
+    pub fn sent(&self, action: &str) -> Vec<Form> {
         self.requests.iter().filter(|form| form["Action"] == action).cloned().collect()
     }
 
     /// The status and body of the reply, unless it is lost.
-    pub fn serve(&mut self, form: &ExportFormat) -> Option<(u16, String)> {
+    pub fn serve(&mut self, form: &Form) -> Option<(u16, String)> {
         self.requests.push(form.clone());
         let has = |word: &&str| form.values().any(|value| value == word);
         let planted = self.faults.iter_mut().find(|(words, times, _)| *times > 0 && words.iter().all(has));
@@ -142,7 +142,7 @@ impl Cloud {
         })
     }
 
-    fn answer(&mut self, form: &ExportFormat) -> Answer {
+    fn answer(&mut self, form: &Form) -> Answer {
         match form["Action"].as_str() {
             "DescribeImages" => Ok("<imagesSet><item><imageId>ami-0abc</imageId><rootDeviceName>/dev/xvda</rootDeviceName><blockDeviceMapping>\
                 <item><deviceName>/dev/xvda</deviceName><ebs/></item><item><deviceName>/dev/sdb</deviceName><ebs><deleteOnTermination>false</deleteOnTermination></ebs></item>\
@@ -154,7 +154,7 @@ impl Cloud {
         }
     }
 
-    fn describe(&mut self, form: &ExportFormat) -> String {
+    fn describe(&mut self, form: &Form) -> String {
         let filters = pairs(form, "Filter", "Name", "Value.1");
         let mut listed = String::new();
         for instance in &mut self.instances {
@@ -172,7 +172,7 @@ impl Cloud {
         format!("<reservationSet>{listed}</reservationSet>")
     }
 
-    fn launch(&mut self, form: &ExportFormat) -> Answer {
+    fn launch(&mut self, form: &Form) -> Answer {
         // As in EC2, a token holds within one zone.
         let token = (form["ClientToken"].clone(), form.get("SubnetId").cloned());
         let index = *self.tokens.entry(token).or_insert(self.instances.len());
@@ -192,7 +192,7 @@ impl Cloud {
         Ok(format!("<instancesSet>{}</instancesSet>", instance.xml()))
     }
 
-    fn change(&mut self, action: &str, form: &ExportFormat) -> Result<(), (u16, &'static str)> {
+    fn change(&mut self, action: &str, form: &Form) -> Result<(), (u16, &'static str)> {
         let id = form.get("InstanceId.1").or(form.get("ResourceId.1")).unwrap();
         let instance = self.instances.iter_mut().find(|instance| instance.id == *id).unwrap();
         if instance.is_hidden() {

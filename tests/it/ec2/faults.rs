@@ -15,7 +15,7 @@ const ALWAYS: usize = usize::MAX;
 /// Each launch that was asked for, as `MARKET TYPE SUBNET`.
 fn tried(scene: &Scene) -> Vec<String> {
     let launches = scene.world().cloud.sent("RunInstances");
-    let place = |form: &super::cloud::ExportFormat| {
+    let place = |form: &super::cloud::Form| {
         let market = form.get("InstanceMarketOptions.MarketType").map_or("on-demand", String::as_str);
         format!("{market} {} {}", form["InstanceType"], form["SubnetId"])
     };

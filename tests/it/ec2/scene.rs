@@ -18,7 +18,7 @@ use nix::{
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 
-use super::cloud::{Cloud, ExportFormat};
+use super::cloud::{Cloud, Form};
 use crate::support::{
     Ran, Repo,
     github::{FakeGitHub, Reply, Request},
@@ -252,7 +252,7 @@ async fn serve(State(world): State<Arc<Mutex<World>>>, headers: HeaderMap, body:
         }
         None => {
             let as_query = reqwest::Url::parse(&format!("http://host/?{body}")).unwrap();
-            world.lock().unwrap().cloud.serve(&as_query.query_pairs().into_owned().collect::<ExportFormat>())
+            world.lock().unwrap().cloud.serve(&as_query.query_pairs().into_owned().collect::<Form>())
         }
     };
     world.lock().unwrap().count_request();

@@ -41,7 +41,7 @@ struct Team {
 }
 
 #[derive(Debug)]
-struct TemplateValues {
+struct Night {
     /// `None` if it was never staged.
     digest: Option<String>,
     mail: Value,
@@ -78,7 +78,7 @@ impl Team {
     }
 
     /// `exit` is that of each step which judges the image.
-    fn night(&self, run: u64, exit: i32) -> TemplateValues {
+    fn night(&self, run: u64, exit: i32) -> Night {
         let (project, repo) = (&self.project, &self.project.repo);
         let (results, artifacts) = (repo.root.join("bench-results"), repo.beside(&format!("artifacts-{run}")));
         fs::create_dir(&artifacts).unwrap();
@@ -112,10 +112,7 @@ impl Team {
 
         let mut messages = self.mailpit.messages();
         assert_eq!(messages.len() as u64, run, "one e-mail a night");
-        TemplateValues {
-            digest: image.map(|image| image.split_once('@').unwrap().1.to_owned()),
-            mail: messages.pop().unwrap(),
-        }
+        Night { digest: image.map(|image| image.split_once('@').unwrap().1.to_owned()), mail: messages.pop().unwrap() }
     }
 
     fn issues(&self) -> Vec<(String, String)> {
@@ -131,7 +128,7 @@ impl Team {
 
     /// `nightly` and a dated tag are on the night's image, and no run has left its tag.
     #[track_caller]
-    fn has_promoted(&self, night: &TemplateValues) {
+    fn has_promoted(&self, night: &Night) {
         let tags = self.registry.tags();
         assert!(night.digest.is_some() && tags.iter().all(|tag| tag.starts_with("nightly")), "{tags:?}");
         let dated = tags.last().filter(|tag| tag.len() == "nightly-YYYYMMDD".len()).unwrap();
@@ -150,7 +147,7 @@ fn only_a_good_night_moves_nightly_and_people_hear_of_each() {
     rig::require("mailpit");
     rig::require("moto");
     let team = Team::start();
-    let is_gone = |night: &TemplateValues| team.registry.digest(night.digest.as_ref().unwrap()).is_none();
+    let is_gone = |night: &Night| team.registry.digest(night.digest.as_ref().unwrap()).is_none();
 
     team.release("1.0", &measures(1600));
     let good = team.night(1, 0);
