@@ -26,19 +26,18 @@ pub async fn admit(git: &Git, actions: Option<&Actions>, token: Option<&SecretSt
     if actions.event.name != "issue_comment" {
         return Ok(decide::on_event(actions, &gate, switched_off));
     }
-    let comment_command = match decide::command_in(&actions.event, &gate) {
-        Ok(comment_command) => comment_command,
+    let invocation = match decide::invocation_in(&actions.event, &gate) {
+        Ok(invocation) => invocation,
         Err(why) => return Ok(Admission { decision: Decision::Idle(why), ..Admission::default() }),
     };
     let token = token.context("a comment's run takes a token, to ask who may start it; set GITHUB_TOKEN")?;
     let github = GitHub::new(actions, token)?;
-    let may_write = github.may_write(comment_command.author).await.or_service_error();
-    let may_write =
-        may_write.with_context(|| format!("cannot tell whether {} may start a run", comment_command.author))?;
-    let pull_request = github.pull_request(comment_command.pull_request).await.or_service_error();
+    let may_write = github.may_write(invocation.author).await.or_service_error();
+    let may_write = may_write.with_context(|| format!("cannot tell whether {} may start a run", invocation.author))?;
+    let pull_request = github.pull_request(invocation.pull_request).await.or_service_error();
     let pull_request =
-        pull_request.with_context(|| format!("cannot look up pull request {}", comment_command.pull_request))?;
-    Ok(decide::on_command(&comment_command, may_write, pull_request, &actions.repository, switched_off))
+        pull_request.with_context(|| format!("cannot look up pull request {}", invocation.pull_request))?;
+    Ok(decide::on_command(&invocation, may_write, pull_request, &actions.repository, switched_off))
 }
 
 /// Reads the settings at the default branch's commit that the workflow itself comes from, whatever is checked out.

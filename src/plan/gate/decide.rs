@@ -10,7 +10,7 @@ use crate::{
 };
 
 /// A comment that starts with the gate's command.
-pub struct CommandComment<'a> {
+pub struct Invocation<'a> {
     pub pull_request: u64,
     pub author: &'a str,
     comment: u64,
@@ -18,7 +18,7 @@ pub struct CommandComment<'a> {
 }
 
 /// Returns the command in an `issue_comment` event, or why there is none.
-pub fn command_in<'a>(event: &'a Event, gate: &Gate) -> Result<CommandComment<'a>, String> {
+pub fn invocation_in<'a>(event: &'a Event, gate: &Gate) -> Result<Invocation<'a>, String> {
     let phrase = &gate.comment.as_ref().ok_or("the default branch sets no `gate.comment`")?.0;
     let issue = event.issue.as_ref().filter(|issue| issue.pull_request.is_some());
     let (issue, comment) = issue.zip(event.comment.as_ref()).ok_or("the comment is not on a pull request")?;
@@ -29,12 +29,12 @@ pub fn command_in<'a>(event: &'a Event, gate: &Gate) -> Result<CommandComment<'a
     let arguments = command::arguments(comment.body.as_deref().unwrap_or_default(), phrase)
         .ok_or_else(|| format!("the comment does not start with `{phrase}`"))?;
     let author = comment.user.as_ref().ok_or("the comment has no author")?;
-    Ok(CommandComment { pull_request: issue.number, author: &author.login, comment: comment.id, arguments })
+    Ok(Invocation { pull_request: issue.number, author: &author.login, comment: comment.id, arguments })
 }
 
 /// Decides on a comment's command. `switched_off` says why `gate.enabled` is off, if it is.
 pub fn on_command(
-    comment_command: &CommandComment,
+    invocation: &Invocation,
     may_write: bool,
     pull_request: PullRequest,
     repository: &str,
@@ -47,13 +47,13 @@ pub fn on_command(
         )),
         _ if pull_request.state.as_deref() == Some("closed") => Err("the pull request is closed".to_owned()),
         Some(why) => Err(off(&why)),
-        None => CommentCommand::parse(comment_command.arguments),
+        None => CommentCommand::parse(invocation.arguments),
     };
     let (decision, command) =
         command.map_or_else(|why| (Decision::Refused(why), CommentCommand::default()), |it| (Decision::Open, it));
     Admission {
         decision,
-        trigger: Some(Trigger::Comment { id: comment_command.comment, command }),
+        trigger: Some(Trigger::Comment { id: invocation.comment, command }),
         pull_request: Some(pull_request),
     }
 }
