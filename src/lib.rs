@@ -13,6 +13,12 @@ pub mod image;
 
 pub mod report;
 
+pub mod job;
+
+pub mod remote;
+
+pub mod compare;
+
 pub mod run;
 
 pub mod plan;

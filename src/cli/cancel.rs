@@ -4,8 +4,9 @@ use anyhow::Result;
 
 use super::Context;
 use crate::{
+    job::cancel::cancel,
     model::{error::Exit, plan::MatrixEntry},
-    run::{cancel::cancel, job::JobId},
+    run::job_id::JobId,
 };
 
 /// End what this run, attempt and matrix entry started, and nothing of any other's

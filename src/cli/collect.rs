@@ -7,8 +7,8 @@ use anyhow::Result;
 use super::{Context, run};
 use crate::{
     clients::{actions, console},
+    job::collect::Collection,
     model::{error::Exit, plan::MatrixEntry, verdict::FailOn},
-    run::slurm::collect::Collection,
 };
 
 /// Wait for the Slurm jobs that `run --detach` left, and write their results

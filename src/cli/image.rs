@@ -33,7 +33,7 @@ use crate::{
     },
     run::{
         interrupt,
-        job::{self, JobId},
+        job_id::{self, JobId},
     },
 };
 
@@ -150,7 +150,7 @@ impl Stage {
             results: &self.output_dir,
             source: self.image.as_deref(),
             labels: HashMap::from([(
-                job::LABEL.to_owned(),
+                job_id::LABEL.to_owned(),
                 JobId::new(context.actions.as_ref(), None, &context.root).to_string(),
             )]),
             dry_run: self.dry_run,

@@ -6,7 +6,8 @@ use anyhow::Result;
 
 use crate::{
     clients::console,
-    run::{service::probe::probe, slurm, stopwatch},
+    job::worker,
+    run::{service::probe::probe, stopwatch},
 };
 
 #[derive(Debug, clap::Parser)]
@@ -23,7 +24,7 @@ pub fn execute() -> Option<Result<u8>> {
     Some(match clap::Parser::parse_from(arguments) {
         Task::Time { record, command } => stopwatch::time(&record, &command).map(|code| code as u8),
         Task::Probe { target } => answers(&target),
-        Task::SlurmJob { folder } => slurm::inside::main(&folder),
+        Task::SlurmJob { folder } => worker::main(&folder),
     })
 }
 

@@ -12,10 +12,11 @@ use super::{
 use crate::{
     clients::{actions, console, files},
     formats::{FormatName, MAX_OUTPUT_BYTES, Reading},
+    job::{self, Finished},
     model::{error::Exit, plan::MatrixEntry, text, verdict::FailOn},
     plan::{self, ResolvedPlan},
     report::{self, markdown, terminal},
-    run::{self, Finished, job::JobId},
+    run::job_id::JobId,
 };
 
 /// Run and judge benchmarks on this machine
@@ -78,7 +79,7 @@ impl Args {
             let id = JobId::new(context.actions.as_ref(), entry.as_ref(), &context.root);
             console::reserve_stdout();
             console::info(super::plan::describe(&resolved.plan));
-            console::print(run::slurm::dry_run::describe(&id, &resolved, self.detach).await?);
+            console::print(job::dry_run::describe(&id, &resolved, self.detach).await?);
             return Ok(Exit::Success);
         }
         let finished = self.running.run_or_detach(context, &resolved, entry.as_ref(), self.detach).await?;
@@ -158,7 +159,7 @@ impl Running {
         {
             console::info(super::plan::describe(plan));
         }
-        let request = run::Request {
+        let request = job::Request {
             id: JobId::new(context.actions.as_ref(), entry, &context.root),
             git: &context.git,
             actions: context.actions.as_ref(),
@@ -168,8 +169,8 @@ impl Running {
             detach,
         };
         let finished = match &self.from {
-            Some(from) => run::existing_output(request, &read_output(from)?, &self.reading(resolved))?,
-            None => run::benchmarks(request).await?,
+            Some(from) => job::existing_output::judge(request, &read_output(from)?, &self.reading(resolved))?,
+            None => job::run(request).await?,
         };
         show(&finished, &self.output_dir);
         Ok(finished)

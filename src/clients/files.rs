@@ -10,6 +10,9 @@ use std::{
 use anyhow::{Context, Result, bail};
 use walkdir::{DirEntry, WalkDir};
 
+/// A larger file is linked rather than copied, where the file system allows: it is data, which no build rewrites.
+pub const MAX_COPY_BYTES: u64 = 64 << 20;
+
 /// Reads a file of at most `max_bytes` bytes, and refuses a larger one without reading it.
 pub fn read_limited(path: &Path, max_bytes: u64) -> io::Result<Vec<u8>> {
     let too_large = || {
@@ -43,6 +46,17 @@ pub fn write(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
         file.persist(path).map(drop).map_err(|failure| failure.error)
     };
     attempt().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Removes a folder, even if a script made parts of it read-only, as Go does its modules.
+pub fn remove_folder(folder: &Path) -> io::Result<()> {
+    fs::remove_dir_all(folder).or_else(|_| {
+        let walk = WalkDir::new(folder).follow_root_links(false).into_iter().flatten();
+        for inner in walk.filter(|entry| entry.file_type().is_dir()) {
+            let _ = fs::set_permissions(inner.path(), fs::Permissions::from_mode(0o700));
+        }
+        fs::remove_dir_all(folder)
+    })
 }
 
 /// Makes a folder whose contents git ignores. One that exists is the user's, and is left as it is.

@@ -5,13 +5,14 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 use serde::Deserialize;
 
 use super::{
-    definition::{Compare, Definition},
+    definition::Definition,
     diagnostic::Source,
     runner::Runner,
     values::{Env, Text},
 };
 use crate::{
     formats::Reading,
+    judge::Compare,
     model::{
         shorthand::{List, Short},
         text,

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     formats::Reading,
-    judge::{Rule, Rules, Threshold},
+    judge::{Compare, Rule, Rules, Threshold},
     model::{
         duration::HumanDuration,
         shorthand::{List, Short},
@@ -97,20 +97,6 @@ pub struct Definition {
     pub report: Option<RepoPath>,
     /// Anything to record with the result.
     pub info: Vars,
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum Compare {
-    /// Pairs if there is no service and ten pairs fit the budget; otherwise history.
-    #[default]
-    Auto,
-    /// The base and the head in turn, on one machine.
-    Paired,
-    /// Recorded runs of the base branch.
-    History,
-    /// Nothing but `min` and `max`.
-    None,
 }
 
 impl Default for Definition {

@@ -3,18 +3,22 @@
 use std::cmp::Reverse;
 
 use anyhow::{Context, Result};
+use indexmap::IndexSet;
 use jiff::Timestamp;
 
 use super::{
     ancestry::Ancestry,
     layout::{self, RecordName},
-    past::Past,
+    past::{Past, Snapshot},
     record::{IMPORTED, Record},
     scratch::{FetchFilter, TreeEntry},
     setup::Setup,
     store::Store,
 };
 use crate::{judge::RECORDS_USED, model::result::BenchResult};
+
+/// A remote job carries the records of this many setups, the most recently used. Each costs a few fetches.
+const MAX_SETUPS_CARRIED: usize = 16;
 
 /// Which records are no newer than the base.
 struct Cutoff {
@@ -63,15 +67,7 @@ impl Store {
         if months.is_empty() {
             return Ok(Past::Nothing);
         }
-        let cutoff = Cutoff {
-            ancestry: match base {
-                Some(base) => Some(self.ancestry(base)?),
-                None => result.commit.as_ref().and_then(|head| self.ancestry(head).ok()),
-            },
-            has_base: base.is_some(),
-            by_date: baseline != branch,
-            head: result.commit.as_deref().and_then(layout::abbreviated).map(str::to_owned),
-        };
+        let cutoff = self.cutoff(result, branch, base)?;
         let newest = |count, wanted: &dyn Fn(&str) -> bool| self.newest(&months, wanted, &cutoff, count);
 
         let (setup, key) = (Setup::of(result), Setup::key_of(result));
@@ -86,6 +82,39 @@ impl Store {
                 Past::unlike(result, other)
             }
             _ => Past::of(same),
+        })
+    }
+
+    /// Returns what [`Self::past`] could, whichever machine `result` turns out to have.
+    pub fn snapshot(&self, result: &BenchResult, branch: &str, base: Option<&str>) -> Result<Snapshot> {
+        let read = || -> Result<Snapshot> {
+            let mut months = self.months(result, self.settings.baseline().unwrap_or(branch))?;
+            if months.is_empty() {
+                return Ok(Snapshot::default());
+            }
+            months.sort_by_key(|folder| Reverse(layout::setup_and_month(folder.name()).map(|it| it.1.to_owned())));
+            let setups: IndexSet<_> =
+                months.iter().filter_map(|folder| Some(layout::setup_and_month(folder.name())?.0)).collect();
+            let (cutoff, mut records) = (self.cutoff(result, branch, base)?, Vec::new());
+            for setup in setups.into_iter().take(MAX_SETUPS_CARRIED) {
+                records.push(self.newest(&months, &|other| other == setup, &cutoff, RECORDS_USED)?);
+            }
+            records.sort_by_key(|of_setup| of_setup.last().map(Record::time));
+            Ok(Snapshot { runs: records.into_iter().flatten().map(|record| record.result).collect() })
+        };
+        read().with_context(|| format!("cannot read the history of `{}`", result.title()))
+    }
+
+    fn cutoff(&self, result: &BenchResult, branch: &str, base: Option<&str>) -> Result<Cutoff> {
+        let baseline = self.settings.baseline().unwrap_or(branch);
+        Ok(Cutoff {
+            ancestry: match base {
+                Some(base) => Some(self.ancestry(base)?),
+                None => result.commit.as_ref().and_then(|head| self.ancestry(head).ok()),
+            },
+            has_base: base.is_some(),
+            by_date: baseline != branch,
+            head: result.commit.as_deref().and_then(layout::abbreviated).map(str::to_owned),
         })
     }
 

@@ -13,7 +13,7 @@ mod setup;
 mod store;
 mod write;
 
-pub use past::Past;
+pub use past::{Past, Snapshot};
 pub use record::Record;
 pub use store::Store;
 pub use write::Recorded;

@@ -1,18 +1,17 @@
-//! What history holds for one benchmark, and the verdicts that follow from it. No I/O.
+//! What history holds for one benchmark. No I/O.
 
 use std::collections::HashMap;
+
+use serde::{Deserialize, Serialize};
 
 use super::{record::Record, setup::Setup};
 use crate::{
     formats,
-    judge::{self, Key, Rules},
-    model::{
-        metric::{Metric, Source},
-        result::BenchResult,
-        verdict::Verdict,
-    },
+    judge::{Key, Records, Series},
+    model::{metric::Metric, result::BenchResult},
 };
 
+/// The recorded runs that one result is compared with.
 #[derive(Debug, Clone, Default)]
 pub enum Past {
     /// Nothing was recorded.
@@ -22,13 +21,6 @@ pub enum Past {
     Unlike { why: String, newest: Vec<Metric> },
     /// Oldest first.
     Runs(Vec<Record>),
-}
-
-/// One metric's recorded values since its unit last changed, oldest first.
-#[derive(Default)]
-struct Values {
-    unit: String,
-    values: Vec<f64>,
 }
 
 impl Past {
@@ -45,80 +37,59 @@ impl Past {
         Self::Unlike { why, newest: other.result.metrics }
     }
 
-    /// Judges one measurement. If the outcome is `suspect`, measure twice more and [`confirm`](Self::confirm).
-    pub fn screen(&self, rules: &Rules, metrics: &mut [Metric]) {
-        self.judge(metrics, |metrics, past| rules.screen(metrics, past));
-    }
-
-    /// Judges the merge of three or more measurements.
-    pub fn confirm(&self, rules: &Rules, metrics: &mut [Metric]) {
-        self.judge(metrics, |metrics, past| rules.confirm(metrics, past));
-    }
-
-    /// A warning if `metrics` lack one that gated in the newest run. Imported names may differ, and do not count.
-    pub fn lost_metrics(&self, metrics: &[Metric]) -> Option<String> {
-        let Self::Runs(records) = self else { return None };
-        judge::lost_metrics(&records.last().filter(|newest| !newest.is_imported())?.result.metrics, metrics)
-    }
-
-    /// Gives metrics that were judged some other way their recorded values to show.
-    pub fn add_trends(&self, metrics: &mut [Metric]) {
-        let all = self.series_for(metrics);
-        for (key, metric) in Key::all(metrics).iter().zip(metrics) {
-            judge::set_trend(metric, values(&all, key, metric));
-        }
-    }
-
-    fn judge(&self, metrics: &mut [Metric], method: impl Fn(&mut [Metric], &[Vec<f64>])) {
+    /// Returns each metric's series, with the imported ones under the names that they have among `current`.
+    pub fn records_for(self, current: &[Metric]) -> Records {
         match self {
-            Self::Nothing => judge::mark_new(metrics),
-            Self::Unlike { why, newest } => {
-                judge::incomparable(newest, metrics, why);
-                metrics.iter_mut().flat_map(|metric| &mut metric.baseline).for_each(|base| base.from = Source::History);
-            }
-            Self::Runs(_) => {
-                let (all, keys) = (self.series_for(metrics), Key::all(metrics));
-                let past: Vec<_> =
-                    keys.iter().zip(&*metrics).map(|(key, metric)| values(&all, key, metric).to_vec()).collect();
-                method(metrics, &past);
-                for (key, metric) in keys.iter().zip(metrics) {
-                    if let Some(past) = all.get(key).filter(|_| metric.verdict == Some(Verdict::New)) {
-                        metric.note = Some(format!("its unit changed from `{}` to `{}`", past.unit, metric.unit));
-                        metric.verdict = Some(Verdict::Incomparable);
-                    }
-                }
+            Self::Nothing => Records::Empty,
+            Self::Unlike { why, newest } => Records::Incomparable { why, newest },
+            Self::Runs(records) => {
+                let newest = records.last().filter(|newest| !newest.is_imported());
+                let newest = newest.map(|newest| newest.result.metrics.clone()).unwrap_or_default();
+                Records::Comparable { series: series(records, current), newest }
             }
         }
-    }
-
-    /// Every recorded series, with the imported ones under the names that they have among `current`.
-    fn series_for(&self, current: &[Metric]) -> HashMap<Key, Values> {
-        let mut all: HashMap<Key, Values> = HashMap::new();
-        let Self::Runs(records) = self else { return all };
-        let imported = records.iter().filter(|record| record.is_imported()).flat_map(|record| &record.result.metrics);
-        let names = formats::later_names(
-            records.iter().rev().find_map(Record::imported_tool).unwrap_or_default(),
-            &imported.map(|metric| metric.name.as_str()).collect(),
-            &current.iter().map(|metric| metric.name.as_str()).collect(),
-        );
-        for record in records {
-            let mut metrics = record.result.metrics.clone();
-            for metric in &mut metrics {
-                names.get(&metric.name).inspect(|name| metric.name.clone_from(name));
-            }
-            let metrics = Key::all(&metrics).into_iter().zip(metrics);
-            for (key, metric) in metrics.filter(|(_, metric)| metric.value.is_finite()) {
-                let past = all.entry(key).or_default();
-                if past.unit != metric.unit {
-                    *past = Values { unit: metric.unit, values: Vec::new() };
-                }
-                past.values.push(metric.value);
-            }
-        }
-        all
     }
 }
 
-fn values<'a>(all: &'a HashMap<Key, Values>, key: &Key, metric: &Metric) -> &'a [f64] {
-    all.get(key).filter(|past| past.unit == metric.unit).map_or(&[], |past| &past.values)
+fn series(records: Vec<Record>, current: &[Metric]) -> HashMap<Key, Series> {
+    let imported = records.iter().filter(|record| record.is_imported()).flat_map(|record| &record.result.metrics);
+    let names = formats::later_names(
+        records.iter().rev().find_map(Record::imported_tool).unwrap_or_default(),
+        &imported.map(|metric| metric.name.as_str()).collect(),
+        &current.iter().map(|metric| metric.name.as_str()).collect(),
+    );
+    let mut all: HashMap<Key, Series> = HashMap::new();
+    for mut metrics in records.into_iter().map(|record| record.result.metrics) {
+        for metric in &mut metrics {
+            names.get(&metric.name).inspect(|name| metric.name.clone_from(name));
+        }
+        let metrics = Key::all(&metrics).into_iter().zip(metrics);
+        for (key, metric) in metrics.filter(|(_, metric)| metric.value.is_finite()) {
+            let series = all.entry(key).or_default();
+            if series.unit != metric.unit {
+                *series = Series { unit: metric.unit, values: Vec::new() };
+            }
+            series.values.push(metric.value);
+        }
+    }
+    all
+}
+
+/// One benchmark's recent runs on every kind of machine, for a job whose hardware is unknown until it starts.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Snapshot {
+    /// Setup by setup, each oldest first, and the most recently used setup last.
+    pub(super) runs: Vec<BenchResult>,
+}
+
+impl Snapshot {
+    /// Returns the runs that `result` is compared with, now that its machine is known.
+    pub fn past(&self, result: &BenchResult) -> Past {
+        let (key, record) = (Setup::key_of(result), |run: &BenchResult| Record::new(run, None));
+        let same: Vec<_> = self.runs.iter().filter(|run| Setup::key_of(run) == key).map(record).collect();
+        match self.runs.last() {
+            Some(other) if same.is_empty() => Past::unlike(result, record(other)),
+            _ => Past::of(same),
+        }
+    }
 }

@@ -1,21 +1,25 @@
-//! From numbers to verdicts. No I/O.
+//! From numbers to verdicts, and the decision of what to measure next. No I/O.
 //!
-//! `docs/verdicts.md` gives the methods in plain words, and `tests/it/simulation.rs` measures how often they err.
+//! `docs/verdicts.md` gives the methods in plain words, and `tests/it/simulation` measures how often they err.
 
-mod betting;
+mod change_points;
+mod evidence;
+mod martingale;
+mod method;
 mod paired;
 mod recorded;
+mod records;
 mod rules;
 mod runs;
 mod scale;
-mod steps;
 mod threshold;
 
-pub use betting::{Duel, MOST_PAIRS};
-pub use paired::Pairs;
-pub use recorded::{RECORDS_USED, noise, set_trend};
+pub use change_points::{Step, steps};
+pub use evidence::{Counterpart, Evidence, Measurement, Policy};
+pub use method::{Action, Compare, Judgement, conclude, conclude_once, next_action};
+pub use recorded::{RECORDS_USED, noise};
+pub use records::{Records, Series};
 pub use rules::{Rule, Rules};
-pub use runs::{Key, incomparable, lost_metrics, mark_new, merge, overall};
+pub use runs::{Key, Run, overall};
 pub use scale::change;
-pub use steps::{Step, steps};
 pub use threshold::Threshold;

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 
 use super::{
-    betting::{Duel, MOST_PAIRS},
+    martingale::{Duel, MOST_PAIRS},
     rules::Rules,
     runs::{self, Key, conclude},
     scale,
@@ -21,6 +21,7 @@ pub struct Pairs {
     rules: Rules,
     tracks: IndexMap<Key, Track>,
     count: usize,
+    pub lost_metrics: Option<String>,
 }
 
 /// One of the head's metrics, through all pairs.
@@ -38,11 +39,14 @@ struct Track {
 
 impl Pairs {
     pub fn new(rules: &Rules) -> Self {
-        Self { rules: rules.clone(), tracks: IndexMap::new(), count: 0 }
+        Self { rules: rules.clone(), tracks: IndexMap::new(), count: 0, lost_metrics: None }
     }
 
     /// Adds one measurement of each side, both having been through [`Rules::apply`].
     pub fn push(&mut self, base: &[Metric], head: &[Metric]) {
+        if self.count == 0 {
+            self.lost_metrics = runs::lost_metrics(base, head);
+        }
         self.count += 1;
         let base: IndexMap<_, _> = Key::all(base).into_iter().zip(base).collect();
         for (key, head) in Key::all(head).into_iter().zip(head) {
@@ -55,6 +59,10 @@ impl Pairs {
         self.count
     }
 
+    pub fn head_metrics(&self) -> Vec<Metric> {
+        self.tracks.values().map(|track| track.first.clone()).collect()
+    }
+
     /// Whether more pairs would add nothing. Where no metric gates, all are waited for.
     pub fn is_settled(&self) -> bool {
         let (gating, any_gates) = (self.gating(), self.tracks.values().any(|track| track.first.gate));
@@ -64,7 +72,7 @@ impl Pairs {
     }
 
     /// The head's metrics, judged. If it is not settled, the budget is taken to have run out.
-    pub fn finish(self) -> Vec<Metric> {
+    pub fn judge(&self) -> Vec<Metric> {
         self.tracks.values().map(|track| self.judged(track)).collect()
     }
 
@@ -183,7 +191,7 @@ mod tests {
             pairs.push(&base, &head);
         }
         let count = pairs.count();
-        (pairs.finish().remove(0), count)
+        (pairs.judge().remove(0), count)
     }
 
     #[test]

@@ -1,10 +1,10 @@
 //! A measurement against the recorded values of the same metric.
 
 use super::{
+    change_points::steps,
     rules::Rules,
     runs::{self, conclude},
     scale::{self, gap},
-    steps::steps,
     threshold::Threshold,
 };
 use crate::model::{

@@ -11,6 +11,9 @@ use crate::model::{
     verdict::Verdict,
 };
 
+/// The metrics of one run, over all its cases.
+pub type Run = Vec<Metric>;
+
 /// What makes a metric the same one in another run: its name, and its case in any order.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Key {

@@ -2,6 +2,7 @@
 
 pub mod duration;
 pub mod error;
+pub mod failure;
 pub mod metric;
 pub mod packed;
 pub mod plan;

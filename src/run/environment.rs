@@ -41,7 +41,7 @@ const WITHHELD: &[&str] = &[
 ];
 
 /// A token shorter than this could be part of another variable by chance.
-const SHORTEST_TOKEN: usize = 8;
+const MIN_TOKEN_LENGTH: usize = 8;
 
 /// What scripts on the host keep of our own environment.
 #[derive(Debug, Clone, Default)]
@@ -50,7 +50,7 @@ pub struct Inherited(pub Vec<(OsString, OsString)>);
 impl Inherited {
     /// `credentials` names further variables to withhold. Any that holds `token` is withheld too.
     pub fn from_env(credentials: &[String], token: Option<&str>) -> Self {
-        let token = token.filter(|token| token.len() >= SHORTEST_TOKEN);
+        let token = token.filter(|token| token.len() >= MIN_TOKEN_LENGTH);
         let is_withheld = |(name, value): &(OsString, OsString)| {
             let name = &*name.to_string_lossy();
             WITHHELD.contains(&name)
@@ -62,11 +62,11 @@ impl Inherited {
     }
 }
 
-pub fn listed(env: &Env) -> Variables {
+pub fn variables(env: &Env) -> Variables {
     env.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect()
 }
 
-/// The values of `secrets`, which are masked from now on.
+/// Returns the values of the secrets `names`, and masks them from now on.
 pub fn secrets(names: &[EnvName]) -> Result<Variables> {
     let value_of = |name: &EnvName| {
         let value = actions::variable(name).with_context(|| format!("the secret `{name}` is not set; give it to the step with `env: {{{name}: \"${{{{ secrets.{name} }}}}\"}}`, or export it"))?;

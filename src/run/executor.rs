@@ -1,8 +1,11 @@
-//! What the lifecycle asks of a place where scripts run.
+//! The interface of whatever executes scripts, and what it is given.
 
-use std::path::{Path, PathBuf};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
@@ -12,7 +15,7 @@ use crate::clients::files;
 #[async_trait::async_trait]
 pub trait Executor: Send + Sync {
     /// Runs `script` until it exits or `stop` is cancelled, which ends all that it started.
-    async fn execute(&self, script: &Script, log: &Log, stop: &CancellationToken) -> Result<Ending>;
+    async fn execute(&self, script: &Script, log: &Log, stop: &CancellationToken) -> Result<ScriptEnd>;
 }
 
 #[derive(Debug, Clone)]
@@ -26,7 +29,7 @@ pub struct Script {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Ending {
+pub enum ScriptEnd {
     /// With the shell's convention of 128 plus the number of a fatal signal.
     Exited(i32, Usage),
     Stopped,
@@ -57,15 +60,29 @@ pub struct Folders {
 }
 
 impl Script {
-    /// The arguments that make bash run it.
+    /// Returns the arguments that make bash run it.
     pub fn bash_arguments(&self) -> [&str; 6] {
         ["-e", "-o", "pipefail", "-c", &self.text, self.name]
     }
 }
 
 impl Folders {
-    /// A path that scripts would write from `workdir`, provided that it stays in the checkout.
+    /// Resolves a path as scripts would from `workdir`, provided that it stays in the checkout.
     pub fn resolve(&self, path: impl AsRef<Path>) -> Result<PathBuf> {
         files::resolve_inside(&self.root, &self.workdir.strip_prefix(&self.root)?.join(path))
     }
+
+    /// Resolves the source of a relative mount, and makes that folder if it is missing.
+    pub fn mount_source(&self, source: &str) -> Result<PathBuf> {
+        let path = self.resolve(source)?;
+        if !path.exists() {
+            fs::create_dir_all(&path).with_context(|| format!("cannot make the folder `{source}` to mount"))?;
+        }
+        Ok(path)
+    }
+}
+
+/// Quotes `word` as one word for a shell, whatever is in it. A NUL, which no argument can hold, ends it.
+pub fn quote(word: &str) -> String {
+    shlex::try_quote(word.split('\0').next().unwrap_or_default()).unwrap_or_default().into_owned()
 }

@@ -1,4 +1,4 @@
-//! Signals. GitHub sends SIGINT, and kills the step soon after 7.5 seconds.
+//! Signals. GitHub sends SIGINT to a cancelled step, and kills it soon after 7.5 seconds.
 
 use std::time::Duration;
 
@@ -11,16 +11,13 @@ use crate::{
     model::error::Exit,
 };
 
-/// What a process gets between being asked to end and being killed.
-pub const GRACE: Duration = Duration::from_millis(1500);
+/// How long after the signal a `teardown` is ended too, leaving time to kill it and write the results.
+const TEARDOWN_TIMEOUT: Duration = Duration::from_millis(4500);
 
-/// When a `teardown` that is still running is ended too.
-const TEARDOWN_ENDS: Duration = Duration::from_millis(4500);
+/// How long after the signal we exit, whatever is still being waited for: just before GitHub would kill us.
+const EXIT_TIMEOUT: Duration = Duration::from_millis(7000);
 
-/// When we leave, whatever is still being waited for.
-const LAST_MOMENT: Duration = Duration::from_millis(7000);
-
-/// A token that SIGINT, SIGTERM, SIGHUP or SIGQUIT cancels.
+/// Returns a token that SIGINT, SIGTERM, SIGHUP or SIGQUIT cancels.
 pub fn listen() -> CancellationToken {
     let stop = CancellationToken::new();
     let hangup = (!system::ignores_hangup()).then(SignalKind::hangup);
@@ -30,7 +27,7 @@ pub fn listen() -> CancellationToken {
         tokio::spawn(async move {
             signals.recv().await;
             stop.cancel();
-            tokio::time::sleep(LAST_MOMENT).await;
+            tokio::time::sleep(EXIT_TIMEOUT).await;
             processes::kill_descendants();
             console::error("cancelled before everything had stopped; `bench-action cancel` removes what is left");
             console::finish();
@@ -40,14 +37,23 @@ pub fn listen() -> CancellationToken {
     stop
 }
 
-/// A token that follows `stop` late enough for a quick `teardown`.
-pub fn later(stop: &CancellationToken) -> CancellationToken {
-    let late = CancellationToken::new();
-    let tokens = (stop.clone(), late.clone());
-    tokio::spawn(async move {
-        tokens.0.cancelled().await;
-        tokio::time::sleep(TEARDOWN_ENDS).await;
-        tokens.1.cancel();
-    });
-    late
+/// When a job's scripts are to stop.
+#[derive(Clone)]
+pub struct Cancellation {
+    pub stop: CancellationToken,
+    /// Follows `stop` late enough for a quick `teardown`.
+    pub stop_teardown: CancellationToken,
+}
+
+impl Cancellation {
+    pub fn on_signal() -> Self {
+        let cancellation = Self { stop: listen(), stop_teardown: CancellationToken::new() };
+        let Self { stop, stop_teardown } = cancellation.clone();
+        tokio::spawn(async move {
+            stop.cancelled().await;
+            tokio::time::sleep(TEARDOWN_TIMEOUT).await;
+            stop_teardown.cancel();
+        });
+        cancellation
+    }
 }

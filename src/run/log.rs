@@ -13,9 +13,10 @@ use super::progress;
 pub use crate::clients::docker::Channel;
 use crate::{clients::console, model::secrets::StreamMasker};
 
+/// How much of a failed script's output its result holds: about a screen.
 const TAIL_BYTES: usize = 4096;
 const TAIL_LINES: usize = 30;
-const ROOM_FOR_RESULTS: u64 = 16 << 20;
+const RESERVED_FOR_RESULTS_BYTES: u64 = 16 << 20;
 
 /// Sees the output before it is masked.
 pub type Listener = Box<dyn FnMut(Channel, &[u8]) -> io::Result<()> + Send>;
@@ -31,7 +32,7 @@ struct Inner {
     tail: Vec<u8>,
     listener: Option<Listener>,
     /// The first write that failed. Output must still be read, or the script would block.
-    fault: Option<io::Error>,
+    write_error: Option<io::Error>,
 }
 
 impl Log {
@@ -50,7 +51,7 @@ impl Log {
             maskers,
             tail: Vec::new(),
             listener: None,
-            fault: None,
+            write_error: None,
         }))))
     }
 
@@ -67,7 +68,7 @@ impl Log {
     pub fn write(&self, channel: Channel, bytes: &[u8]) {
         let mut log = self.lock();
         let heard = log.listener.as_mut().map_or(Ok(()), |listener| listener(channel, bytes));
-        log.fault = log.fault.take().or(heard.err());
+        log.write_error = log.write_error.take().or(heard.err());
         let masked = log.maskers[channel as usize].push(bytes);
         log.keep(&masked);
     }
@@ -79,13 +80,13 @@ impl Log {
             log.keep(&held);
         }
         log.listener = None;
-        log.fault
+        log.write_error
             .take()
             .map_or(Ok(()), Err)
             .with_context(|| format!("cannot keep the output in {}", log.path.display()))
     }
 
-    /// The last lines, as a terminal would have left them.
+    /// Returns the last lines, as a terminal would have left them.
     pub fn tail(&self) -> Option<String> {
         let log = self.lock();
         let text = without_colours(&log.tail[log.tail.len().saturating_sub(TAIL_BYTES)..]);
@@ -99,12 +100,12 @@ impl Log {
 }
 
 impl Inner {
-    /// A log that filled the disk gives back its end, so that the results can still be written.
+    /// Cuts the end off a log that filled the disk, so that the results can still be written.
     fn make_room(&self) {
         let _ = self
             .file
             .metadata()
-            .and_then(|file| self.file.set_len(file.len() - (file.len() / 2).min(ROOM_FOR_RESULTS)));
+            .and_then(|file| self.file.set_len(file.len() - (file.len() / 2).min(RESERVED_FOR_RESULTS_BYTES)));
     }
 
     fn keep(&mut self, masked: &[u8]) {
@@ -112,10 +113,10 @@ impl Inner {
             progress::note_output();
             console::relay(masked);
         }
-        if self.fault.is_none()
+        if self.write_error.is_none()
             && let Err(error) = self.file.write_all(masked)
         {
-            self.fault = Some(error);
+            self.write_error = Some(error);
             self.make_room();
         }
         self.tail.extend_from_slice(&masked[masked.len().saturating_sub(TAIL_BYTES)..]);

@@ -16,7 +16,7 @@ pub fn describe() -> Machine {
     )
     .ok();
     let cpus = system.as_ref().map_or(&[][..], System::cpus);
-    let found = Accelerators::here();
+    let found = Accelerators::detect();
     Machine {
         cpu: cpus
             .first()
@@ -36,14 +36,15 @@ pub fn describe() -> Machine {
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Accelerators {
-    pub nvidia: Kind,
-    pub rocm: Kind,
-    pub neuron: Kind,
-    pub tpu: Kind,
+    pub nvidia: DeviceGroup,
+    pub rocm: DeviceGroup,
+    pub neuron: DeviceGroup,
+    pub tpu: DeviceGroup,
 }
 
+/// The accelerators of one vendor.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct Kind {
+pub struct DeviceGroup {
     pub devices: Vec<Accelerator>,
     pub driver: Option<String>,
 }
@@ -60,21 +61,23 @@ const TPUS: [(&str, &str); 6] =
     [("0x0027", "v2/v3"), ("0x005e", "v4"), ("0x0062", "v5p"), ("0x0063", "v5e"), ("0x006f", "v6e"), ("0x0076", "7x")];
 
 impl Accelerators {
-    pub fn here() -> Self {
+    pub fn detect() -> Self {
         let listed =
             Command::new("nvidia-smi").args(["--query-gpu=name,uuid,driver_version", "--format=csv,noheader"]).output();
         let listed = listed
             .ok()
             .filter(|output| output.status.success())
             .map(|output| String::from_utf8_lossy(&output.stdout).into_owned());
-        Self::below(Path::new("/"), listed.as_deref())
+        Self::detect_below(Path::new("/"), listed.as_deref())
     }
 
     /// Reads `/proc` and `/sys`, which unlike `/dev` show the host's devices even inside the container action.
-    pub fn below(root: &Path, nvidia_smi: Option<&str>) -> Self {
+    pub fn detect_below(root: &Path, nvidia_smi: Option<&str>) -> Self {
         let version = |module: &str| read(&root.join("sys/module").join(module).join("version"));
-        let kind =
-            |devices: Vec<_>, module: &str| Kind { driver: version(module).filter(|_| !devices.is_empty()), devices };
+        let kind = |devices: Vec<_>, module: &str| DeviceGroup {
+            driver: version(module).filter(|_| !devices.is_empty()),
+            devices,
+        };
         Self {
             nvidia: nvidia_smi
                 .map(listed_gpus)
@@ -82,11 +85,11 @@ impl Accelerators {
                 .unwrap_or_else(|| kind(nvidia_gpus(root), "nvidia")),
             rocm: kind(amd_gpus(root), "amdgpu"),
             neuron: kind(neuron_devices(root), "neuron"),
-            tpu: Kind { devices: tpus(root), driver: None },
+            tpu: DeviceGroup { devices: tpus(root), driver: None },
         }
     }
 
-    fn kinds(&self) -> impl Iterator<Item = &Kind> {
+    fn kinds(&self) -> impl Iterator<Item = &DeviceGroup> {
         [&self.nvidia, &self.rocm, &self.neuron, &self.tpu].into_iter()
     }
 }
@@ -101,13 +104,13 @@ fn entries(folder: &Path) -> Vec<PathBuf> {
     paths
 }
 
-/// The value on the line that starts with `key`.
+/// Returns the value on the line that starts with `key`.
 fn field(text: &str, key: &str) -> Option<String> {
     text.lines().find_map(|line| line.strip_prefix(key)).map(|value| value.trim().to_owned())
 }
 
-fn listed_gpus(csv: &str) -> Kind {
-    let mut kind = Kind::default();
+fn listed_gpus(csv: &str) -> DeviceGroup {
+    let mut kind = DeviceGroup::default();
     for line in csv.lines() {
         if let [driver, id, model] = line.trim().rsplitn(3, ", ").collect::<Vec<_>>()[..] {
             kind.devices.push(Accelerator { model: model.to_owned(), id: id.to_owned() });
@@ -178,7 +181,7 @@ mod tests {
     fn models(files: &[(&str, &str)], nvidia_smi: Option<&str>) -> (Vec<String>, Option<String>) {
         let root = tempfile::tempdir().unwrap();
         files.iter().for_each(|(path, text)| crate::clients::files::write(&root.path().join(path), text).unwrap());
-        let found = Accelerators::below(root.path(), nvidia_smi);
+        let found = Accelerators::detect_below(root.path(), nvidia_smi);
         (
             found.kinds().flat_map(|kind| &kind.devices).map(|device| device.model.clone()).collect(),
             found.kinds().find_map(|kind| kind.driver.clone()),

@@ -1,4 +1,4 @@
-//! Signs of life: a spinner on a terminal, and elsewhere a line now and then while a run is quiet.
+//! FolderState of life: a spinner on a terminal, and elsewhere a line now and then while a run is quiet.
 
 use std::{
     io::IsTerminal,
@@ -11,10 +11,10 @@ use tokio::task::JoinHandle;
 
 use crate::{clients::console, model::duration::HumanDuration};
 
-const HEARTBEAT: Duration = Duration::from_secs(15);
+const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(15);
 
 /// After this many beats, a long silence gets only every fourth.
-const EAGER_BEATS: u32 = 8;
+const FREQUENT_BEATS: u32 = 8;
 
 static OUTPUT_SEEN: AtomicBool = AtomicBool::new(false);
 
@@ -43,8 +43,8 @@ async fn beat(what: String) {
     let started = Instant::now();
     OUTPUT_SEEN.store(false, Ordering::Relaxed);
     for beat in 1u32.. {
-        tokio::time::sleep(HEARTBEAT).await;
-        if (beat <= EAGER_BEATS || beat.is_multiple_of(4)) && !OUTPUT_SEEN.swap(false, Ordering::Relaxed) {
+        tokio::time::sleep(HEARTBEAT_INTERVAL).await;
+        if (beat <= FREQUENT_BEATS || beat.is_multiple_of(4)) && !OUTPUT_SEEN.swap(false, Ordering::Relaxed) {
             console::info(format!(
                 "{what}: still running after {}",
                 HumanDuration::seconds(started.elapsed().as_secs())

@@ -10,18 +10,19 @@ use std::{
 use anyhow::{Context, Result};
 use tempfile::TempDir;
 
-use super::job::JobId;
-use crate::clients::{actions, docker, system::host_name};
+use super::job_id::JobId;
+use crate::clients::{actions, docker, files, system::host_name};
 
 /// Locked while the job runs. It holds the host's name and the process's id.
 const OWNER: &str = "owner";
 
+/// Removed when it is dropped.
 pub struct Scratch {
     folder: TempDir,
     _owner: File,
 }
 
-/// Where a job's folder may be: outside the workspace, so that no build tool takes the base for part of the head.
+/// Returns where a job's folder may be: outside the workspace, so that no build tool takes the base for part of the head.
 fn parents() -> Vec<PathBuf> {
     let folder = |name| actions::variable(name).map(PathBuf::from).filter(|folder| folder.is_dir());
     // In the container action, only the first two are also on the host, for sibling containers to mount.
@@ -31,8 +32,8 @@ fn parents() -> Vec<PathBuf> {
     parents.iter().filter_map(|parent| parent.canonicalize().ok()).collect()
 }
 
-/// The base is checked out here, and a `/tmp` in memory would make it look faster than a head on disk.
-fn most_like<'a>(workspace: &Path, parents: &'a [PathBuf]) -> Option<&'a PathBuf> {
+/// Prefers a parent on the workspace's file system: in a `/tmp` in memory, the base would look faster than the head.
+fn on_same_file_system<'a>(workspace: &Path, parents: &'a [PathBuf]) -> Option<&'a PathBuf> {
     let device = |folder: &Path| folder.metadata().map(|folder| folder.dev()).ok();
     let is_alike = |parent: &&PathBuf| device(parent) == device(workspace) && !parent.starts_with(workspace);
     parents.iter().find(is_alike).or(parents.first())
@@ -44,7 +45,10 @@ fn prefix(job: &JobId) -> String {
 
 impl Scratch {
     pub fn make(job: &JobId, workspace: &Path) -> Result<Self> {
-        Self::make_in(most_like(workspace, &parents()).context("there is no temporary folder; set TMPDIR")?, job)
+        Self::make_in(
+            on_same_file_system(workspace, &parents()).context("there is no temporary folder; set TMPDIR")?,
+            job,
+        )
     }
 
     pub fn make_in(parent: &Path, job: &JobId) -> Result<Self> {
@@ -67,8 +71,15 @@ impl Scratch {
     }
 }
 
+impl Drop for Scratch {
+    /// `TempDir` alone would leave the folders that a script made read-only.
+    fn drop(&mut self) {
+        let _ = files::remove_folder(self.path());
+    }
+}
+
 /// The folder of a run of some job, seen from another process.
-pub struct Leftover(PathBuf);
+pub struct OtherScratch(PathBuf);
 
 pub enum Owner {
     Process(i32),
@@ -76,7 +87,7 @@ pub enum Owner {
     Elsewhere(String),
 }
 
-impl Leftover {
+impl OtherScratch {
     pub fn all_of(job: &JobId) -> Vec<Self> {
         let entries = parents().into_iter().flat_map(fs::read_dir).flatten().flatten();
         entries
@@ -85,7 +96,7 @@ impl Leftover {
             .collect()
     }
 
-    /// Who is still running the job, if anyone is.
+    /// Returns who is still running the job, if anyone is.
     pub fn owner(&self) -> Option<Owner> {
         let file = File::open(self.0.join(OWNER)).ok()?;
         matches!(file.try_lock_shared(), Err(fs::TryLockError::WouldBlock)).then_some(())?;
@@ -100,7 +111,7 @@ impl Leftover {
     }
 
     pub fn remove(self) {
-        let _ = fs::remove_dir_all(self.0);
+        let _ = files::remove_folder(&self.0);
     }
 }
 
@@ -114,7 +125,7 @@ mod tests {
         let [workspace, within, beside] = ["repo", "repo/tmp", "cache"].map(|name| disk.path().join(name));
         [&within, &beside].into_iter().try_for_each(fs::create_dir_all).unwrap();
         let parents = ["/proc".into(), within, beside];
-        assert_eq!(most_like(&workspace, &parents), Some(&parents[2]));
-        assert_eq!(most_like(&workspace, &parents[..2]), Some(&parents[0]));
+        assert_eq!(on_same_file_system(&workspace, &parents), Some(&parents[2]));
+        assert_eq!(on_same_file_system(&workspace, &parents[..2]), Some(&parents[0]));
     }
 }

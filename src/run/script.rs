@@ -1,19 +1,22 @@
-//! One execution of a script, within its time, with its ending put into words.
+//! Executes a script within its `timeout`, and explains how it failed.
 
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    executor::{Ending, Executor, Script, Usage},
-    failure::{Failure, Outcome},
+    executor::{Executor, Script, ScriptEnd, Usage},
     log::Log,
 };
 use crate::{
     clients::docker,
-    model::{duration::HumanDuration, verdict::Status},
+    model::{
+        duration::HumanDuration,
+        failure::{Failure, Outcome},
+        verdict::Status,
+    },
 };
 
 /// Awaits `work`, cancelling `stop` after `timeout`. The work then winds up by itself.
-pub async fn limited<T>(timeout: HumanDuration, stop: &CancellationToken, work: impl Future<Output = T>) -> T {
+pub async fn with_timeout<T>(timeout: HumanDuration, stop: &CancellationToken, work: impl Future<Output = T>) -> T {
     let mut work = std::pin::pin!(work);
     if let Ok(done) = tokio::time::timeout(timeout.0, &mut work).await {
         return done;
@@ -34,15 +37,15 @@ pub async fn execute(
         return Err(Failure::cancelled());
     }
     let own_stop = stop.child_token();
-    let ending = limited(timeout, &own_stop, executor.execute(script, log, &own_stop)).await;
+    let end = with_timeout(timeout, &own_stop, executor.execute(script, log, &own_stop)).await;
     let logged = log.finish();
-    let failure = match ending.and_then(|ending| logged.map(|()| ending)) {
-        Ok(Ending::Exited(0, usage)) => return Ok(usage),
+    let failure = match end.and_then(|end| logged.map(|()| end)) {
+        Ok(ScriptEnd::Exited(0, usage)) => return Ok(usage),
         _ if stop.is_cancelled() => Failure::cancelled(),
-        Ok(Ending::Exited(code, _)) => {
+        Ok(ScriptEnd::Exited(code, _)) => {
             Failure::new(Status::Failed, format!("`{}` exited with code {code}{}", script.name, hint(code, is_on_host)))
         }
-        Ok(Ending::Stopped) => Failure::new(
+        Ok(ScriptEnd::Stopped) => Failure::new(
             Status::TimedOut,
             format!("`{}` did not end within {timeout}; raise `timeout` if it needs longer", script.name),
         ),
@@ -51,6 +54,7 @@ pub async fn execute(
     Err(failure.with_tail(log.tail()))
 }
 
+/// Explains the exit codes that a shell gives.
 fn hint(code: i32, is_on_host: bool) -> &'static str {
     match code {
         127 if is_on_host && docker::in_action_container() => {

@@ -1,13 +1,13 @@
-//! Times a script from beside it, where starting it takes far longer than the clock can bear: in a container.
+//! Times a script from inside its container, since entering one takes longer than many benchmarks do.
 //!
 //! This program does it wherever it can run. Elsewhere a shell script does, without peak memory.
 
 use std::{ffi::OsString, fs, path::Path, process::Command};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 
 use super::{
-    executor::Usage,
+    executor::{ScriptEnd, Usage},
     host::{child::Child, processes},
 };
 
@@ -32,6 +32,16 @@ pub fn time(file: &Path, command: &[OsString]) -> Result<i32> {
 pub fn take(file: &Path) -> Option<Usage> {
     let record = fs::read_to_string(file).ok()?;
     fs::remove_file(file).ok().and(read(&record))
+}
+
+/// Returns how a timed script ended, from its exit `code` and the record in `file`.
+pub fn end_of(code: i32, file: &Path) -> Result<ScriptEnd> {
+    match take(file) {
+        None if code == 0 => {
+            bail!("the container left no record of the time; if it has an `entrypoint`, that must run its arguments")
+        }
+        usage => Ok(ScriptEnd::Exited(code, usage.unwrap_or_default())),
+    }
 }
 
 /// Reads what either stopwatch wrote.

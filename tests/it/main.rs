@@ -19,6 +19,7 @@ mod formats;
 mod gate;
 mod history;
 mod image;
+mod layers;
 mod released;
 mod report;
 mod running;

@@ -9,7 +9,7 @@ use crate::{
     clients::docker,
     config::container::{Device, Gpus},
     model::text,
-    run::machine::{Accelerators, Kind},
+    run::machine::{Accelerators, DeviceGroup},
 };
 
 /// Checks that this machine has `devices`, and adds them to `host`.
@@ -21,7 +21,7 @@ pub fn attach(host: &mut HostConfig, devices: &[Device]) -> Result<()> {
     if !docker::in_action_container() {
         devices.iter().try_for_each(check_named)?;
     }
-    let found = Accelerators::here();
+    let found = Accelerators::detect();
     devices.iter().try_for_each(|device| attach_one(host, device, &found))
 }
 
@@ -47,7 +47,7 @@ fn check_named(device: &Device) -> Result<()> {
 }
 
 fn attach_one(host: &mut HostConfig, device: &Device, found: &Accelerators) -> Result<()> {
-    let need = |kind: &Kind, what: &str| {
+    let need = |kind: &DeviceGroup, what: &str| {
         ensure!(
             !kind.devices.is_empty(),
             "`devices` asks for {what}, and this machine has none; check the runner's labels, and that the driver is loaded"
@@ -102,7 +102,7 @@ fn attach_one(host: &mut HostConfig, device: &Device, found: &Accelerators) -> R
     Ok(())
 }
 
-fn nvidia_request(gpus: &Gpus, found: &Kind) -> Result<DeviceRequest> {
+fn nvidia_request(gpus: &Gpus, found: &DeviceGroup) -> Result<DeviceRequest> {
     let present = found.devices.len();
     let exists = |id: &String| {
         id.parse().map_or_else(
@@ -142,8 +142,8 @@ mod tests {
     use crate::run::machine::Accelerator;
     use serde_json::{Value, json};
 
-    fn kind(ids: &[&str]) -> Kind {
-        Kind {
+    fn kind(ids: &[&str]) -> DeviceGroup {
+        DeviceGroup {
             devices: ids.iter().map(|id| Accelerator { id: id.to_string(), ..Accelerator::default() }).collect(),
             driver: None,
         }

@@ -1,8 +1,8 @@
 //! Scripts in a container that stays up from `setup` to `teardown`.
 
-use std::fs;
+use std::{fs, path::PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use bollard::models::{ContainerCreateBody, ExecConfig};
 use tokio_util::sync::CancellationToken;
 
@@ -12,8 +12,8 @@ use crate::{
     config::container::Container,
     run::{
         environment,
-        executor::{Ending, Executor, Script, Usage},
-        interrupt::GRACE,
+        executor::{Executor, Script, ScriptEnd, Usage},
+        host::processes::TERM_GRACE_PERIOD,
         log::Log,
         stopwatch::{self, SHELL_STOPWATCH},
     },
@@ -27,7 +27,7 @@ const ANY_SHELL: &str = r#"if command -v bash >/dev/null 2>&1; then exec bash -e
 if (set -o pipefail) 2>/dev/null; then exec sh -e -o pipefail -c "$1" "$0"; fi
 exec sh -e -c "$1" "$0""#;
 
-/// `sh -c OUTLIVE outlive NAME COMMAND…`
+/// Lets what a script starts in the background outlive it: `sh -c OUTLIVE outlive NAME COMMAND…`
 const OUTLIVE: &str = include_str!("outlive.sh");
 
 const PROGRAM: &str = "bench-action";
@@ -42,7 +42,7 @@ pub struct InContainer {
     has_bash: bool,
 }
 
-/// The command that runs `script` in `container`, and the wrapper that its `entrypoint` puts around that.
+/// Returns the command that runs `script` in `container`, and the wrapper that its `entrypoint` puts around that.
 pub fn shell_command(container: &Container, script: &Script) -> (Vec<String>, Vec<String>) {
     let mut wrapper: Vec<_> = container.entrypoint.iter().flatten().filter(|word| !word.is_empty()).cloned().collect();
     // An entrypoint that is only a shell is people's way to get past the image's own.
@@ -110,15 +110,15 @@ impl InContainer {
         wrapper.into_iter().chain(around.into_iter().map(str::to_owned)).chain(shell).collect()
     }
 
-    fn take_usage(&self) -> Option<Usage> {
-        stopwatch::take(&self.containers.folders.scratch.join(RECORD))
+    fn record(&self) -> PathBuf {
+        self.containers.folders.scratch.join(RECORD)
     }
 }
 
 #[async_trait::async_trait]
 impl Executor for InContainer {
-    async fn execute(&self, script: &Script, log: &Log, stop: &CancellationToken) -> Result<Ending> {
-        let env = [script.env.clone(), environment::listed(&self.container.env)].concat();
+    async fn execute(&self, script: &Script, log: &Log, stop: &CancellationToken) -> Result<ScriptEnd> {
+        let env = [script.env.clone(), environment::variables(&self.container.env)].concat();
         let command = ExecConfig {
             cmd: Some(self.command(script)),
             env: Some(assignments(&env).collect()),
@@ -130,19 +130,19 @@ impl Executor for InContainer {
         );
         let Some(code) = stop.run_until_cancelled(&mut running).await else {
             // The container itself stays, for `teardown`. If the engine is gone, removing it will say so.
-            let _ =
-                tokio::time::timeout(GRACE, async { tokio::join!(self.shell("kill -TERM -1", Some("0")), running) })
-                    .await;
-            let _ = tokio::time::timeout(GRACE, self.shell("kill -KILL -1", Some("0"))).await;
-            self.take_usage();
-            return Ok(Ending::Stopped);
+            let _ = tokio::time::timeout(TERM_GRACE_PERIOD, async {
+                tokio::join!(self.shell("kill -TERM -1", Some("0")), running)
+            })
+            .await;
+            let _ = tokio::time::timeout(TERM_GRACE_PERIOD, self.shell("kill -KILL -1", Some("0"))).await;
+            stopwatch::take(&self.record());
+            return Ok(ScriptEnd::Stopped);
         };
         let code = i32::try_from(code?).context("the engine gave an impossible exit code")?;
-        match self.take_usage() {
-            None if script.is_measured && code == 0 => bail!(
-                "the container left no record of the time; if it has an `entrypoint`, that must run its arguments"
-            ),
-            usage => Ok(Ending::Exited(code, usage.unwrap_or_default())),
+        if script.is_measured {
+            stopwatch::end_of(code, &self.record())
+        } else {
+            Ok(ScriptEnd::Exited(code, Usage::default()))
         }
     }
 }

@@ -1,5 +1,6 @@
 //! One side's containers: how they are made, and that none is left.
 
+mod client;
 pub mod devices;
 mod executor;
 pub mod network;
@@ -14,18 +15,26 @@ use std::{
 
 use anyhow::{Context, Result, bail};
 use bollard::models::{ContainerCreateBody, HostConfig, Mount, MountType, ResourcesUlimits};
+use tokio_util::sync::CancellationToken;
 
-pub use self::executor::{IDLE, InContainer, shell_command};
 use self::network::Network;
+pub use self::{
+    client::Docker,
+    executor::{IDLE, InContainer, shell_command},
+};
 use super::{
     environment,
     executor::Folders,
-    job::{JobId, LABEL},
+    job_id::{JobId, LABEL},
+    progress::Progress,
 };
 use crate::{
     clients::docker::{Engine, images::Image},
     config::container::{self, Container, Pull},
-    model::text,
+    model::{
+        failure::{Failure, Outcome},
+        text,
+    },
 };
 
 /// Where a side's folders appear in its containers. The same on both sides, so that paths cannot sway a result.
@@ -37,7 +46,7 @@ const SCRATCH: &str = "/bench/scratch";
 const SIDE_LABEL: &str = "bench-action.side";
 
 /// Gives what containers wrote to the workspace's owner, as the container sees that owner.
-const HAND_BACK: &str = r#"owner=$(stat -c %u:%g "$1") && find "$1" -xdev -user 0 -exec chown -h "$owner" {} + ; chown -hR "$owner" "$2" "$3""#;
+const RESTORE_OWNERSHIP: &str = r#"owner=$(stat -c %u:%g "$1") && find "$1" -xdev -user 0 -exec chown -h "$owner" {} + ; chown -hR "$owner" "$2" "$3""#;
 
 #[derive(Clone)]
 pub struct Containers {
@@ -53,7 +62,7 @@ pub struct Containers {
 }
 
 impl Containers {
-    pub fn new(engine: Engine, network: Network, job: JobId, folders: Folders, cache_owner: String) -> Result<Self> {
+    fn new(engine: Engine, network: Network, job: JobId, folders: Folders, cache_owner: String) -> Result<Self> {
         for folder in [&folders.output, &folders.scratch] {
             open_to_all(folder).with_context(|| format!("cannot open {} to the container", folder.display()))?;
         }
@@ -68,7 +77,15 @@ impl Containers {
         })
     }
 
-    pub async fn image(&self, container: &Container) -> Result<Image> {
+    /// Finds or pulls `container`'s image, and gets its caches ready.
+    pub async fn obtain_image(&self, container: &Container, stop: &CancellationToken) -> Outcome<Image> {
+        let _progress = Progress::start(format!("getting {}", container.image));
+        let image = stop.run_until_cancelled(self.find_or_pull(container)).await.ok_or_else(Failure::cancelled)??;
+        self.open_caches(container, &image).await;
+        Ok(image)
+    }
+
+    async fn find_or_pull(&self, container: &Container) -> Result<Image> {
         let name = &container.image;
         match (container.pull, self.engine.find_image(name).await?) {
             (Pull::Missing | Pull::Never, Some(image)) => Ok(image),
@@ -88,7 +105,7 @@ impl Containers {
         Ok(name)
     }
 
-    /// `container` as the engine wants it, with the image's own command.
+    /// Returns `container` as the engine wants it, with the image's own command.
     pub fn body(&self, container: &Container, image: &Image) -> Result<ContainerCreateBody> {
         let ulimit = |(name, limit): (&String, &container::Ulimit)| ResourcesUlimits {
             name: Some(name.clone()),
@@ -118,14 +135,16 @@ impl Containers {
             image: Some(image.id.clone()),
             user: container.user.as_ref().map(ToString::to_string),
             env: Some(
-                assignments(&environment::listed(&container.env)).chain([format!("BENCH_OUTPUT={OUTPUT}")]).collect(),
+                assignments(&environment::variables(&container.env))
+                    .chain([format!("BENCH_OUTPUT={OUTPUT}")])
+                    .collect(),
             ),
             host_config: Some(host),
             ..ContainerCreateBody::default()
         })
     }
 
-    /// Where scripts start, in a container.
+    /// Returns where scripts start in a container.
     pub fn workdir(&self) -> String {
         let below = self.folders.workdir.strip_prefix(&self.folders.root).unwrap_or(Path::new(""));
         Path::new(WORKSPACE).join(below).components().as_path().to_string_lossy().into_owned()
@@ -145,11 +164,10 @@ impl Containers {
             // A path that is not ours is the host's already.
             self.engine.host_path(source).unwrap_or_else(|_| source.to_owned())
         } else {
-            let source = self.folders.resolve(source)?;
-            if !source.exists() {
-                fs::create_dir_all(&source)
-                    .and_then(|()| open_to_all(&source))
-                    .with_context(|| format!("cannot make the folder `{}` to mount", mount.source))?;
+            let is_new = !self.folders.resolve(source)?.exists();
+            let source = self.folders.mount_source(&mount.source)?;
+            if is_new {
+                open_to_all(&source)?;
             }
             self.engine.host_path(&source)?
         };
@@ -161,7 +179,7 @@ impl Containers {
         Mount { typ: Some(MountType::VOLUME), source: Some(volume), target: Some(path.to_owned()), ..Mount::default() }
     }
 
-    /// Notes that `image` can run [`HAND_BACK`].
+    /// Notes that `image` can run [`RESTORE_OWNERSHIP`].
     pub fn note_shell(&self, image: &Image) {
         self.with_shell.get_or_init(|| image.id.clone());
     }
@@ -173,15 +191,17 @@ impl Containers {
             .context("a container may be left, for `bench-action cancel` to remove once the engine is back")
     }
 
-    /// Files that root wrote in a container would break the runner's next checkout.
-    pub async fn hand_back(&self) -> Result<()> {
+    /// Gives the files that root wrote in a container to this user, or they would break the runner's next checkout.
+    pub async fn restore_ownership(&self) -> Result<()> {
         let Some(image) = self.with_shell.get().filter(|_| !nix::unistd::geteuid().is_root()) else { return Ok(()) };
-        let ran = self.as_root(image, &["sh", "-c", HAND_BACK, "sh", WORKSPACE, OUTPUT, SCRATCH], self.own_mounts()?);
+        let ran =
+            self.as_root(image, &["sh", "-c", RESTORE_OWNERSHIP, "sh", WORKSPACE, OUTPUT, SCRATCH], self.own_mounts()?);
         ran.await.context("cannot give the files that the container wrote back to this user")
     }
 
-    /// A new volume is root's alone. An image without `chmod` keeps it so, and its own error will say that.
-    pub async fn open_caches(&self, container: &Container, image: &Image) {
+    /// Lets the container's user write to its caches, as a new volume is root's alone.
+    /// An image without `chmod` keeps it so, and its own error will say that.
+    async fn open_caches(&self, container: &Container, image: &Image) {
         let user = container.user.as_deref().unwrap_or(&image.user);
         if !container.caches.is_empty() && !matches!(user.split(':').next(), Some("" | "0" | "root")) {
             let paths = || container.caches.iter().map(|path| &**path);
@@ -207,7 +227,7 @@ impl Containers {
     }
 }
 
-/// The image's user may be anyone.
+/// Makes `folder` writable by all, since the image's user may be anyone.
 fn open_to_all(folder: &Path) -> std::io::Result<()> {
     fs::set_permissions(folder, fs::Permissions::from_mode(0o777))
 }
@@ -221,7 +241,7 @@ fn bind(source: &Path, target: &str) -> Mount {
     }
 }
 
-/// `NAME=value`, with the last value of each name.
+/// Returns `NAME=value`, with the last value of each name.
 pub fn assignments(variables: &[(String, String)]) -> impl Iterator<Item = String> + use<> {
     variables
         .iter()

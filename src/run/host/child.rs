@@ -18,8 +18,8 @@ use nix::{
 
 use crate::{clients::system, run::executor::Usage};
 
-/// For a `tee` or the like to finish after its script has.
-const LINGER: Duration = Duration::from_millis(500);
+/// How long a `tee` or the like gets to finish after its script has.
+const BACKGROUND_GRACE_PERIOD: Duration = Duration::from_millis(500);
 
 #[derive(Debug, Clone, Copy)]
 pub struct Child {
@@ -61,8 +61,8 @@ impl Child {
     /// After [`wait`](Self::wait): kills what it left in the background, once that has had a moment to finish.
     pub fn end_leftovers(self) {
         let started = Instant::now();
-        while self.has_leftovers() && started.elapsed() < 2 * LINGER {
-            if started.elapsed() > LINGER {
+        while self.has_leftovers() && started.elapsed() < 2 * BACKGROUND_GRACE_PERIOD {
+            if started.elapsed() > BACKGROUND_GRACE_PERIOD {
                 let _ = killpg(self.pid, Signal::SIGKILL);
             }
             std::thread::sleep(Duration::from_millis(5));

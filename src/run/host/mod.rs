@@ -5,8 +5,8 @@ pub mod processes;
 
 use std::{
     io::{self, PipeReader, Read},
-    os::{fd::AsFd, unix::fs::PermissionsExt},
-    path::{Path, PathBuf},
+    os::fd::AsFd,
+    path::PathBuf,
     process::{Command, Stdio},
 };
 
@@ -18,13 +18,13 @@ use tokio_util::sync::CancellationToken;
 use self::child::Child;
 use super::{
     environment::{Inherited, Variables},
-    executor::{Ending, Executor, Script},
-    job::JobId,
+    executor::{Executor, Script, ScriptEnd},
+    job_id::JobId,
     log::{Channel, Log},
 };
 
-/// A pipe holds at most this much, so whatever follows it came from a process in the background.
-const LARGEST_PIPE: usize = 1 << 20;
+/// Linux lets a pipe hold at most this much by default (`pipe-max-size`), so whatever follows it came from a process in the background.
+const MAX_PIPE_BYTES: usize = 1 << 20;
 
 #[derive(Clone)]
 pub struct Host {
@@ -37,13 +37,14 @@ pub struct Host {
 
 #[async_trait::async_trait]
 impl Executor for Host {
-    async fn execute(&self, script: &Script, log: &Log, stop: &CancellationToken) -> Result<Ending> {
+    async fn execute(&self, script: &Script, log: &Log, stop: &CancellationToken) -> Result<ScriptEnd> {
         let mark = format!("{}/{:016x}", self.job, rand::random::<u64>());
         let exited = CancellationToken::new();
         let (stdout, stdout_drained) = pump(Channel::Stdout, log, &exited)?;
         let (stderr, stderr_drained) = pump(Channel::Stderr, log, &exited)?;
+        // From our own PATH, whatever a benchmark's `env` makes of it.
         let mut command =
-            Command::new(find_program("bash").context("there is no bash on the PATH to run scripts with")?);
+            Command::new(which::which("bash").context("there is no bash on the PATH to run scripts with")?);
         command
             .args(script.bash_arguments())
             .current_dir(&self.workdir)
@@ -54,7 +55,7 @@ impl Executor for Host {
             .env_clear()
             .envs(self.inherited.0.iter().cloned())
             .envs(self.env.iter().chain(&script.env).cloned())
-            .env(processes::MARK, &mark);
+            .env(processes::MARKER_VARIABLE, &mark);
 
         // One thread starts it and waits, so that no scheduling of ours is in the time.
         let (started, pid) = oneshot::channel();
@@ -73,25 +74,16 @@ impl Executor for Host {
         if let Some(pid) = pid.filter(|_| is_measured || finished.is_none()) {
             processes::end_script(pid, &mark).await;
         }
-        let ending =
-            finished.transpose().map(|exit| exit.map_or(Ending::Stopped, |(code, usage)| Ending::Exited(code, usage)));
+        let end = finished
+            .transpose()
+            .map(|exit| exit.map_or(ScriptEnd::Stopped, |(code, usage)| ScriptEnd::Exited(code, usage)));
         exited.cancel();
         let _ = tokio::join!(stdout_drained, stderr_drained);
-        ending.with_context(|| format!("cannot start bash in {}", self.workdir.display()))
+        end.with_context(|| format!("cannot start bash in {}", self.workdir.display()))
     }
 }
 
-/// Where a program is on our own PATH, whatever a benchmark's `env` makes of it.
-pub fn find_program(name: &str) -> Option<PathBuf> {
-    let folders = std::env::var_os("PATH").unwrap_or_else(|| "/usr/bin:/bin".into());
-    std::env::split_paths(&folders).map(|folder| folder.join(name)).find(|file| is_program(file))
-}
-
-pub fn is_program(file: &Path) -> bool {
-    file.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
-}
-
-/// A pipe into `log`. The receiver closes once all that the script wrote has been passed on,
+/// Makes a pipe into `log`. The receiver closes once all that the script wrote has been passed on,
 /// which may be long before the pipe does: a server started in the background holds it open.
 fn pump(channel: Channel, log: &Log, exited: &CancellationToken) -> Result<(Stdio, oneshot::Receiver<()>)> {
     let (mut reader, writer) = io::pipe()?;
@@ -101,7 +93,7 @@ fn pump(channel: Channel, log: &Log, exited: &CancellationToken) -> Result<(Stdi
         let (mut buffer, mut drained, mut since_exit) = (vec![0; 1 << 16], Some(drained), 0);
         loop {
             let is_late = drained.is_some() && exited.is_cancelled();
-            if is_late && (since_exit > LARGEST_PIPE || !is_readable(&reader, PollTimeout::ZERO)) {
+            if is_late && (since_exit > MAX_PIPE_BYTES || !is_readable(&reader, PollTimeout::ZERO)) {
                 drained = None;
             }
             if drained.is_some() && !is_readable(&reader, PollTimeout::from(100u8)) {

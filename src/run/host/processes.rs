@@ -17,13 +17,16 @@ use nix::{
 };
 use sysinfo::{ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
 
-use crate::run::{interrupt::GRACE, job::JobId};
+use crate::run::job_id::JobId;
 
-/// Holds `JOB/SCRIPT` in every process of a script.
-pub const MARK: &str = "BENCH_JOB";
+/// The variable that holds `JOB/SCRIPT` in every process of a script.
+pub const MARKER_VARIABLE: &str = "BENCH_JOB";
+
+/// The time between SIGTERM and SIGKILL. Several must fit in the 7.5 seconds that GitHub gives a cancelled step.
+pub const TERM_GRACE_PERIOD: Duration = Duration::from_millis(1500);
 
 /// A killed process can take this long to give back a GPU's memory.
-const LONGEST_DEATH: Duration = Duration::from_secs(30);
+const KILL_TIMEOUT: Duration = Duration::from_secs(30);
 
 struct Process {
     pid: Pid,
@@ -54,13 +57,13 @@ fn all() -> Vec<Process> {
         mark: process
             .environ()
             .iter()
-            .find_map(|variable| Some(variable.to_str()?.strip_prefix(MARK)?.strip_prefix('=')?.to_owned())),
+            .find_map(|variable| Some(variable.to_str()?.strip_prefix(MARKER_VARIABLE)?.strip_prefix('=')?.to_owned())),
         is_dead: process.status() == ProcessStatus::Zombie,
     };
     system.processes().values().map(describe).filter(|process| process.pid != Pid::this()).collect()
 }
 
-/// The living processes that `is_root` picks, with all their descendants.
+/// Returns the living processes that `is_root` picks, with all their descendants.
 fn trees(is_root: &impl Fn(&Process) -> bool) -> HashSet<Pid> {
     let (roots, mut rest): (Vec<_>, Vec<_>) = all().into_iter().filter(|process| !process.is_dead).partition(is_root);
     let mut found: HashSet<_> = roots.iter().map(|process| process.pid).collect();
@@ -80,10 +83,10 @@ async fn end(is_root: impl Fn(&Process) -> bool) -> usize {
     let first = trees(&is_root);
     first.iter().for_each(|pid| _ = kill(*pid, Signal::SIGTERM));
     let (started, mut alive) = (Instant::now(), first.clone());
-    while !alive.is_empty() && started.elapsed() < LONGEST_DEATH {
+    while !alive.is_empty() && started.elapsed() < KILL_TIMEOUT {
         tokio::time::sleep(Duration::from_millis(25)).await;
         alive = trees(&|process| alive.contains(&process.pid) || is_root(process));
-        if started.elapsed() > GRACE {
+        if started.elapsed() > TERM_GRACE_PERIOD {
             // One that we may not signal, such as a child of sudo, is not worth waiting for.
             alive.retain(|pid| kill(*pid, Signal::SIGKILL).is_ok());
         }

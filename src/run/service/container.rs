@@ -14,8 +14,8 @@ use crate::{
     config::{container::Container, service::Service},
     run::{
         docker::{Containers, assignments, shell_command},
-        executor::{Ending, Executor, Script, Usage},
-        interrupt::GRACE,
+        executor::{Executor, Script, ScriptEnd, Usage},
+        host::processes::TERM_GRACE_PERIOD,
         log::Log,
     },
 };
@@ -73,19 +73,19 @@ impl AsContainer {
 
 #[async_trait::async_trait]
 impl Executor for AsContainer {
-    async fn execute(&self, script: &Script, log: &Log, stop: &CancellationToken) -> Result<Ending> {
+    async fn execute(&self, script: &Script, log: &Log, stop: &CancellationToken) -> Result<ScriptEnd> {
         let engine = &self.containers.engine;
         let name = self.containers.start(self.body(script)?).await?;
         self.containers.note_shell(&self.image);
         let mut running = std::pin::pin!(engine.follow(&name, |channel, bytes| log.write(channel, bytes)));
-        let ending = match stop.run_until_cancelled(&mut running).await {
-            Some(code) => code.map(|code| Ending::Exited(code as i32, Usage::default())),
+        let end = match stop.run_until_cancelled(&mut running).await {
+            Some(code) => code.map(|code| ScriptEnd::Exited(code as i32, Usage::default())),
             None => {
                 let ask = engine.api.kill_container(&name, Some(KillContainerOptions { signal: "TERM".to_owned() }));
-                let _ = tokio::time::timeout(GRACE, async { tokio::join!(ask, running) }).await;
-                Ok(Ending::Stopped)
+                let _ = tokio::time::timeout(TERM_GRACE_PERIOD, async { tokio::join!(ask, running) }).await;
+                Ok(ScriptEnd::Stopped)
             }
         };
-        engine.remove(&name).await.and(ending)
+        engine.remove(&name).await.and(end)
     }
 }

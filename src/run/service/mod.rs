@@ -1,8 +1,8 @@
 //! Services: started in order, waited for, watched, and always stopped.
 
 mod container;
-mod logged;
 pub mod probe;
+mod ready_line;
 
 use std::{
     path::PathBuf,
@@ -17,20 +17,23 @@ use tokio_util::sync::CancellationToken;
 pub use self::container::AsContainer;
 use self::probe::Prober;
 use super::{
-    executor::{Ending, Executor, Script},
-    failure::{Failure, Outcome},
+    executor::{Executor, Script, ScriptEnd},
     log::Log,
     progress::Progress,
 };
 use crate::{
     config::service::Ready,
-    model::{metric::Metric, verdict::Status},
+    model::{
+        failure::{Failure, Outcome},
+        metric::Metric,
+        verdict::Status,
+    },
 };
 
-const POLL: Duration = Duration::from_millis(100);
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 /// A service that is ready to be started, as often as need be.
-pub struct Prepared {
+pub struct PreparedService {
     /// `the service`, or `the service db`.
     pub title: String,
     pub metric: String,
@@ -41,56 +44,63 @@ pub struct Prepared {
 }
 
 /// The services of one measurement.
-pub struct Running<'a> {
+pub struct RunningServices<'a> {
     /// Cancelled when the job is, or when a service exits.
-    pub broken: CancellationToken,
+    pub interrupted: CancellationToken,
     job_stop: CancellationToken,
-    started: Vec<Started<'a>>,
+    started: Vec<StartedService<'a>>,
     /// Each one's time to ready.
     pub metrics: Vec<Metric>,
 }
 
-struct Started<'a> {
-    service: &'a Prepared,
+struct StartedService<'a> {
+    service: &'a PreparedService,
     log: Log,
-    halt: CancellationToken,
-    task: JoinHandle<Result<Ending>>,
+    stop: CancellationToken,
+    task: JoinHandle<Result<ScriptEnd>>,
 }
 
-impl<'a> Running<'a> {
+impl<'a> RunningServices<'a> {
     pub fn new(job_stop: &CancellationToken) -> Self {
-        Self { broken: job_stop.child_token(), job_stop: job_stop.clone(), started: Vec::new(), metrics: Vec::new() }
+        Self {
+            interrupted: job_stop.child_token(),
+            job_stop: job_stop.clone(),
+            started: Vec::new(),
+            metrics: Vec::new(),
+        }
     }
 
     /// Starts `service` and waits until it is ready. `client` runs a `ready.run`.
-    pub async fn start(&mut self, service: &'a Prepared, prober: &Prober, client: &dyn Executor) -> Outcome<()> {
+    pub async fn start(&mut self, service: &'a PreparedService, prober: &Prober, client: &dyn Executor) -> Outcome<()> {
         for address in service.ready.addresses() {
             if prober.ask(&address.to_string()).await?.is_ok() {
                 return Err(anyhow!("{address} answers before {} has started, so another server would be measured; stop that one, or use another port", service.title).into());
             }
         }
         let _progress = Progress::start(format!("waiting for {}", service.title));
-        let (log, logged) = (Log::open(&service.log)?, CancellationToken::new());
+        let log = Log::open(&service.log)?;
+        let logged = CancellationToken::new();
         match &service.ready.log {
-            Some(wanted) => log.listen(logged::watch_for(wanted, logged.clone())),
+            Some(wanted) => log.listen(ready_line::watch_for(wanted, logged.clone())),
             None => logged.cancel(),
         }
-        let (halt, started) = (self.job_stop.child_token(), Instant::now());
+        let (stop, started) = (self.job_stop.child_token(), Instant::now());
         let task = tokio::spawn({
-            let (executor, script, log, halt, broken) =
-                (service.executor.clone(), service.script.clone(), log.clone(), halt.clone(), self.broken.clone());
+            let (executor, script, log, stop, interrupted) =
+                (service.executor.clone(), service.script.clone(), log.clone(), stop.clone(), self.interrupted.clone());
             async move {
-                let _tell = broken.drop_guard();
-                executor.execute(&script, &log, &halt).await
+                let _interrupt_on_exit = interrupted.drop_guard();
+                executor.execute(&script, &log, &stop).await
             }
         });
-        self.started.push(Started { service, log: log.clone(), halt, task });
+        self.started.push(StartedService { service, log: log.clone(), stop, task });
 
-        let (give_up, timeout) = (self.broken.child_token(), service.ready.timeout);
-        let waited = super::script::limited(timeout, &give_up, wait(service, &logged, prober, client, &give_up)).await;
+        let (deadline, timeout) = (self.interrupted.child_token(), service.ready.timeout);
+        let waited =
+            super::script::with_timeout(timeout, &deadline, wait(service, &logged, prober, client, &deadline)).await;
         match waited? {
             Ok(()) => self.metrics.push(Metric::new(&service.metric, started.elapsed().as_secs_f64(), "s")),
-            Err(_) if self.broken.is_cancelled() => return Err(Failure::cancelled()),
+            Err(_) if self.interrupted.is_cancelled() => return Err(Failure::cancelled()),
             Err(why) => {
                 return Err(Failure::new(
                     Status::TimedOut,
@@ -109,19 +119,18 @@ impl<'a> Running<'a> {
     pub async fn stop(mut self) -> Outcome<()> {
         let mut outcome = Ok(());
 
-        while let Some(Started { service, log, halt, task }) = self.started.pop() {
-            halt.cancel();
-            let ending =
-                task.await.map_err(anyhow::Error::from).flatten().and_then(|ending| log.finish().map(|()| ending));
-            let failure = match ending {
-                Ok(Ending::Exited(code, _)) => {
+        while let Some(StartedService { service, log, stop, task }) = self.started.pop() {
+            stop.cancel();
+            let end = task.await.map_err(anyhow::Error::from).flatten().and_then(|end| log.finish().map(|()| end));
+            let failure = match end {
+                Ok(ScriptEnd::Exited(code, _)) => {
                     let hint = if code == 0 { "; it must stay in the foreground until it is stopped" } else { "" };
                     Failure::new(
                         Status::Failed,
                         format!("{} exited with code {code} while it was needed{hint}", service.title),
                     )
                 }
-                Ok(Ending::Stopped) => continue,
+                Ok(ScriptEnd::Stopped) => continue,
                 Err(error) => error.context(format!("{} failed", service.title)).into(),
             };
             outcome = Err(failure.with_tail(log.tail()));
@@ -132,49 +141,50 @@ impl<'a> Running<'a> {
 
 /// Polls until the service is ready, or else gives the last reason why it was not.
 async fn wait(
-    service: &Prepared,
+    service: &PreparedService,
     logged: &CancellationToken,
     prober: &Prober,
     client: &dyn Executor,
-    give_up: &CancellationToken,
+    deadline: &CancellationToken,
 ) -> Result<Result<(), String>> {
     let mut why = "it did not answer".to_owned();
     loop {
-        match obstacle(service, logged, prober, client, give_up).await? {
-            _ if give_up.is_cancelled() => return Ok(Err(why)),
-            Some(obstacle) => why = obstacle,
+        match why_not_ready(service, logged, prober, client, deadline).await? {
+            _ if deadline.is_cancelled() => return Ok(Err(why)),
+            Some(reason) => why = reason,
             None => return Ok(Ok(())),
         }
-        give_up.run_until_cancelled(tokio::time::sleep(POLL)).await;
+        deadline.run_until_cancelled(tokio::time::sleep(POLL_INTERVAL)).await;
     }
 }
 
-async fn obstacle(
-    service: &Prepared,
+/// Checks once whether the service is ready, and returns the reason if it is not.
+async fn why_not_ready(
+    service: &PreparedService,
     logged: &CancellationToken,
     prober: &Prober,
     client: &dyn Executor,
-    give_up: &CancellationToken,
+    deadline: &CancellationToken,
 ) -> Result<Option<String>> {
     let Ready { http, tcp, log, run, .. } = &service.ready;
     if !logged.is_cancelled() {
         return Ok(Some(format!("its log never had `{}`", log.as_deref().unwrap_or_default())));
     }
     for target in tcp.iter().map(ToString::to_string).chain(http.iter().map(|http| http.url.to_string())) {
-        if let Some(Err(said)) = give_up.run_until_cancelled(prober.ask(&target)).await.transpose()? {
+        if let Some(Err(said)) = deadline.run_until_cancelled(prober.ask(&target)).await.transpose()? {
             return Ok(Some(format!("{target} gave {said}")));
         }
     }
-    let Some(run) = run.as_ref().filter(|_| !give_up.is_cancelled()) else { return Ok(None) };
+    let Some(run) = run.as_ref().filter(|_| !deadline.is_cancelled()) else { return Ok(None) };
     let script = Script { name: "ready", text: run.to_string(), ..service.script.clone() };
     let log = Log::open(&service.log.with_extension("ready.log"))?.quiet();
-    Ok(match client.execute(&script, &log, give_up).await? {
-        Ending::Exited(0, _) => None,
-        Ending::Exited(code, _) => {
+    Ok(match client.execute(&script, &log, deadline).await? {
+        ScriptEnd::Exited(0, _) => None,
+        ScriptEnd::Exited(code, _) => {
             log.finish()?;
             let said = log.tail().and_then(|tail| Some(format!(" ({})", tail.lines().next_back()?)));
             Some(format!("`ready.run` exited with code {code}{}", said.unwrap_or_default()))
         }
-        Ending::Stopped => Some("`ready.run` did not end".to_owned()),
+        ScriptEnd::Stopped => Some("`ready.run` did not end".to_owned()),
     })
 }

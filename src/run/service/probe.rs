@@ -10,18 +10,18 @@ use crate::{
     run::docker::{Containers, IDLE, network::Network},
 };
 
-const PATIENCE: Duration = Duration::from_secs(5);
+const PROBE_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// `Err` with what it said if `target`, a URL or `host:port`, is not ready.
+/// Asks `target`, a URL or `host:port`, once. The error is its answer, if that shows it not to be ready.
 pub async fn probe(target: &str) -> Result<(), String> {
     if !target.contains("://") {
-        let connection = tokio::time::timeout(PATIENCE, tokio::net::TcpStream::connect(target)).await;
+        let connection = tokio::time::timeout(PROBE_TIMEOUT, tokio::net::TcpStream::connect(target)).await;
         return connection.map_err(|_| "no answer".to_owned())?.map(drop).map_err(|error| error.to_string());
     }
     // The server is the benchmark's own: no proxy stands between, and its certificate is seldom for 127.0.0.1.
     let client = http::builder()
         .no_proxy()
-        .timeout(PATIENCE)
+        .timeout(PROBE_TIMEOUT)
         .tls_danger_accept_invalid_certs(true)
         .build()
         .map_err(|error| error.to_string())?;
@@ -33,17 +33,17 @@ pub async fn probe(target: &str) -> Result<(), String> {
 }
 
 pub enum Prober {
-    Here,
-    /// The container action is not on the host's network, so a twin of it that is does the asking.
-    Twin(Box<Containers>, String),
+    Direct,
+    /// The container action is not on the host's network, so a second container that is on it does the asking.
+    Sidecar(Box<Containers>, String),
 }
 
 impl Prober {
     pub async fn for_network(containers: Option<&Containers>) -> Result<Self> {
         let Some(containers) = containers.filter(|containers| containers.network == Network::Host) else {
-            return Ok(Self::Here);
+            return Ok(Self::Direct);
         };
-        let Some(own) = &containers.engine.own else { return Ok(Self::Here) };
+        let Some(own) = &containers.engine.own else { return Ok(Self::Direct) };
         let body = ContainerCreateBody {
             image: Some(own.image.clone()),
             entrypoint: Some(IDLE.map(str::to_owned).to_vec()),
@@ -54,11 +54,11 @@ impl Prober {
             }),
             ..ContainerCreateBody::default()
         };
-        Ok(Self::Twin(Box::new(containers.clone()), containers.start(body).await?))
+        Ok(Self::Sidecar(Box::new(containers.clone()), containers.start(body).await?))
     }
 
     pub async fn ask(&self, target: &str) -> Result<Result<(), String>> {
-        let Self::Twin(containers, name) = self else { return Ok(probe(target).await) };
+        let Self::Sidecar(containers, name) = self else { return Ok(probe(target).await) };
         let program = std::env::current_exe().context("cannot find our own program")?.to_string_lossy().into_owned();
         let command = ExecConfig {
             cmd: Some([&program, "internal", "probe", target].map(str::to_owned).to_vec()),

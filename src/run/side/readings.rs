@@ -10,7 +10,7 @@ use std::{
 
 use anyhow::{Context, Result, anyhow};
 
-use super::{found, written};
+use super::{generated_files, globbing};
 use crate::{
     clients::files,
     config::{definition::output_relative, patterns::Pattern},
@@ -22,8 +22,14 @@ use crate::{
     },
 };
 
-/// Tells a file from its former self.
+/// A file's inode, size and change time, which show whether it was written again.
 type Stamp = (u64, u64, i64, i64);
+
+pub struct CaseOutput {
+    pub metrics: Vec<Metric>,
+    /// Any of these makes the run invalid.
+    pub problems: Vec<String>,
+}
 
 /// Made just before an execution, and read just after it.
 pub struct Readings<'a> {
@@ -48,7 +54,7 @@ impl<'a> Readings<'a> {
                 // Some tools append, so a file that is named outright must start empty. A glob may also match inputs.
                 if glob.ends_with(&name)
                     && !glob.contains('*')
-                    && let Ok(aside) = written::set_aside(&path)
+                    && let Ok(aside) = generated_files::set_aside(&path)
                 {
                     this.set_aside.push((path, aside));
                 } else {
@@ -66,28 +72,27 @@ impl<'a> Readings<'a> {
         ["stdout", "stderr"].map(|name| self.folders.scratch.with_added_extension(name))
     }
 
-    /// What `glob` matches from `workdir` and from `BENCH_OUTPUT`.
+    /// Returns what `glob` matches from `workdir` and from `BENCH_OUTPUT`.
     fn files(&self, glob: &str) -> Result<Vec<(String, PathBuf)>> {
         let Folders { root, workdir, output, .. } = self.folders;
         let pattern =
             [Pattern::try_from(output_relative(glob).unwrap_or(glob).to_owned())
                 .map_err(|mistake| anyhow!(mistake))?];
-        let mut files = found::matching(output, output, &pattern, &output.join(".git"))?;
+        let mut files = globbing::matching(output, output, &pattern, &output.join(".git"))?;
         if output_relative(glob).is_none() {
-            files.extend(found::matching(root, workdir, &pattern, self.results_folder)?);
+            files.extend(globbing::matching(root, workdir, &pattern, self.results_folder)?);
         }
         Ok(files)
     }
 
-    /// Whether a results file is for another user's eyes only, as root in a container may leave it.
-    pub fn has_barred_file(&self) -> bool {
+    /// Whether a results file is unreadable to this user, as root in a container may leave it.
+    pub fn has_unreadable_file(&self) -> bool {
         let globs = self.readings.iter().filter_map(|reading| reading.file.as_deref());
         let mut files = globs.flat_map(|glob| self.files(glob)).flatten();
         files.any(|(_, path)| File::open(path).is_err_and(|error| error.kind() == ErrorKind::PermissionDenied))
     }
 
-    /// The metrics, and the problems that make the run invalid.
-    pub fn read(&self) -> (Vec<Metric>, Vec<String>) {
+    pub fn read(&self) -> CaseOutput {
         let (mut metrics, mut problems) = (Vec::new(), Vec::new());
         for reading in self.readings {
             let parsed = match &reading.file {
@@ -106,10 +111,10 @@ impl<'a> Readings<'a> {
             problems
                 .push(format!("two entries of `results` give a metric named `{name}`; give one of them a `prefix`"));
         }
-        (metrics, problems)
+        CaseOutput { metrics, problems }
     }
 
-    /// Standard output; or, for the tools that report there, standard error.
+    /// Parses standard output; or, for the tools that report there, standard error.
     fn read_output(&self, reading: &Reading) -> Result<Parsed> {
         let [stdout, stderr] = self.captured();
         let parse = |path: &Path| {
@@ -185,7 +190,7 @@ fn capture([stdout, stderr]: [PathBuf; 2]) -> Result<Listener> {
     }))
 }
 
-/// `time`, which gates, and what was used beside it.
+/// Returns the metrics `time`, which gates, `cpu-time` and `peak-memory`.
 pub fn timings(usage: Usage) -> impl Iterator<Item = Metric> {
     let beside =
         [("cpu-time", usage.cpu_seconds, "s"), ("peak-memory", usage.peak_bytes.map(|bytes| bytes as f64), "B")];

@@ -12,7 +12,7 @@ use bench_action::{
     clients::git::Git,
     config::history::History,
     history::{Recorded, Store},
-    judge::Rules,
+    judge::{self, Rules},
     model::{
         metric::Metric,
         result::{BenchResult, Machine},
@@ -48,9 +48,9 @@ fn record(repo: &Repo, results: &[BenchResult]) -> Recorded {
 }
 
 /// `result`'s first metric, screened against the history of `main`.
-fn judged(store: &Store, mut result: BenchResult, base: Option<&str>) -> Metric {
-    store.past(&result, "main", base).unwrap().screen(&Rules::default(), &mut result.metrics);
-    result.metrics.remove(0)
+fn judged(store: &Store, result: BenchResult, base: Option<&str>) -> Metric {
+    let records = store.past(&result, "main", base).unwrap().records_for(&result.metrics);
+    judge::conclude_once(&Rules::default(), result.metrics, Some(records)).metrics.remove(0)
 }
 
 fn commit_at(repo: &Repo, date: &str) -> String {

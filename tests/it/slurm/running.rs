@@ -78,7 +78,7 @@ fn both_sides_of_a_pair_share_one_job() {
 
 #[test]
 #[ignore = "needs slurm"]
-fn a_suspect_is_measured_again_in_the_same_job_unless_it_is_detached() {
+fn a_suspect_is_measured_again_in_the_same_job_even_if_it_is_detached() {
     let cluster = Cluster::start();
     let repo = repo_with("slurm: {}\ncompare: history\nrun: cat cost\nresults: json");
     let commit = |cost| repo.commit(&[("cost", &format!(r#"[{{"name": "cost", "value": {cost}, "unit": "ms"}}]"#))]);
@@ -93,8 +93,8 @@ fn a_suspect_is_measured_again_in_the_same_job_unless_it_is_detached() {
     assert_eq!(cluster.states().split(' ').count(), 6);
 
     cluster.bench(&repo, &["run", "--detach"]).exits(0);
-    cluster.bench(&repo, &["collect", "--fail-on", "suspect"]).exits(1);
-    assert_eq!((&repo.result("a")["verdict"], &repo.result("a")["runs"]), (&json!("suspect"), &json!(1)));
+    cluster.bench(&repo, &["collect"]).exits(1);
+    assert_eq!((&repo.result("a")["verdict"], &repo.result("a")["runs"]), (&json!("regressed"), &json!(3)));
 }
 
 #[test]

@@ -1,0 +1,112 @@
+//! Has a worker on another machine measure and judge one benchmark.
+
+use jiff::Timestamp;
+
+use super::{
+    Request,
+    baselines::{Baselines, StoredBaselines},
+    checkouts::Checkouts,
+    counterpart::Definitions,
+};
+use crate::{
+    config::{benchmark::Benchmark, slurm::Slurm, tree::Tree},
+    judge::Compare,
+    model::{
+        failure::{Completed, Outcome},
+        plan::Plan,
+        result::BenchResult,
+    },
+    remote::{
+        slurm::{self, Submission, follow::Follower},
+        spec::JobSpec,
+        transport::Sources,
+    },
+    run::{
+        Site,
+        environment::{self, Variables},
+        job_id::JobId,
+        srun,
+    },
+};
+
+/// Submits `benchmark` and follows it. Returns `None` if it was left for `collect`.
+pub async fn measure(
+    benchmark: &Benchmark,
+    settings: &Slurm,
+    mut blank: BenchResult,
+    request: &Request<'_>,
+    site: &Site,
+    checkouts: &Checkouts<'_>,
+    baselines: &StoredBaselines<'_>,
+) -> Outcome<Option<Completed>> {
+    let (definition, head, stop) = (&benchmark.definition, checkouts.head().root, &site.cancellation.stop);
+    blank.warnings.extend(definition.container.as_deref().and_then(srun::container::ignored_keys_warning));
+    let base = checkouts.base_commit().filter(|_| definition.may_pair());
+    let secrets = [environment::secrets(&definition.secrets)?, secrets_of_base(benchmark, base, request)].concat();
+    let has_history = baselines.is_at_hand();
+    let needs_history = definition.compare == Compare::History || has_history && definition.compare != Compare::None;
+    let submission = Submission {
+        benchmark,
+        settings,
+        sources: Sources {
+            git: request.git,
+            head: &head,
+            is_head_stable: !request.detach && !head.starts_with(&site.scratch),
+            results: &site.results,
+        },
+        base,
+        history: if needs_history { baselines.snapshot(&blank) } else { Ok(None) },
+        inherited: &site.inherited,
+        repository: super::repository(request.actions, request.git),
+        spec: JobSpec { has_history, ..spec(benchmark, blank, &secrets, request) },
+        secrets,
+    };
+    let job = slurm::submit(submission, stop).await?;
+
+    let follower = Follower::new(&job, &site.results)?;
+    let end = if request.detach {
+        match stop.run_until_cancelled(follower.refusal()).await {
+            Some(None) => return Ok(None),
+            refusal => refusal.flatten(),
+        }
+    } else {
+        follower.wait(stop).await
+    };
+    let finished = follower.finish(end).await;
+    job.discard();
+    Ok(Some(finished?.0))
+}
+
+/// Cancels what a job that was stopped had detached `since` it began.
+pub async fn withdraw(job: &JobId, since: Timestamp) {
+    slurm::cancel::detached_since(job, since).await;
+}
+
+fn spec(benchmark: &Benchmark, result: BenchResult, secrets: &Variables, request: &Request) -> JobSpec {
+    let Plan { head, base, pull_request, overrides, .. } = request.resolved.plan.clone();
+    JobSpec {
+        release: env!("CARGO_PKG_VERSION").to_owned(),
+        job: request.id.clone(),
+        root: Default::default(),
+        base: None,
+        base_branch: request.resolved.base_branch.clone(),
+        plan: Plan { head, base, pull_request, overrides, ..Plan::default() },
+        fetched: benchmark.fetched.as_ref().map(|source| source.text.clone()),
+        digests: benchmark.digests.clone(),
+        secrets: secrets.iter().map(|(name, _)| name.clone()).collect(),
+        shape: None,
+        result,
+        has_history: false,
+        is_detached: request.detach,
+    }
+}
+
+/// The worker finds again, and reports, whatever is wrong with the base.
+fn secrets_of_base(head: &Benchmark, base: Option<&str>, request: &Request) -> Variables {
+    let read = |commit| {
+        let definitions = Definitions::new(Tree::commit(request.git, commit).ok()?);
+        let counterpart = definitions.counterpart(head, &request.resolved.plan.overrides).ok()??;
+        environment::secrets(&counterpart.definition.secrets).ok()
+    };
+    base.filter(|commit| request.git.ensure_commit(commit).is_ok()).and_then(read).unwrap_or_default()
+}

@@ -1,0 +1,111 @@
+//! Measures and judges one benchmark on this machine.
+
+use std::time::{Duration, Instant};
+
+use anyhow::anyhow;
+
+use super::{
+    baselines::Baselines,
+    checkouts::Checkouts,
+    revisions::{Base, Head},
+};
+use crate::{
+    compare::{self, Compared, Surroundings},
+    config::benchmark::Benchmark,
+    judge::{Judgement, Policy, Records},
+    model::{
+        failure::{Completed, Outcome},
+        metric::Metric,
+        result::BenchResult,
+    },
+    run::{Side, Site, host::processes::Children},
+};
+
+/// Returns `blank` filled in, whatever happens, and leaves nothing of the benchmark running.
+pub async fn measure(
+    benchmark: &Benchmark,
+    blank: BenchResult,
+    site: &Site,
+    checkouts: &Checkouts<'_>,
+    baselines: &dyn Baselines,
+) -> Completed {
+    // What the runner's `setup` started serves the whole job.
+    let earlier_children = Children::now();
+    let started = Instant::now();
+    let measured = compare_and_close(benchmark, &blank, site, checkouts, baselines).await;
+    earlier_children.end_newer().await;
+    let mut completed = measured.unwrap_or_else(|failure| Completed::from(blank).with_failure(failure));
+    completed.result.seconds = started.elapsed().as_secs_f64();
+    completed
+}
+
+async fn compare_and_close(
+    benchmark: &Benchmark,
+    blank: &BenchResult,
+    site: &Site,
+    checkouts: &Checkouts<'_>,
+    baselines: &dyn Baselines,
+) -> Outcome<Completed> {
+    let definition = &benchmark.definition;
+    let rules = definition.rules().map_err(|mistake| anyhow!(mistake))?;
+    let mut base = Base::new(benchmark, &rules, site, checkouts);
+    let mut head = Head(Side::new(site, benchmark.clone(), checkouts.head(), rules.clone())?);
+    let policy = Policy {
+        compare: definition.compare,
+        rules,
+        budget: definition.budget.0,
+        repeat: definition.repeat,
+        has_base: checkouts.base_commit().is_some() && definition.may_pair(),
+        has_history: baselines.is_at_hand(),
+        shows_trends: blank.workflow.is_some(),
+    };
+    let mut surroundings = RealSurroundings { started: Instant::now(), baselines, blank, history_warning: None };
+    let Compared { judgement, base_failure } = compare::compare(policy, &mut head, &mut base, &mut surroundings).await;
+
+    let mut warnings = blank.warnings.clone();
+    warnings.extend(base_failure.map(|failure| {
+        format!("the base could not be measured: {}. Its logs are in `{}/base`", failure.summary(), blank.id)
+    }));
+    // A store that cannot be read takes nothing from a verdict of pairs.
+    let has_verdict = judgement.as_ref().is_ok_and(|judgement| judgement.verdict.is_some());
+    warnings.extend(surroundings.history_warning.filter(|_| !has_verdict));
+    let result = BenchResult { warnings, ..blank.clone() };
+    let mut completed = match judgement {
+        Ok(judgement) => Completed::from(judged(result, judgement)),
+        Err(failure) => Completed::from(result).with_failure(failure),
+    };
+
+    let closed = head.0.close(completed.result.status).await;
+    completed.result.image = closed.image;
+    completed.result.report = closed.report;
+    completed.result.warnings.extend(closed.warnings);
+    completed.result.warnings.extend(base.close().await);
+    Ok(completed.and(closed.cleanup))
+}
+
+/// Returns `result` with what a comparison came to.
+pub fn judged(result: BenchResult, judgement: Judgement) -> BenchResult {
+    let Judgement { verdict, metrics, warnings, runs } = judgement;
+    BenchResult { verdict, metrics, runs, warnings: [result.warnings, warnings].concat(), ..result }
+}
+
+struct RealSurroundings<'a> {
+    started: Instant,
+    baselines: &'a dyn Baselines,
+    blank: &'a BenchResult,
+    history_warning: Option<String>,
+}
+
+impl Surroundings for RealSurroundings<'_> {
+    fn now(&self) -> Duration {
+        self.started.elapsed()
+    }
+
+    fn toss_coin(&mut self) -> bool {
+        rand::random()
+    }
+
+    fn history(&mut self, metrics: &[Metric]) -> Option<Records> {
+        self.baselines.records(self.blank, metrics).map_err(|warning| self.history_warning = Some(warning)).ok()?
+    }
+}

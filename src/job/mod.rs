@@ -1,0 +1,180 @@
+//! Takes each benchmark of a job from its plan to its `result.json`, here or elsewhere.
+
+mod baselines;
+pub mod cancel;
+mod checkouts;
+pub mod collect;
+mod counterpart;
+pub mod dry_run;
+mod elsewhere;
+pub mod existing_output;
+mod here;
+mod placement;
+mod preflight;
+mod results_folder;
+mod revisions;
+mod shared;
+mod template;
+pub mod worker;
+
+use std::{collections::HashSet, path::Path, sync::Arc};
+
+use anyhow::Result;
+use jiff::Timestamp;
+
+use self::{
+    baselines::StoredBaselines, checkouts::Checkouts, placement::Placement, results_folder::ResultsFolder,
+    template::ResultTemplate,
+};
+use crate::{
+    clients::{
+        actions::{self, Actions},
+        console,
+        git::Git,
+    },
+    config::benchmark::Benchmark,
+    model::{
+        failure::{Completed, Failure, Outcome},
+        result::BenchResult,
+        verdict::Status,
+    },
+    plan::ResolvedPlan,
+    run::{
+        Backend, Site,
+        docker::Docker,
+        environment::Inherited,
+        host::processes::{self, Children},
+        interrupt::Cancellation,
+        job_id::JobId,
+        scratch::Scratch,
+    },
+};
+
+/// What to run, and where its results go.
+pub struct Request<'a> {
+    pub id: JobId,
+    /// git in the user's repository.
+    pub git: &'a Git,
+    pub actions: Option<&'a Actions>,
+    pub token: Option<&'a str>,
+    pub resolved: &'a ResolvedPlan,
+    pub output: &'a Path,
+    /// Remote jobs are submitted, and left for `collect`.
+    pub detach: bool,
+}
+
+#[derive(Debug, Default)]
+pub struct Finished {
+    pub results: Vec<BenchResult>,
+    /// An outside service was to blame for a failure.
+    pub service_failed: bool,
+    /// How many benchmarks were left for `collect`.
+    pub detached: usize,
+}
+
+impl Finished {
+    fn push(&mut self, completed: Completed) {
+        self.service_failed |= completed.is_service_error;
+        self.results.push(completed.result);
+    }
+}
+
+/// Runs each benchmark in turn. One that fails does not stop the rest.
+pub async fn run(request: Request<'_>) -> Result<Finished> {
+    let folder = ResultsFolder::claim(request.output)?;
+    let scratch = Scratch::make(&request.id, request.git.folder())?;
+    let mut job = Job::start(&request, &folder, &scratch)?;
+    let (template, benchmarks) =
+        (ResultTemplate::new(&request, job.checkouts.is_dirty()), &request.resolved.benchmarks);
+    // Written first, so that there is a result even if we are killed, and never an earlier run's.
+    for benchmark in benchmarks {
+        folder.clear(&benchmark.id)?;
+        let problems = vec!["the run was ended before this benchmark finished".to_owned()];
+        folder.write(&BenchResult { status: Status::Cancelled, problems, ..template.result(benchmark) })?;
+    }
+
+    let began = Timestamp::now();
+    processes::adopt_orphans();
+    let mut finished = Finished::default();
+    for (index, benchmark) in benchmarks.iter().enumerate() {
+        console::info(format!("[{}/{}] {}", index + 1, benchmarks.len(), benchmark.title()));
+        let blank = template.result(benchmark);
+        match job.run_one(benchmark, blank.clone()).await {
+            Ok(Some(completed)) => finished.push(folder.save(completed)),
+            Err(failure) => finished.push(folder.save(Completed::from(blank).with_failure(failure))),
+            Ok(None) => {
+                folder.clear(&benchmark.id)?;
+                finished.detached += 1;
+            }
+        }
+    }
+    if finished.detached > 0 && job.site.cancellation.stop.is_cancelled() {
+        elsewhere::withdraw(&request.id, began).await;
+    }
+    Children::default().end_newer().await;
+    // A later script may have removed an earlier one's, as `git clean` does.
+    finished.results.iter().filter(|result| !folder.has(&result.id)).try_for_each(|result| folder.write(result))?;
+    Ok(finished)
+}
+
+/// The parts that a job's benchmarks share. Each file of this folder is handed only those that it needs.
+struct Job<'a> {
+    request: &'a Request<'a>,
+    site: Site,
+    docker: Arc<Docker>,
+    checkouts: Checkouts<'a>,
+    baselines: StoredBaselines<'a>,
+    /// The runners whose `setup` and checks have passed.
+    prepared: HashSet<&'a str>,
+}
+
+impl<'a> Job<'a> {
+    fn start(request: &'a Request<'a>, folder: &ResultsFolder, scratch: &Scratch) -> Result<Self> {
+        let Request { id, git, actions, token, resolved, .. } = request;
+        let docker = Arc::new(Docker::new(id.clone(), repository(*actions, git), resolved.project.clone()));
+        let site = Site {
+            job: id.clone(),
+            backend: Backend::Local(docker.clone()),
+            scratch: scratch.path().to_owned(),
+            results: folder.path.clone(),
+            inherited: Inherited::from_env(&resolved.project.credential_variables, *token),
+            pull_request: resolved.plan.pull_request.as_ref().map(|pull_request| pull_request.number),
+            cancellation: Cancellation::on_signal(),
+        };
+        mask_secrets(&resolved.benchmarks);
+        let checkouts = Checkouts::make(git, resolved, scratch.path())?;
+        let baselines = StoredBaselines::of(request);
+        Ok(Self { request, site, docker, checkouts, baselines, prepared: HashSet::new() })
+    }
+
+    /// Returns `None` for a benchmark that was left for `collect`.
+    async fn run_one(&mut self, benchmark: &'a Benchmark, blank: BenchResult) -> Outcome<Option<Completed>> {
+        if self.site.cancellation.stop.is_cancelled() {
+            return Err(Failure::cancelled());
+        }
+        let Self { request, site, docker, checkouts, baselines, prepared } = self;
+        if !prepared.contains(&*benchmark.runner_name) {
+            preflight::prepare(benchmark, &request.resolved.benchmarks, site, docker, &checkouts.head().root).await?;
+            prepared.insert(&benchmark.runner_name);
+        }
+        // Before any benchmark's `setup`, so that nothing that the head builds is shared with the base.
+        checkouts.list_shared_files();
+        match Placement::of(benchmark) {
+            Placement::Here => Ok(Some(here::measure(benchmark, blank, site, checkouts, baselines).await)),
+            Placement::Slurm(settings) => {
+                elsewhere::measure(benchmark, settings, blank, request, site, checkouts, baselines).await
+            }
+        }
+    }
+}
+
+/// Names whose caches and detached jobs they are: the repository's in a workflow, and elsewhere the checkout's.
+fn repository(actions: Option<&Actions>, git: &Git) -> String {
+    actions.map_or_else(|| git.folder().to_string_lossy().into_owned(), |actions| actions.repository.clone())
+}
+
+/// Masks every benchmark's secrets from the start, since a script on the host can print one that only a later one names.
+fn mask_secrets(benchmarks: &[Benchmark]) {
+    let names = benchmarks.iter().flat_map(|benchmark| &benchmark.definition.secrets);
+    names.filter_map(|name| actions::variable(name)).for_each(|secret| console::mask_here(&secret));
+}

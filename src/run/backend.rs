@@ -1,0 +1,88 @@
+//! Chooses what executes a side's scripts: the host, a Docker container, or `srun`.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use tokio_util::sync::CancellationToken;
+
+use super::{
+    docker::{Containers, Docker, InContainer},
+    executor::{Executor, Folders},
+    host::Host,
+    monitor::{self, Monitor},
+    srun::{Allocation, InAllocation},
+};
+use crate::{
+    config::{benchmark::Benchmark, definition::Definition},
+    model::failure::Outcome,
+};
+
+pub enum Backend {
+    /// This machine, and its Docker engine for the benchmarks that have containers.
+    Local(Arc<Docker>),
+    /// The nodes of the Slurm job that we are running in.
+    Srun(Box<Allocation>),
+}
+
+/// What a side's scripts execute in.
+pub struct Started {
+    pub executor: Arc<dyn Executor>,
+    /// The image of the scripts' container, by digest where it has one.
+    pub image: Option<String>,
+}
+
+impl Backend {
+    /// Returns `benchmark` as it is to run here. A suite takes its sizes from the allocation.
+    pub fn adapt(&self, benchmark: Benchmark) -> Result<Benchmark> {
+        match self {
+            Self::Local(_) => Ok(benchmark),
+            Self::Srun(allocation) => allocation.size_suite(benchmark),
+        }
+    }
+
+    /// Returns the maker of one side's Docker containers, if it needs any. `role` keeps the sides' caches apart.
+    pub async fn containers(
+        &self,
+        definition: &Definition,
+        folders: &Folders,
+        role: &str,
+    ) -> Result<Option<Containers>> {
+        match self {
+            Self::Local(docker) if definition.containers().next().is_some() => {
+                docker.containers(definition, folders, role).await.map(Some)
+            }
+            _ => Ok(None),
+        }
+    }
+
+    /// Starts what `setup`, `run` and `teardown` execute in.
+    pub async fn start(
+        &self,
+        definition: &Definition,
+        host: Host,
+        folders: &Folders,
+        containers: Option<&Containers>,
+        stop: &CancellationToken,
+    ) -> Outcome<Started> {
+        Ok(match (self, definition.container.as_deref().zip(containers)) {
+            (Self::Srun(allocation), _) => Started {
+                executor: Arc::new(InAllocation::start(allocation, definition, host, folders, stop).await?),
+                image: definition.container.as_ref().map(|container| container.image.clone()),
+            },
+            (Self::Local(_), Some((container, containers))) => {
+                let image = containers.obtain_image(container, stop).await?;
+                let executor = Arc::new(InContainer::start(containers, container, &image).await?);
+                Started { executor, image: Some(image.pinned) }
+            }
+            (Self::Local(_), None) => Started { executor: Arc::new(host), image: None },
+        })
+    }
+
+    /// Returns the monitors that watch each measured run.
+    pub fn monitors(&self) -> Vec<Box<dyn Monitor>> {
+        match self {
+            Self::Local(_) => Vec::new(),
+            Self::Srun(_) => vec![Box::new(monitor::Suspension::default())],
+        }
+    }
+}

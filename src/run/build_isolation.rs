@@ -1,0 +1,62 @@
+//! Keeps the base from building into the head's folders, where both would end up running one build.
+
+use std::path::{Path, PathBuf};
+
+use super::environment::Variables;
+use crate::{
+    clients::actions,
+    config::{benchmark::Benchmark, values::Env},
+};
+
+const BUILD_FOLDERS: [&str; 4] =
+    ["CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "CARGO_BUILD_BUILD_DIR", "XDG_CACHE_HOME"];
+
+/// Gives the `base` its own part of each build folder that its file names and that the head can reach too.
+pub fn isolate(mut base: Benchmark) -> Benchmark {
+    let definition = &mut base.definition;
+    let mounts = definition.containers().flat_map(|container| container.mounts.iter());
+    let from_host: Vec<_> = mounts.filter(|it| it.source.starts_with('/')).map(|it| it.target.clone()).collect();
+    let is_on_host = definition.needs_host();
+    let is_shared = |path: &Path| path.is_absolute() && (is_on_host || from_host.iter().any(|it| path.starts_with(it)));
+
+    let mut envs = vec![&mut definition.env];
+    envs.extend(definition.container.as_mut().map(|container| &mut container.0.env));
+    envs.extend(base.cases.iter_mut().map(|case| &mut case.env));
+    for service in &mut definition.service.0 {
+        envs.extend([&mut service.env].into_iter().chain(service.container.as_mut().map(|it| &mut it.0.env)));
+    }
+    let paths = envs.into_iter().flat_map(Env::iter_mut).filter(|(name, _)| BUILD_FOLDERS.contains(&&***name));
+    for (_, path) in paths.filter(|(_, path)| is_shared(Path::new(&path.0))) {
+        path.0.push_str("/bench-base");
+    }
+    base
+}
+
+/// Returns the variables that replace the folders that the base would inherit on the host. `own` is a folder for it alone.
+pub fn variables(root: &Path, own: &Path) -> Variables {
+    let home = std::env::home_dir().unwrap_or_default();
+    let folder = |name: &str, default: PathBuf| actions::variable(name).map_or(default, PathBuf::from);
+    let cargo_config = ["config.toml", "config"]
+        .map(|name| std::fs::read_to_string(folder("CARGO_HOME", home.join(".cargo")).join(name)).unwrap_or_default())
+        .concat();
+    // Cargo's defaults are inside the checkout, and scripts may count on them, so only a shared folder is replaced.
+    let is_shared = |variables: &[&str], key: &str| match variables.iter().find_map(|name| actions::variable(name)) {
+        Some(path) => Path::new(&path).is_absolute(),
+        None => cargo_config.lines().any(|line| line.trim_start().trim_start_matches("build.").starts_with(key)),
+    };
+    let variables = [
+        (
+            "CARGO_TARGET_DIR",
+            is_shared(&["CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR"], "target-dir").then(|| root.join("target")),
+        ),
+        ("CARGO_BUILD_BUILD_DIR", is_shared(&["CARGO_BUILD_BUILD_DIR"], "build-dir").then(|| root.join("target"))),
+        ("XDG_CACHE_HOME", Some(own.join("cache"))),
+        // Downloaded models are the same on both sides, and too large to fetch twice.
+        ("HF_HOME", Some(folder("HF_HOME", folder("XDG_CACHE_HOME", home.join(".cache")).join("huggingface")))),
+        ("GITHUB_WORKSPACE", actions::variable("GITHUB_WORKSPACE").map(|_| root.to_owned())),
+    ];
+    variables
+        .into_iter()
+        .filter_map(|(name, path)| Some((name.to_owned(), path?.to_string_lossy().into_owned())))
+        .collect()
+}

@@ -1,0 +1,86 @@
+//! What is kept beside a result: artifacts, `BENCH_OUTPUT` and the benchmark's own report. Secrets are masked in all.
+
+use std::{
+    fs::{self, File},
+    io::{Read, Write},
+    path::Path,
+    time::{Duration, SystemTime},
+};
+
+use anyhow::{Context, Result, ensure};
+use walkdir::WalkDir;
+
+use super::globbing;
+use crate::{
+    clients::{console, files},
+    config::{
+        definition::output_relative,
+        patterns::{Matcher, Pattern},
+    },
+    model::{secrets::StreamMasker, text},
+    run::executor::Folders,
+};
+
+/// GitHub's limit for a whole step summary.
+const MAX_REPORT_BYTES: u64 = 1 << 20;
+
+/// The kernel stamps files by a clock that may tick only this often (`CONFIG_HZ=100`).
+const FILE_CLOCK_LAG: Duration = Duration::from_millis(10);
+
+/// Copies the files that `patterns` match, and returns a warning for each pattern that matched none.
+pub fn keep(folders: &Folders, patterns: &[Pattern], results_folder: &Path) -> Result<Vec<String>> {
+    let found = globbing::matching(&folders.root, &folders.workdir, patterns, results_folder)
+        .context("cannot keep the artifacts")?;
+    for (name, path) in &found {
+        copy_masked(path, &folders.kept.join("artifacts").join(name))
+            .with_context(|| format!("cannot keep the artifact {name}"))?;
+    }
+    let is_unused = |pattern: &&Pattern| {
+        let matcher = Matcher::new([*pattern]);
+        !pattern.excludes() && !found.iter().any(|(name, _)| matcher.matches(name))
+    };
+    Ok(patterns.iter().filter(is_unused).map(|pattern| format!("no artifact matches `{pattern}`")).collect())
+}
+
+/// Keeps `BENCH_OUTPUT`, masked and without its links to elsewhere, which an upload would follow.
+pub fn keep_output(folders: &Folders) -> Result<()> {
+    let (output, kept) = (&folders.output, folders.kept.join("output"));
+    let entries: Vec<_> = WalkDir::new(output).into_iter().filter(|_| output.exists()).collect::<Result<_, _>>()?;
+    for entry in entries {
+        let path = entry.path();
+        if entry.file_type().is_file() && !console::masker().is_empty() {
+            copy_masked(path, &kept.join(path.strip_prefix(output)?))
+                .with_context(|| format!("cannot mask secrets in {}", path.display()))?;
+        } else if entry.file_type().is_symlink() && !path.canonicalize().is_ok_and(|target| target.starts_with(output))
+        {
+            fs::remove_file(path)?;
+        }
+    }
+    Ok(())
+}
+
+/// Reads the benchmark's own Markdown, provided that it was written since the benchmark `started`.
+pub fn read_report(folders: &Folders, name: &str, started: SystemTime) -> Result<String> {
+    let in_output = files::resolve_inside(&folders.output, Path::new(output_relative(name).unwrap_or(name)))?;
+    let path = if in_output.exists() { in_output } else { folders.resolve(name)? };
+    let bytes =
+        files::read_limited(&path, MAX_REPORT_BYTES).with_context(|| format!("cannot read the report `{name}`"))?;
+    ensure!(
+        path.metadata()?.modified()? + FILE_CLOCK_LAG >= started,
+        "the report `{name}` is from before this run, so it is left out"
+    );
+    Ok(text::decode(&bytes).into_owned())
+}
+
+fn copy_masked(from: &Path, to: &Path) -> Result<()> {
+    let folder = to.parent().unwrap_or(to);
+    fs::create_dir_all(folder)?;
+    let mut source = File::open(from)?;
+    let mut copy = tempfile::Builder::new().permissions(source.metadata()?.permissions()).tempfile_in(folder)?;
+    let (mut masker, mut buffer) = (StreamMasker::new(console::masker()), vec![0; 1 << 16]);
+    while let length @ 1.. = source.read(&mut buffer)? {
+        copy.write_all(&masker.push(&buffer[..length]))?;
+    }
+    copy.write_all(&masker.finish())?;
+    Ok(copy.persist(to).map(drop)?)
+}

@@ -1,0 +1,142 @@
+//! Scripts in an allocation: on its first node or as each of its tasks, and in a container or not.
+
+use std::{fs, os::unix::fs::PermissionsExt, path::PathBuf};
+
+use anyhow::Result;
+use tokio_util::sync::CancellationToken;
+
+use super::{Allocation, container::ContainerLauncher};
+use crate::{
+    clients::{files, slurm},
+    config::{container::Container, definition::Definition},
+    model::failure::Outcome,
+    run::{
+        docker::shell_command,
+        environment,
+        executor::{Executor, Folders, Script, ScriptEnd, Usage, quote},
+        host::Host,
+        log::Log,
+        script,
+        stopwatch::{self, SHELL_STOPWATCH},
+    },
+};
+
+pub struct InAllocation {
+    host: Host,
+    container: Option<(Container, ContainerLauncher)>,
+    /// How `run` is started.
+    launch: Launch,
+    /// Our own program, if it can run in the container.
+    stopwatch: Option<String>,
+    record: PathBuf,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Launch {
+    Once,
+    EachTask,
+    /// Outside the container, as it starts its own tasks in it.
+    Suite,
+}
+
+impl InAllocation {
+    pub async fn start(
+        allocation: &Allocation,
+        definition: &Definition,
+        mut host: Host,
+        folders: &Folders,
+        stop: &CancellationToken,
+    ) -> Outcome<Self> {
+        let mut container = None;
+        if let Some(wanted) = &definition.container {
+            container = Some((wanted.0.clone(), ContainerLauncher::new(allocation, wanted, folders)?));
+        }
+        let srun = folders.scratch.join("srun");
+        write_srun(&srun, container.as_ref().map(|(_, launcher)| launcher))?;
+        host.env.push(("BENCH_SRUN".to_owned(), srun.to_string_lossy().into_owned()));
+        let launch = match (&definition.suite, allocation.settings.each_task) {
+            (Some(_), _) => Launch::Suite,
+            (None, Some(true)) => Launch::EachTask,
+            (None, _) => Launch::Once,
+        };
+        let mut this = Self { host, container, launch, stopwatch: None, record: folders.scratch.join("usage") };
+        let Some((_, launcher)) = &this.container else { return Ok(this) };
+
+        let log = Log::open(&folders.kept.join("container.log"))?;
+        let fetch = this.outside("getting the image", launcher.fetch.clone());
+        script::execute(&this.host, &fetch, &log, definition.timeout, stop, true).await?;
+        let own = std::env::current_exe().map_err(anyhow::Error::from)?.to_string_lossy().into_owned();
+        let probe = this.outside("probe", format!("{} {} --version", launcher.once, quote(&own)));
+        let can_run = script::execute(&this.host, &probe, &log.quiet(), definition.timeout, stop, true).await.is_ok();
+        this.stopwatch = can_run.then_some(own);
+        Ok(this)
+    }
+
+    fn outside(&self, name: &'static str, text: String) -> Script {
+        self.passing_variables(Script { name, text, env: Vec::new(), is_measured: false })
+    }
+
+    /// Makes the script's variables win over the image's.
+    fn passing_variables(&self, mut script: Script) -> Script {
+        if let Some((container, launcher)) = &self.container {
+            let output = self.host.env.iter().filter(|(name, _)| name == "BENCH_OUTPUT").cloned();
+            script.env.extend(output.chain(environment::variables(&container.env)));
+            script.env.extend(launcher.passing(&script.env));
+        }
+        script
+    }
+
+    /// Returns the command that runs `script`, timed from inside the container if `is_timed`.
+    fn command(&self, script: &Script, is_timed: bool) -> String {
+        let (shell, wrapper) = match &self.container {
+            Some((container, _)) => shell_command(container, script),
+            None => (["bash"].into_iter().chain(script.bash_arguments()).map(str::to_owned).collect(), Vec::new()),
+        };
+        let record = self.record.to_string_lossy();
+        let stopwatch = match (is_timed, &self.stopwatch) {
+            (false, _) => vec![],
+            (true, Some(program)) => vec![program, "internal", "time", &record, "--"],
+            (true, None) => vec!["sh", "-c", SHELL_STOPWATCH, "stopwatch", &record],
+        };
+        let words = wrapper.iter().map(String::as_str).chain(stopwatch).chain(shell.iter().map(String::as_str));
+        words.map(quote).collect::<Vec<_>>().join(" ")
+    }
+}
+
+#[async_trait::async_trait]
+impl Executor for InAllocation {
+    async fn execute(&self, script: &Script, log: &Log, stop: &CancellationToken) -> Result<ScriptEnd> {
+        let launch = if script.is_measured { self.launch } else { Launch::Once };
+        let text = match (launch, &self.container) {
+            (Launch::Suite, _) | (Launch::Once, None) => script.text.clone(),
+            (Launch::EachTask, _) => {
+                format!("exec \"$BENCH_SRUN\" --kill-on-bad-exit=1 {}", self.command(script, false))
+            }
+            (Launch::Once, Some((_, launcher))) => {
+                format!("exec {} {}", launcher.once, self.command(script, script.is_measured))
+            }
+        };
+        let end = self.host.execute(&self.passing_variables(Script { text, ..script.clone() }), log, stop).await?;
+        match (launch, end) {
+            (Launch::Once, ScriptEnd::Exited(code, _)) if script.is_measured && self.container.is_some() => {
+                stopwatch::end_of(code, &self.record)
+            }
+            // The tasks are not our children, so the processor time and memory that we saw are their launcher's.
+            (Launch::EachTask | Launch::Suite, ScriptEnd::Exited(code, Usage { seconds, .. })) => {
+                Ok(ScriptEnd::Exited(code, Usage { seconds, ..Usage::default() }))
+            }
+            _ => Ok(end),
+        }
+    }
+}
+
+/// Writes the script for which `BENCH_SRUN [--FLAG…] COMMAND…` is `srun`, with the tasks in the container if there is one.
+fn write_srun(path: &std::path::Path, launcher: Option<&ContainerLauncher>) -> Result<()> {
+    let srun = quote(&slurm::require("srun")?.to_string_lossy());
+    let entering = launcher.map_or("", |launcher| &launcher.for_srun);
+    let script = format!(
+        "#!/usr/bin/env bash\nflags=()\nwhile [[ $1 == --* ]]; do flags+=(\"$1\") && shift; done\nexec {srun} \"${{flags[@]}}\" {entering} \"$@\"\n"
+    );
+    files::write(path, script)?;
+    Ok(fs::set_permissions(path, fs::Permissions::from_mode(0o755))?)
+}
