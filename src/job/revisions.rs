@@ -22,7 +22,7 @@ pub struct Head<'a>(pub Side<'a>);
 #[async_trait(?Send)]
 impl Revision for Head<'_> {
     async fn open(&mut self) -> Outcome<Counterpart> {
-        self.0.open().await.map(|()| Counterpart::Comparable)
+        self.0.open().await.map(|()| Counterpart::SAME)
     }
 
     async fn measure(&mut self, runs: u32) -> Outcome<Measurement> {
@@ -70,7 +70,7 @@ impl Revision for Base<'_> {
             self.warnings.push("`setup` starts something in the background. If it is a server, the head's may answer for the base too; make it a `service`".to_owned());
         }
         Ok(match self.head.workload_changes(side.benchmark()) {
-            changed if changed.is_empty() => Counterpart::Comparable,
+            changed if changed.is_empty() => Counterpart::SAME,
             changed => Counterpart::Incomparable(format!("the workload changed: {}", text::quoted_list(changed))),
         })
     }

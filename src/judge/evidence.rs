@@ -9,7 +9,7 @@ use super::{
     rules::Rules,
     runs::{self, Run},
 };
-use crate::model::metric::Metric;
+use crate::model::{metric::Metric, vars::Vars};
 
 /// What is fixed before a comparison starts.
 #[derive(Debug, Clone, Default)]
@@ -36,14 +36,20 @@ pub struct Measurement {
 }
 
 /// How a revision's benchmark stands to the head's.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Counterpart {
-    #[default]
-    Comparable,
+    /// It measures the same work, but for the cases that are listed, each with the reason.
+    Comparable { except: Vec<(Vars, String)> },
+    /// The revision has no definition of it, and is tried with the head's. If that fails, it is absent.
+    Borrowed,
     /// It measures other work, for this reason.
     Incomparable(String),
     /// The revision has no such benchmark.
     Absent,
+}
+
+impl Counterpart {
+    pub const SAME: Self = Self::Comparable { except: Vec::new() };
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -31,7 +31,7 @@ pub fn change(base: f64, head: f64) -> Option<f64> {
 }
 
 pub(super) fn set_baseline(metric: &mut Metric, from: Source, value: f64) {
-    metric.baseline = Some(Baseline { from, value });
+    metric.baseline = Some(Baseline { from, value, samples: Vec::new() });
     metric.change = change(value, metric.value);
 }
 

@@ -61,6 +61,9 @@ pub struct Baseline {
     pub from: Source,
     #[serde(deserialize_with = "number_or_nan")]
     pub value: f64,
+    /// The base's value in each pair, where there were several.
+    #[serde(default, deserialize_with = "numbers_or_nan", skip_serializing_if = "Vec::is_empty")]
+    pub samples: Vec<f64>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

@@ -9,7 +9,7 @@ use super::{
     metric::{Metric, if_known},
     plan::Overrides,
     vars::{self, Vars},
-    verdict::{Status, Verdict},
+    verdict::{NotCompared, Status, Verdict},
 };
 
 pub const FILE_NAME: &str = "result.json";
@@ -31,6 +31,9 @@ pub struct BenchResult {
     /// The gravest verdict among the metrics that gate; absent when nothing was compared.
     #[serde(default, deserialize_with = "if_known", skip_serializing_if = "Option::is_none")]
     pub verdict: Option<Verdict>,
+    /// Present if a comparison was wanted, and all or some of the metrics that gate got none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub not_compared: Option<NotCompared>,
     /// Why it did not pass.
     #[serde(default)]
     pub problems: Vec<String>,

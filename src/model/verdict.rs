@@ -36,6 +36,33 @@ pub enum Verdict {
     OutOfBounds,
 }
 
+/// Why a comparison that was wanted did not happen.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum NotCompared {
+    BaseFailed,
+    Incomparable,
+    NothingGates,
+    NoRecord,
+    Budget,
+    /// From a later release.
+    #[serde(other)]
+    Unknown,
+}
+
+impl fmt::Display for NotCompared {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(match self {
+            Self::BaseFailed => "the base failed",
+            Self::Incomparable => "the workload, the hardware or a unit differs",
+            Self::NothingGates => "no metric gates",
+            Self::NoRecord => "it has no usable record",
+            Self::Budget => "the budget could decide nothing",
+            Self::Unknown => "the reason is unknown to this release",
+        })
+    }
+}
+
 /// What gives exit code 1. Each level includes those before it.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
 pub enum FailOn {

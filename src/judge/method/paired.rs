@@ -12,7 +12,7 @@ impl Method for Paired {
     fn next_action(&self, evidence: &Evidence) -> Action {
         match (&evidence.base, LimitsOnly.next_action(evidence)) {
             (Base::Unopened, _) => Action::OpenBase,
-            (Base::Open(Counterpart::Comparable), _) => next_pair(evidence),
+            (Base::Open(Counterpart::Comparable { .. } | Counterpart::Borrowed), _) => next_pair(evidence),
             (Base::Open(Counterpart::Incomparable(_)), Action::Stop) if evidence.base_runs.is_empty() => {
                 Action::MeasureBase { runs: evidence.policy.repeat }
             }
@@ -23,7 +23,7 @@ impl Method for Paired {
     fn judge(&self, evidence: &Evidence) -> Judgement {
         let mut judgement = LimitsOnly.judge(evidence);
         match &evidence.base {
-            Base::Open(Counterpart::Comparable) => {
+            Base::Open(Counterpart::Comparable { .. } | Counterpart::Borrowed) => {
                 judgement.metrics = evidence.pairs.judge();
                 judgement.runs = 2 * evidence.pairs.count() as u32;
                 judgement.warnings.extend(evidence.pairs.lost_metrics.clone());

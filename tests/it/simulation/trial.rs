@@ -88,7 +88,7 @@ impl Trial {
 #[async_trait(?Send)]
 impl Revision for Scripted<'_, '_> {
     async fn open(&mut self) -> Outcome<Counterpart> {
-        Ok(Counterpart::Comparable)
+        Ok(Counterpart::SAME)
     }
 
     async fn measure(&mut self, runs: u32) -> Outcome<Measurement> {
