@@ -216,6 +216,11 @@ impl Definition {
         self.compare == Compare::Paired || (self.compare == Compare::Auto && self.service.is_empty())
     }
 
+    /// Returns whether the base may be run at all: in pairs, or to confirm what history suspects.
+    pub fn may_run_base(&self) -> bool {
+        self.compare != Compare::None
+    }
+
     /// Returns whether `setup` leaves a program running where both sides of a pair would reach it.
     pub fn serves_from_setup(&self) -> bool {
         let shares_a_network =

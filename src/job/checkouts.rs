@@ -79,9 +79,8 @@ impl<'a> Checkouts<'a> {
 
     /// Notes which of the head's files the base is to get. Only the first call counts.
     pub fn list_shared_files(&self) -> &SharedFiles {
-        let is_paired = |benchmark: &&Benchmark| self.plan.base.is_some() && benchmark.definition.may_pair();
-        self.shared
-            .get_or_init(|| SharedFiles::list(&self.git.at(&self.head), self.benchmarks.iter().filter(is_paired)))
+        let has_base = |benchmark: &&Benchmark| self.plan.base.is_some() && benchmark.definition.may_run_base();
+        self.shared.get_or_init(|| SharedFiles::list(&self.git.at(&self.head), self.benchmarks.iter().filter(has_base)))
     }
 
     /// Gets the base's checkout ready for `head`, and returns it with its own definition, unless it has none.

@@ -41,7 +41,7 @@ pub async fn measure(
 ) -> Outcome<Option<Completed>> {
     let (definition, head, stop) = (&benchmark.definition, checkouts.head().root, &site.cancellation.stop);
     blank.warnings.extend(definition.container.as_deref().and_then(srun::container::ignored_keys_warning));
-    let base = checkouts.base_commit().filter(|_| definition.may_pair());
+    let base = checkouts.base_commit().filter(|_| definition.may_run_base());
     let secrets = [environment::secrets(&definition.secrets)?, secrets_of_base(benchmark, base, request)].concat();
     let has_history = baselines.is_at_hand();
     let needs_history = definition.compare == Compare::History || has_history && definition.compare != Compare::None;
