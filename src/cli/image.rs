@@ -222,9 +222,8 @@ impl Promote {
             return Ok(Exit::Success);
         }
         // By default `report` passes a suspect result, and without the plan it misses none.
-        let fails_any_report = |result: &BenchResult| {
-            result.status != Status::Missing && FailOn::default().fails(result.status, result.verdict)
-        };
+        let fails_any_report =
+            |result: &BenchResult| result.status != Status::Missing && FailOn::default().fails(result);
         if !self.dry_run && !results.iter().any(fails_any_report) {
             let result = BenchResult {
                 status: Status::Failed,

@@ -112,7 +112,7 @@ pub fn conclude(finished: &Finished, fail_on: FailOn, output_dir: &Path) -> Resu
     }
     let is_open = results.is_empty() && finished.detached > 0;
     super::report::set_outputs((!is_open).then(|| report::status(results)), report::verdict(results), output_dir)?;
-    Ok(if results.iter().any(|result| fail_on.fails(result.status, result.verdict)) {
+    Ok(if results.iter().any(|result| fail_on.fails(result)) {
         Exit::Check
     } else if finished.service_failed {
         Exit::Service

@@ -45,8 +45,8 @@ impl Evidence<'_> {
             (Status::Passed, None) => "did not run in an image; give it a `container` or a `service`".to_owned(),
             (Status::Passed, Some(image)) if !is_on_digest(image) => format!("ran on another image, {image}"),
             (Status::Passed, ..) => {
-                let verdict = result.verdict.filter(|_| FailOn::Suspect.fails(Status::Passed, result.verdict))?;
-                let metrics = result.metrics.iter().filter(|metric| metric.gate && metric.verdict == Some(verdict));
+                let verdict = result.unaccepted_verdict().filter(|_| FailOn::Suspect.fails(result))?;
+                let metrics = result.metrics.iter().filter(|it| it.gate && !it.accepted && it.verdict == Some(verdict));
                 let names: indexmap::IndexSet<_> = metrics.map(|metric| &metric.name).collect();
                 let names = if names.is_empty() { String::new() } else { format!(" in {}", text::quoted_list(names)) };
                 format!("is {verdict}{names}")

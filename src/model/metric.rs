@@ -3,6 +3,7 @@
 use serde::{Deserialize, Deserializer, Serialize, de::DeserializeOwned};
 
 use super::{
+    acceptance::Acceptance,
     unit,
     vars::{self, Vars},
     verdict::Verdict,
@@ -48,6 +49,12 @@ pub struct Metric {
     pub threshold: Option<f64>,
     #[serde(default, deserialize_with = "if_known", skip_serializing_if = "Option::is_none")]
     pub verdict: Option<Verdict>,
+    /// Its regression was accepted: the verdict stays, and fails nothing.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub accepted: bool,
+    /// Who accepted it, and how.
+    #[serde(default, deserialize_with = "if_known", skip_serializing_if = "Option::is_none")]
+    pub acceptance: Option<Acceptance>,
     /// Why the verdict is what it is, where the numbers do not say: the bound missed, or what would end a doubt.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
@@ -89,6 +96,11 @@ impl Metric {
     /// Marks it as a headline figure, which gates unless the benchmark says otherwise.
     pub fn headline(self) -> Self {
         Self { gate: true, ..self }
+    }
+
+    /// Returns whether it is judged worse than its baseline, confirmed or not.
+    pub fn is_worse(&self) -> bool {
+        matches!(self.verdict, Some(Verdict::Regressed | Verdict::Suspect))
     }
 
     /// The name with its case: `p99-ttft (clients=8)`.

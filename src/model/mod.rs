@@ -1,5 +1,6 @@
 //! The plain data that every other layer shares. No I/O.
 
+pub mod acceptance;
 pub mod duration;
 pub mod error;
 pub mod failure;

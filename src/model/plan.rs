@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::{packed, vars::Vars};
+use super::{acceptance::Acceptance, packed, vars::Vars};
 
 /// Linux refuses a variable of 128 KiB, its name included.
 const MAX_PACKED_BYTES: usize = 127 * 1024;
@@ -25,6 +25,9 @@ pub struct Plan {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pull_request: Option<PullRequestRef>,
     pub overrides: Overrides,
+    /// The regressions that may pass.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub acceptances: Vec<Acceptance>,
     /// The EC2 machines that were started for it.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub machines: Vec<RentedMachine>,
@@ -71,6 +74,9 @@ pub struct EntryDetails {
     pub pull_request: Option<PullRequestRef>,
     /// The branch whose history is the baseline.
     pub base_branch: Option<String>,
+    /// Those of the plan that name its benchmarks.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub acceptances: Vec<Acceptance>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

@@ -119,6 +119,23 @@ impl BenchResult {
     pub fn title(&self) -> String {
         vars::titled(if self.name.is_empty() { &self.id } else { &self.name }, &self.vars)
     }
+
+    /// Returns the verdict as it would be without the metrics whose regressions were accepted.
+    pub fn unaccepted_verdict(&self) -> Option<Verdict> {
+        let gating = || self.metrics.iter().filter(|metric| metric.gate);
+        let is_waived = |metric: &Metric| metric.accepted && metric.is_worse();
+        if self.verdict == Some(Verdict::OutOfBounds) || !gating().any(is_waived) {
+            return self.verdict;
+        }
+        gating().filter(|metric| !is_waived(metric)).filter_map(|metric| metric.verdict).max()
+    }
+
+    /// Returns `not_compared`, or what the verdicts show of it in a result from before that field.
+    pub fn why_not_compared(&self) -> Option<NotCompared> {
+        let of_metrics = self.metrics.iter().filter(|metric| metric.gate).map(|metric| metric.verdict);
+        let is_incomparable = of_metrics.chain([self.verdict]).any(|verdict| verdict == Some(Verdict::Incomparable));
+        self.not_compared.or(is_incomparable.then_some(NotCompared::Incomparable))
+    }
 }
 
 #[cfg(test)]

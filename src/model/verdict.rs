@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::result::BenchResult;
+
 /// How a run ended, best first.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -69,20 +71,23 @@ pub enum FailOn {
     Never,
     /// Any status but `passed`, and `out-of-bounds`
     Failure,
-    /// Also `regressed`
+    /// Also `regressed`, unless it is accepted
     #[default]
     Regression,
     /// Also `suspect`
     Suspect,
+    /// Also a comparison that was wanted and did not happen
+    NotCompared,
 }
 
 impl FailOn {
-    pub fn fails(self, status: Status, verdict: Option<Verdict>) -> bool {
-        self >= match (status, verdict) {
-            (Status::Passed, Some(Verdict::Regressed)) => Self::Regression,
-            (Status::Passed, Some(Verdict::Suspect)) => Self::Suspect,
-            (Status::Passed, verdict) if verdict != Some(Verdict::OutOfBounds) => return false,
-            _ => Self::Failure,
+    pub fn fails(self, result: &BenchResult) -> bool {
+        self >= match (result.status, result.unaccepted_verdict()) {
+            (status, verdict) if status != Status::Passed || verdict == Some(Verdict::OutOfBounds) => Self::Failure,
+            (_, Some(Verdict::Regressed)) => Self::Regression,
+            (_, Some(Verdict::Suspect)) => Self::Suspect,
+            _ if result.why_not_compared().is_some() => Self::NotCompared,
+            _ => return false,
         }
     }
 }
@@ -102,18 +107,42 @@ impl fmt::Display for Verdict {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::metric::Metric;
+
+    fn lowest_failing_level(result: &BenchResult) -> Option<FailOn> {
+        <FailOn as clap::ValueEnum>::value_variants().iter().copied().find(|level| level.fails(result))
+    }
 
     #[test]
     fn each_level_includes_those_before_it() {
-        let levels = [FailOn::Never, FailOn::Failure, FailOn::Regression, FailOn::Suspect];
-        for (status, verdict, fails) in [
-            (Status::Invalid, None, [false, true, true, true]),
-            (Status::Passed, Some(Verdict::OutOfBounds), [false, true, true, true]),
-            (Status::Passed, Some(Verdict::Regressed), [false, false, true, true]),
-            (Status::Passed, Some(Verdict::Suspect), [false, false, false, true]),
-            (Status::Passed, Some(Verdict::Inconclusive), [false; 4]),
+        for (status, verdict, not_compared, level) in [
+            (Status::Invalid, None, None, Some(FailOn::Failure)),
+            (Status::Passed, Some(Verdict::OutOfBounds), None, Some(FailOn::Failure)),
+            (Status::Passed, Some(Verdict::Regressed), Some(NotCompared::Budget), Some(FailOn::Regression)),
+            (Status::Passed, Some(Verdict::Suspect), None, Some(FailOn::Suspect)),
+            (Status::Passed, None, Some(NotCompared::BaseFailed), Some(FailOn::NotCompared)),
+            (Status::Passed, Some(Verdict::Incomparable), None, Some(FailOn::NotCompared)),
+            (Status::Passed, Some(Verdict::Inconclusive), None, None),
+            (Status::Passed, Some(Verdict::New), None, None),
         ] {
-            assert_eq!(levels.map(|level| level.fails(status, verdict)), fails, "{status} {verdict:?}");
+            let result = BenchResult { status, verdict, not_compared, ..BenchResult::default() };
+            assert_eq!(lowest_failing_level(&result), level, "{status} {verdict:?}");
+            assert_eq!(FailOn::NotCompared.fails(&result), level.is_some());
+        }
+    }
+
+    #[test]
+    fn an_accepted_regression_hides_nothing_else() {
+        let metric = |verdict, accepted| Metric { gate: true, verdict: Some(verdict), accepted, ..Metric::default() };
+        for (other, level) in [
+            (metric(Verdict::Unchanged, false), None),
+            (metric(Verdict::Suspect, false), Some(FailOn::Suspect)),
+            (metric(Verdict::Regressed, false), Some(FailOn::Regression)),
+            (metric(Verdict::OutOfBounds, true), Some(FailOn::Failure)),
+        ] {
+            let metrics = vec![metric(Verdict::Regressed, true), other];
+            let verdict = metrics.iter().filter_map(|metric| metric.verdict).max();
+            assert_eq!(lowest_failing_level(&BenchResult { verdict, metrics, ..BenchResult::default() }), level);
         }
     }
 }

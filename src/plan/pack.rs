@@ -8,6 +8,7 @@ use indexmap::IndexMap;
 use crate::{
     config::benchmark::Benchmark,
     model::{
+        acceptance::Acceptance,
         packed,
         plan::{EntryDetails, MatrixEntry, Plan},
         text,
@@ -83,11 +84,13 @@ fn entry(group: &[&Benchmark], plan: &Plan, base_branch: Option<&str>) -> Result
     let longest = group.iter().fold(JOB_OVERHEAD + runner_setup, |sum, benchmark| {
         sum.saturating_add(max_duration(benchmark, plan.base.is_some()))
     });
+    let names_one = |it: &&Acceptance| group.iter().any(|of| !it.metrics_in(&of.id, &of.name, &of.vars).is_empty());
     let details = EntryDetails {
         configs: group.iter().map(|benchmark| benchmark.config.clone()).collect::<BTreeSet<_>>().into_iter().collect(),
         overrides: plan.overrides.clone(),
         pull_request: plan.pull_request.clone(),
         base_branch: base_branch.map(str::to_owned),
+        acceptances: plan.acceptances.iter().filter(names_one).cloned().collect(),
     };
     Ok(MatrixEntry {
         id,

@@ -46,6 +46,7 @@ pub async fn from_matrix_entry(
         base: entry.base.clone(),
         pull_request: details.pull_request,
         overrides: details.overrides,
+        acceptances: details.acceptances,
         ..Plan::default()
     };
     let mut benchmarks = Vec::new();

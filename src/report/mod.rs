@@ -82,7 +82,7 @@ impl<'a> Report<'a> {
     }
 
     pub fn fails(&self, level: FailOn) -> bool {
-        level.fails(self.status(), self.verdict())
+        (self.is_silent() && level > FailOn::Never) || self.results.iter().any(|result| level.fails(result))
     }
 
     /// Returns whether something failed, got worse, or is in doubt.

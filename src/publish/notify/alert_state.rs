@@ -35,7 +35,7 @@ impl AlertState {
         let ran: BTreeSet<_> = report.results.iter().map(|result| result.id.as_str()).collect();
         let skipped = report.plan.iter().flat_map(|plan| &plan.skipped).map(|skipped| skipped.id.as_str());
         let carried: Vec<_> = skipped.filter(|id| before.contains(id) && !ran.contains(id)).collect();
-        let failed = report.results.iter().filter(|result| level.fails(result.status, result.verdict));
+        let failed = report.results.iter().filter(|result| level.fails(result));
         let mut failing: BTreeSet<_> = failed.map(|result| result.id.as_str()).chain(carried.iter().copied()).collect();
         if report.results.is_empty() {
             failing.extend(before.iter().chain([&ALL_BENCHMARKS]));
