@@ -17,6 +17,7 @@ use crate::{
         shorthand::{List, Short},
         text,
         vars::{self, Vars},
+        workload::Workload,
     },
 };
 
@@ -53,30 +54,55 @@ pub struct Case {
     /// The entries of `env` that use a case's values. Only `run` gets them.
     pub env: Env,
     pub results: List<Short<Reading>>,
+    /// What it measures. Compare two with [`Workload::continues`].
+    #[serde(skip)]
+    pub workload: Workload,
 }
 
 /// The keys that say what is measured, as opposed to how.
 const WORKLOAD_KEYS: [&str; 4] = ["run", "cases", "results", "suite"];
+/// The same, where `series` stands for the command.
+const SERIES_KEYS: [&str; 3] = ["series", "cases", "suite"];
 
 impl Benchmark {
     /// Returns a title like `llama (tp=2)`.
     pub fn title(&self) -> String {
-        vars::titled(&self.name, &self.vars)
+        vars::titled(&self.name, &self.identifying_vars())
+    }
+
+    pub fn identity(&self) -> Option<&[String]> {
+        self.definition.identity.as_ref().map(|names| names.0.as_slice())
+    }
+
+    /// Returns the matrix values that name it, in its id and its history.
+    pub fn identifying_vars(&self) -> Vars {
+        vars::identifying(&self.vars, self.identity())
+    }
+
+    /// Returns the matrix values that make it the benchmark that it is. The others may change from commit to commit.
+    pub fn lasting_vars(&self) -> Vars {
+        self.on_axes.clone().filter(|_| self.identity().is_none()).unwrap_or_else(|| self.identifying_vars())
     }
 
     pub fn renamed(self, name: &str) -> Self {
-        Self { id: super::id::of(name, &self.vars), name: name.to_owned(), ..self }
+        Self { id: super::id::of(name, &self.identifying_vars()), name: name.to_owned(), ..self }
     }
 
     /// Names the series in history, so how it is made must never change.
     pub fn workload(&self) -> String {
-        let parts = WORKLOAD_KEYS.iter().filter_map(|key| Some(format!("{key}={}\n", self.digests.get(*key)?)));
+        let parts = self.workload_keys().iter().filter_map(|key| Some(format!("{key}={}\n", self.digests.get(*key)?)));
         text::short_hash(parts.collect::<String>(), 16)
     }
 
     /// Returns the keys that make its numbers incomparable with those of `other`.
     pub fn workload_changes(&self, other: &Self) -> Vec<&'static str> {
-        WORKLOAD_KEYS.into_iter().filter(|key| self.digests.get(*key) != other.digests.get(*key)).collect()
+        let is_changed = |key: &&str| self.digests.get(*key) != other.digests.get(*key);
+        let is_first_series = |key: &&str| *key == "series" && other.definition.series.is_none();
+        self.workload_keys().iter().copied().filter(|key| is_changed(key) && !is_first_series(key)).collect()
+    }
+
+    fn workload_keys(&self) -> &'static [&'static str] {
+        if self.definition.series.is_some() { &SERIES_KEYS } else { &WORKLOAD_KEYS }
     }
 
     /// Returns the time that it takes if every script uses all of its `timeout`.
@@ -95,9 +121,18 @@ impl Benchmark {
 
     /// Finds this benchmark among another revision's, even if `include` now attaches another image or flag to it.
     pub fn counterpart<'a>(&self, others: &'a [Self]) -> Option<&'a Self> {
-        let mut namesakes = others.iter().filter(|other| other.name == self.name);
-        let same = namesakes.clone().find(|other| other.id == self.id || other.vars == self.vars);
-        same.or_else(|| namesakes.find(|other| other.on_axes.is_some() && other.on_axes == self.on_axes))
+        let namesakes = || others.iter().filter(|other| other.name == self.name);
+        let same = namesakes().find(|other| other.id == self.id || other.vars == self.vars);
+        same.or_else(|| {
+            let lasting = self.lasting_vars();
+            let mut alike = namesakes().filter(|other| match (self.identity(), other.identity()) {
+                (None, None) => other.on_axes.is_some() && other.on_axes == self.on_axes,
+                (None, identity) => vars::same(&vars::identifying(&self.vars, identity), &other.identifying_vars()),
+                (identity, _) => vars::same(&vars::identifying(&other.vars, identity), &lasting),
+            });
+            // Of several that a new `identity` cannot tell apart, none is the one.
+            alike.next().filter(|_| alike.next().is_none())
+        })
     }
 
     /// Returns whether running it would differ at all from running `other`.

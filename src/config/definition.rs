@@ -47,6 +47,8 @@ pub struct Definition {
     pub vars: Vars,
     /// One benchmark for each combination, with `include` and `exclude` as in GitHub.
     pub matrix: Vars,
+    /// The matrix values that name a benchmark, in its id and its history. By default, all of them.
+    pub identity: Option<List<String>>,
     /// Combinations that run in turn inside one benchmark, against one service.
     pub cases: Vars,
     /// Environment variables for every script and service.
@@ -67,6 +69,8 @@ pub struct Definition {
     pub slurm: Option<Slurm>,
     /// The script that is measured.
     pub run: Option<Text>,
+    /// Says what the work is. While this is equal, a reworded `run` is still compared.
+    pub series: Option<Text>,
     /// A ready-made benchmark of a Slurm cluster, in place of `run` and `results`.
     pub suite: Option<Short<Suite>>,
     /// A script that runs last, whatever happened.
@@ -109,6 +113,7 @@ impl Default for Definition {
             tags: List::default(),
             vars: Vars::new(),
             matrix: Vars::new(),
+            identity: None,
             cases: Vars::new(),
             env: Env::new(),
             secrets: List::default(),
@@ -119,6 +124,7 @@ impl Default for Definition {
             container: None,
             slurm: None,
             run: None,
+            series: None,
             suite: None,
             teardown: None,
             results: List::default(),
@@ -158,6 +164,9 @@ impl Definition {
         }
         if self.name.as_ref().is_some_and(|name| name.trim().is_empty()) {
             wrong(&["name"], "the name is empty", Some("remove `name` to use the file's"));
+        }
+        if self.series.as_ref().is_some_and(|series| series.trim().is_empty()) {
+            wrong(&["series"], "`series` is empty", Some("say what the work is, or remove it to go by `run`"));
         }
         for (key, count, min) in [("repeat", self.repeat, 1), ("warmup", self.warmup, 0)] {
             if !(min..=MAX_RUNS).contains(&count) {

@@ -11,7 +11,7 @@ use super::{
     benchmark::{Benchmark, Case},
     definition::Definition,
     diagnostic::{Mistakes, Place},
-    id,
+    id, identity,
     project::Project,
     remote, runner,
     sweep::{self, Combination, MAX_COMBINATIONS},
@@ -20,7 +20,12 @@ use super::{
 };
 use crate::{
     clients::docker::images::repository_of,
-    model::{plan::Overrides, text, vars::Vars},
+    model::{
+        plan::Overrides,
+        text,
+        vars::{self, Vars},
+        workload::Workload,
+    },
 };
 
 /// Our choice of when to stop: later combinations seldom have a mistake that the first few lack.
@@ -132,6 +137,7 @@ impl Expansion<'_> {
             );
             return None;
         }
+        self.mistakes.keep(identity::check(node, &matrix))?;
         Some((matrix, cases))
     }
 
@@ -219,8 +225,10 @@ impl Expansion<'_> {
         }
         let runner = self.runner(&definition, node);
         definition.inherit_slurm(runner.as_ref().and_then(|(_, runner)| runner.slurm.as_ref()));
-        let read_case =
-            |(vars, node): (&Vars, &Node)| Some(Case { vars: vars.clone(), ..yaml::read(node, self.mistakes)? });
+        let suite = suite_of(&definition, node);
+        let read_case = |(vars, node): (&Vars, &Node)| {
+            Some(Case { vars: vars.clone(), workload: workload_of(node, &suite), ..yaml::read(node, self.mistakes)? })
+        };
         let read_cases = cases.iter().zip(case_nodes).map(read_case).collect::<Option<Vec<_>>>();
         // What could not be read was left out, and would now seem to be missing.
         let damaged: Vec<_> = self.mistakes.since(before).iter().map(|mistake| mistake.place.clone()).collect();
@@ -231,8 +239,9 @@ impl Expansion<'_> {
 
         let name = definition.name.clone().unwrap_or_else(|| self.document.default_name.clone());
         let (runner_name, runner) = runner?;
+        let identity = definition.identity.as_ref().map(|names| names.0.as_slice());
         let benchmark = Benchmark {
-            id: id::of(&name, &combination),
+            id: id::of(&name, &vars::identifying(&combination, identity)),
             name,
             config: self.document.config.clone(),
             fetched: remote::is_url(&self.document.config).then(|| self.document.node.place.source.clone()),
@@ -242,7 +251,7 @@ impl Expansion<'_> {
             runner_name,
             runner,
             cases: read_cases?,
-            digests: self.digests(&definition, node, cases, case_nodes),
+            digests: self.digests(suite, node, cases, case_nodes),
             definition,
         };
         let named_at = node.get("name").map_or_else(|| Place::file(&self.document.config), |name| name.place.clone());
@@ -256,11 +265,11 @@ impl Expansion<'_> {
         let is_pinned = |axis: &str| self.overrides.set.contains_key(axis) && cases[0].contains_key(axis);
         label.split(", ").filter_map(|part| part.split_once('=')).any(|(axis, _)| is_pinned(axis))
             && !label.contains(['*', '?'])
-            && cases.iter().all(|case| crate::model::vars::label(case) != label)
+            && cases.iter().all(|case| vars::label(case) != label)
     }
 
-    /// Splits the file into what all cases share, and what is rendered for each: `run`, `results`, and the `env` that
-    /// uses a case's names.
+    /// Splits the file into what all cases share, and what is rendered for each: `run`, `results`, `series`, and the
+    /// `env` that uses a case's names.
     fn split(&mut self, cases: &[Vars]) -> (Node, Node) {
         let mut common = self.document.node.clone();
         let mut per_case = Node::new(NodeKind::Map(Vec::new()), &common.place);
@@ -271,7 +280,7 @@ impl Expansion<'_> {
             };
             entries.retain(|entry| !is_resolved(entry) && !entry.key.starts_with("x-"));
         }
-        for key in ["run", "results"] {
+        for key in ["run", "results", "series"] {
             common.remove(key).into_iter().for_each(|value| per_case.insert(key, value));
         }
         if let Some(Node { kind: NodeKind::Map(entries), place }) = common.get("env").cloned() {
@@ -298,32 +307,19 @@ impl Expansion<'_> {
         )
     }
 
-    fn digests(
-        &self,
-        definition: &Definition,
-        node: &Node,
-        cases: &[Vars],
-        case_nodes: &[Node],
-    ) -> BTreeMap<String, String> {
+    fn digests(&self, suite: Value, node: &Node, cases: &[Vars], case_nodes: &[Node]) -> BTreeMap<String, String> {
         let mut parts = BTreeMap::new();
         // Each distinct value once, so that adding a case changes `run` only if the script differs in it.
         let across_cases = |read: &dyn Fn(&Node) -> Value| {
             Value::from_iter(case_nodes.iter().map(read).collect::<indexmap::IndexSet<_>>())
         };
-        let readings = |results: &Node| {
-            results
-                .items()
-                .iter()
-                .map(|item| item.text().map_or_else(|| item.canonical(), |format| json!({"format": format})))
-                .collect()
-        };
-        parts.insert("run", across_cases(&|case| case.get("run").map_or(Value::Null, Node::canonical)));
-        parts.insert("results", across_cases(&|case| case.get("results").map_or(Value::Null, readings)));
-        parts.insert("cases", cases.iter().map(crate::model::vars::label).collect());
-        if let Some((suite, slurm)) = node.get("suite").zip(definition.slurm.as_ref()) {
-            let options = suite.text().map_or_else(|| suite.canonical(), |name| json!({"name": name}));
-            parts.insert("suite", json!([options, slurm.shape()]));
+        parts.insert("run", across_cases(&|case| canonical(case, "run")));
+        parts.insert("results", across_cases(&readings));
+        if !canonical(node, "series").is_null() {
+            parts.insert("series", across_cases(&|case| canonical(case, "series")));
         }
+        parts.insert("cases", cases.iter().map(vars::label).collect());
+        parts.insert("suite", suite);
         // The rest is never stored, so it can do with a quicker hash.
         let mut rest = DefaultHasher::new();
         node.hash_contents(&mut rest, &["run", "results", "suite", "watch", "tags"]);
@@ -339,4 +335,30 @@ impl Expansion<'_> {
             .map(|(key, value)| (key.to_owned(), text::short_hash(value.to_string(), 16)))
             .collect()
     }
+}
+
+fn workload_of(case: &Node, suite: &Value) -> Workload {
+    let hash = |parts: Value| text::short_hash(parts.to_string(), 16);
+    let series = Some(canonical(case, "series")).filter(|series| !series.is_null());
+    Workload {
+        command: hash(json!([canonical(case, "run"), readings(case), suite])),
+        series: series.map(|series| hash(json!([series, suite]))),
+    }
+}
+
+fn canonical(node: &Node, key: &str) -> Value {
+    node.get(key).map_or(Value::Null, Node::canonical)
+}
+
+/// Returns a case's `results`, with each short form written out.
+fn readings(case: &Node) -> Value {
+    let reading = |item: &Node| item.text().map_or_else(|| item.canonical(), |format| json!({"format": format}));
+    case.get("results").map_or(Value::Null, |results| results.items().iter().map(reading).collect())
+}
+
+/// Returns the options of its `suite` and the allocation that sizes it, or null if it has none.
+fn suite_of(definition: &Definition, node: &Node) -> Value {
+    node.get("suite").zip(definition.slurm.as_ref()).map_or(Value::Null, |(suite, slurm)| {
+        json!([suite.text().map_or_else(|| suite.canonical(), |name| json!({"name": name})), slurm.shape()])
+    })
 }

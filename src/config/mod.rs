@@ -11,6 +11,7 @@ mod expand;
 pub mod gate;
 pub mod history;
 mod id;
+mod identity;
 pub mod image;
 pub mod load;
 pub mod notify;

@@ -38,6 +38,7 @@ impl ResultTemplate {
             name: benchmark.name.clone(),
             config: benchmark.config.clone(),
             vars: benchmark.vars.clone(),
+            identity: benchmark.identity().map(<[_]>::to_vec),
             workload: benchmark.workload(),
             info: benchmark.definition.info.clone(),
             executor: benchmark.definition.executor().to_owned(),

@@ -61,6 +61,22 @@ pub struct Metric {
     /// The latest recorded values, oldest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub trend: Vec<f64>,
+    /// An earlier regression that has been neither mended nor accepted. It fails nothing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub standing: Option<Standing>,
+}
+
+/// A regression that landed, and from which the metric has not come back.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Standing {
+    /// The commit whose recorded run regressed.
+    pub commit: Option<String>,
+    /// That run's value over the one before, minus one. Absent where the one before was zero.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub change: Option<f64>,
+    /// The value that it was compared with.
+    pub before: f64,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

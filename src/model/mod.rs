@@ -14,3 +14,4 @@ pub mod text;
 pub mod unit;
 pub mod vars;
 pub mod verdict;
+pub mod workload;

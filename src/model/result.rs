@@ -27,6 +27,9 @@ pub struct BenchResult {
     /// Its matrix combination.
     #[serde(default)]
     pub vars: Vars,
+    /// Those of `vars` that name it, if its file says so.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub identity: Option<Vec<String>>,
     pub status: Status,
     /// The gravest verdict among the metrics that gate; absent when nothing was compared.
     #[serde(default, deserialize_with = "if_known", skip_serializing_if = "Option::is_none")]
@@ -53,7 +56,7 @@ pub struct BenchResult {
     pub dirty: bool,
     #[serde(default)]
     pub base: Option<String>,
-    /// A hash of `run`, `cases` and `results`; empty for output that was read with `--from`.
+    /// A hash of `run`, `cases` and `results`, or of `series` and `cases`; empty for output that was read with `--from`.
     #[serde(default)]
     pub workload: String,
     #[serde(default)]
@@ -117,7 +120,12 @@ pub struct Workflow {
 impl BenchResult {
     /// The name with its matrix combination: `llama (tp=2)`.
     pub fn title(&self) -> String {
-        vars::titled(if self.name.is_empty() { &self.id } else { &self.name }, &self.vars)
+        vars::titled(if self.name.is_empty() { &self.id } else { &self.name }, &self.identifying_vars())
+    }
+
+    /// The matrix values that name it.
+    pub fn identifying_vars(&self) -> Vars {
+        vars::identifying(&self.vars, self.identity.as_deref())
     }
 
     /// Returns the verdict as it would be without the metrics whose regressions were accepted.

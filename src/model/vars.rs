@@ -30,6 +30,23 @@ pub fn label(vars: &Vars) -> String {
     vars.iter().map(|(name, value)| format!("{name}={}", to_text(value))).collect::<Vec<_>>().join(", ")
 }
 
+/// Returns the values that name a benchmark: those in `identity`, or without one, all.
+pub fn identifying(vars: &Vars, identity: Option<&[String]>) -> Vars {
+    let mut vars = vars.clone();
+    vars.retain(|name, _| identity.is_none_or(|names| names.contains(name)));
+    vars
+}
+
+/// Returns whether `vars` has every value of `part`. `2` and `"2"` are one value.
+pub fn includes(vars: &Vars, part: &Vars) -> bool {
+    part.iter().all(|(name, value)| vars.get(name).is_some_and(|own| to_text(own) == to_text(value)))
+}
+
+/// Returns whether both have the same values, in any order.
+pub fn same(one: &Vars, other: &Vars) -> bool {
+    one.len() == other.len() && includes(one, other)
+}
+
 /// Formats a title like `llama (tp=2)`, or just the name when there are no values.
 pub fn titled(name: &str, vars: &Vars) -> String {
     if vars.is_empty() { name.to_owned() } else { format!("{name} ({})", label(vars)) }

@@ -1,0 +1,31 @@
+//! What one case of a benchmark measures, as hashes that say whether two runs of it can be compared.
+
+use serde::{Deserialize, Serialize};
+
+/// Records keep these hashes, so how they are made must never change.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Workload {
+    /// A hash of the case's resolved `run` and `results`, and of `suite`.
+    pub command: String,
+    /// A hash of its rendered `series`, and of `suite`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub series: Option<String>,
+}
+
+impl Workload {
+    /// Returns whether it can be compared with `earlier`. A `series` that is set for the first time carries on whatever
+    /// the case was.
+    pub fn continues(&self, earlier: &Self) -> bool {
+        match (&self.series, &earlier.series) {
+            (Some(own), Some(earlier)) => own == earlier,
+            (Some(_), None) => true,
+            (None, _) => self.command == earlier.command,
+        }
+    }
+
+    /// Returns whether only a new `series` says that it does the work of `earlier`, which deserves a warning.
+    pub fn is_reworded_with_new_series(&self, earlier: &Self) -> bool {
+        self.series.is_some() && earlier.series.is_none() && self.command != earlier.command
+    }
+}
