@@ -50,6 +50,9 @@ pub struct Running {
     /// The results folder
     #[arg(long, value_name = "DIR", default_value = "bench-results")]
     pub output_dir: PathBuf,
+    /// Keep every run's output on the console. Without it, pairs after the first show only progress
+    #[arg(long)]
+    verbose: bool,
     /// Take a tool's existing output as the measurement; `-` is standard input
     #[arg(long, value_name = "FILE")]
     from: Option<PathBuf>,
@@ -167,6 +170,7 @@ impl Running {
             resolved,
             output: &self.output_dir,
             detach,
+            verbose: self.verbose,
         };
         let finished = match &self.from {
             Some(from) => job::existing_output::judge(request, &read_output(from)?, &self.reading(resolved))?,

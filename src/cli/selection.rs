@@ -10,7 +10,8 @@ use super::Context;
 use crate::{
     clients::files,
     config::remote,
-    model::plan::Overrides,
+    judge::Threshold,
+    model::{duration::HumanDuration, plan::Overrides},
     plan::{self, Request, ResolvedPlan, gate},
 };
 
@@ -35,6 +36,18 @@ pub struct Selection {
     /// Override a variable, or pin an axis of `matrix` or `cases`
     #[arg(long, value_name = "KEY=VALUE", value_parser = assignment)]
     set: Vec<(String, String)>,
+    /// As `--set`, for the head alone: with `--base HEAD`, an A/B test of a value
+    #[arg(long, value_name = "KEY=VALUE", value_parser = assignment)]
+    set_head: Vec<(String, String)>,
+    /// Override the threshold of every metric that is not exact
+    #[arg(long, value_name = "PERCENT", value_parser = threshold)]
+    threshold: Option<Threshold>,
+    /// Override the time to spend on pairs
+    #[arg(long, value_name = "DURATION")]
+    budget: Option<HumanDuration>,
+    /// Gate only on the metrics that this name or glob matches
+    #[arg(long, value_name = "GLOB")]
+    metric: Vec<String>,
     /// Override the runner
     #[arg(long, value_name = "NAME")]
     runner: Option<String>,
@@ -66,6 +79,10 @@ impl Selection {
                 runner: self.runner.clone(),
                 instance_type: self.instance_type.clone(),
                 image: self.image.clone(),
+                set_head: self.set_head.iter().cloned().collect(),
+                threshold: self.threshold.map(String::from),
+                budget: self.budget,
+                metric: self.metric.clone(),
             },
             self_hosted_here: venue == Venue::ThisJob && gate::is_self_hosted_here(),
         })
@@ -80,6 +97,11 @@ impl Selection {
         acknowledge::request(context, &admission, &resolved).await;
         resolved
     }
+}
+
+fn threshold(text: &str) -> Result<Threshold, String> {
+    let is_zero = "noise alone crosses a threshold of 0%; give a larger one";
+    Some(text.parse::<Threshold>()?).filter(|threshold| !threshold.is_zero()).ok_or_else(|| is_zero.to_owned())
 }
 
 fn assignment(text: &str) -> Result<(String, String), &'static str> {

@@ -5,21 +5,23 @@ use std::time::Duration;
 use async_trait::async_trait;
 
 use crate::{
-    judge::{self, Action, Counterpart, Evidence, Judgement, Measurement, Policy, Records},
+    judge::{self, Action, Counterpart, Evidence, Judgement, Measurement, Policy, Progress, Records},
     model::{
         failure::{Failure, Outcome},
         metric::Metric,
         verdict::Status,
     },
+    run::Runs,
 };
 
 /// One revision of one benchmark. Whoever made it closes it.
 #[async_trait(?Send)]
 pub trait Revision {
-    /// Gets it ready to be measured.
+    /// Gets it ready to be measured. After a failure, it may be asked again.
     async fn open(&mut self) -> Outcome<Counterpart>;
 
-    async fn measure(&mut self, runs: u32) -> Outcome<Measurement>;
+    /// Returns `None` if the runs were cut short by their limit.
+    async fn measure(&mut self, runs: Runs) -> Outcome<Option<Measurement>>;
 }
 
 /// What a comparison takes from the world besides its revisions.
@@ -31,26 +33,33 @@ pub trait Surroundings {
 
     /// Returns the recorded values of `metrics`, or `None` if there is no history to compare with.
     fn history(&mut self, metrics: &[Metric]) -> Option<Records>;
+
+    /// Is called after each pair. `progress` takes a little time, so it is left to those who show it.
+    fn pair_measured(&mut self, progress: &dyn Fn() -> Progress);
 }
 
-/// What a comparison came to.
-pub struct Compared {
-    /// An error if the head failed, or the job was cancelled.
-    pub judgement: Outcome<Judgement>,
-    /// A failure of the base is never the head's fault.
-    pub base_failure: Option<Box<Failure>>,
-}
-
-/// Measures `head`, and `base` if there is one, as often as the verdict takes.
+/// Measures `head`, and `base` if the policy has one, as often as the verdict takes.
+///
+/// It fails if the head does, or the job is cancelled. A failure of the base is never the head's fault.
 pub async fn compare(
     policy: Policy,
     head: &mut dyn Revision,
     base: &mut dyn Revision,
     surroundings: &mut dyn Surroundings,
-) -> Compared {
-    let mut comparison = Comparison { evidence: Evidence::new(policy), head, base, surroundings, base_failure: None };
-    let judgement = comparison.run().await;
-    Compared { judgement, base_failure: comparison.base_failure }
+) -> Outcome<Judgement> {
+    head.open().await?;
+    let mut comparison = Comparison { evidence: Evidence::new(policy), head, base, surroundings, has_paired: false };
+    loop {
+        match judge::next_action(&comparison.evidence) {
+            Action::ReadHistory => comparison.read_history(),
+            Action::OpenBase => comparison.open_base().await?,
+            Action::MeasureHead { runs } => comparison.measure_head(runs).await?,
+            Action::MeasureBase { runs } => comparison.measure_base(runs).await?,
+            Action::TimeBase { limit } => comparison.time_base(limit).await?,
+            Action::MeasurePair { runs } => comparison.measure_pair(runs).await?,
+            Action::Stop => return Ok(judge::conclude(&comparison.evidence)),
+        }
+    }
 }
 
 struct Comparison<'a> {
@@ -58,56 +67,100 @@ struct Comparison<'a> {
     head: &'a mut dyn Revision,
     base: &'a mut dyn Revision,
     surroundings: &'a mut dyn Surroundings,
-    base_failure: Option<Box<Failure>>,
+    has_paired: bool,
 }
 
 impl Comparison<'_> {
-    async fn run(&mut self) -> Outcome<Judgement> {
-        self.head.open().await?;
-        loop {
-            match judge::next_action(&self.evidence) {
-                Action::ReadHistory => {
-                    let records = self.surroundings.history(&self.evidence.head_metrics());
-                    self.evidence.add_history(records);
-                }
-                Action::OpenBase => match self.base.open().await {
-                    Ok(counterpart) => self.evidence.base_opened(counterpart),
-                    Err(failure) => self.base_failed(failure)?,
-                },
-                Action::MeasureHead { runs } => self.evidence.add_head(self.head.measure(runs).await?),
-                Action::MeasureBase { runs } => match self.base.measure(runs).await {
-                    Ok(measurement) => self.evidence.add_base(measurement),
-                    Err(failure) => self.base_failed(failure)?,
-                },
-                Action::MeasurePair => self.measure_pair().await?,
-                Action::Stop => return Ok(judge::conclude(&self.evidence)),
+    fn read_history(&mut self) {
+        let records = self.surroundings.history(&self.evidence.head_metrics());
+        self.evidence.add_history(records);
+    }
+
+    async fn open_base(&mut self) -> Outcome<()> {
+        let started = self.surroundings.now();
+        match self.base.open().await {
+            Ok(counterpart) => self.evidence.base_opened(counterpart),
+            Err(failure) => self.base_failed(failure, started)?,
+        }
+        Ok(())
+    }
+
+    async fn measure_head(&mut self, runs: u32) -> Outcome<()> {
+        if let Some(head) = self.try_head(runs).await? {
+            self.evidence.add_head(head);
+        }
+        Ok(())
+    }
+
+    async fn measure_base(&mut self, runs: u32) -> Outcome<()> {
+        if let Some(base) = self.try_base(runs).await? {
+            self.evidence.add_base(&base);
+        }
+        Ok(())
+    }
+
+    async fn time_base(&mut self, limit: Duration) -> Outcome<()> {
+        let started = self.surroundings.now();
+        match self.base.measure(Runs { limit: Some(limit), ..self.runs(1) }).await {
+            Ok(measurement) => self.evidence.add_base_pace(measurement.map(|it| it.pace)),
+            Err(failure) => self.base_failed(failure, started)?,
+        }
+        Ok(())
+    }
+
+    async fn measure_pair(&mut self, runs: u32) -> Outcome<()> {
+        let started = self.surroundings.now();
+        // The coin makes the two sides alike under any drift, which the statistics rest on.
+        let is_head_first = self.surroundings.toss_coin();
+        let mut head = if is_head_first { self.try_head(runs).await? } else { None };
+        let base_started = self.surroundings.now();
+        let base = if is_head_first && head.is_none() { None } else { self.try_base(runs).await? };
+        let on_base = self.surroundings.now() - base_started;
+        if !is_head_first && base.is_some() {
+            head = self.try_head(runs).await?;
+        }
+
+        let pace = base.as_ref().filter(|_| head.is_some()).map(|base| base.pace);
+        self.evidence.spend(self.surroundings.now() - started, on_base, pace);
+        match (base, head) {
+            (Some(base), Some(head)) => {
+                self.evidence.add_pair(&base, &head);
+                self.has_paired = true;
+                self.surroundings.pair_measured(&|| judge::progress(&self.evidence));
             }
+            (None, Some(head)) => self.evidence.add_unpaired_head(head),
+            (_, None) => {}
+        }
+        Ok(())
+    }
+
+    /// Returns `None` for a failure that is set aside.
+    async fn try_head(&mut self, runs: u32) -> Outcome<Option<Measurement>> {
+        match self.head.measure(self.runs(runs)).await {
+            Err(failure) if failure.status != Status::Cancelled && self.evidence.head_failed(&failure) => Ok(None),
+            measured => measured,
         }
     }
 
-    async fn measure_pair(&mut self) -> Outcome<()> {
+    /// Returns `None` for a failure, which is always set aside.
+    async fn try_base(&mut self, runs: u32) -> Outcome<Option<Measurement>> {
         let started = self.surroundings.now();
-        // The coin makes the two sides alike under any drift, which the statistics rest on.
-        let early = if self.surroundings.toss_coin() { Some(self.head.measure(1).await?) } else { None };
-        let base = match self.base.measure(1).await {
-            Ok(base) => base,
-            Err(failure) => return self.base_failed(failure),
-        };
-        let head = match early {
-            Some(head) => head,
-            None => self.head.measure(1).await?,
-        };
-        self.evidence.add_pair(base, head, self.surroundings.now() - started);
-        Ok(())
+        match self.base.measure(self.runs(runs)).await {
+            Err(failure) => self.base_failed(failure, started).map(|()| None),
+            measured => measured,
+        }
     }
 
     /// Notes a failure of the base, unless the whole job was cancelled.
-    fn base_failed(&mut self, failure: Box<Failure>) -> Outcome<()> {
+    fn base_failed(&mut self, failure: Box<Failure>, started: Duration) -> Outcome<()> {
         if failure.status == Status::Cancelled {
             return Err(failure);
         }
-        self.base_failure = Some(failure);
-        self.evidence.base_failed();
+        self.evidence.base_failed(&failure, self.surroundings.now() - started);
         Ok(())
+    }
+
+    fn runs(&self, count: u32) -> Runs {
+        Runs { count, limit: None, is_repeat: self.has_paired }
     }
 }

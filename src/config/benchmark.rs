@@ -113,9 +113,12 @@ impl Benchmark {
         let starting: Duration = definition.service.iter().map(|service| service.ready.timeout.0).sum();
         let scripts = (definition.warmup + definition.repeat).saturating_mul(self.cases.len() as u32);
         let measuring = starting.saturating_add(timeout.saturating_mul(scripts));
-        // A suspect result is measured three times in all, and the last pair may start as the budget ends.
-        let measurements = if definition.compare == Compare::None { 1 } else { 3 };
-        let pairing = if has_base && definition.may_pair() { preparing + definition.budget.0 } else { Duration::ZERO };
+        // A suspect is usually settled within three measurements, or five with the base's. Confirming one in pairs may
+        // take the budget twice, and the last pair may start as that ends.
+        let may_run_base = has_base && definition.compare != Compare::None;
+        let measurements = if definition.compare == Compare::None { 1 } else { 3 + 2 * u32::from(may_run_base) };
+        let budget = if has_base && definition.may_pair() { 2 * definition.budget.0 } else { Duration::ZERO };
+        let pairing = preparing * u32::from(may_run_base) + budget;
         measuring.saturating_mul(measurements).saturating_add(preparing + pairing)
     }
 

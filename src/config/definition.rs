@@ -19,6 +19,7 @@ use crate::{
     judge::{Compare, Rule, Rules, Threshold},
     model::{
         duration::HumanDuration,
+        plan::Overrides,
         shorthand::{List, Short},
         text,
         vars::Vars,
@@ -87,7 +88,7 @@ pub struct Definition {
     pub warmup: u32,
     /// Runs that are kept when not paired.
     pub repeat: u32,
-    /// The most time to spend on pairs.
+    /// The time to spend on pairs, counted at the base's pace. Confirming a regression may take as much again.
     #[schemars(extend("default" = "10m"))]
     pub budget: HumanDuration,
     /// The limit for each execution of a script.
@@ -101,6 +102,9 @@ pub struct Definition {
     pub report: Option<RepoPath>,
     /// Anything to record with the result.
     pub info: Vars,
+    /// `--metric`, which no file can set.
+    #[serde(skip)]
+    pub gating_only: Vec<String>,
 }
 
 impl Default for Definition {
@@ -139,6 +143,7 @@ impl Default for Definition {
             artifacts: List::default(),
             report: None,
             info: Vars::new(),
+            gating_only: Vec::new(),
         }
     }
 }
@@ -217,7 +222,23 @@ impl Definition {
     }
 
     pub fn rules(&self) -> Result<Rules, String> {
-        Rules::new(&self.metrics, self.threshold)
+        Rules::new(&self.metrics, self.threshold)?.gating_only(&self.gating_only)
+    }
+
+    /// Applies the flags that change how it is judged.
+    pub fn apply_overrides(&mut self, overrides: &Overrides) {
+        if let Some(threshold) = overrides.threshold.as_ref().and_then(|text| text.parse().ok()) {
+            self.threshold = Some(threshold);
+            // An exact metric's own threshold is not about noise, so it stays.
+            let noisy = self.metrics.values_mut().filter(|rule| rule.exact != Some(true));
+            noisy.for_each(|rule| rule.threshold = rule.threshold.and(Some(threshold)));
+        }
+        self.budget = overrides.budget.unwrap_or(self.budget);
+        self.gating_only.clone_from(&overrides.metric);
+        // History knows nothing of the base under these flags.
+        if !overrides.set_head.is_empty() {
+            self.compare = Compare::Paired;
+        }
     }
 
     /// Returns whether it is measured against a checkout of the base, if there is a base and time allows.

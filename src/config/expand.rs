@@ -51,6 +51,7 @@ pub fn expand(
     settable: &mut HashSet<String>,
     mistakes: &mut Mistakes,
 ) -> Vec<(Benchmark, Place)> {
+    let overrides = &Overrides { set: overrides.values(), ..overrides.clone() };
     let mut scope = document.wrapped.clone().map(Scope::wrapping).unwrap_or_default();
     let vars = document.node.get("vars").map_or(&[][..], Node::entries);
     for entry in vars {
@@ -210,6 +211,7 @@ impl Expansion<'_> {
     ) -> Option<(Benchmark, Place)> {
         let mut definition: Definition = yaml::read(node, self.mistakes)?;
         definition.threshold = definition.threshold.or(self.project.threshold);
+        definition.apply_overrides(self.overrides);
         definition.metrics.retain(|key, _| !self.names_excluded_case(key, cases));
         if let (Some(image), Some(container)) = (&self.overrides.image, definition.container_under_test()) {
             container.image.clone_from(image);

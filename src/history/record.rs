@@ -29,9 +29,8 @@ impl Record {
         let mut result = BenchResult { version: result::VERSION, log_tail: None, report: None, ..result.clone() };
         for metric in &mut result.metrics {
             metric.trend = Vec::new();
-            if metric.samples.len() > MAX_SAMPLES {
-                metric.samples = Vec::new();
-            }
+            let of_base = metric.baseline.as_mut().map(|baseline| &mut baseline.samples);
+            of_base.into_iter().chain([&mut metric.samples]).filter(|it| it.len() > MAX_SAMPLES).for_each(Vec::clear);
         }
         Self { result, committed }
     }

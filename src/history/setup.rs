@@ -24,7 +24,8 @@ pub(super) struct Setup {
 impl Setup {
     pub fn of(result: &BenchResult) -> Self {
         // Pinning a matrix axis picks a benchmark and changes nothing in it.
-        let set = result.overrides.set.iter().filter(|(name, _)| !result.vars.contains_key(*name));
+        let set = result.overrides.values();
+        let set = set.iter().filter(|(name, _)| !result.vars.contains_key(*name));
         let mut accelerators = result.machine.accelerators.clone();
         accelerators.sort();
         Self {

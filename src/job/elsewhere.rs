@@ -83,14 +83,14 @@ pub async fn withdraw(job: &JobId, since: Timestamp) {
 }
 
 fn spec(benchmark: &Benchmark, result: BenchResult, secrets: &Variables, request: &Request) -> JobSpec {
-    let Plan { head, base, pull_request, overrides, acceptances, .. } = request.resolved.plan.clone();
+    let Plan { head, base, pull_request, overrides, acceptances, check_size, .. } = request.resolved.plan.clone();
     JobSpec {
         release: env!("CARGO_PKG_VERSION").to_owned(),
         job: request.id.clone(),
         root: Default::default(),
         base: None,
         base_branch: request.resolved.base_branch.clone(),
-        plan: Plan { head, base, pull_request, overrides, acceptances, ..Plan::default() },
+        plan: Plan { head, base, pull_request, overrides, acceptances, check_size, ..Plan::default() },
         fetched: benchmark.fetched.as_ref().map(|source| source.text.clone()),
         digests: benchmark.digests.clone(),
         secrets: secrets.iter().map(|(name, _)| name.clone()).collect(),
@@ -98,6 +98,7 @@ fn spec(benchmark: &Benchmark, result: BenchResult, secrets: &Variables, request
         result,
         has_history: false,
         is_detached: request.detach,
+        is_verbose: request.verbose,
     }
 }
 

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     formats::{self, Reading},
-    judge::{self, Compare, Rules, Run},
+    judge::{self, Compare, Policy, Rules, Run},
     model::{
         failure::{Completed, Failure, Outcome},
         result::BenchResult,
@@ -54,7 +54,9 @@ pub(super) fn against_history(
     rules: &Rules,
     baselines: Option<&StoredBaselines>,
 ) -> BenchResult {
+    let compare = if baselines.is_some() { Compare::History } else { Compare::None };
+    let policy = Policy { compare, rules: rules.clone(), ..Policy::default() };
     let records = baselines.map_or(Ok(None), |baselines| baselines.records(&result, &run));
     let records = records.map_err(|warning| result.warnings.push(warning)).ok().flatten();
-    BenchResult { runs: result.runs, ..here::judged(result.clone(), judge::conclude_once(rules, run, records)) }
+    BenchResult { runs: result.runs, ..here::judged(result.clone(), judge::conclude_once(policy, run, records)) }
 }

@@ -7,15 +7,18 @@ use anyhow::anyhow;
 use super::{
     baselines::Baselines,
     checkouts::Checkouts,
+    progress::ProgressLog,
     revisions::{Base, Head},
 };
 use crate::{
-    compare::{self, Compared, Surroundings},
+    compare::{self, Surroundings},
     config::benchmark::Benchmark,
-    judge::{Judgement, Policy, Records},
+    judge::{Compare, Judgement, Policy, Progress, Records},
     model::{
+        acceptance::Accepted,
         failure::{Completed, Outcome},
         metric::Metric,
+        plan::Plan,
         result::BenchResult,
     },
     run::{Side, Site, host::processes::Children},
@@ -25,6 +28,7 @@ use crate::{
 pub async fn measure(
     benchmark: &Benchmark,
     blank: BenchResult,
+    plan: &Plan,
     site: &Site,
     checkouts: &Checkouts<'_>,
     baselines: &dyn Baselines,
@@ -32,7 +36,7 @@ pub async fn measure(
     // What the runner's `setup` started serves the whole job.
     let earlier_children = Children::now();
     let started = Instant::now();
-    let measured = compare_and_close(benchmark, &blank, site, checkouts, baselines).await;
+    let measured = compare_and_close(benchmark, &blank, plan, site, checkouts, baselines).await;
     earlier_children.end_newer().await;
     let mut completed = measured.unwrap_or_else(|failure| Completed::from(blank).with_failure(failure));
     completed.result.seconds = started.elapsed().as_secs_f64();
@@ -42,6 +46,7 @@ pub async fn measure(
 async fn compare_and_close(
     benchmark: &Benchmark,
     blank: &BenchResult,
+    plan: &Plan,
     site: &Site,
     checkouts: &Checkouts<'_>,
     baselines: &dyn Baselines,
@@ -55,17 +60,23 @@ async fn compare_and_close(
         rules,
         budget: definition.budget.0,
         repeat: definition.repeat,
-        has_base: checkouts.base_commit().is_some() && definition.may_pair(),
+        check_size: plan.check_size,
+        accepted: Accepted::of(&plan.acceptances, blank),
+        has_base: plan.base.is_some() && definition.compare != Compare::None,
+        has_service: !definition.service.is_empty(),
         has_history: baselines.is_at_hand(),
         shows_trends: blank.workflow.is_some(),
     };
-    let mut surroundings = RealSurroundings { started: Instant::now(), baselines, blank, history_warning: None };
-    let Compared { judgement, base_failure } = compare::compare(policy, &mut head, &mut base, &mut surroundings).await;
+    let mut surroundings = RealSurroundings {
+        started: Instant::now(),
+        baselines,
+        blank,
+        history_warning: None,
+        progress: ProgressLog::default(),
+    };
+    let judgement = compare::compare(policy, &mut head, &mut base, &mut surroundings).await;
 
     let mut warnings = blank.warnings.clone();
-    warnings.extend(base_failure.map(|failure| {
-        format!("the base could not be measured: {}. Its logs are in `{}/base`", failure.summary(), blank.id)
-    }));
     // A store that cannot be read takes nothing from a verdict of pairs.
     let has_verdict = judgement.as_ref().is_ok_and(|judgement| judgement.verdict.is_some());
     warnings.extend(surroundings.history_warning.filter(|_| !has_verdict));
@@ -85,8 +96,8 @@ async fn compare_and_close(
 
 /// Returns `result` with what a comparison came to.
 pub fn judged(result: BenchResult, judgement: Judgement) -> BenchResult {
-    let Judgement { verdict, metrics, warnings, runs } = judgement;
-    BenchResult { verdict, metrics, runs, warnings: [result.warnings, warnings].concat(), ..result }
+    let Judgement { verdict, not_compared, metrics, warnings, runs } = judgement;
+    BenchResult { verdict, not_compared, metrics, runs, warnings: [result.warnings, warnings].concat(), ..result }
 }
 
 struct RealSurroundings<'a> {
@@ -94,11 +105,16 @@ struct RealSurroundings<'a> {
     baselines: &'a dyn Baselines,
     blank: &'a BenchResult,
     history_warning: Option<String>,
+    progress: ProgressLog,
 }
 
 impl Surroundings for RealSurroundings<'_> {
     fn now(&self) -> Duration {
         self.started.elapsed()
+    }
+
+    fn pair_measured(&mut self, progress: &dyn Fn() -> Progress) {
+        self.progress.show(progress);
     }
 
     fn toss_coin(&mut self) -> bool {

@@ -11,6 +11,7 @@ pub mod existing_output;
 mod here;
 mod placement;
 mod preflight;
+mod progress;
 mod results_folder;
 mod revisions;
 mod shared;
@@ -61,6 +62,8 @@ pub struct Request<'a> {
     pub output: &'a Path,
     /// Remote jobs are submitted, and left for `collect`.
     pub detach: bool,
+    /// Every run's output goes to the console.
+    pub verbose: bool,
 }
 
 #[derive(Debug, Default)]
@@ -139,6 +142,7 @@ impl<'a> Job<'a> {
             results: folder.path.clone(),
             inherited: Inherited::from_env(&resolved.project.credential_variables, *token),
             pull_request: resolved.plan.pull_request.as_ref().map(|pull_request| pull_request.number),
+            is_verbose: request.verbose,
             cancellation: Cancellation::on_signal(),
         };
         mask_secrets(&resolved.benchmarks);
@@ -160,7 +164,9 @@ impl<'a> Job<'a> {
         // Before any benchmark's `setup`, so that nothing that the head builds is shared with the base.
         checkouts.list_shared_files();
         match Placement::of(benchmark) {
-            Placement::Here => Ok(Some(here::measure(benchmark, blank, site, checkouts, baselines).await)),
+            Placement::Here => {
+                Ok(Some(here::measure(benchmark, blank, &request.resolved.plan, site, checkouts, baselines).await))
+            }
             Placement::Slurm(settings) => {
                 elsewhere::measure(benchmark, settings, blank, request, site, checkouts, baselines).await
             }

@@ -10,7 +10,7 @@ use crate::{
     config::benchmark::Benchmark,
     judge::{Counterpart, Measurement, Rules},
     model::{failure::Outcome, text, verdict::Status},
-    run::{Side, Site},
+    run::{Runs, Side, Site},
 };
 
 pub struct Head<'a>(pub Side<'a>);
@@ -21,7 +21,7 @@ impl Revision for Head<'_> {
         self.0.open().await.map(|()| Counterpart::SAME)
     }
 
-    async fn measure(&mut self, runs: u32) -> Outcome<Measurement> {
+    async fn measure(&mut self, runs: Runs) -> Outcome<Option<Measurement>> {
         self.0.measure(runs).await
     }
 }
@@ -83,7 +83,7 @@ impl Revision for Base<'_> {
         })
     }
 
-    async fn measure(&mut self, runs: u32) -> Outcome<Measurement> {
+    async fn measure(&mut self, runs: Runs) -> Outcome<Option<Measurement>> {
         let side = self.side.iter_mut().flatten().flatten().next();
         side.context("the base is not open")?.measure(runs).await
     }

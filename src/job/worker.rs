@@ -77,11 +77,12 @@ async fn measure(folder: &JobFolder, spec: &JobSpec, blank: BenchResult) -> Resu
         results: folder.results(),
         inherited: Inherited::from_env(&spec.secrets, None),
         pull_request: spec.plan.pull_request.as_ref().map(|pull_request| pull_request.number),
+        is_verbose: spec.is_verbose,
         cancellation,
     };
     let git = Git::new(&spec.root);
     let checkouts = Checkouts::received(&git, &spec.plan, &benchmarks, folder.base(), spec.base.clone());
     let baselines = CarriedBaselines { history: spec::read(&folder.history())?, is_at_hand: spec.has_history };
     processes::adopt_orphans();
-    Ok(here::measure(benchmark, blank, &site, &checkouts, &baselines).await)
+    Ok(here::measure(benchmark, blank, &spec.plan, &site, &checkouts, &baselines).await)
 }

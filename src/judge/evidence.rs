@@ -3,13 +3,27 @@
 use std::time::Duration;
 
 use super::{
+    budget::Budget,
     method::Compare,
-    paired::Pairs,
-    records::Records,
+    pairs::Pairs,
+    records::{History, Records},
     rules::Rules,
     runs::{self, Run},
 };
-use crate::model::{metric::Metric, vars::Vars};
+use crate::model::{
+    acceptance::Accepted,
+    failure::Failure,
+    metric::Metric,
+    vars::{self, Vars},
+    verdict::{Status, Verdict},
+};
+
+/// A side is given up once it has failed this often in a row.
+const MAX_FAILURES_IN_A_ROW: usize = 2;
+
+/// Or once more than this many of its attempts have failed, and more than this share.
+const TOLERATED_FAILURES: usize = 2;
+const TOLERATED_FAILURE_SHARE: f64 = 0.2;
 
 /// What is fixed before a comparison starts.
 #[derive(Debug, Clone, Default)]
@@ -17,21 +31,34 @@ pub struct Policy {
     pub compare: Compare,
     pub rules: Rules,
     pub budget: Duration,
-    /// How many runs make one measurement outside pairs.
+    /// How many runs make one measurement outside plain pairs.
     pub repeat: u32,
+    /// How many benchmarks the whole check has, over all its jobs. They share its allowance of false alarms.
+    pub check_size: usize,
+    /// An accepted regression does not end the measuring, as another would.
+    pub accepted: Accepted,
     /// There is a base that could be measured on this machine.
     pub has_base: bool,
+    /// Each measurement starts a service.
+    pub has_service: bool,
     /// `compare: auto` may look at history.
     pub has_history: bool,
     /// Metrics that pairs have judged are shown with their recorded values.
     pub shows_trends: bool,
 }
 
+impl Policy {
+    /// Whether `metric`, if it has regressed, fails nothing.
+    pub(super) fn accepts(&self, metric: &Metric) -> bool {
+        self.accepted.covers(&Metric { verdict: Some(Verdict::Regressed), ..metric.clone() })
+    }
+}
+
 /// Some runs of one revision in a row.
 #[derive(Debug, Clone, Default)]
 pub struct Measurement {
     pub runs: Vec<Run>,
-    /// How long one of them took, without starting services and warming up.
+    /// How long one further run would take, with the start of any service that it needs.
     pub pace: Duration,
 }
 
@@ -50,6 +77,16 @@ pub enum Counterpart {
 
 impl Counterpart {
     pub const SAME: Self = Self::Comparable { except: Vec::new() };
+
+    pub(super) fn why_incomparable(&self, case: &Vars) -> Option<String> {
+        match self {
+            Self::Comparable { except } => {
+                except.iter().find(|(other, _)| vars::label(other) == vars::label(case)).map(|(_, why)| why.clone())
+            }
+            Self::Incomparable(why) => Some(why.clone()),
+            Self::Borrowed | Self::Absent => None,
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -57,74 +94,154 @@ pub(super) enum Base {
     Unavailable,
     Unopened,
     Open(Counterpart),
+    /// Its first run was cut short, as the budget could not have paid for enough of them.
+    TooSlow,
+    /// It was given up. The pairs from before still count.
     Failed,
 }
 
-#[derive(Debug, Clone)]
-pub(super) enum History {
-    Unread,
-    Unavailable,
-    Read(Records),
+/// One side's attempts to run.
+#[derive(Debug, Clone, Default)]
+pub(super) struct Attempts {
+    pub successes: usize,
+    pub failures: Vec<Failure>,
+    failures_in_a_row: usize,
+}
+
+impl Attempts {
+    fn succeed(&mut self) {
+        self.successes += 1;
+        self.failures_in_a_row = 0;
+    }
+
+    /// Notes a failure, and returns whether another attempt is worth making. One that timed out is too dear to repeat.
+    fn fail(&mut self, failure: &Failure) -> bool {
+        self.failures.push(failure.clone());
+        self.failures_in_a_row += 1;
+        let share = self.failures.len() as f64 / (self.failures.len() + self.successes) as f64;
+        failure.status != Status::TimedOut
+            && self.failures_in_a_row < MAX_FAILURES_IN_A_ROW
+            && (self.failures.len() <= TOLERATED_FAILURES || share <= TOLERATED_FAILURE_SHARE)
+    }
 }
 
 #[derive(Debug, Clone)]
 pub struct Evidence {
     pub(super) policy: Policy,
     pub(super) base: Base,
-    pub(super) history: History,
+    /// `None` until it has been asked for.
+    pub(super) history: Option<History>,
     /// The head's runs outside pairs.
     pub(super) head_runs: Vec<Run>,
     pub(super) head_pace: Duration,
-    /// The base's runs outside pairs.
-    pub(super) base_runs: Vec<Run>,
+    /// The pace of the base's run outside pairs, if it has made one.
+    pub(super) base_pace: Option<Duration>,
     pub(super) pairs: Pairs,
-    pub(super) time_in_pairs: Duration,
+    /// The runs of both sides in those pairs.
+    pub(super) runs_in_pairs: usize,
+    /// The head's runs outside pairs stand in the first pair too.
+    pub(super) is_head_reused: bool,
+    pub(super) budget: Budget,
+    pub(super) head_attempts: Attempts,
+    pub(super) base_attempts: Attempts,
 }
 
 impl Evidence {
     pub fn new(policy: Policy) -> Self {
         Self {
             base: if policy.has_base { Base::Unopened } else { Base::Unavailable },
-            history: History::Unread,
+            history: None,
             head_runs: Vec::new(),
             head_pace: Duration::ZERO,
-            base_runs: Vec::new(),
-            pairs: Pairs::new(&policy.rules),
-            time_in_pairs: Duration::ZERO,
+            base_pace: None,
+            pairs: Pairs::default(),
+            runs_in_pairs: 0,
+            is_head_reused: false,
+            budget: Budget::new(policy.budget),
+            head_attempts: Attempts::default(),
+            base_attempts: Attempts::default(),
             policy,
         }
     }
 
+    /// Returns the head's metrics, each as it was first reported.
+    pub fn head_metrics(&self) -> Vec<Metric> {
+        match self.pairs.count {
+            0 => runs::merge(&self.head_runs),
+            _ => self.pairs.tracks.values().map(|track| track.first.clone()).collect(),
+        }
+    }
+
+    /// Takes `None` if there is no history to read.
+    pub fn add_history(&mut self, records: Option<Records>) {
+        self.history = Some(History::new(records, &self.head_metrics()));
+    }
+
     pub fn base_opened(&mut self, counterpart: Counterpart) {
+        self.base_attempts.failures_in_a_row = 0;
         self.base = Base::Open(counterpart);
     }
 
-    pub fn base_failed(&mut self) {
-        self.base = Base::Failed;
-    }
-
-    /// `None` if there is no history to read.
-    pub fn add_history(&mut self, records: Option<Records>) {
-        self.history = records.map_or(History::Unavailable, History::Read);
-    }
-
     pub fn add_head(&mut self, measurement: Measurement) {
+        self.head_attempts.succeed();
         self.head_pace = measurement.pace;
         self.head_runs.extend(measurement.runs);
     }
 
-    pub fn add_base(&mut self, measurement: Measurement) {
-        self.base_runs.extend(measurement.runs);
-        self.pairs.push(&runs::merge(&self.base_runs), &runs::merge(&self.head_runs));
+    /// Takes the base's pace from a run that had a time limit, or `None` if that limit cut it short.
+    pub fn add_base_pace(&mut self, pace: Option<Duration>) {
+        self.base_pace = pace;
+        match pace {
+            Some(_) => self.base_attempts.succeed(),
+            None => self.base = Base::TooSlow,
+        }
     }
 
-    pub fn add_pair(&mut self, base: Measurement, head: Measurement, took: Duration) {
-        self.pairs.push(&base.runs.concat(), &head.runs.concat());
-        self.time_in_pairs += took;
+    /// Makes a pair of the base's measurement and the head's runs so far.
+    pub fn add_base(&mut self, base: &Measurement) {
+        self.is_head_reused = true;
+        self.runs_in_pairs += base.runs.len() + self.head_runs.len();
+        self.base_attempts.succeed();
+        self.push_pair(&runs::merge(&base.runs), &runs::merge(&self.head_runs));
     }
 
-    /// Returns the head's metrics as first measured.
-    pub fn head_metrics(&self) -> Vec<Metric> {
-        self.head_runs.first().cloned().unwrap_or_else(|| self.pairs.head_metrics())
+    pub fn add_pair(&mut self, base: &Measurement, head: &Measurement) {
+        self.runs_in_pairs += base.runs.len() + head.runs.len();
+        self.base_attempts.succeed();
+        self.head_attempts.succeed();
+        self.push_pair(&runs::merge(&base.runs), &runs::merge(&head.runs));
+    }
+
+    fn push_pair(&mut self, base: &[Metric], head: &[Metric]) {
+        if let Base::Open(counterpart) = &self.base {
+            self.pairs.push(base, head, &self.policy, counterpart);
+        }
+    }
+
+    /// Keeps a measurement of the head that lost its pair, if the head has none of its own yet.
+    pub fn add_unpaired_head(&mut self, measurement: Measurement) {
+        if self.head_runs.is_empty() && self.pairs.count == 0 {
+            self.add_head(measurement);
+        }
+    }
+
+    /// Charges an attempt at a pair to the budget. `base_pace` is `None` if the pair was not completed.
+    pub fn spend(&mut self, took: Duration, on_base: Duration, base_pace: Option<Duration>) {
+        self.budget.spend(took, on_base, base_pace);
+    }
+
+    /// Notes that the base failed to open or to run, after `took`.
+    pub fn base_failed(&mut self, failure: &Failure, took: Duration) {
+        if self.base == Base::Open(Counterpart::Borrowed) && self.base_attempts.successes == 0 {
+            self.base_attempts.failures.push(failure.clone());
+            self.base = Base::Open(Counterpart::Absent);
+        } else if !self.base_attempts.fail(failure) || took > self.policy.budget {
+            self.base = Base::Failed;
+        }
+    }
+
+    /// Notes that a run of the head failed, and returns whether to go on. A head that has never worked is broken.
+    pub fn head_failed(&mut self, failure: &Failure) -> bool {
+        self.head_attempts.fail(failure) && (self.head_attempts.successes > 0)
     }
 }

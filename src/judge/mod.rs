@@ -2,22 +2,28 @@
 //!
 //! `docs/verdicts.md` gives the methods in plain words, and `tests/it/simulation` measures how often they err.
 
+mod budget;
 mod change_points;
 mod evidence;
+mod history_test;
+mod level;
 mod martingale;
 mod method;
-mod paired;
-mod recorded;
+mod paired_test;
+mod pairs;
+mod rank_test;
 mod records;
 mod rules;
 mod runs;
 mod scale;
+mod significance;
 mod threshold;
+mod track;
 
 pub use change_points::{Step, steps};
 pub use evidence::{Counterpart, Evidence, Measurement, Policy};
-pub use method::{Action, Compare, Judgement, conclude, conclude_once, next_action};
-pub use recorded::{RECORDS_USED, noise};
+pub use level::{RECORDS_USED, noise};
+pub use method::{Action, Compare, Judgement, Progress, conclude, conclude_once, next_action, progress};
 pub use records::{Records, Series};
 pub use rules::{Rule, Rules};
 pub use runs::{Key, Run, overall};

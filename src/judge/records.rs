@@ -1,15 +1,16 @@
 //! What history holds for one benchmark, as the judge needs it.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::{
-    recorded,
+    level::RecordedLevel,
     runs::{self, Key},
+    threshold::Threshold,
 };
-use crate::model::{
-    metric::{Metric, Source},
-    verdict::Verdict,
-};
+use crate::model::metric::Metric;
+
+/// How many recorded values are shown beside a metric: what fits a table's cell.
+const TREND_LENGTH: usize = 16;
 
 #[derive(Debug, Clone, Default)]
 pub enum Records {
@@ -33,44 +34,44 @@ pub struct Series {
 }
 
 impl Records {
-    /// Returns a warning if `metrics` lack one that gated in the newest run.
-    pub(super) fn lost_metrics(&self, metrics: &[Metric]) -> Option<String> {
-        let Self::Comparable { newest, .. } = self else { return None };
-        runs::lost_metrics(newest, metrics)
-    }
-
-    /// Gives metrics that were judged some other way their recorded values to show.
+    /// Gives each of `metrics` its latest recorded values to show.
     pub fn add_trends(&self, metrics: &mut [Metric]) {
         for (key, metric) in Key::all(metrics).iter().zip(metrics) {
-            recorded::set_trend(metric, self.values(key, metric));
+            let values = self.series(key).filter(|series| series.unit == metric.unit).map_or(&[][..], |it| &it.values);
+            metric.trend = values[values.len().saturating_sub(TREND_LENGTH)..].to_vec();
         }
     }
 
-    /// Judges `metrics` with `test`, which gets each one's recorded values.
-    pub(super) fn judge(&self, metrics: &mut [Metric], test: impl Fn(&mut [Metric], &[Vec<f64>])) {
+    /// Returns a warning if `metrics` lack one that gated in the newest run.
+    pub(super) fn lost_warning(&self, metrics: &[Metric]) -> Option<String> {
+        let Self::Comparable { newest, .. } = self else { return None };
+        let kept: HashSet<_> = Key::all(metrics).into_iter().collect();
+        let lost = Key::all(newest).into_iter().zip(newest).filter(|(key, metric)| metric.gate && !kept.contains(key));
+        runs::lost_warning(lost.map(|(_, metric)| metric))
+    }
+
+    pub(super) fn series(&self, key: &Key) -> Option<&Series> {
         match self {
-            Self::Empty => runs::mark_new(metrics),
-            Self::Incomparable { why, newest } => {
-                runs::incomparable(newest, metrics, why);
-                metrics.iter_mut().flat_map(|metric| &mut metric.baseline).for_each(|base| base.from = Source::History);
-            }
-            Self::Comparable { series, .. } => {
-                let keys = Key::all(metrics);
-                let past: Vec<_> =
-                    keys.iter().zip(&*metrics).map(|(key, metric)| self.values(key, metric).to_vec()).collect();
-                test(metrics, &past);
-                for (key, metric) in keys.iter().zip(metrics) {
-                    if let Some(past) = series.get(key).filter(|_| metric.verdict == Some(Verdict::New)) {
-                        metric.note = Some(format!("its unit changed from `{}` to `{}`", past.unit, metric.unit));
-                        metric.verdict = Some(Verdict::Incomparable);
-                    }
-                }
-            }
+            Self::Comparable { series, .. } => series.get(key),
+            _ => None,
         }
     }
+}
 
-    fn values(&self, key: &Key, metric: &Metric) -> &[f64] {
-        let Self::Comparable { series, .. } = self else { return &[] };
-        series.get(key).filter(|past| past.unit == metric.unit).map_or(&[], |past| &past.values)
+/// The records, with the level of each of the head's metrics worked out once.
+#[derive(Debug, Clone)]
+pub(super) struct History {
+    /// `None` if there is no history to read.
+    pub records: Option<Records>,
+    pub levels: HashMap<Key, RecordedLevel>,
+}
+
+impl History {
+    pub fn new(records: Option<Records>, metrics: &[Metric]) -> Self {
+        let level = |(key, metric): (Key, &Metric)| {
+            let series = records.as_ref()?.series(&key).filter(|series| series.unit == metric.unit)?;
+            Some((key, RecordedLevel::of(&series.values, Threshold::of(metric))?))
+        };
+        Self { levels: Key::all(metrics).into_iter().zip(metrics).filter_map(level).collect(), records }
     }
 }

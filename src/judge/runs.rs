@@ -1,12 +1,13 @@
 //! Whole measurements: joining repeated ones, and the verdicts that need no statistics.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use indexmap::IndexMap;
 
 use super::{scale, threshold::Threshold};
 use crate::model::{
-    metric::{Better, Metric, Source, median},
+    metric::{Baseline, Better, Metric, Source, median},
+    reason::Reason,
     text, vars,
     verdict::Verdict,
 };
@@ -24,7 +25,7 @@ pub struct Key {
 }
 
 impl Key {
-    /// The key of each metric of one run, in order.
+    /// Returns the key of each metric of one run, in order.
     pub fn all(metrics: &[Metric]) -> Vec<Self> {
         let mut seen = HashMap::new();
         let key = |metric: &Metric| {
@@ -39,72 +40,88 @@ impl Key {
     }
 }
 
-/// One run as it is; of several, each metric's median, with each run's value as a sample.
-pub fn merge(runs: &[Vec<Metric>]) -> Vec<Metric> {
+/// Returns one run as it is; of several, each metric's median, with each run's value as a sample.
+///
+/// Values in different units cannot be pooled, so a metric keeps only the runs in its most frequent unit.
+pub fn merge(runs: &[Run]) -> Run {
     if let [only] = runs {
         return only.clone();
     }
-    let mut merged = IndexMap::new();
-    for run in runs {
-        for (key, metric) in Key::all(run).into_iter().zip(run) {
-            let first = merged.entry(key).or_insert_with(|| Metric { samples: Vec::new(), ..metric.clone() });
-            first.samples.push(metric.value);
+    let mut by_key: IndexMap<Key, Vec<Metric>> = IndexMap::new();
+    for (key, metric) in runs.iter().flat_map(|run| Key::all(run).into_iter().zip(run)) {
+        let by_unit = by_key.entry(key).or_default();
+        match by_unit.iter_mut().find(|pooled| pooled.unit == metric.unit) {
+            Some(pooled) => pooled.samples.push(metric.value),
+            None => by_unit.push(Metric { samples: vec![metric.value], ..metric.clone() }),
         }
     }
-    merged.into_values().map(|metric| Metric { value: median(&metric.samples), ..metric }).collect()
+    let most_frequent = |by_unit: Vec<Metric>| by_unit.into_iter().rev().max_by_key(|pooled| pooled.samples.len());
+    by_key
+        .into_values()
+        .filter_map(most_frequent)
+        .map(|metric| Metric { value: median(&metric.samples), ..metric })
+        .collect()
 }
 
-/// The gravest verdict among the metrics that gate.
+/// Returns the gravest verdict among the metrics that gate.
 pub fn overall(metrics: &[Metric]) -> Option<Verdict> {
     metrics.iter().filter(|metric| metric.gate).filter_map(|metric| metric.verdict).max()
 }
 
+pub(super) fn set_verdict(metric: &mut Metric, verdict: Verdict, reason: Option<Reason>) {
+    metric.verdict = Some(verdict);
+    metric.note = reason.map(|reason| reason.to_string());
+}
+
 /// Says of each metric that there is nothing to compare it with.
-pub fn mark_new(metrics: &mut [Metric]) {
-    for metric in metrics {
-        conclude(metric, Verdict::New, None);
+pub(super) fn mark_new(metrics: &mut [Metric]) {
+    metrics.iter_mut().for_each(|metric| set_verdict(metric, Verdict::New, None));
+}
+
+/// Shows any `recorded` values beside `metrics`, and says `why` no change is worked out.
+pub(super) fn mark_incomparable(metrics: &mut [Metric], recorded: &[Metric], why: &str) {
+    let recorded: HashMap<_, _> = Key::all(recorded).into_iter().zip(recorded).collect();
+    for (key, metric) in Key::all(metrics).iter().zip(metrics) {
+        let same = recorded.get(key).filter(|recorded| recorded.unit == metric.unit);
+        metric.baseline = same.map(|it| Baseline { from: Source::History, value: it.value, samples: Vec::new() });
+        set_verdict(metric, Verdict::Incomparable, Some(Reason::NotComparable(why.to_owned())));
     }
 }
 
-/// Shows the base's values beside the head's, and says `why` no change is worked out.
-pub fn incomparable(base: &[Metric], head: &mut [Metric], why: &str) {
-    let base: HashMap<_, _> = Key::all(base).into_iter().zip(base).collect();
-    for (key, metric) in Key::all(head).iter().zip(head) {
-        if let Some(base) = base.get(key).filter(|base| base.unit == metric.unit) {
-            scale::set_baseline(metric, Source::Paired, base.value);
-        }
-        (metric.change, metric.interval) = (None, None);
-        conclude(metric, Verdict::Incomparable, Some(why.to_owned()));
-    }
+/// Returns a warning if the head no longer reports metrics that gated on the base, since nothing else would show it.
+pub(super) fn lost_warning<'a>(lost: impl Iterator<Item = &'a Metric>) -> Option<String> {
+    let titles: Vec<_> = lost.map(Metric::title).collect();
+    let count = text::count(titles.len(), "metric");
+    (!titles.is_empty()).then(|| format!("the head no longer reports {count} of the base: {}", list_some(titles)))
 }
 
-/// A warning if the head no longer reports a metric that gated on the base, since nothing else would show it.
-pub fn lost_metrics(base: &[Metric], head: &[Metric]) -> Option<String> {
-    const SHOWN: usize = 10;
-    let kept: HashSet<_> = head.iter().map(Metric::title).collect();
-    let lost: Vec<_> =
-        base.iter().filter(|metric| metric.gate).map(Metric::title).filter(|title| !kept.contains(title)).collect();
-    (!lost.is_empty()).then(|| {
-        format!(
-            "the head no longer reports {} of the base: {}",
-            text::count(lost.len(), "metric"),
-            text::quoted_list(lost.iter().take(SHOWN))
-        )
-    })
+/// Returns a warning about metrics that are in only so many of the `total` runs or pairs, which `noun` names.
+pub(super) fn patchy_warning<'a>(
+    patchy: impl Iterator<Item = (&'a Metric, usize)>,
+    total: usize,
+    noun: &str,
+) -> Option<String> {
+    let (titles, counts): (Vec<_>, Vec<_>) = patchy.map(|(metric, present)| (metric.title(), present)).unzip();
+    let missing = total - counts.iter().min()?;
+    let (at_most, total) = (if titles.len() > 1 { "up to " } else { "" }, text::count(total, noun));
+    Some(format!(
+        "missing, or in another unit, in {at_most}{missing} of {total}, so only the rest count: {}",
+        list_some(titles)
+    ))
 }
 
-/// Gives a comparison's verdict, which never hides a missed bound.
-pub(super) fn conclude(metric: &mut Metric, verdict: Verdict, note: Option<String>) {
-    if metric.verdict != Some(Verdict::OutOfBounds) {
-        (metric.verdict, metric.note) = (Some(verdict), note);
-    }
+/// Lists the first few `titles`.
+pub(super) fn list_some(titles: Vec<String>) -> String {
+    const MAX_LISTED: usize = 10;
+    let more = titles.len().checked_sub(MAX_LISTED).filter(|more| *more > 0).map(|more| format!(" and {more} more"));
+    text::quoted_list(titles.iter().take(MAX_LISTED)) + &more.unwrap_or_default()
 }
 
-/// The verdict on two values that have no noise.
-pub(super) fn exactly(base: f64, head: f64, better: Better, threshold: Threshold) -> Verdict {
-    match scale::gap(base, head) * scale::worse(better) {
-        gap if gap == 0.0 || gap.abs() < threshold.gap() => Verdict::Unchanged,
-        gap if gap > 0.0 => Verdict::Regressed,
+/// Judges two values that have no noise.
+pub(super) fn exact_verdict(base: f64, head: f64, better: Better, threshold: Threshold) -> Verdict {
+    match scale::log_ratio(base, head) * scale::sign_of_worse(better) {
+        change if change == 0.0 || change.abs() < threshold.log_ratio() => Verdict::Unchanged,
+        change if change > 0.0 => Verdict::Regressed,
         _ => Verdict::Improved,
     }
 }
@@ -127,6 +144,13 @@ mod tests {
     }
 
     #[test]
+    fn runs_in_another_unit_are_not_pooled() {
+        let runs = [(998.0, "images/sec"), (1.01, "kimages/sec"), (1.03, "kimages/sec")];
+        let [merged] = &merge(&runs.map(|(value, unit)| vec![Metric::new("rate", value, unit)]))[..] else { panic!() };
+        assert_eq!((merged.value, &*merged.unit, &merged.samples[..]), (1.02, "kimages/sec", &[1.01, 1.03][..]));
+    }
+
+    #[test]
     fn only_a_metric_that_gates_speaks_for_the_benchmark() {
         let judged = |gate, verdict| Metric { gate, verdict: Some(verdict), ..Metric::default() };
         let metrics =
@@ -137,7 +161,7 @@ mod tests {
     #[test]
     fn another_workload_shows_both_values_and_no_change() {
         let mut head = [time(2.0, 1)];
-        incomparable(&[time(1.0, 1)], &mut head, "`run` changed");
+        mark_incomparable(&mut head, &[time(1.0, 1)], "`run` changed");
         let [head] = head;
         assert_eq!((head.baseline.unwrap().value, head.change), (1.0, None));
         assert_eq!((head.verdict, head.note.unwrap().as_str()), (Some(Verdict::Incomparable), "`run` changed"));
@@ -145,7 +169,7 @@ mod tests {
 
     #[test]
     fn an_exact_change_counts_from_the_threshold_on() {
-        let verdict = |head, threshold: &str| exactly(100.0, head, Better::Lower, threshold.parse().unwrap());
+        let verdict = |head, threshold: &str| exact_verdict(100.0, head, Better::Lower, threshold.parse().unwrap());
         assert_eq!([verdict(104.9, "5%"), verdict(105.0, "5%")], [Verdict::Unchanged, Verdict::Regressed]);
         assert_eq!([verdict(100.0, "0%"), verdict(99.9, "0%")], [Verdict::Unchanged, Verdict::Improved]);
     }

@@ -1,33 +1,45 @@
 //! How far apart two values are, zero and negative ones included.
 
+use std::sync::LazyLock;
+
+use statrs::distribution::{ContinuousCDF, Normal};
+
 use crate::model::metric::{Baseline, Better, Metric, Source};
 
-/// The gap to or across zero, where no ratio exists: beyond any threshold, yet finite.
-pub(super) const BOUNDLESS: f64 = 50.0;
+/// Stands for the log ratio to or across zero, where no ratio exists: beyond any threshold, yet finite.
+pub(super) const MAX_LOG_RATIO: f64 = 50.0;
 
-/// `ln(to / from)`: positive when `to` is the greater, and its own opposite when the two swap.
-pub(super) fn gap(from: f64, to: f64) -> f64 {
+/// The 80th percentile of |x| for a standard normal x, which is the 90th percentile of x.
+static NORMAL_80TH_PERCENTILE_OF_ABS: LazyLock<f64> = LazyLock::new(|| Normal::standard().inverse_cdf(0.9));
+
+/// Returns `ln(to / from)`: positive when `to` is the greater, and its own opposite when the two swap.
+pub(super) fn log_ratio(from: f64, to: f64) -> f64 {
     let ratio = to / from;
     if from == to {
         0.0
     } else if ratio > 0.0 {
-        ratio.ln().abs().min(BOUNDLESS).copysign(to - from)
+        ratio.ln().abs().min(MAX_LOG_RATIO).copysign(to - from)
     } else {
-        BOUNDLESS.copysign(to - from)
+        MAX_LOG_RATIO.copysign(to - from)
     }
 }
 
-/// The factor that makes a gap positive when it is for the worse.
-pub(super) fn worse(better: Better) -> f64 {
+/// Returns the factor that makes a log ratio positive when it is for the worse.
+pub(super) fn sign_of_worse(better: Better) -> f64 {
     match better {
         Better::Lower => 1.0,
         Better::Higher => -1.0,
     }
 }
 
-/// Head over base, minus one; positive for a rise even below zero. A move away from zero has no such figure.
+/// Returns head over base, minus one. It is positive for a rise even below zero, and infinite for a move from zero.
+pub(super) fn relative_change(base: f64, head: f64) -> f64 {
+    if base == head { 0.0 } else { (head - base) / base.abs() }
+}
+
+/// Returns the relative change, unless the move is from zero.
 pub fn change(base: f64, head: f64) -> Option<f64> {
-    Some(if base == head { 0.0 } else { (head - base) / base.abs() }).filter(|change| change.is_finite())
+    Some(relative_change(base, head)).filter(|change| change.is_finite())
 }
 
 pub(super) fn set_baseline(metric: &mut Metric, from: Source, value: f64) {
@@ -35,9 +47,8 @@ pub(super) fn set_baseline(metric: &mut Metric, from: Source, value: f64) {
     metric.change = change(value, metric.value);
 }
 
-/// The size that four in five of `errors` stay within. Unlike a variance it ignores outliers, and unlike a
-/// median it sees a second mode.
-pub(super) fn usual_size(errors: impl IntoIterator<Item = f64>) -> f64 {
+/// Returns the size that four in five of `errors` stay within.
+pub(super) fn eightieth_percentile_of_abs(errors: impl IntoIterator<Item = f64>) -> f64 {
     let mut sizes: Vec<f64> = errors.into_iter().map(f64::abs).collect();
     match (sizes.len() * 4).div_ceil(5) {
         0 => 0.0,
@@ -45,9 +56,10 @@ pub(super) fn usual_size(errors: impl IntoIterator<Item = f64>) -> f64 {
     }
 }
 
-/// A spread for people: `±3.1%`.
-pub(super) fn plus_minus(gap: f64) -> String {
-    if gap > 1.0 { "more than its own size".to_owned() } else { format!("±{:.1}%", gap * 100.0) }
+/// Estimates the standard deviation of `errors` from the 80th percentile of their sizes. Unlike a variance that ignores
+/// outliers, and unlike the median absolute deviation it sees a common second mode.
+pub(super) fn robust_deviation(errors: impl IntoIterator<Item = f64>) -> f64 {
+    eightieth_percentile_of_abs(errors) / *NORMAL_80TH_PERCENTILE_OF_ABS
 }
 
 #[cfg(test)]
@@ -57,10 +69,10 @@ mod tests {
     #[test]
     fn a_rise_is_positive_on_either_side_of_zero() {
         for (low, high) in [(1.0, 2.0), (-2.0, -1.0), (0.0, 1.0), (-1.0, 0.0), (-1.0, 1.0), (1e-300, 1e300)] {
-            assert!(gap(low, high) > 0.0 && gap(low, high).is_finite(), "{low} {high}");
-            assert_eq!(gap(low, high), -gap(high, low));
+            assert!(log_ratio(low, high) > 0.0 && log_ratio(low, high).is_finite(), "{low} {high}");
+            assert_eq!(log_ratio(low, high), -log_ratio(high, low));
         }
-        assert_eq!((gap(0.0, 0.0), change(0.0, 0.0)), (0.0, Some(0.0)));
+        assert_eq!((log_ratio(0.0, 0.0), change(0.0, 0.0)), (0.0, Some(0.0)));
         assert_eq!((change(-2.0, -1.0), change(2.0, 0.0), change(0.0, 1.0)), (Some(0.5), Some(-1.0), None));
     }
 }

@@ -14,7 +14,7 @@ pub struct Threshold {
 }
 
 impl Threshold {
-    /// The one that `metric` was given, or the default.
+    /// Returns the one that `metric` was given, or the default.
     pub fn of(metric: &Metric) -> Self {
         let given = metric.threshold.filter(|fraction| fraction.is_finite() && *fraction >= 0.0);
         given.map_or_else(Self::default, |fraction| Self { percent: (fraction * 1e11).round() / 1e9 })
@@ -28,8 +28,8 @@ impl Threshold {
         self.percent == 0.0
     }
 
-    /// As the logarithm of a ratio, a hair low so that rounding never hides a change of just this size.
-    pub(super) fn gap(self) -> f64 {
+    /// Returns it as the logarithm of a ratio, a hair low so that rounding never hides a change of just this size.
+    pub(super) fn log_ratio(self) -> f64 {
         self.fraction().ln_1p() * (1.0 - 1e-9)
     }
 }

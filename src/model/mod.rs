@@ -7,6 +7,7 @@ pub mod failure;
 pub mod metric;
 pub mod packed;
 pub mod plan;
+pub mod reason;
 pub mod result;
 pub mod secrets;
 pub mod shorthand;

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::{acceptance::Acceptance, packed, vars::Vars};
+use super::{acceptance::Acceptance, duration::HumanDuration, packed, vars::Vars};
 
 /// Linux refuses a variable of 128 KiB, its name included.
 const MAX_PACKED_BYTES: usize = 127 * 1024;
@@ -25,6 +25,8 @@ pub struct Plan {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pull_request: Option<PullRequestRef>,
     pub overrides: Overrides,
+    /// How many benchmarks the whole check compares, over all its jobs. Zero if that is not known.
+    pub check_size: usize,
     /// The regressions that may pass.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub acceptances: Vec<Acceptance>,
@@ -74,6 +76,8 @@ pub struct EntryDetails {
     pub pull_request: Option<PullRequestRef>,
     /// The branch whose history is the baseline.
     pub base_branch: Option<String>,
+    /// The plan's.
+    pub check_size: usize,
     /// Those of the plan that name its benchmarks.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub acceptances: Vec<Acceptance>,
@@ -142,6 +146,17 @@ pub struct Overrides {
     pub instance_type: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub image: Option<String>,
+    /// As `set`, for the head alone.
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub set_head: IndexMap<String, String>,
+    /// A percentage with its sign.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub threshold: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub budget: Option<HumanDuration>,
+    /// Globs for the only metrics that gate.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub metric: Vec<String>,
 }
 
 impl MatrixEntry {
@@ -157,6 +172,16 @@ impl MatrixEntry {
 impl Overrides {
     pub fn is_empty(&self) -> bool {
         *self == Self::default()
+    }
+
+    /// Whether any changes what is measured, as opposed to how that is judged.
+    pub fn changes_measurement(&self) -> bool {
+        !Self { threshold: None, budget: None, metric: Vec::new(), ..self.clone() }.is_empty()
+    }
+
+    /// Returns the variables that are set for the head.
+    pub fn values(&self) -> IndexMap<String, String> {
+        self.set.iter().chain(&self.set_head).map(|(key, value)| (key.clone(), value.clone())).collect()
     }
 }
 

@@ -29,6 +29,7 @@ use crate::{
         remote::{self, Fetched, Remote},
         tree::Tree,
     },
+    judge::Compare,
     model::{
         packed,
         plan::{EntryDetails, Matrix, MatrixEntry, Overrides, Plan, PlannedBenchmark, SkippedBenchmark},
@@ -137,6 +138,7 @@ pub async fn make(
     // Freeing thousands takes as long as all that is left to do.
     thread::spawn(move || drop(rest));
     plan.notes.extend(ineffective_overrides(&plan.overrides, &benchmarks));
+    plan.check_size = benchmarks.iter().filter(|benchmark| benchmark.definition.compare != Compare::None).count();
     plan.matrix = Matrix { include: pack::entries(&benchmarks, &plan, base.branch.as_deref())? };
     if request.paths.iter().any(|path| remote::is_url(path)) {
         plan.matrix.include.iter_mut().try_for_each(|entry| pin(entry, &fetched))?;
@@ -188,8 +190,10 @@ impl Request {
 fn check_request(request: &Request, loaded: &Loaded) -> Result<()> {
     let mut settable: Vec<_> = loaded.settable.iter().map(String::as_str).collect();
     settable.sort_unstable();
-    if let Some(key) = request.overrides.set.keys().find(|key| !loaded.settable.contains(*key)) {
-        bail!("`--set {key}` names no variable or axis of these benchmarks; {}", text::suggest(key, settable));
+    let Overrides { set, set_head, .. } = &request.overrides;
+    let mut keys = set.keys().map(|key| ("set", key)).chain(set_head.keys().map(|key| ("set-head", key)));
+    if let Some((flag, key)) = keys.find(|(_, key)| !loaded.settable.contains(*key)) {
+        bail!("`--{flag} {key}` names no variable or axis of these benchmarks; {}", text::suggest(key, settable));
     }
     let tags: indexmap::IndexSet<_> =
         loaded.benchmarks.iter().flat_map(|benchmark| &benchmark.definition.tags).map(String::as_str).collect();

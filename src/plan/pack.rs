@@ -90,6 +90,7 @@ fn entry(group: &[&Benchmark], plan: &Plan, base_branch: Option<&str>) -> Result
         overrides: plan.overrides.clone(),
         pull_request: plan.pull_request.clone(),
         base_branch: base_branch.map(str::to_owned),
+        check_size: plan.check_size,
         acceptances: plan.acceptances.iter().filter(names_one).cloned().collect(),
     };
     Ok(MatrixEntry {

@@ -46,6 +46,7 @@ pub async fn from_matrix_entry(
         base: entry.base.clone(),
         pull_request: details.pull_request,
         overrides: details.overrides,
+        check_size: details.check_size.max(entry.benchmarks.len()),
         acceptances: details.acceptances,
         ..Plan::default()
     };
@@ -83,6 +84,7 @@ pub fn from_output(
         let runner_name = request.overrides.runner.as_deref().unwrap_or(runner::DEFAULT).to_owned();
         let mut benchmark = Benchmark { runner_name, ..Benchmark::default() }.renamed(default_name);
         benchmark.definition.threshold = project.threshold;
+        benchmark.definition.apply_overrides(&request.overrides);
         (project, benchmark)
     } else {
         let mut loaded = load::load(&tree, &request.paths, &request.overrides)?;

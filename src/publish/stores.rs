@@ -65,7 +65,10 @@ fn default_stores(publication: &Publication, project: &Project) -> Vec<StoreKind
     let Publication { report, target, .. } = publication;
     let mut overrides =
         report.results.iter().map(|result| &result.overrides).chain(report.plan.map(|plan| &plan.overrides));
-    if !target.is_routine() || publication.folders.is_empty() || overrides.any(|overrides| !overrides.is_empty()) {
+    if !target.is_routine()
+        || publication.folders.is_empty()
+        || overrides.any(|overrides| overrides.changes_measurement())
+    {
         return Vec::new();
     }
     let set_up = [

@@ -43,6 +43,8 @@ pub struct JobSpec {
     pub result: BenchResult,
     pub has_history: bool,
     pub is_detached: bool,
+    #[serde(default)]
+    pub is_verbose: bool,
 }
 
 impl JobSpec {

@@ -22,6 +22,6 @@ pub mod stopwatch;
 
 pub use self::{
     backend::Backend,
-    side::{Checkout, Closed, Role, Side},
+    side::{Checkout, Closed, Role, Runs, Side},
     site::Site,
 };

@@ -13,5 +13,7 @@ pub struct Site {
     pub results: PathBuf,
     pub inherited: Inherited,
     pub pull_request: Option<u64>,
+    /// Every run's output goes to the console, not only the first pair's.
+    pub is_verbose: bool,
     pub cancellation: Cancellation,
 }

@@ -1,47 +1,112 @@
-//! `compare: auto`: pairs where they fit the budget, and otherwise history.
+//! `compare: auto`: pairs where they fit the budget easily, and otherwise history first.
 
 use super::{
-    Action, Judgement, Method,
+    Action, Compare, Judgement, Method,
     history::AgainstHistory,
     limits_only::LimitsOnly,
     paired::{self, Paired},
 };
 use crate::{
     judge::{
-        evidence::{Base, Evidence},
+        evidence::{Base, Counterpart, Evidence},
+        paired_test::MIN_PAIRS_TO_CLEAR,
         runs,
+        significance::Significance,
     },
-    model::{duration::HumanDuration, verdict::Verdict},
+    model::{metric::Metric, verdict::Verdict},
 };
 
-const PAIRS_TO_FIT: u32 = 10;
+/// With room for this many pairs, history is not asked first. They decide most changes at 3% noise.
+const AMPLE_PAIRS: usize = 10;
 
 pub struct Auto;
 
 impl Method for Auto {
     fn next_action(&self, evidence: &Evidence) -> Action {
-        if evidence.base == Base::Unopened && evidence.head_runs.is_empty() {
+        if evidence.head_runs.is_empty() && evidence.policy.has_base && !evidence.policy.has_service {
+            // This run gives the pace.
             return Action::MeasureHead { runs: 1 };
         }
-        choose(evidence).next_action(evidence)
+        match Route::of(evidence) {
+            Route::History => without_pairs(evidence).next_action(evidence),
+            Route::Pairs if evidence.pairs.count > 0 || !is_head_too_slow(evidence) => Paired.next_action(evidence),
+            // It may be this very change that makes the head too slow, and only the base can tell.
+            Route::Pairs => match &evidence.base {
+                Base::Open(Counterpart::Comparable { .. } | Counterpart::Borrowed) if evidence.base_pace.is_none() => {
+                    Action::TimeBase { limit: evidence.budget.pace_for(significance(evidence).gross_score) }
+                }
+                Base::Open(Counterpart::Incomparable(_)) => Action::Stop,
+                _ => Paired.next_action(evidence),
+            },
+        }
     }
 
     fn judge(&self, evidence: &Evidence) -> Judgement {
-        let mut judgement = choose(evidence).judge(evidence);
-        if evidence.base == Base::Unopened && runs::overall(&judgement.metrics) == Some(Verdict::New) {
-            let budget = HumanDuration(evidence.policy.budget);
-            judgement.warnings.push(format!("{PAIRS_TO_FIT} pairs do not fit the `budget` of {budget} and no run is recorded yet, so nothing was compared; raise it, or record runs of the base branch"));
+        match (Route::of(evidence), &evidence.base) {
+            (Route::History, _) => without_pairs(evidence).judge(evidence),
+            (Route::Pairs, Base::Open(Counterpart::Incomparable(why))) if evidence.pairs.count == 0 => {
+                let mut judgement = LimitsOnly.judge(evidence);
+                runs::mark_incomparable(&mut judgement.metrics, &[], why);
+                judgement
+            }
+            (Route::Pairs, _) => Paired.judge(evidence),
         }
-        judgement
     }
 }
 
-fn choose(evidence: &Evidence) -> &'static dyn Method {
-    let pairs_fit = || paired::is_exact(evidence) || evidence.head_pace * 2 * PAIRS_TO_FIT <= evidence.policy.budget;
-    match evidence.base {
-        Base::Open(_) => &Paired,
-        Base::Unopened if pairs_fit() => &Paired,
-        _ if evidence.policy.has_history => &AgainstHistory,
-        _ => &LimitsOnly,
+/// Where the verdict is to come from, as the evidence stands.
+enum Route {
+    Pairs,
+    History,
+}
+
+impl Route {
+    fn of(evidence: &Evidence) -> Self {
+        let has_levels = evidence.history.as_ref().map(|history| !history.levels.is_empty());
+        match &evidence.base {
+            Base::Unavailable | Base::TooSlow => Self::History,
+            _ if evidence.policy.has_service => Self::History,
+            Base::Failed if evidence.pairs.count == 0 => Self::History,
+            // The pairs so far are kept unless they leave a doubt that history can end.
+            Base::Failed if has_levels == Some(false) || !evidence.policy.has_history => Self::Pairs,
+            Base::Failed if is_settled(&Paired.judge(evidence).metrics) => Self::Pairs,
+            Base::Failed => Self::History,
+            _ if !starts_with_history(evidence) => Self::Pairs,
+            _ if without_pairs(evidence).next_action(evidence) != Action::Stop => Self::History,
+            _ if has_levels != Some(true) => Self::Pairs,
+            _ if is_settled(&AgainstHistory.judge(evidence).metrics) => Self::History,
+            _ if pairs_that_fit(evidence) >= MIN_PAIRS_TO_CLEAR => Self::Pairs,
+            _ => Self::History,
+        }
     }
+}
+
+/// Whether `compare: auto` asks history before it pairs.
+pub fn starts_with_history(evidence: &Evidence) -> bool {
+    let is_ample = || pairs_that_fit(evidence) >= AMPLE_PAIRS.max(significance(evidence).separated_pairs);
+    let policy = &evidence.policy;
+    policy.compare == Compare::Auto && (policy.has_service || !paired::is_exact(evidence) && !is_ample())
+}
+
+fn without_pairs(evidence: &Evidence) -> &'static dyn Method {
+    if evidence.policy.has_history { &AgainstHistory } else { &LimitsOnly }
+}
+
+/// Whether the check is red, or no metric that gates is in doubt.
+fn is_settled(metrics: &[Metric]) -> bool {
+    !matches!(runs::overall(metrics), Some(Verdict::Inconclusive | Verdict::Suspect))
+}
+
+/// Whether the budget, at the head's pace, has no room for even the quickest verdict.
+fn is_head_too_slow(evidence: &Evidence) -> bool {
+    !paired::is_exact(evidence) && pairs_that_fit(evidence) < significance(evidence).gross_score
+}
+
+fn pairs_that_fit(evidence: &Evidence) -> usize {
+    evidence.budget.pairs_at(evidence.head_pace)
+}
+
+fn significance(evidence: &Evidence) -> Significance {
+    let gating = evidence.head_runs.first().into_iter().flatten().filter(|metric| metric.gate).count();
+    Significance::alarm(evidence.policy.check_size, gating)
 }

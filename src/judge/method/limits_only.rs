@@ -14,7 +14,10 @@ impl Method for LimitsOnly {
     }
 
     fn judge(&self, evidence: &Evidence) -> Judgement {
-        let runs = evidence.head_runs.len() as u32;
-        Judgement { metrics: runs::merge(&evidence.head_runs), runs, ..Judgement::default() }
+        let (all, metrics) = (&evidence.head_runs, runs::merge(&evidence.head_runs));
+        let counts = metrics.iter().map(|metric| (metric, if all.len() > 1 { metric.samples.len() } else { 1 }));
+        let patchy = counts.filter(|(metric, count)| metric.gate && *count < all.len());
+        let warnings = Vec::from_iter(runs::patchy_warning(patchy, all.len(), "run"));
+        Judgement { metrics, warnings, runs: all.len() as u32, ..Judgement::default() }
     }
 }

@@ -1,30 +1,38 @@
 //! The ways to compare. Each says what to measure next, and what the evidence comes to.
 
 mod auto;
+mod control;
 mod history;
 mod limits_only;
+mod not_compared;
 mod paired;
+
+use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+pub use self::paired::{Progress, progress};
 use super::{
-    evidence::{Evidence, Measurement, Policy},
+    evidence::{Base, Counterpart, Evidence, Measurement, Policy},
     records::Records,
-    rules::Rules,
     runs::{self, Run},
 };
-use crate::model::{metric::Metric, verdict::Verdict};
+use crate::model::{
+    metric::Metric,
+    text,
+    verdict::{NotCompared, Verdict},
+};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Compare {
-    /// Pairs if there is no service and ten pairs fit the budget; otherwise history.
+    /// Pairs if there is no service and they fit the budget; otherwise history.
     #[default]
     Auto,
     /// The base and the head in turn, on one machine.
     Paired,
-    /// Recorded runs of the base branch.
+    /// Recorded runs of the base branch. The base runs only to confirm a regression.
     History,
     /// Nothing but `min` and `max`.
     None,
@@ -45,6 +53,7 @@ impl Compare {
 trait Method {
     fn next_action(&self, evidence: &Evidence) -> Action;
 
+    /// Returns the head's metrics with their verdicts.
     fn judge(&self, evidence: &Evidence) -> Judgement;
 }
 
@@ -56,12 +65,18 @@ pub enum Action {
     MeasureHead {
         runs: u32,
     },
-    /// Measure the base alone, to stand beside the head's runs so far.
+    /// Measure the base alone, to make a pair with the head's runs so far.
     MeasureBase {
         runs: u32,
     },
-    /// Run each side once, in the order that a coin gives.
-    MeasurePair,
+    /// Run the base once only to learn its pace, and cut it short after `limit`.
+    TimeBase {
+        limit: Duration,
+    },
+    /// Measure each side, in the order that a coin gives.
+    MeasurePair {
+        runs: u32,
+    },
     Stop,
 }
 
@@ -69,6 +84,7 @@ pub enum Action {
 #[derive(Debug, Clone, Default)]
 pub struct Judgement {
     pub verdict: Option<Verdict>,
+    pub not_compared: Option<NotCompared>,
     pub metrics: Vec<Metric>,
     pub warnings: Vec<String>,
     /// The runs that count, on both sides.
@@ -77,21 +93,51 @@ pub struct Judgement {
 
 /// Says what to do next, given the evidence and its cost so far.
 pub fn next_action(evidence: &Evidence) -> Action {
-    evidence.policy.compare.method().next_action(evidence)
+    match evidence.policy.compare.method().next_action(evidence) {
+        Action::Stop if evidence.policy.shows_trends && evidence.history.is_none() && evidence.pairs.count > 0 => {
+            Action::ReadHistory
+        }
+        action => action,
+    }
 }
 
 /// Judges the evidence, and holds each value to its limits.
 pub fn conclude(evidence: &Evidence) -> Judgement {
-    let mut judgement = evidence.policy.compare.method().judge(evidence);
-    evidence.policy.rules.check_bounds(&mut judgement.metrics);
-    Judgement { verdict: runs::overall(&judgement.metrics), ..judgement }
+    let Judgement { mut metrics, warnings, runs, .. } = evidence.policy.compare.method().judge(evidence);
+    let not_compared = not_compared::reason(evidence, &metrics);
+    if let Some(records) = evidence.history.as_ref().and_then(|history| history.records.as_ref()) {
+        records.add_trends(&mut metrics);
+    }
+    evidence.policy.rules.check_bounds(&mut metrics);
+    let warnings = failure_warnings(evidence).chain(warnings).chain(not_compared::warning(not_compared, evidence));
+    Judgement { verdict: runs::overall(&metrics), not_compared, warnings: warnings.collect(), metrics, runs }
 }
 
-/// Judges one run that cannot be repeated, so a suspect stays one.
-pub fn conclude_once(rules: &Rules, run: Run, records: Option<Records>) -> Judgement {
-    let policy = Policy { compare: Compare::History, rules: rules.clone(), repeat: 1, ..Policy::default() };
-    let mut evidence = Evidence::new(policy);
+/// Judges one run that cannot be repeated, so a suspect stays one. `policy` must have no base.
+pub fn conclude_once(policy: Policy, run: Run, records: Option<Records>) -> Judgement {
+    let mut evidence = Evidence::new(Policy { repeat: 1, ..policy });
     evidence.add_head(Measurement { runs: vec![run], ..Measurement::default() });
     evidence.add_history(records);
     conclude(&evidence)
+}
+
+/// Tells of every run that failed without failing the benchmark.
+fn failure_warnings(evidence: &Evidence) -> impl Iterator<Item = String> {
+    let (head, base) = (&evidence.head_attempts, &evidence.base_attempts);
+    let times = |failures: usize| if failures == 1 { "once".to_owned() } else { text::count(failures, "time") };
+    let of_base = base.failures.last().map(|failure| match &evidence.base {
+        Base::Open(Counterpart::Absent) => {
+            format!("the base has no such benchmark, and the head's definition failed there: {}", failure.summary())
+        }
+        Base::Failed if evidence.pairs.count == 0 => format!("the base could not be measured: {}", failure.summary()),
+        Base::Failed => {
+            let pairs = text::count(evidence.pairs.count, "pair");
+            format!("the base could not be measured after {pairs}, which still count: {}", failure.summary())
+        }
+        _ => format!("the base failed {}, and was tried again: {}", times(base.failures.len()), failure.summary()),
+    });
+    let of_head = head.failures.last().map(|failure| {
+        format!("the head failed {}, and was tried again: {}", times(head.failures.len()), failure.summary())
+    });
+    of_base.into_iter().chain(of_head)
 }

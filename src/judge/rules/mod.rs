@@ -4,9 +4,10 @@ use indexmap::IndexMap;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-use super::threshold::Threshold;
+use super::{runs::set_verdict, threshold::Threshold};
 use crate::model::{
     metric::{Better, Metric},
+    reason::Reason,
     text,
     unit::{self, Quantity},
     verdict::Verdict,
@@ -33,7 +34,7 @@ pub struct Rule {
 }
 
 impl Rule {
-    /// What is wrong with it, whatever the metric.
+    /// Returns what is wrong with it, whatever the metric.
     pub fn check(&self) -> Result<(), String> {
         if let (Some(min), Some(max)) = (self.limit(&self.min), self.limit(&self.max)) {
             if min.unit != max.unit && !min.unit.is_empty() && !max.unit.is_empty() {
@@ -49,7 +50,7 @@ impl Rule {
         Ok(())
     }
 
-    /// A limit in its base unit. A bare number is in the rule's own `unit`.
+    /// Returns a limit in its base unit. A bare number is in the rule's own `unit`.
     fn limit(&self, written: &Option<Quantity>) -> Option<Quantity> {
         let written = written.clone()?;
         let Some(unit) = self.unit.as_ref().filter(|_| written.unit.is_empty()) else {
@@ -59,11 +60,20 @@ impl Rule {
         Some(Quantity { value, unit })
     }
 
+    fn missed_limit(&self, metric: &Metric, value: f64) -> Option<Reason> {
+        let fitting = |written| self.limit(written).filter(|limit| fits(limit, metric)).map(|limit| limit.value);
+        match (fitting(&self.min), fitting(&self.max)) {
+            (Some(min), _) if exceeds(min, value) => Some(Reason::BelowMinimum(unit::display(min, &metric.unit))),
+            (_, Some(max)) if exceeds(value, max) => Some(Reason::AboveMaximum(unit::display(max, &metric.unit))),
+            _ => None,
+        }
+    }
+
     fn has_limit(&self) -> bool {
         self.min.is_some() || self.max.is_some()
     }
 
-    /// This rule, with what it leaves open taken from a more general one.
+    /// Returns this rule, with what it leaves open taken from a more general one.
     fn over(&self, general: Self) -> Self {
         Self {
             threshold: self.threshold.or(general.threshold),
@@ -84,6 +94,8 @@ pub struct Rules {
     /// The keys of `by_name` that are globs, in the order written.
     globs: IndexMap<String, Regex>,
     threshold: Threshold,
+    /// If there are any, only the metrics that one of these globs matches gate.
+    gating: IndexMap<String, Regex>,
 }
 
 impl Rules {
@@ -98,18 +110,24 @@ impl Rules {
         for (name, rule) in by_name {
             rule.check().map_err(|problem| format!("metric `{name}`: {problem}"))?;
             if name.contains(['*', '?']) {
-                // Brackets, braces and slashes are common in names, so they stand for themselves.
-                let pattern = regex::escape(name).replace(r"\*", ".*").replace(r"\?", ".");
-                let glob = Regex::new(&format!("(?s)^{pattern}$"));
-                globs.insert(name.clone(), glob.map_err(|_| format!("the glob `{name:.40}…` is too long"))?);
+                globs.insert(name.clone(), glob(name)?);
             }
         }
-        Ok(Self { by_name: by_name.clone(), globs, threshold: threshold.unwrap_or_default() })
+        Ok(Self { by_name: by_name.clone(), globs, threshold: threshold.unwrap_or_default(), gating: IndexMap::new() })
+    }
+
+    /// Makes the metrics that `globs` match gate, and no others. With no globs, the rules decide.
+    pub fn gating_only(self, globs: &[String]) -> Result<Self, String> {
+        let gating = globs.iter().map(|text| Ok((text.clone(), glob(text)?))).collect::<Result<_, String>>()?;
+        Ok(Self { gating, ..self })
     }
 
     /// Gives a fresh measurement its units, directions, gates and thresholds. Returns what makes it invalid.
     pub fn apply(&self, metrics: &mut [Metric]) -> Vec<String> {
-        let mut problems: Vec<_> = self.by_name.keys().filter_map(|name| self.absence(name, metrics)).collect();
+        let mut problems: Vec<_> = self.by_name.keys().filter_map(|name| self.unmatched_rule(name, metrics)).collect();
+        let idle = self.gating.iter().filter(|(_, glob)| !metrics.iter().any(|metric| matches(glob, metric)));
+        problems
+            .extend(idle.map(|(text, _)| format!("`--metric {text}` matches nothing; {}", suggestion(text, metrics))));
         for metric in metrics {
             for problem in self.apply_to(metric) {
                 if !problems.contains(&problem) {
@@ -128,34 +146,35 @@ impl Rules {
     /// Marks each value outside its `min` and `max`.
     pub fn check_bounds(&self, metrics: &mut [Metric]) {
         for metric in metrics {
-            let rule = self.rule_for(metric);
-            let fitting = |written| rule.limit(written).filter(|limit| fits(limit, metric));
-            let (side, limit) = match (fitting(&rule.min), fitting(&rule.max)) {
-                (Some(min), _) if exceeds(min.value, metric.value) => ("below the minimum", min),
-                (_, Some(max)) if exceeds(metric.value, max.value) => ("above the maximum", max),
-                _ => continue,
-            };
-            metric.verdict = Some(Verdict::OutOfBounds);
-            metric.note = Some(format!("{side} of {}", unit::display(limit.value, &metric.unit)));
+            if let Some(reason) = self.rule_for(metric).missed_limit(metric, metric.value) {
+                set_verdict(metric, Verdict::OutOfBounds, Some(reason));
+            }
         }
+    }
+
+    /// Whether each of `metric`'s `values` is outside its `min` and `max`.
+    pub(super) fn are_all_out_of_bounds(&self, metric: &Metric, values: &[f64]) -> bool {
+        let rule = self.rule_for(metric);
+        values.iter().all(|value| rule.missed_limit(metric, *value).is_some())
     }
 
     pub fn is_exact(&self, metric: &Metric) -> bool {
         self.rule_for(metric).exact == Some(true)
     }
 
-    /// Key by key, a name with its case wins over the name, that over globs, and a later glob over an earlier one.
+    /// Merges the rules for `metric`. Key by key, a name with its case wins over the name, that over globs, and a later glob over an earlier one.
     fn rule_for(&self, metric: &Metric) -> Rule {
         let globs =
             self.globs.iter().filter(|(_, glob)| glob.is_match(&metric.name)).map(|(key, _)| &self.by_name[key]);
-        globs.chain(self.naming(metric)).fold(Rule::default(), |general, rule| rule.over(general))
+        globs.chain(self.rules_naming(metric)).fold(Rule::default(), |general, rule| rule.over(general))
     }
 
-    fn naming(&self, metric: &Metric) -> impl Iterator<Item = &Rule> {
+    fn rules_naming(&self, metric: &Metric) -> impl Iterator<Item = &Rule> {
         [self.by_name.get(&metric.name), self.by_name.get(&metric.title())].into_iter().flatten()
     }
 
-    fn absence(&self, name: &str, metrics: &[Metric]) -> Option<String> {
+    /// Returns the problem if the rule `name` matches nothing.
+    fn unmatched_rule(&self, name: &str, metrics: &[Metric]) -> Option<String> {
         let glob = self.globs.get(name);
         let meant = |metric: &Metric| {
             metric.name == name || glob.is_some_and(|glob| glob.is_match(&metric.name)) || metric.title() == name
@@ -163,16 +182,7 @@ impl Rules {
         if metrics.iter().any(meant) || (glob.is_some() && self.by_name[name].gate == Some(false)) {
             return None;
         }
-        let known: indexmap::IndexSet<_> = metrics.iter().map(|metric| metric.name.as_str()).collect();
-        let help = match text::closest(name, known.iter().copied()) {
-            Some(near) => format!("did you mean `{near}`?"),
-            None if known.is_empty() => "it has no metrics at all".to_owned(),
-            None if known.len() > 12 => {
-                format!("it has {} and {} more", text::quoted_list(known.iter().take(12)), known.len() - 12)
-            }
-            None => format!("it has {}", text::quoted_list(known)),
-        };
-        Some(format!("`metrics` names `{name}`, which the output lacks; {help}"))
+        Some(format!("`metrics` names `{name}`, which the output lacks; {}", suggestion(name, metrics)))
     }
 
     fn apply_to(&self, metric: &mut Metric) -> Vec<String> {
@@ -182,15 +192,16 @@ impl Rules {
         }
         metric.better = rule.better.or(metric.better);
         metric.threshold = Some(rule.threshold.unwrap_or(self.threshold).fraction());
-        metric.gate = rule.gate.unwrap_or(metric.gate) && (metric.better.is_some() || rule.has_limit());
+        let is_chosen = (!self.gating.is_empty()).then(|| self.gating.values().any(|glob| matches(glob, metric)));
+        metric.gate = is_chosen.or(rule.gate).unwrap_or(metric.gate) && (metric.better.is_some() || rule.has_limit());
 
         let name = &metric.name;
         let mut problems = Vec::from_iter(rule.check().err().map(|problem| format!("metric `{name}`: {problem}")));
         // A glob may sweep up counts that have no direction; only a metric asked for by name must have one.
-        let told_to_gate = self
-            .naming(metric)
+        let is_told_to_gate = self
+            .rules_naming(metric)
             .any(|named| named.threshold.is_some() || (named.gate == Some(true) && !rule.has_limit()));
-        if told_to_gate && rule.gate == Some(true) && metric.better.is_none() {
+        if is_told_to_gate && rule.gate == Some(true) && metric.better.is_none() {
             problems.push(format!(
                 "`{name}` is to gate, but which way is better is not known; give it `better: lower` or `better: higher`"
             ));
@@ -212,6 +223,29 @@ impl Rules {
     }
 }
 
+/// Compiles a glob of `*` and `?`. Brackets, braces and slashes are common in names, so they stand for themselves.
+fn glob(text: &str) -> Result<Regex, String> {
+    let pattern = regex::escape(text).replace(r"\*", ".*").replace(r"\?", ".");
+    Regex::new(&format!("(?s)^{pattern}$")).map_err(|_| format!("the glob `{text:.40}…` is too long"))
+}
+
+fn matches(glob: &Regex, metric: &Metric) -> bool {
+    glob.is_match(&metric.name) || glob.is_match(&metric.title())
+}
+
+/// Says what `metrics` has, for someone who asked for `name`.
+fn suggestion(name: &str, metrics: &[Metric]) -> String {
+    let known: indexmap::IndexSet<_> = metrics.iter().map(|metric| metric.name.as_str()).collect();
+    match text::closest(name, known.iter().copied()) {
+        Some(near) => format!("did you mean `{near}`?"),
+        None if known.is_empty() => "it has no metrics at all".to_owned(),
+        None if known.len() > 12 => {
+            format!("it has {} and {} more", text::quoted_list(known.iter().take(12)), known.len() - 12)
+        }
+        None => format!("it has {}", text::quoted_list(known)),
+    }
+}
+
 /// Reads the metric's numbers as being in `written`, unless the tool already gave a unit of that kind.
 fn set_unit(metric: &mut Metric, written: &str) {
     let (value, base) = unit::to_base(metric.value, written);
@@ -222,7 +256,7 @@ fn set_unit(metric: &mut Metric, written: &str) {
     }
 }
 
-/// A bare number fits unless tools print that unit at many scales: `max: 500` could be seconds or milliseconds.
+/// Whether `limit` is in the metric's unit. A bare number fits unless tools print that unit at many scales: `max: 500` could be seconds or milliseconds.
 fn fits(limit: &Quantity, metric: &Metric) -> bool {
     let is_scaled = matches!(metric.unit.as_str(), "s" | "B" | "B/s" | "bit/s" | "flop/s");
     limit.unit == metric.unit || (limit.unit.is_empty() && (limit.value == 0.0 || !is_scaled))

@@ -100,10 +100,19 @@ fn counts(results: &[&BenchResult]) -> Value {
 
 /// Formats each override as `key=value`.
 pub fn overrides(overrides: &Overrides) -> Value {
-    let Overrides { set, runner, instance_type, image } = overrides;
-    let named = [("runner", runner), ("instance-type", instance_type), ("image", image)];
-    let named = named.into_iter().filter_map(|(key, value)| Some((key, value.as_ref()?)));
-    let all = set.iter().map(|(key, value)| (key.as_str(), value)).chain(named);
+    let Overrides { set, set_head, runner, instance_type, image, threshold, budget, metric } = overrides;
+    let budget = &budget.map(String::from);
+    let named = [
+        ("runner", runner),
+        ("instance-type", instance_type),
+        ("image", image),
+        ("threshold", threshold),
+        ("budget", budget),
+    ];
+    let named = named.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value.as_ref()?)));
+    let of_head = set_head.iter().map(|(key, value)| (format!("head's {key}"), value));
+    let all = set.iter().map(|(key, value)| (key.clone(), value)).chain(of_head).chain(named);
+    let all = all.chain(metric.iter().map(|glob| ("metric".to_owned(), glob)));
     all.take(20).map(|(key, value)| name(&format!("{key}={value}"))).collect()
 }
 

@@ -48,6 +48,8 @@ pub struct RunningServices<'a> {
     /// Cancelled when the job is, or when a service exits.
     pub interrupted: CancellationToken,
     job_stop: CancellationToken,
+    /// Their output stays off the console.
+    is_quiet: bool,
     started: Vec<StartedService<'a>>,
     /// Each one's time to ready.
     pub metrics: Vec<Metric>,
@@ -61,10 +63,11 @@ struct StartedService<'a> {
 }
 
 impl<'a> RunningServices<'a> {
-    pub fn new(job_stop: &CancellationToken) -> Self {
+    pub fn new(job_stop: &CancellationToken, is_quiet: bool) -> Self {
         Self {
             interrupted: job_stop.child_token(),
             job_stop: job_stop.clone(),
+            is_quiet,
             started: Vec::new(),
             metrics: Vec::new(),
         }
@@ -79,6 +82,7 @@ impl<'a> RunningServices<'a> {
         }
         let _progress = Progress::start(format!("waiting for {}", service.title));
         let log = Log::open(&service.log)?;
+        let log = if self.is_quiet { log.quiet() } else { log };
         let logged = CancellationToken::new();
         match &service.ready.log {
             Some(wanted) => log.listen(ready_line::watch_for(wanted, logged.clone())),

@@ -1,6 +1,6 @@
 //! Measures an open side: starts its services, warms up, and runs each case.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use tokio_util::sync::CancellationToken;
 
@@ -9,34 +9,69 @@ use super::{
     readings::{self, CaseOutput, Readings},
 };
 use crate::{
+    clients::console,
     config::benchmark::Case,
     judge::Measurement,
     model::{
+        duration::HumanDuration,
         failure::{Failure, Outcome},
         metric::Metric,
         vars,
     },
-    run::{environment, executor::Script, log::Log, monitor::Observation, service::RunningServices},
+    run::{environment, executor::Script, log::Log, monitor::Observation, script, service::RunningServices},
 };
 
+/// What to measure in one go, against services that are started for it.
+#[derive(Debug, Clone, Copy)]
+pub struct Runs {
+    pub count: u32,
+    /// How long each run may take before all are given up.
+    pub limit: Option<Duration>,
+    /// Such output has been shown already, so it goes only to the log file.
+    pub is_repeat: bool,
+}
+
 impl Side<'_> {
-    /// Makes `runs` runs in a row, against services that are started for them.
-    pub async fn measure(&mut self, runs: u32) -> Outcome<Measurement> {
-        let mut services = RunningServices::new(&self.site.cancellation.stop);
-        let measured = self.measure_against(&mut services, runs).await;
-        services.stop().await?;
-        let measurement = measured?;
+    /// Returns `None` if the runs were cut short by their limit.
+    pub async fn measure(&mut self, runs: Runs) -> Outcome<Option<Measurement>> {
+        self.is_quiet = runs.is_repeat && !self.site.is_verbose;
+        let measured = self.measure_within_limit(runs).await;
+        if let Some(tail) =
+            measured.as_ref().err().and_then(|failure| failure.log_tail.as_ref()).filter(|_| self.is_quiet)
+        {
+            console::info(format!("A run of the {} failed. Its output ended with:\n{tail}", self.role.name()));
+        }
+        self.is_quiet = false;
         // A service that starts afresh is cold again.
-        self.is_warm = self.services.is_empty();
-        Ok(measurement)
+        self.is_warm |= self.services.is_empty() && matches!(measured, Ok(Some(_)));
+        measured
+    }
+
+    async fn measure_within_limit(&self, runs: Runs) -> Outcome<Option<Measurement>> {
+        let stop = self.site.cancellation.stop.child_token();
+        let mut services = RunningServices::new(&stop, self.is_quiet);
+        let measuring = self.measure_against(&mut services, runs.count);
+        let measured = match runs.limit {
+            Some(limit) => {
+                script::with_timeout(HumanDuration(limit * (runs.count + self.warmup())), &stop, measuring).await
+            }
+            None => measuring.await,
+        };
+        services.stop().await?;
+        let is_cut_short = stop.is_cancelled() && !self.site.cancellation.stop.is_cancelled();
+        if is_cut_short { Ok(None) } else { measured.map(Some) }
+    }
+
+    fn warmup(&self) -> u32 {
+        if self.is_warm { 0 } else { self.benchmark.definition.warmup }
     }
 
     async fn measure_against<'s>(&'s self, services: &mut RunningServices<'s>, runs: u32) -> Outcome<Measurement> {
+        let began = Instant::now();
         for service in &self.services {
             services.start(service, &self.prober, self.executor()?).await?;
         }
-        let warmup = if self.is_warm { 0 } else { self.benchmark.definition.warmup };
-        for case in (0..warmup).flat_map(|_| &self.benchmark.cases) {
+        for case in (0..self.warmup()).flat_map(|_| &self.benchmark.cases) {
             self.execute(&self.run_script(case), &self.log("warmup")?, &services.interrupted).await?;
         }
         let started = Instant::now();
@@ -44,7 +79,8 @@ impl Side<'_> {
         for _ in 0..runs {
             measured.push(self.run_cases(services).await?);
         }
-        Ok(Measurement { runs: measured, pace: started.elapsed() / runs.max(1) })
+        let pace = if self.services.is_empty() { started.elapsed() / runs.max(1) } else { began.elapsed() };
+        Ok(Measurement { runs: measured, pace })
     }
 
     /// Makes one run, which executes every case once.

@@ -13,8 +13,8 @@ use std::{path::PathBuf, sync::Arc, time::SystemTime};
 use anyhow::{Context, Result};
 use tokio_util::sync::CancellationToken;
 
-pub use self::close::Closed;
 use self::generated_files::GeneratedFiles;
+pub use self::{close::Closed, measure::Runs};
 use super::{
     build_isolation,
     docker::Containers,
@@ -66,6 +66,8 @@ pub struct Side<'a> {
     image: Option<String>,
     started: SystemTime,
     is_warm: bool,
+    /// Output stays off the console.
+    is_quiet: bool,
 }
 
 impl<'a> Side<'a> {
@@ -104,6 +106,7 @@ impl<'a> Side<'a> {
             image: None,
             started: SystemTime::now(),
             is_warm: false,
+            is_quiet: false,
         })
     }
 
@@ -121,7 +124,8 @@ impl<'a> Side<'a> {
             .into_iter()
             .try_for_each(std::fs::create_dir_all)
             .context("cannot make the results folder")?;
-        Log::open(&self.folders.kept.join(format!("{name}.log")))
+        let log = Log::open(&self.folders.kept.join(format!("{name}.log")))?;
+        Ok(if self.is_quiet { log.quiet() } else { log })
     }
 
     fn script(&self, name: &'static str, text: &str) -> Script {

@@ -12,7 +12,7 @@ use bench_action::{
     clients::git::Git,
     config::history::History,
     history::{Recorded, Store},
-    judge::{self, Rules},
+    judge::{self, Compare, Policy},
     model::{
         metric::Metric,
         result::{BenchResult, Machine},
@@ -50,7 +50,9 @@ fn record(repo: &Repo, results: &[BenchResult]) -> Recorded {
 /// `result`'s first metric, screened against the history of `main`.
 fn judged(store: &Store, result: BenchResult, base: Option<&str>) -> Metric {
     let records = store.past(&result, "main", base).unwrap().records_for(&result.metrics);
-    judge::conclude_once(&Rules::default(), result.metrics, Some(records)).metrics.remove(0)
+    judge::conclude_once(Policy { compare: Compare::History, ..Policy::default() }, result.metrics, Some(records))
+        .metrics
+        .remove(0)
 }
 
 fn commit_at(repo: &Repo, date: &str) -> String {

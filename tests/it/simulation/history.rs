@@ -7,14 +7,14 @@ use bench_action::{
 
 use super::{
     machine::{Machine, NOISES},
-    targets::{Targets, rate},
-    trial::Trial,
+    targets::{Targets, rate, trials},
+    trial::{Ended, Trial},
 };
 
 /// Judges by `past` alone, on one machine of a fleet whose speeds differ by `spread`.
 fn against(machine: &mut Machine, past: Vec<f64>, slowdown: f64, spread: f64) -> Verdict {
     let speed = 1.0 + spread * machine.normal();
-    Trial { slowdown, speed, has_base: false, records: vec![past], ..Trial::of(Compare::History) }
+    Trial { slowdown, speed, records: vec![past], ..Trial::of(Compare::History).with_base(false) }
         .run(machine)
         .verdict()
 }
@@ -63,6 +63,30 @@ fn a_step_that_just_landed_on_the_base_is_not_blamed_on_the_next_change() {
             against(machine, past, step, 0.0) == Verdict::Regressed
         });
         targets.at_most(&format!("after a {:.0}% step: regressed", step * 100.0), blamed, 1.0);
+    }
+    targets.finish();
+}
+
+#[test]
+fn history_blames_neither_a_slow_machine_nor_an_unrecorded_step_where_the_base_can_run() {
+    let mut targets = Targets::default();
+    for (noise, speed) in NOISES.into_iter().flat_map(|noise| [1.0, 1.1, 1.3, 2.0].map(|speed| (noise, speed))) {
+        let machine = &mut targets.case(noise, 0.03);
+        let mut trial = |slowdown| {
+            let records = vec![machine.history(RECORDS_USED, 0.0)];
+            Trial { slowdown, speed, records, ..Trial::of(Compare::History) }.run(machine)
+        };
+        let blamed = rate(500, || trial(0.0).is_regressed());
+        targets.at_most(&format!("with the base, speed {speed}, no change: regressed"), blamed, 1.0);
+        let ended: Vec<_> = (0..trials(200)).map(|_| trial(0.3)).collect();
+        let mean = |of: &dyn Fn(&Ended) -> usize| ended.iter().map(of).sum::<usize>() as f64 / ended.len() as f64;
+        let caught = 100.0 * mean(&|it| it.is_regressed().into());
+        targets.at_least(&format!("with the base, speed {speed}, 30% slower: regressed"), caught, 90.0);
+        targets.at_most(
+            "the same: runs",
+            mean(&|it| it.base_runs + it.head_runs),
+            if speed == 1.0 { 6.0 } else { 15.0 },
+        );
     }
     targets.finish();
 }

@@ -1,4 +1,4 @@
-//! Seeded noise of five kinds.
+//! Seeded noise of several kinds.
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Noise {
@@ -10,12 +10,14 @@ pub enum Noise {
     Bimodal,
     /// Four fifths of the variance carries over from run to run.
     Drift,
+    /// Gaussian, and 15 runs in 100 take so many times as long.
+    SlowMode(f64),
 }
 
 pub const NOISES: [Noise; 5] = [Noise::Gaussian, Noise::Lognormal, Noise::Outliers, Noise::Bimodal, Noise::Drift];
 
 /// A machine whose runs take about one second.
-#[derive(Clone)]
+#[derive(Debug, Clone)]
 pub struct Machine {
     noise: Noise,
     cv: f64,
@@ -25,9 +27,18 @@ pub struct Machine {
 
 impl Machine {
     pub fn new(noise: Noise, cv: f64) -> Self {
-        let mut machine = Self { noise, cv, drift: 0.0, state: cv.to_bits() ^ noise as u64 };
+        let kind = NOISES.iter().position(|other| *other == noise).unwrap_or(NOISES.len());
+        let mut machine = Self { noise, cv, drift: 0.0, state: cv.to_bits() ^ kind as u64 };
         machine.rest();
         machine
+    }
+
+    pub fn seeded(self, seed: usize) -> Self {
+        Self { state: self.state ^ (seed as u64) << 32, ..self }
+    }
+
+    pub fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
+        choices[(self.uniform() * choices.len() as f64) as usize]
     }
 
     /// SplitMix64, spelled out so that no release of a crate changes what the seeds give.
@@ -59,6 +70,7 @@ impl Machine {
                 let mode = (f64::from(self.uniform() < 0.3) - 0.3) / 0.21_f64.sqrt();
                 1.0 + cv * (0.9_f64.sqrt() * mode + 0.1_f64.sqrt() * normal)
             }
+            Noise::SlowMode(factor) => (1.0 + cv * normal) * if self.uniform() < 0.15 { factor } else { 1.0 },
             Noise::Drift => {
                 self.drift = 0.9 * self.drift + 0.19_f64.sqrt() * self.normal();
                 1.0 + cv * (0.8_f64.sqrt() * self.drift + 0.2_f64.sqrt() * normal)

@@ -1,10 +1,12 @@
 //! How often the verdicts err. The shipped rule is driven with scripted revisions, a fake clock and seeded noise.
 //!
-//! `BENCH_TRIALS=10000 cargo test --release --test it simulation -- --nocapture` prints the figures in `docs/verdicts.md`.
+//! `docs/verdicts.md` has the figures, and the command that prints them.
 
 mod change_points;
 mod history;
 mod machine;
 mod pairs;
+mod spending;
 mod targets;
 mod trial;
+mod whole_check;

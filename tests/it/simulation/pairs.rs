@@ -46,7 +46,7 @@ fn pairs_on_a_noisy_machine_rarely_cry_wolf() {
     let mut targets = Targets::default();
     for noise in NOISES {
         targets.case(noise, 0.1);
-        targets.at_most("no change: regressed", paired(noise, 0.1, 0.0, "5%", 1).regressed, 2.0);
+        targets.at_most("no change: regressed", paired(noise, 0.1, 0.0, "5%", 1).regressed, 1.0);
         let least = if noise == Noise::Outliers { 52.0 } else { 70.0 };
         targets.at_least("10% slower: regressed", paired(noise, 0.1, 0.1, "5%", 1).regressed, least);
     }

@@ -3,7 +3,7 @@
 use super::machine::{Machine, Noise};
 
 pub fn trials(quick: usize) -> usize {
-    std::env::var("BENCH_TRIALS").map_or(quick, |trials| trials.parse().unwrap())
+    quick * std::env::var("BENCH_TRIALS_FACTOR").map_or(1, |factor| factor.parse().unwrap())
 }
 
 /// The percentage of trials in which `happens`.
@@ -37,7 +37,7 @@ impl Targets {
     fn note(&mut self, what: &str, figure: f64, is_met: bool, target: String) {
         self.missed += usize::from(!is_met);
         self.lines.push(format!(
-            "{:14}{what:44}{figure:7.2}  {target}{}",
+            "{:18}{what:58}{figure:7.2}  {target}{}",
             self.case,
             if is_met { "" } else { ": MISSED" }
         ));

@@ -1,46 +1,60 @@
 //! One comparison of two scripted revisions.
 
-use std::{cell::RefCell, time::Duration};
+use std::{cell::RefCell, collections::HashMap, time::Duration};
 
 use async_trait::async_trait;
 use bench_action::{
     compare::{self, Revision, Surroundings},
-    judge::{Compare, Counterpart, Judgement, Key, Measurement, Policy, Records, Rules, Series, Threshold},
+    judge::{Compare, Counterpart, Judgement, Key, Measurement, Policy, Progress, Records, Series, Threshold},
     model::{
-        failure::Outcome,
+        failure::{Failure, Outcome},
         metric::{Better, Metric},
-        verdict::Verdict,
+        verdict::{Status, Verdict},
     },
+    run::Runs,
 };
 use futures_util::FutureExt;
 
 use super::machine::Machine;
 
 /// The base's runs take one second each.
-#[derive(Clone)]
+#[derive(Debug, Clone)]
 pub struct Trial {
-    pub compare: Compare,
+    pub policy: Policy,
     pub threshold: Threshold,
-    pub budget: Duration,
-    /// How many metrics gate. Each has noise of its own.
+    /// How many metrics gate. Each has noise of its own, and is named by its number.
     pub metrics: usize,
     /// By how much the head's first metric is worse, and its runs take longer.
     pub slowdown: f64,
+    /// By how much the head's second metric is worse.
+    pub second_slowdown: f64,
     /// What every value is multiplied by, on both sides.
     pub speed: f64,
-    pub has_base: bool,
     /// Each metric's recorded values.
     pub records: Vec<Vec<f64>>,
+    /// Which attempts to run fail, counting from 1.
+    pub base_fails: fn(usize) -> bool,
+    pub head_fails: fn(usize) -> bool,
 }
 
 pub struct Ended {
-    pub judgement: Judgement,
+    pub outcome: Outcome<Judgement>,
     pub base_runs: usize,
+    pub head_runs: usize,
+    pub took: Duration,
 }
 
 impl Ended {
+    pub fn judgement(&self) -> &Judgement {
+        self.outcome.as_ref().unwrap()
+    }
+
     pub fn verdict(&self) -> Verdict {
-        self.judgement.verdict.unwrap()
+        self.judgement().verdict.unwrap()
+    }
+
+    pub fn is_regressed(&self) -> bool {
+        self.judgement().verdict == Some(Verdict::Regressed)
     }
 }
 
@@ -55,33 +69,55 @@ struct World<'a> {
 struct Scripted<'a, 'm> {
     world: &'a RefCell<World<'m>>,
     trial: &'a Trial,
-    slowdown: f64,
+    slowdowns: [f64; 2],
+    fails: fn(usize) -> bool,
     runs: usize,
 }
 
 impl Trial {
-    /// No change in one metric, with a budget of thirty pairs.
+    /// No change in the one metric of a check's one benchmark, with a budget of thirty pairs.
     pub fn of(compare: Compare) -> Self {
-        let (threshold, budget) = (Threshold::default(), Duration::from_secs(60));
-        Self { compare, threshold, budget, metrics: 1, slowdown: 0.0, speed: 1.0, has_base: true, records: Vec::new() }
+        let policy =
+            Policy { compare, repeat: 1, check_size: 1, has_base: true, has_history: true, ..Policy::default() };
+        let trial = Self {
+            policy,
+            threshold: Threshold::default(),
+            metrics: 1,
+            slowdown: 0.0,
+            second_slowdown: 0.0,
+            speed: 1.0,
+            records: Vec::new(),
+            base_fails: |_| false,
+            head_fails: |_| false,
+        };
+        trial.with_pairs(30)
+    }
+
+    /// Gives it a budget of so many pairs at the base's pace.
+    pub fn with_pairs(mut self, pairs: u64) -> Self {
+        self.policy.budget = Duration::from_secs(2 * pairs);
+        self
+    }
+
+    pub fn in_check_of(mut self, benchmarks: usize) -> Self {
+        self.policy.check_size = benchmarks;
+        self
+    }
+
+    pub fn with_base(mut self, has_base: bool) -> Self {
+        self.policy.has_base = has_base;
+        self
     }
 
     pub fn run(&self, machine: &mut Machine) -> Ended {
-        let drifts = (0..self.metrics).map(|_| machine.normal()).collect();
+        // The first metric carries on from the machine's last run, which may have been its newest record.
+        let drifts = (0..self.metrics).map(|index| if index == 0 { machine.drift } else { machine.normal() }).collect();
         let world = RefCell::new(World { machine, drifts, clock: Duration::ZERO });
-        let side = |slowdown| Scripted { world: &world, trial: self, slowdown, runs: 0 };
-        let (mut head, mut base) = (side(self.slowdown), side(0.0));
-        let policy = Policy {
-            compare: self.compare,
-            rules: Rules::default(),
-            budget: self.budget,
-            repeat: 1,
-            has_base: self.has_base,
-            has_history: true,
-            ..Policy::default()
-        };
-        let compared = compare::compare(policy, &mut head, &mut base, &mut side(0.0)).now_or_never().unwrap();
-        Ended { judgement: compared.judgement.unwrap(), base_runs: base.runs }
+        let side = |slowdowns, fails| Scripted { world: &world, trial: self, slowdowns, fails, runs: 0 };
+        let mut head = side([self.slowdown, self.second_slowdown], self.head_fails);
+        let (mut base, mut surroundings) = (side([0.0; 2], self.base_fails), side([0.0; 2], self.base_fails));
+        let outcome = compare::compare(self.policy.clone(), &mut head, &mut base, &mut surroundings).now_or_never();
+        Ended { outcome: outcome.unwrap(), base_runs: base.runs, head_runs: head.runs, took: surroundings.now() }
     }
 }
 
@@ -91,22 +127,28 @@ impl Revision for Scripted<'_, '_> {
         Ok(Counterpart::SAME)
     }
 
-    async fn measure(&mut self, runs: u32) -> Outcome<Measurement> {
+    async fn measure(&mut self, runs: Runs) -> Outcome<Option<Measurement>> {
         let World { machine, drifts, clock } = &mut *self.world.borrow_mut();
-        let pace = Duration::from_secs_f64(1.0 + self.slowdown);
-        *clock += pace * runs;
-        self.runs += runs as usize;
+        let pace = Duration::from_secs_f64(1.0 + self.slowdowns[0]);
+        if let Some(limit) = runs.limit {
+            // Only its pace counts, so it draws no noise, and the pairs that follow meet the same as without it.
+            *clock += pace.min(limit);
+            return Ok((pace <= limit).then(|| Measurement { runs: Vec::new(), pace }));
+        }
+        *clock += pace * runs.count;
+        self.runs += runs.count as usize;
+        if (self.fails)(self.runs) {
+            return Err(Failure::new(Status::Failed, "`run` exited with code 1"));
+        }
         let mut metric = |(index, drift): (usize, &mut f64)| {
             machine.drift = *drift;
-            let value = machine.run() * self.trial.speed * if index == 0 { 1.0 + self.slowdown } else { 1.0 };
+            let value = machine.run() * self.trial.speed * (1.0 + self.slowdowns.get(index).unwrap_or(&0.0));
             *drift = machine.drift;
             let (better, threshold) = (Some(Better::Lower), Some(self.trial.threshold.fraction()));
             Metric { name: index.to_string(), value, better, threshold, gate: true, ..Metric::default() }
         };
-        Ok(Measurement {
-            runs: (0..runs).map(|_| drifts.iter_mut().enumerate().map(&mut metric).collect()).collect(),
-            pace,
-        })
+        let runs = (0..runs.count).map(|_| drifts.iter_mut().enumerate().map(&mut metric).collect()).collect();
+        Ok(Some(Measurement { runs, pace }))
     }
 }
 
@@ -121,7 +163,9 @@ impl Surroundings for Scripted<'_, '_> {
 
     fn history(&mut self, metrics: &[Metric]) -> Option<Records> {
         let all = self.trial.records.iter().map(|values| Series { unit: String::new(), values: values.clone() });
-        let series: std::collections::HashMap<_, _> = Key::all(metrics).into_iter().zip(all).collect();
+        let series: HashMap<_, _> = Key::all(metrics).into_iter().zip(all).collect();
         Some(if series.is_empty() { Records::Empty } else { Records::Comparable { series, newest: Vec::new() } })
     }
+
+    fn pair_measured(&mut self, _: &dyn Fn() -> Progress) {}
 }

@@ -1,0 +1,75 @@
+//! The pairs measured so far, metric by metric.
+
+use indexmap::IndexMap;
+
+use super::{
+    evidence::{Counterpart, Policy},
+    paired_test::{PairedTest, Standard},
+    runs::{self, Key},
+    significance::Significance,
+    track::Track,
+};
+use crate::model::metric::Metric;
+
+/// The test for a gross change is used only while noise makes one, in a given direction, at most this often.
+const MAX_GROSS_NOISE: f64 = 1.0 / 8.0;
+
+/// Toss a coin for each pair's order: the error rates rest on it.
+#[derive(Debug, Clone, Default)]
+pub struct Pairs {
+    pub tracks: IndexMap<Key, Track>,
+    pub count: usize,
+    /// The base's metrics that gate, and that a run of the head lacked.
+    unmatched: IndexMap<Key, Metric>,
+}
+
+impl Pairs {
+    /// Adds one measurement of each side, both having been through the rules.
+    pub fn push(&mut self, base: &[Metric], head: &[Metric], policy: &Policy, counterpart: &Counterpart) {
+        self.count += 1;
+        let mut base: IndexMap<_, _> = Key::all(base).into_iter().zip(base).collect();
+        for (key, head) in Key::all(head).into_iter().zip(head) {
+            let base = base.swap_remove(&key);
+            let new = || Track::new(head, &policy.rules, counterpart.why_incomparable(&head.case));
+            self.tracks.entry(key).or_insert_with(new).observe(base, head);
+        }
+        for (key, metric) in base.into_iter().filter(|(_, metric)| metric.gate) {
+            self.unmatched.entry(key).or_insert_with(|| metric.clone());
+        }
+    }
+
+    /// Returns the tracks whose verdict depends on a test, with that test.
+    pub fn tests(&self) -> impl Iterator<Item = (&Track, &PairedTest)> {
+        self.tracks.values().filter_map(|track| Some((track, track.test()?)))
+    }
+
+    /// Returns the standard for the metrics that gate, or for the others, in a check of so many `benchmarks`.
+    pub fn standard(&self, benchmarks: usize, gate: bool) -> Standard {
+        // The others take nothing from the allowance of those that gate, and still must not cry wolf in the report.
+        let tests: Vec<_> = self.tests().filter(|(track, _)| track.first.gate || !gate).map(|(_, test)| test).collect();
+        let jumps: usize = tests.iter().map(|test| test.gross_jumps()).sum();
+        // Each pair after the first is a chance to jump on two sides, in two directions.
+        let chances: usize = tests.iter().map(|test| 4 * (test.pairs() - 1)).sum();
+        Standard {
+            alarm: Significance::alarm(benchmarks, tests.len()),
+            suspicion: Significance::suspicion(tests.len()),
+            trusts_gross: jumps as f64 <= MAX_GROSS_NOISE * chances as f64,
+        }
+    }
+
+    /// Returns the metrics that gate on the base, and that the head never reported.
+    pub fn lost_metrics(&self) -> impl Iterator<Item = &Metric> {
+        self.unmatched.iter().filter(|(key, _)| !self.tracks.contains_key(*key)).map(|(_, metric)| metric)
+    }
+
+    /// Returns warnings about the metrics that gate and that some or all runs lacked.
+    pub fn warnings(&self) -> Vec<String> {
+        let present = |track: &Track| if track.base.is_empty() { track.head.len() } else { track.base.len() };
+        let patchy = self.tracks.values().filter(|track| track.first.gate && present(track) < self.count);
+        let warnings = [
+            runs::lost_warning(self.lost_metrics()),
+            runs::patchy_warning(patchy.map(|track| (&track.first, present(track))), self.count, "pair"),
+        ];
+        warnings.into_iter().flatten().collect()
+    }
+}

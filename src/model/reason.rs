@@ -1,0 +1,144 @@
+//! Why a verdict is what it is, where the numbers do not say. A result keeps the words, as a metric's `note`.
+
+use std::fmt;
+
+use super::text::count;
+
+/// Noise is a standard deviation, and a threshold a fraction.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Reason {
+    BelowMinimum(String),
+    AboveMaximum(String),
+    UnitChanged {
+        from: String,
+        to: String,
+    },
+    NotANumber,
+    /// The two sides measured different work, or on different hardware.
+    NotComparable(String),
+    NotExact,
+
+    TooFewPairs {
+        pairs: usize,
+        needed: usize,
+    },
+    BudgetSpent {
+        pairs: usize,
+        noise: f64,
+    },
+    TooNoisy {
+        pairs: usize,
+        noise: f64,
+        threshold: f64,
+    },
+    NearThreshold {
+        pairs: usize,
+        threshold: f64,
+    },
+    OftenMissing {
+        present: usize,
+        pairs: usize,
+    },
+    DoesNotGate {
+        pairs: usize,
+    },
+    /// Another metric has decided the check.
+    StoppedEarly,
+    BaseFailed {
+        pairs: usize,
+    },
+
+    SingleRun,
+    RunsDisagree,
+    FollowsStep,
+    NearStep,
+    MayUndoGain,
+    BaseMovedToo,
+    FewRecords {
+        records: usize,
+    },
+    NoisyRecords {
+        noise: f64,
+        threshold: f64,
+    },
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const FOLLOWS_STEP: &str = "the newest recorded run had already moved this way";
+        let in_pairs = |pairs: &usize| count(*pairs, "pair");
+        let percent = |fraction: &f64| format!("{}%", (fraction * 1e11).round() / 1e9);
+        let spread = |noise: &f64| match *noise > 1.0 {
+            true => "more than their own size".to_owned(),
+            false => format!("±{:.1}%", noise * 100.0),
+        };
+        match self {
+            Self::BelowMinimum(limit) => write!(out, "below the minimum of {limit}"),
+            Self::AboveMaximum(limit) => write!(out, "above the maximum of {limit}"),
+            Self::UnitChanged { from, to } => write!(out, "its unit changed from `{from}` to `{to}`"),
+            Self::NotANumber => write!(out, "one side's value is not a number"),
+            Self::NotComparable(why) => write!(out, "{why}"),
+            Self::NotExact => write!(out, "it is marked `exact`, yet its value differed from run to run"),
+            Self::TooFewPairs { pairs, needed } => write!(
+                out,
+                "the runs stopped after {}, since the budget has no room for the {needed} or so that a verdict takes; \
+                 raise `budget` or shorten the run",
+                in_pairs(pairs)
+            ),
+            Self::BudgetSpent { pairs, noise } => {
+                write!(
+                    out,
+                    "the budget ran out after {} that vary by {}; raise `budget`",
+                    in_pairs(pairs),
+                    spread(noise)
+                )
+            }
+            Self::TooNoisy { pairs, noise, threshold } => write!(
+                out,
+                "{} vary by {}, too much for a {} threshold within the budget; \
+                 use a quieter machine, or raise `threshold` or `budget`",
+                in_pairs(pairs),
+                spread(noise),
+                percent(threshold)
+            ),
+            Self::NearThreshold { pairs, threshold } => write!(
+                out,
+                "after {} the change is too near the {} threshold to say which side it is on",
+                in_pairs(pairs),
+                percent(threshold)
+            ),
+            Self::OftenMissing { present, pairs } => {
+                write!(out, "both sides reported it in only {present} of {}", in_pairs(pairs))
+            }
+            Self::DoesNotGate { pairs } => write!(
+                out,
+                "it does not gate, so the runs stopped after {}; `gate: true` would wait for it",
+                in_pairs(pairs)
+            ),
+            Self::StoppedEarly => write!(out, "the runs stopped early, since another metric already fails the check"),
+            Self::BaseFailed { pairs } => write!(out, "the base kept failing after {}", in_pairs(pairs)),
+            Self::SingleRun => write!(out, "one run cannot be told from an outlier; measure again to be sure"),
+            Self::RunsDisagree => {
+                write!(out, "not all of its runs show the change; raise `repeat`, or use `compare: paired`")
+            }
+            Self::FollowsStep => write!(out, "{FOLLOWS_STEP}"),
+            Self::NearStep => write!(out, "{FOLLOWS_STEP}; `compare: paired` would tell"),
+            Self::MayUndoGain => write!(
+                out,
+                "only the newest recorded run was this good; another run of the base, or `compare: paired`, would tell"
+            ),
+            Self::BaseMovedToo => write!(out, "it is worse than the recorded runs, but so is the base on this machine"),
+            Self::FewRecords { records } => write!(
+                out,
+                "with {} only a large change shows; record more, or use `compare: paired`",
+                count(*records, "recorded run")
+            ),
+            Self::NoisyRecords { noise, threshold } => write!(
+                out,
+                "recorded runs vary by {}, so a {} change is neither shown nor ruled out; `compare: paired` sees finer",
+                spread(noise),
+                percent(threshold)
+            ),
+        }
+    }
+}
