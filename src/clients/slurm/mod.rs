@@ -34,13 +34,8 @@ pub struct Cluster {
     user: Option<User>,
 }
 
-/// Returns the first executable `name` on the PATH.
-pub fn find_program(name: &str) -> Option<PathBuf> {
-    which::which(name).ok()
-}
-
 pub fn require(name: &str) -> Result<PathBuf> {
-    find_program(name).with_context(|| {
+    which::which(name).ok().with_context(|| {
         format!("`{name}` is not on the PATH; run this on a machine that can submit to Slurm, with the host action")
     })
 }
@@ -48,7 +43,7 @@ pub fn require(name: &str) -> Result<PathBuf> {
 /// Returns whether this machine is set up for a cluster, as opposed to only having the programs.
 pub fn is_configured() -> bool {
     let files = ["/etc/slurm/slurm.conf", "/etc/slurm-llnl/slurm.conf", "/run/slurm/conf/slurm.conf"];
-    find_program("squeue").is_some()
+    which::which("squeue").is_ok()
         && (["SLURM_CONF", "SLURM_CONF_SERVER"].iter().any(|name| std::env::var_os(name).is_some())
             || files.iter().any(|file| Path::new(file).exists()))
 }
@@ -128,7 +123,7 @@ impl Cluster {
             Some(user) if Uid::effective().is_root() => drop(command.uid(user.uid.into()).gid(user.gid.into())),
             Some(user) => {
                 command =
-                    Command::new(find_program("sudo").context("submitting as another `user` needs root or sudo")?);
+                    Command::new(which::which("sudo").ok().context("submitting as another `user` needs root or sudo")?);
                 command.args(["-n", "-u", &user.name, "--", "env"]);
                 command.args(kept.clone().map(|(name, value)| format!("{name}={value}"))).arg(program);
             }
