@@ -45,7 +45,7 @@ inputs:
       For `init`: Run benchmarks on EC2 machines that are started for each run [`true` or `false`]
   fail-on:
     description: |-
-      For `run`, `report`, `ci`, `collect`: What gives exit code 1 [`never`, `failure`, `regression`, `suspect`] [default: `regression`]
+      For `run`, `report`, `ci`, `collect`: What gives exit code 1 [`never`, `failure`, `regression`, `suspect`, `not-compared`] [default: `regression`]
   force:
     description: |-
       For `init`: Replace files that exist [`true` or `false`]

@@ -59,6 +59,32 @@ pub fn remove_folder(folder: &Path) -> io::Result<()> {
     })
 }
 
+/// Removes the file, link or folder at `path`, if there is one.
+pub fn remove(path: &Path) -> io::Result<()> {
+    match path.symlink_metadata() {
+        Ok(found) if found.is_dir() => remove_folder(path),
+        Ok(_) => fs::remove_file(path),
+        Err(_) => Ok(()),
+    }
+}
+
+/// Copies a file, a link as it is written, or a folder without its contents, making the folders above it.
+pub fn copy(from: &Path, to: &Path) -> io::Result<()> {
+    let kind = from.symlink_metadata()?.file_type();
+    fs::create_dir_all(to.parent().filter(|_| !kind.is_dir()).unwrap_or(to))?;
+    if kind.is_symlink() {
+        std::os::unix::fs::symlink(fs::read_link(from)?, to)?;
+    } else if kind.is_file() {
+        fs::copy(from, to)?;
+    }
+    Ok(())
+}
+
+/// Returns whether a folder on the way from `root` to `path` is a symbolic link.
+pub fn has_link_above(root: &Path, path: &Path) -> bool {
+    path.ancestors().skip(1).any(|folder| folder.parent().is_some() && root.join(folder).is_symlink())
+}
+
 /// Makes a folder whose contents git ignores. One that exists is the user's, and is left as it is.
 pub fn make_ignored_folder(path: &Path) -> Result<()> {
     if path.exists() { Ok(()) } else { write(&path.join(".gitignore"), "*\n") }

@@ -54,6 +54,7 @@ pub struct Case {
     /// The entries of `env` that use a case's values. Only `run` gets them.
     pub env: Env,
     pub results: List<Short<Reading>>,
+    pub series: Option<Text>,
     /// What it measures. Compare two with [`Workload::continues`].
     #[serde(skip)]
     pub workload: Workload,
@@ -92,13 +93,6 @@ impl Benchmark {
     pub fn workload(&self) -> String {
         let parts = self.workload_keys().iter().filter_map(|key| Some(format!("{key}={}\n", self.digests.get(*key)?)));
         text::short_hash(parts.collect::<String>(), 16)
-    }
-
-    /// Returns the keys that make its numbers incomparable with those of `other`.
-    pub fn workload_changes(&self, other: &Self) -> Vec<&'static str> {
-        let is_changed = |key: &&str| self.digests.get(*key) != other.digests.get(*key);
-        let is_first_series = |key: &&str| *key == "series" && other.definition.series.is_none();
-        self.workload_keys().iter().copied().filter(|key| is_changed(key) && !is_first_series(key)).collect()
     }
 
     fn workload_keys(&self) -> &'static [&'static str] {

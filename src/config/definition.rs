@@ -96,6 +96,8 @@ pub struct Definition {
     pub timeout: HumanDuration,
     /// Untracked paths that the base's checkout gets too.
     pub shared: List<RepoPath>,
+    /// The benchmark's own source. The base gets these paths from the head, and their change selects it.
+    pub harness: List<Pattern>,
     /// Files to keep with the results.
     pub artifacts: List<Pattern>,
     /// A Markdown file, written by the benchmark, to add to the comment.
@@ -140,6 +142,7 @@ impl Default for Definition {
             budget: HumanDuration::minutes(10),
             timeout: HumanDuration::minutes(30),
             shared: List::default(),
+            harness: List::default(),
             artifacts: List::default(),
             report: None,
             info: Vars::new(),
@@ -183,6 +186,16 @@ impl Definition {
         }
         if !self.watch.is_empty() && self.watch.iter().all(Pattern::excludes) {
             wrong(&["watch"], "`watch` only excludes, so it covers nothing", Some("put `\"**\"` first"));
+        }
+        if !self.harness.is_empty() && self.harness.iter().all(Pattern::excludes) {
+            wrong(
+                &["harness"],
+                "`harness` only excludes, so it covers nothing",
+                Some("put the benchmark's folder first"),
+            );
+        } else if self.harness.last().is_some_and(|pattern| pattern.to_string() == "**") {
+            let help = "name only the benchmark's own source, such as `bench/**`";
+            wrong(&["harness"], "`harness` covers everything, so the base would be the head", Some(help));
         }
         for (index, _) in self.shared.iter().enumerate().filter(|(_, path)| path.contains('*')) {
             wrong(&["shared", &index.to_string()], "`shared` takes paths, not globs", Some("name the folder"));

@@ -1,41 +1,167 @@
-//! Finds another revision's own definition of a benchmark.
+//! Finds the definition with which another revision runs a benchmark: its own, or else the head's.
 
-use std::cell::OnceCell;
+use std::{cell::OnceCell, collections::HashSet, slice};
 
 use anyhow::{Result, bail};
 
+use super::cases;
 use crate::{
-    config::{benchmark::Benchmark, load, tree::Tree},
+    config::{benchmark::Benchmark, diagnostic::Mistakes, load, remote::Fetched, tree::Tree},
     model::plan::Overrides,
 };
 
-/// One revision's benchmark files.
+/// The share of words that a renamed file has kept at least. git asks the same of its bytes.
+const MIN_RENAME_SIMILARITY: f64 = 0.5;
+
+/// One revision's benchmark files, read as the base reads them.
 pub struct Definitions {
     tree: Tree,
+    overrides: Overrides,
     /// All its benchmarks, for finding one whose file has moved.
     all: OnceCell<Vec<Benchmark>>,
 }
 
+pub struct Found {
+    /// Under the head's id.
+    pub benchmark: Benchmark,
+    /// The revision has none of its own, and this is the head's.
+    pub is_borrowed: bool,
+}
+
+/// Returns `overrides` without those that are for the head alone.
+fn for_base(overrides: &Overrides) -> Overrides {
+    Overrides { image: None, ..overrides.clone() }
+}
+
 impl Definitions {
-    pub fn new(tree: Tree) -> Self {
-        Self { tree, all: OnceCell::new() }
+    pub fn new(tree: Tree, overrides: &Overrides) -> Self {
+        Self { tree, overrides: for_base(overrides), all: OnceCell::new() }
     }
 
-    /// Returns its counterpart of `head` under the head's id, or `None` if it has none.
-    pub fn counterpart(&self, head: &Benchmark, overrides: &Overrides) -> Result<Option<Benchmark>> {
-        let overrides = Overrides { image: None, ..overrides.clone() };
-        let under_heads_id = |benchmark: &Benchmark| Benchmark { id: head.id.clone(), ..benchmark.clone() };
-        if self.tree.contains(&head.config) {
-            let (loaded, mistakes) = load::load_partial(&self.tree, std::slice::from_ref(&head.config), &overrides);
-            match (head.counterpart(&loaded.benchmarks), mistakes.distinct().first()) {
-                (Some(benchmark), _) => return Ok(Some(under_heads_id(benchmark))),
-                (None, Some(mistake)) => {
-                    bail!("{} has a mistake there: {}", mistake.place.source.path, mistake.message)
-                }
-                (None, None) => {}
-            }
+    /// Opens the head's checkout `tree`, with the files that its `benchmarks` fetched.
+    pub fn of_head(tree: Tree, benchmarks: &[Benchmark], overrides: &Overrides) -> Self {
+        let mut fetched = Fetched::default();
+        for benchmark in benchmarks {
+            benchmark.fetched.iter().for_each(|source| fetched.insert(&benchmark.config, source.text.as_bytes()));
         }
-        let all = self.all.get_or_init(|| load::load_partial(&self.tree, &[], &overrides).0.benchmarks);
-        Ok(head.counterpart(all).map(under_heads_id))
+        Self::new(tree.with(fetched), overrides)
     }
+
+    fn all(&self) -> &[Benchmark] {
+        self.all.get_or_init(|| load::load_partial(&self.tree, &[], &self.overrides).0.benchmarks)
+    }
+
+    fn in_file(&self, path: &str) -> (Vec<Benchmark>, Mistakes) {
+        if !self.tree.contains(path) {
+            return Default::default();
+        }
+        let (loaded, mistakes) = load::load_partial(&self.tree, &[path.to_owned()], &self.overrides);
+        (loaded.benchmarks, mistakes)
+    }
+
+    fn defines(&self, path: &str, name: &str) -> bool {
+        self.in_file(path).0.iter().any(|benchmark| benchmark.name == name)
+    }
+
+    fn words(&self, path: &str) -> HashSet<String> {
+        let text = self.tree.source(path, None).map(|source| source.text.clone()).unwrap_or_default();
+        text.split_whitespace().map(str::to_owned).collect()
+    }
+}
+
+/// The benchmark files of both sides.
+pub struct Sides<'a> {
+    pub base: &'a Definitions,
+    pub head: &'a Definitions,
+    pub overrides: &'a Overrides,
+}
+
+impl Sides<'_> {
+    /// Returns the definition with which the base runs `head`, or `None` if there can be none.
+    pub fn counterpart(&self, head: &Benchmark) -> Result<Option<Found>> {
+        let own = self.own(head)?;
+        let is_borrowed = own.is_none();
+        let found = own.or_else(|| self.borrowed(head));
+        Ok(found.map(|found| Found { benchmark: Benchmark { id: head.id.clone(), ..found }, is_borrowed }))
+    }
+
+    fn own(&self, head: &Benchmark) -> Result<Option<Benchmark>> {
+        let (in_same_file, mistakes) = self.base.in_file(&head.config);
+        match (head.counterpart(&in_same_file), mistakes.distinct().first()) {
+            (Some(found), _) => return Ok(Some(found.clone())),
+            (None, Some(mistake)) => bail!("{} has a mistake there: {}", mistake.place.source.path, mistake.message),
+            (None, None) => {}
+        }
+        let renamed = || self.under_old_name(head, &in_same_file).or_else(|| self.in_renamed_file(head));
+        Ok(renamed().or_else(|| self.namesake(head)))
+    }
+
+    /// Finds the one among the base's `candidates` that does `head`'s work, under a name that it no longer goes by.
+    fn under_old_name(&self, head: &Benchmark, candidates: &[Benchmark]) -> Option<Benchmark> {
+        let has_moved_on = |old: &Benchmark| {
+            let is_new_file = |it: &Benchmark| !self.base.tree.contains(&it.config);
+            self.head.defines(&head.config, &old.name)
+                || self.head.all().iter().any(|it| it.name == old.name && is_new_file(it) && cases::share_work(it, old))
+        };
+        let is_it = |old: &&Benchmark| {
+            cases::share_work(head, old)
+                && head.counterpart(slice::from_ref(&(*old).clone().renamed(&head.name))).is_some()
+                && !has_moved_on(old)
+        };
+        let alike: Vec<_> = candidates.iter().filter(is_it).map(|old| old.clone().renamed(&head.name)).collect();
+        let is_one_name = candidates.iter().filter(is_it).map(|old| &old.name).collect::<HashSet<_>>().len() == 1;
+        head.counterpart(&alike).filter(|_| is_one_name).cloned()
+    }
+
+    /// Finds `head` in the file that its own was renamed from. git would not see a rename that is not yet staged.
+    fn in_renamed_file(&self, head: &Benchmark) -> Option<Benchmark> {
+        if self.base.tree.contains(&head.config) {
+            return None;
+        }
+        let is_gone = |old: &&Benchmark| !self.head.tree.contains(&old.config) && cases::share_work(head, old);
+        let gone = self.base.all().iter().filter(is_gone).map(|old| old.config.as_str());
+        let old_file = most_similar(gone, |old| self.similarity(old, &head.config))?;
+        // Of a file and its edited copy, only one is the old file.
+        let new = self.head.all().iter().map(|it| it.config.as_str()).filter(|it| !self.base.tree.contains(it));
+        let best = most_similar(new, |new| self.similarity(old_file, new));
+        if best.is_some_and(|best| self.similarity(old_file, best) > self.similarity(old_file, &head.config)) {
+            return None;
+        }
+        let candidates = self.base.in_file(old_file).0;
+        head.counterpart(&candidates).cloned().or_else(|| self.under_old_name(head, &candidates))
+    }
+
+    /// Finds the benchmark of `head`'s name in another file, unless that one is still there and `head` is a second.
+    fn namesake(&self, head: &Benchmark) -> Option<Benchmark> {
+        let namesakes: Vec<_> = self.base.all().iter().filter(|old| old.name == head.name).collect();
+        let files: HashSet<_> = namesakes.iter().map(|old| &old.config).collect();
+        let left: Vec<_> = files.into_iter().filter(|file| !self.head.defines(file, &head.name)).collect();
+        let [file] = left[..] else { return None };
+        let candidates: Vec<_> = namesakes.into_iter().filter(|old| old.config == *file).cloned().collect();
+        head.counterpart(&candidates)
+            .filter(|old| !self.head.tree.contains(file) || cases::share_work(head, old))
+            .cloned()
+    }
+
+    /// Returns the share of words that the base's file `old` and the head's file `new` have in common, and whether they
+    /// have one name, which breaks a tie.
+    fn similarity(&self, old: &str, new: &str) -> (f64, bool) {
+        let (before, after) = (self.base.words(old), self.head.words(new));
+        let shared = 2.0 * before.intersection(&after).count() as f64 / (before.len() + after.len()).max(1) as f64;
+        (shared, old.rsplit('/').next() == new.rsplit('/').next())
+    }
+
+    /// Returns `head` without the overrides that are for the head alone.
+    fn borrowed(&self, head: &Benchmark) -> Option<Benchmark> {
+        if self.head.overrides == *self.overrides {
+            return Some(head.clone());
+        }
+        head.counterpart(&self.head.in_file(&head.config).0).cloned()
+    }
+}
+
+fn most_similar<'a>(files: impl Iterator<Item = &'a str>, similarity: impl Fn(&str) -> (f64, bool)) -> Option<&'a str> {
+    let scored = indexmap::IndexSet::<_>::from_iter(files).into_iter().map(|file| (similarity(file), file));
+    let scored = scored.filter(|((shared, _), _)| *shared >= MIN_RENAME_SIMILARITY);
+    scored.reduce(|best, next| if next.0 > best.0 { next } else { best }).map(|(_, file)| file)
 }

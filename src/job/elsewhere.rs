@@ -42,9 +42,11 @@ pub async fn measure(
     let (definition, head, stop) = (&benchmark.definition, checkouts.head().root, &site.cancellation.stop);
     blank.warnings.extend(definition.container.as_deref().and_then(srun::container::ignored_keys_warning));
     let base = checkouts.base_commit().filter(|_| definition.may_run_base());
-    let secrets = [environment::secrets(&definition.secrets)?, secrets_of_base(benchmark, base, request)].concat();
+    let secrets =
+        [environment::secrets(&definition.secrets)?, secrets_of_base(benchmark, base, request, checkouts)].concat();
     let has_history = baselines.is_at_hand();
     let needs_history = definition.compare == Compare::History || has_history && definition.compare != Compare::None;
+    let harness = base.map(|_| checkouts.harness(benchmark).map_err(|error| format!("{error:#}")));
     let submission = Submission {
         benchmark,
         settings,
@@ -58,7 +60,7 @@ pub async fn measure(
         history: if needs_history { baselines.snapshot(&blank) } else { Ok(None) },
         inherited: &site.inherited,
         repository: super::repository(request.actions, request.git),
-        spec: JobSpec { has_history, ..spec(benchmark, blank, &secrets, request) },
+        spec: JobSpec { has_history, harness, ..spec(benchmark, blank, &secrets, request) },
         secrets,
     };
     let job = slurm::submit(submission, stop).await?;
@@ -89,6 +91,7 @@ fn spec(benchmark: &Benchmark, result: BenchResult, secrets: &Variables, request
         job: request.id.clone(),
         root: Default::default(),
         base: None,
+        harness: None,
         base_branch: request.resolved.base_branch.clone(),
         plan: Plan { head, base, pull_request, overrides, acceptances, check_size, ..Plan::default() },
         fetched: benchmark.fetched.as_ref().map(|source| source.text.clone()),
@@ -103,10 +106,10 @@ fn spec(benchmark: &Benchmark, result: BenchResult, secrets: &Variables, request
 }
 
 /// The worker finds again, and reports, whatever is wrong with the base.
-fn secrets_of_base(head: &Benchmark, base: Option<&str>, request: &Request) -> Variables {
+fn secrets_of_base(head: &Benchmark, base: Option<&str>, request: &Request, checkouts: &Checkouts) -> Variables {
     let read = |commit| {
-        let definitions = Definitions::new(Tree::commit(request.git, commit).ok()?);
-        let counterpart = definitions.counterpart(head, &request.resolved.plan.overrides).ok()??;
+        let definitions = Definitions::new(Tree::commit(request.git, commit).ok()?, &request.resolved.plan.overrides);
+        let counterpart = checkouts.counterpart(&definitions, head).ok()??.benchmark;
         environment::secrets(&counterpart.definition.secrets).ok()
     };
     base.filter(|commit| request.git.ensure_commit(commit).is_ok()).and_then(read).unwrap_or_default()

@@ -1,13 +1,17 @@
 //! Takes each benchmark of a job from its plan to its `result.json`, here or elsewhere.
 
+mod base_checkout;
 mod baselines;
 pub mod cancel;
+mod cases;
 mod checkouts;
 pub mod collect;
 mod counterpart;
 pub mod dry_run;
 mod elsewhere;
 pub mod existing_output;
+mod harness;
+mod head_checkout;
 mod here;
 mod placement;
 mod preflight;
@@ -15,6 +19,7 @@ mod progress;
 mod results_folder;
 mod revisions;
 mod shared;
+mod snapshot;
 mod template;
 pub mod worker;
 
@@ -146,19 +151,27 @@ impl<'a> Job<'a> {
             cancellation: Cancellation::on_signal(),
         };
         mask_secrets(&resolved.benchmarks);
-        let checkouts = Checkouts::make(git, resolved, scratch.path())?;
+        let checkouts = Checkouts::make(request, scratch.path(), &folder.path)?;
         let baselines = StoredBaselines::of(request);
         Ok(Self { request, site, docker, checkouts, baselines, prepared: HashSet::new() })
     }
 
     /// Returns `None` for a benchmark that was left for `collect`.
-    async fn run_one(&mut self, benchmark: &'a Benchmark, blank: BenchResult) -> Outcome<Option<Completed>> {
+    async fn run_one(&mut self, benchmark: &'a Benchmark, mut blank: BenchResult) -> Outcome<Option<Completed>> {
         if self.site.cancellation.stop.is_cancelled() {
             return Err(Failure::cancelled());
         }
         let Self { request, site, docker, checkouts, baselines, prepared } = self;
+        if let Some(warning) = checkouts.restore_for(benchmark) {
+            blank.warnings.push(warning);
+            blank.dirty = true;
+        }
         if !prepared.contains(&*benchmark.runner_name) {
             preflight::prepare(benchmark, &request.resolved.benchmarks, site, docker, &checkouts.head().root).await?;
+            // What a runner's `setup` does to the checkout is for the whole job.
+            if prepared.is_empty() || benchmark.runner.setup.is_some() {
+                checkouts.take_snapshot();
+            }
             prepared.insert(&benchmark.runner_name);
         }
         // Before any benchmark's `setup`, so that nothing that the head builds is shared with the base.

@@ -3,13 +3,17 @@
 use anyhow::Context;
 use async_trait::async_trait;
 
-use super::checkouts::Checkouts;
+use super::{cases, checkouts::Checkouts, counterpart::Found};
 use crate::{
-    clients::console,
+    clients::{console, files},
     compare::Revision,
     config::benchmark::Benchmark,
     judge::{Counterpart, Measurement, Rules},
-    model::{failure::Outcome, text, verdict::Status},
+    model::{
+        failure::{Failure, Outcome},
+        text,
+        verdict::Status,
+    },
     run::{Runs, Side, Site},
 };
 
@@ -26,65 +30,161 @@ impl Revision for Head<'_> {
     }
 }
 
-pub struct Base<'a> {
+pub struct Base<'a, 'c> {
     head: &'a Benchmark,
     rules: Rules,
     site: &'a Site,
-    checkouts: &'a Checkouts<'a>,
-    /// Set once it has been checked out, to `None` if the base has no such benchmark.
-    side: Option<Outcome<Option<Side<'a>>>>,
+    checkouts: &'a Checkouts<'c>,
+    /// Set once it has been checked out, to `None` if the base cannot have such a benchmark.
+    checked_out: Option<Outcome<Option<CheckedOut<'a>>>>,
+    /// It has files of the head's `harness`, and has not yet run with them.
+    is_harness_untried: bool,
+    is_open: bool,
     warnings: Vec<String>,
 }
 
-impl<'a> Base<'a> {
+struct CheckedOut<'a> {
+    side: Side<'a>,
+    counterpart: Counterpart,
+    /// They count once it is open.
+    warnings: Vec<String>,
+}
+
+impl<'a, 'c> Base<'a, 'c> {
     /// Checks the base out now if `head` is one to be paired with it, and otherwise only if it is opened.
-    pub fn new(head: &'a Benchmark, rules: &Rules, site: &'a Site, checkouts: &'a Checkouts<'a>) -> Self {
-        let mut base = Self { head, rules: rules.clone(), site, checkouts, side: None, warnings: Vec::new() };
+    pub fn new(head: &'a Benchmark, rules: &Rules, site: &'a Site, checkouts: &'a Checkouts<'c>) -> Self {
+        let (rules, warnings) = (rules.clone(), Vec::new());
+        let mut base = Self {
+            head,
+            rules,
+            site,
+            checkouts,
+            checked_out: None,
+            is_harness_untried: false,
+            is_open: false,
+            warnings,
+        };
         if checkouts.base_commit().is_some() && head.definition.may_pair() {
-            base.side = Some(base.check_out());
+            base.checked_out = Some(base.check_out_with_harness());
         }
         base
     }
 
-    fn check_out(&self) -> Outcome<Option<Side<'a>>> {
-        let found = self.checkouts.base(self.head)?;
-        let side = |(checkout, benchmark)| Side::new(self.site, benchmark, checkout, self.rules.clone());
-        Ok(found.map(side).transpose()?)
+    fn check_out_with_harness(&mut self) -> Outcome<Option<CheckedOut<'a>>> {
+        let harness = self.checkouts.harness(self.head)?;
+        let checked_out = self.check_out(&harness)?;
+        self.is_harness_untried = !harness.is_empty();
+        Ok(checked_out)
+    }
+
+    fn check_out(&self, harness: &[String]) -> Outcome<Option<CheckedOut<'a>>> {
+        let Some((checkout, Found { benchmark, is_borrowed })) = self.checkouts.base(self.head, harness)? else {
+            return Ok(None);
+        };
+        let cases::MatchedCases { cases, counterpart, mut warnings } = cases::match_cases(self.head, &benchmark);
+        warnings.extend(self.checkouts.check_shared_files(self.head));
+        if is_borrowed {
+            warnings.push("the base has no definition of this benchmark, so it was tried with the head's".to_owned());
+        }
+        if self.head.definition.serves_from_setup() {
+            warnings.push("`setup` starts something in the background. If it is a server, the head's may answer for the base too; make it a `service`".to_owned());
+        }
+        let side = Side::new(self.site, Benchmark { cases, ..benchmark }, checkout, self.rules.clone())?;
+        let is_comparable = matches!(counterpart, Counterpart::Comparable { .. });
+        let counterpart = if is_borrowed && is_comparable { Counterpart::Borrowed } else { counterpart };
+        Ok(Some(CheckedOut { side, counterpart, warnings }))
+    }
+
+    fn checked_out(&mut self) -> Outcome<&mut CheckedOut<'a>> {
+        let checked_out = self.checked_out.as_mut().context("the base is not open")?;
+        Ok(checked_out.as_mut().map_err(|failure| failure.clone())?.as_mut().context("the base lacks it")?)
+    }
+
+    /// Returns `failure`, unless the head's harness may be its cause. Then it opens the base anew with its own.
+    async fn fall_back(&mut self, failure: Box<Failure>) -> Outcome<()> {
+        if !std::mem::take(&mut self.is_harness_untried) || failure.status == Status::Cancelled {
+            return Err(failure);
+        }
+        self.close_side().await;
+        let kept = self.site.results.join(&self.head.id);
+        let _ = files::remove(&kept.join("base-harness"));
+        let _ = std::fs::rename(kept.join("base"), kept.join("base-harness"));
+        self.warnings.push(format!(
+            "the base does not work with the head's `harness`, so it uses its own: {}. The logs of that are in `{}/base-harness`",
+            failure.summary(),
+            self.head.id
+        ));
+        console::info("The base does not work with the head's harness; trying its own");
+        self.checked_out = Some(self.check_out(&[]));
+        self.checked_out()?.side.open().await
+    }
+
+    async fn close_side(&mut self) {
+        let Some(Ok(Some(CheckedOut { side, .. }))) = self.checked_out.take() else { return };
+        let closed = side.close(Status::Passed).await;
+        self.warnings.extend(closed.warnings.iter().map(|warning| format!("on the base, {warning}")));
+        self.warnings.extend(closed.cleanup.err().map(|error| format!("the base was not cleaned up: {error:#}")));
     }
 
     /// Closes it, and returns all its warnings.
     pub async fn close(mut self) -> Vec<String> {
-        let Some(Ok(Some(side))) = self.side else { return self.warnings };
-        let closed = side.close(Status::Passed).await;
-        self.warnings.extend(closed.warnings.iter().map(|warning| format!("on the base, {warning}")));
-        self.warnings.extend(closed.cleanup.err().map(|error| format!("the base was not cleaned up: {error:#}")));
+        self.close_side().await;
+        if self.is_open {
+            self.warnings.extend(self.checkouts.base_has_run());
+        }
         self.warnings
     }
 }
 
 #[async_trait(?Send)]
-impl Revision for Base<'_> {
+impl Revision for Base<'_, '_> {
     async fn open(&mut self) -> Outcome<Counterpart> {
-        let side = self.side.take().unwrap_or_else(|| self.check_out());
-        let Some(side) = self.side.insert(side).as_mut().map_err(|failure| failure.clone())? else {
-            return Ok(Counterpart::Absent);
-        };
-        console::info(format!(
-            "Comparing with {}",
-            text::short_commit(self.checkouts.base_commit().unwrap_or_default())
-        ));
-        side.open().await?;
-        if self.head.definition.serves_from_setup() {
-            self.warnings.push("`setup` starts something in the background. If it is a server, the head's may answer for the base too; make it a `service`".to_owned());
+        if self.checked_out.is_none() {
+            self.checked_out = Some(self.check_out_with_harness());
         }
-        Ok(match self.head.workload_changes(side.benchmark()) {
-            changed if changed.is_empty() => Counterpart::SAME,
-            changed => Counterpart::Incomparable(format!("the workload changed: {}", text::quoted_list(changed))),
-        })
+        if let Some(Ok(None)) = self.checked_out {
+            return Ok(Counterpart::Absent);
+        }
+        let counterpart = self.checked_out()?.counterpart.clone();
+        let commit = text::short_commit(self.checkouts.base_commit().unwrap_or_default());
+        console::info(format!("Comparing with {commit}"));
+        let opened = match self.checked_out()?.side.open().await {
+            Err(failure) => self.fall_back(failure).await,
+            opened => opened,
+        };
+        match opened {
+            Ok(()) => {
+                let warnings = std::mem::take(&mut self.checked_out()?.warnings);
+                self.warnings.extend(warnings);
+                self.is_open = true;
+                Ok(counterpart)
+            }
+            // An outside service's failure says nothing of the base.
+            Err(failure)
+                if counterpart == Counterpart::Borrowed
+                    && failure.status != Status::Cancelled
+                    && !failure.is_service_error =>
+            {
+                self.warnings.push(format!(
+                    "the base lacks this benchmark, and the head's definition failed there: {}. Its logs are in `{}/base`",
+                    failure.summary(),
+                    self.head.id
+                ));
+                Ok(Counterpart::Absent)
+            }
+            Err(failure) => Err(failure),
+        }
     }
 
     async fn measure(&mut self, runs: Runs) -> Outcome<Option<Measurement>> {
-        let side = self.side.iter_mut().flatten().flatten().next();
-        side.context("the base is not open")?.measure(runs).await
+        loop {
+            match self.checked_out()?.side.measure(runs).await {
+                Ok(measurement) => {
+                    self.is_harness_untried = false;
+                    return Ok(measurement);
+                }
+                Err(failure) => self.fall_back(failure).await?,
+            }
+        }
     }
 }

@@ -1,6 +1,7 @@
 //! The untracked paths that a second checkout gets too.
 
 use std::{
+    cell::RefCell,
     collections::{HashMap, HashSet},
     fs,
     path::{Path, PathBuf},
@@ -9,6 +10,7 @@ use std::{
 use anyhow::{Context, Result, anyhow};
 use walkdir::WalkDir;
 
+use super::snapshot::Stamp;
 use crate::{
     clients::{files, git::Git},
     config::benchmark::Benchmark,
@@ -18,6 +20,8 @@ use crate::{
 pub struct SharedFiles {
     root: PathBuf,
     by_path: HashMap<String, Result<Vec<PathBuf>>>,
+    /// Each copied file and its original, as they were then.
+    stamps: RefCell<HashMap<PathBuf, [Option<Stamp>; 2]>>,
 }
 
 impl SharedFiles {
@@ -26,17 +30,37 @@ impl SharedFiles {
         for path in benchmarks.into_iter().flat_map(|benchmark| &benchmark.definition.shared) {
             by_path.entry(path.to_string()).or_insert_with(|| untracked(git, path));
         }
-        Self { root: git.folder().to_owned(), by_path }
+        Self { root: git.folder().to_owned(), by_path, stamps: RefCell::default() }
     }
 
     /// Copies what the checkout `to` lacks. A link would let a script find its way back to the code in this one.
     pub fn copy(&self, benchmark: &Benchmark, to: &Path) -> Result<()> {
         for listed in benchmark.definition.shared.iter().filter_map(|path| self.by_path.get(&**path)) {
             for name in listed.as_ref().map_err(|error| anyhow!("{error:#}"))? {
+                let is_lacking = Stamp::of(&to.join(name)).is_none();
                 copy(name, &self.root, to).with_context(|| format!("cannot share {}", name.display()))?;
+                if is_lacking && to.join(name).is_file() {
+                    self.stamps.borrow_mut().insert(name.clone(), self.stamps_now(name, to));
+                }
             }
         }
         Ok(())
+    }
+
+    /// Lists `benchmark`'s files that have changed, here or in the checkout `to`, since they were copied there.
+    pub fn diverged(&self, benchmark: &Benchmark, to: &Path) -> Vec<String> {
+        let stamps = self.stamps.borrow();
+        let has_diverged = |name: &&PathBuf| {
+            let now = self.stamps_now(name, to);
+            // A hard link changes along with its original.
+            stamps.get(*name).is_some_and(|then| *then != now && now[0] != now[1])
+        };
+        let listed = benchmark.definition.shared.iter().filter_map(|path| self.by_path.get(&**path)?.as_ref().ok());
+        listed.flatten().filter(has_diverged).map(|name| name.display().to_string()).collect()
+    }
+
+    fn stamps_now(&self, name: &Path, to: &Path) -> [Option<Stamp>; 2] {
+        [&*self.root, to].map(|root| Stamp::of(&root.join(name)))
     }
 }
 

@@ -81,7 +81,7 @@ async fn measure(folder: &JobFolder, spec: &JobSpec, blank: BenchResult) -> Resu
         cancellation,
     };
     let git = Git::new(&spec.root);
-    let checkouts = Checkouts::received(&git, &spec.plan, &benchmarks, folder.base(), spec.base.clone());
+    let checkouts = Checkouts::received(&git, spec, &benchmarks, folder.base());
     let baselines = CarriedBaselines { history: spec::read(&folder.history())?, is_at_hand: spec.has_history };
     processes::adopt_orphans();
     Ok(here::measure(benchmark, blank, &spec.plan, &site, &checkouts, &baselines).await)

@@ -46,6 +46,12 @@ pub fn quoted_list(words: impl IntoIterator<Item = impl std::fmt::Display>) -> S
     words.into_iter().map(|word| format!("`{word}`")).collect::<Vec<_>>().join(", ")
 }
 
+/// Like [`quoted_list`], but only counts those after the fifth.
+pub fn first_few(words: &[impl std::fmt::Display]) -> String {
+    let (shown, rest) = words.split_at(words.len().min(5));
+    quoted_list(shown) + &if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) }
+}
+
 /// Formats a number with its noun: "1 run" or "3 runs".
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })

@@ -91,7 +91,7 @@ pub async fn make(
     let (loaded, base) = thread::scope(|scope| {
         let base = scope.spawn(|| match request.names_its_benchmarks() {
             true => revisions.base_if_any(request.base.as_deref(), &head, &mut notes),
-            false => revisions.base(request.base.as_deref(), &head),
+            false => revisions.base(request.base.as_deref(), &head, &mut notes),
         });
         let loaded = load::load(&tree.with(fetched.clone()), &paths, &request.overrides);
         (loaded, base.join().unwrap_or_else(|panic| resume_unwind(panic)))

@@ -17,6 +17,8 @@ pub struct Head {
     pub commit: Option<String>,
     /// It must be measured as committed, whatever the working tree holds.
     pub is_a_commit: bool,
+    /// `--head` gave it.
+    pub is_named: bool,
     /// Uncommitted changes count as part of it.
     pub is_working_tree: bool,
     pub pull_request: Option<PullRequestRef>,
@@ -52,9 +54,10 @@ impl<'a> Revisions<'a> {
             _ => checked_out.clone(),
         };
         // A head that is named is that commit, not what has been made of it here.
-        let is_named = flag.is_some() && self.actions.is_none();
+        let is_named = flag.is_some();
         Ok(Head {
-            is_a_commit: is_named || commit != checked_out,
+            is_a_commit: is_named && self.actions.is_none() || commit != checked_out,
+            is_named,
             is_working_tree: flag.is_none() && self.actions.is_none(),
             commit,
             pull_request: pull_request.map(|pull| PullRequestRef {
@@ -78,7 +81,8 @@ impl<'a> Revisions<'a> {
         self.resolve("the pull request's head", tip)
     }
 
-    pub fn base(&self, flag: Option<&str>, head: &Head) -> Result<Base> {
+    pub fn base(&self, flag: Option<&str>, head: &Head, notes: &mut Vec<String>) -> Result<Base> {
+        let are_both_named = flag.is_some() && head.is_named;
         let own_branch = || own_branch(self.git, self.actions);
         let none = |why: &str| Ok(Base { commit: Err(why.to_owned()), branch: own_branch() });
         let event = self.actions.map(|actions| &actions.event);
@@ -133,13 +137,23 @@ impl<'a> Revisions<'a> {
             .git
             .merge_base(&tip, head)?
             .ok_or_else(|| format!("{} shares no history with this commit", text::short_commit(&tip)));
+        if tip != head && commit.as_deref() == Ok(head) {
+            // Whoever names two commits wants those two, and their merge base is the head itself.
+            if are_both_named {
+                return Ok(Base { commit: Ok(tip), branch });
+            }
+            let [tip, head] = [&*tip, head].map(text::short_commit);
+            notes.push(format!(
+                "{tip} descends from the head, so the base is their merge base, {head} itself. To measure {tip}, give both `--base` and `--head`."
+            ));
+        }
         Ok(Base { commit, branch })
     }
 
     /// Like [`Self::base`], but failing to find the event's base is only a note: benchmarks that were named can run
     /// without one.
     pub fn base_if_any(&self, flag: Option<&str>, head: &Head, notes: &mut Vec<String>) -> Result<Base> {
-        match self.base(flag, head) {
+        match self.base(flag, head, notes) {
             Err(error) if flag.is_none() => {
                 notes.push(format!("There is no base to compare with: {error:#}"));
                 Ok(Base { commit: Err(error.to_string()), branch: None })

@@ -87,6 +87,7 @@ impl<'a> ChangedFiles<'a> {
     /// different definition is to count.
     pub fn choose(&mut self, benchmark: &'a Benchmark, project: &'a Project, before: Option<&Benchmark>) -> Choice {
         let watched = self.watched_by(&benchmark.definition.watch);
+        let in_harness = self.watched_by(&benchmark.definition.harness);
         let watched_by_all = self.watched_by(&project.watch);
         let defining = self.defining(benchmark);
         match (defining.filter(|_| before.is_none_or(|before| benchmark.differs_from(before))), watched, watched_by_all)
@@ -95,6 +96,7 @@ impl<'a> ChangedFiles<'a> {
             (Some(path), ..) => Choice::Chosen(format!("it builds on {path}, which changed")),
             (_, Some(path), _) => Choice::Chosen(format!("it watches {path}, which changed")),
             (.., Some(path)) => Choice::Chosen(format!("the project watches {path}, which changed")),
+            _ if let Some(path) = in_harness => Choice::Chosen(format!("its harness has {path}, which changed")),
             _ if defining.is_some() => Choice::Unaffected("its resolved definition did not change".to_owned()),
             _ => Choice::Unaffected("nothing that it watches changed".to_owned()),
         }
@@ -129,7 +131,10 @@ pub fn unmatched_watches(
     files: &[String],
     link_target: impl Fn(&str) -> Option<String>,
 ) -> IndexSet<String> {
-    let of_benchmarks = loaded.benchmarks.iter().map(|it| (it.config.as_str(), &it.definition.watch));
+    let of_benchmarks = loaded
+        .benchmarks
+        .iter()
+        .flat_map(|it| [&it.definition.watch, &it.definition.harness].map(|list| (it.config.as_str(), list)));
     let lists = of_benchmarks.chain([("the project file", &loaded.project.watch)]);
     let watches = lists.flat_map(|(owner, patterns)| patterns.iter().map(move |pattern| (owner, pattern)));
     let (mut everything, mut warnings) = (ChangedFiles::new(files), IndexSet::new());

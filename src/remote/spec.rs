@@ -29,6 +29,9 @@ pub struct JobSpec {
     pub root: PathBuf,
     /// Whether the job's folder has the base's checkout, or why that failed.
     pub base: Option<Result<(), String>>,
+    /// The files that the base gets from the head, or why they could not be listed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub harness: Option<Result<Vec<String>, String>>,
     pub base_branch: Option<String>,
     /// Only its commits, pull request and overrides.
     pub plan: Plan,

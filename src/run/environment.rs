@@ -62,6 +62,12 @@ impl Inherited {
     }
 }
 
+/// Returns the variable that lets git in a container read a checkout whose owner is not the container's user. This one
+/// leaves `GIT_CONFIG_COUNT` to the image and the benchmark.
+pub fn git_trusts_checkout() -> (String, String) {
+    ("GIT_CONFIG_PARAMETERS".to_owned(), "'safe.directory=*'".to_owned())
+}
+
 pub fn variables(env: &Env) -> Variables {
     env.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect()
 }

@@ -112,15 +112,15 @@ fn each_side_runs_its_own_definition_unless_the_workload_changed() {
 }
 
 #[test]
-fn a_benchmark_that_the_base_lacks_is_new_and_one_that_moved_is_not() {
+fn a_benchmark_that_the_base_lacks_is_compared_as_is_one_that_moved() {
     let repo = costed("name: a");
     on_a_branch(&repo, &[("benchmarks/b.yaml", COSTED)]);
     repo.git(&["mv", "benchmarks/a.yaml", "benchmarks/moved.yaml"]);
-    assert_eq!([&judged(&repo, 0)["verdict"], &repo.result("b")["verdict"]], ["unchanged", "new"]);
+    assert_eq!([&judged(&repo, 0)["verdict"], &repo.result("b")["verdict"]], ["unchanged", "unchanged"]);
 }
 
 #[test]
-fn a_value_that_include_attaches_is_measured_like_any_flag_and_one_on_an_axis_is_new() {
+fn a_value_that_include_attaches_is_measured_like_any_flag_and_one_on_an_axis_is_the_same_on_both_sides() {
     let keys = |sizes, flag| {
         let matrix =
             format!("matrix: {{size: {sizes}, include: [{{size: 1, flag: {flag}}}, {{size: 9, flag: {flag}}}]}}");
@@ -130,7 +130,7 @@ fn a_value_that_include_attaches_is_measured_like_any_flag_and_one_on_an_axis_is
     on_a_branch(&repo, &[("benchmarks/a.yaml", &format!("{COSTED}{}", keys("[1, 3]", 150)))]);
     repo.bench(&["run", "--base", "main"]).exits(1);
     let verdicts = ["a-size-1-flag-150", "a-size-3", "a-size-9-flag-150"].map(|id| repo.result(id)["verdict"].clone());
-    assert_eq!(verdicts, ["regressed", "new", "new"]);
+    assert_eq!(verdicts, ["regressed", "unchanged", "unchanged"]);
 }
 
 #[test]

@@ -25,5 +25,6 @@ mod report;
 mod running;
 mod selecting;
 mod services;
+mod sides;
 mod simulation;
 mod slurm;

@@ -2,10 +2,14 @@
 # What a test may ask for with `rig::require(NAME)`. `provide_NAME` sets it up, or fails with the reason.
 
 # shellcheck disable=SC2034 # read by tests/run
-NEEDS="tools docker act linters gitea chromium mailpit registry moto slurm root"
+NEEDS="tools lfs docker act linters gitea chromium mailpit registry moto slurm root"
 
 provide_tools() {
   from_debian "hyperfine fio wrk iperf3 jq curl" hyperfine fio wrk iperf3 jq curl
+}
+
+provide_lfs() {
+  from_debian git-lfs git-lfs
 }
 
 provide_docker() {

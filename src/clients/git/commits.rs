@@ -89,7 +89,7 @@ impl Git {
 
     /// Returns whether history is missing between the two and `found`, where a later merge base could hide.
     fn is_history_truncated(&self, base: &str, head: &str, found: Option<&str>) -> Result<bool> {
-        let file = self.folder().join(self.run(&["rev-parse", "--git-path", "shallow"])?);
+        let file = self.git_path("shallow")?;
         let Ok(edges) = std::fs::read_to_string(file) else { return Ok(false) };
         let edges: HashSet<_> = edges.lines().collect();
         let args: Vec<_> = ["rev-list", base, head, "--not"].into_iter().chain(found).collect();
@@ -115,13 +115,20 @@ impl Git {
         self.names(&["ls-files", "-z", "--cached", "--others", "--exclude-standard"])
     }
 
+    /// Lists what is not tracked. A folder with nothing tracked in it stands for all that it holds.
+    pub fn untracked(&self, with_ignored: bool) -> Result<Vec<String>> {
+        let args = ["ls-files", "-z", "--others", "--directory", "--no-empty-directory", "--exclude-standard"];
+        let names = self.names(if with_ignored { &args[..5] } else { &args })?;
+        Ok(names.iter().map(|name| name.trim_end_matches('/').to_owned()).collect())
+    }
+
     /// Lists the tracked files that a sparse checkout leaves out.
     pub fn left_out(&self) -> BTreeSet<String> {
         let files = self.is_sparse().then(|| self.names(&["ls-files", "-z", "-t"]).ok()).flatten();
         files.iter().flatten().filter_map(|line| line.strip_prefix("S ")).map(str::to_owned).collect()
     }
 
-    pub(super) fn is_sparse(&self) -> bool {
+    fn is_sparse(&self) -> bool {
         self.run(&["config", "--type=bool", "core.sparseCheckout"]).is_ok_and(|answer| answer == "true")
     }
 

@@ -1,6 +1,6 @@
 //! The `git` program, which alone honours a runner's credentials and its shallow and partial clones.
 
-mod checkout;
+pub mod checkout;
 pub mod commits;
 pub mod objects;
 
@@ -107,6 +107,16 @@ impl Git {
     /// Returns the root of the working tree, or `None` outside one.
     pub fn top_level(&self) -> Option<PathBuf> {
         self.run(&["rev-parse", "--show-toplevel"]).ok().map(PathBuf::from)
+    }
+
+    /// Returns where git keeps the file or folder `name` of this working tree.
+    pub fn git_path(&self, name: &str) -> Result<PathBuf> {
+        Ok(self.folder.join(self.run(&["rev-parse", "--git-path", name])?))
+    }
+
+    /// Returns the `.git` that linked worktrees share.
+    fn common_folder(&self) -> Result<PathBuf> {
+        Ok(self.folder.join(self.run(&["rev-parse", "--git-common-dir"])?))
     }
 
     /// Returns the id of the commit that `revision` names, if it is here.

@@ -13,7 +13,7 @@ use walkdir::{DirEntry, WalkDir};
 
 use super::{FolderState, Sources, Transport};
 use crate::{
-    clients::{files, slurm::Cluster},
+    clients::{files, git::checkout::ObjectFiles, slurm::Cluster},
     model::text,
     remote::{
         job_folder::{self, JobFolder},
@@ -68,9 +68,9 @@ impl Transport for SharedFileSystem {
     }
 
     fn send_base(&self, folder: &JobFolder, commit: &str, sources: &Sources) -> Result<()> {
-        let checked_out = sources.git.check_out_into(commit, &folder.base());
-        checked_out.with_context(|| format!("cannot check out {}", text::short_commit(commit)))?;
-        borrow_objects(&folder.base(), &folder.head())
+        let objects = if self.is_same_user() { ObjectFiles::Linked } else { ObjectFiles::Copied };
+        let checked_out = sources.git.check_out_into(commit, &folder.base(), objects);
+        checked_out.with_context(|| format!("cannot check out {}", text::short_commit(commit)))
     }
 
     fn send_program(&self, folder: &JobFolder) -> Result<()> {
@@ -170,15 +170,6 @@ fn without_credentials(config: &str) -> String {
     config.split_inclusive('\n').filter(keep).collect()
 }
 
-/// Points the base's repository at the objects of the head's copy, which outlive the workspace.
-fn borrow_objects(base: &Path, head: &Path) -> Result<()> {
-    let objects = head.join(".git/objects");
-    if objects.is_dir() {
-        fs::write(base.join(".git/objects/info/alternates"), objects.as_os_str().as_encoded_bytes())?;
-    }
-    Ok(())
-}
-
 /// Lets `user` work in `folder`, through that user's group, and nobody else.
 fn share_with(user: &User, folder: &Path) -> Result<()> {
     let owner = Uid::effective().is_root().then_some(user.uid.as_raw());
@@ -201,7 +192,7 @@ fn share_with(user: &User, folder: &Path) -> Result<()> {
 fn copy_results(from: &Path, to: &Path, is_whole: bool) -> Result<()> {
     let is_log = |path: &Path| {
         path.extension().is_some_and(|kind| kind == "log")
-            && path.parent().is_some_and(|folder| folder == Path::new("") || folder == Path::new("base"))
+            && path.parent().is_some_and(|folder| ["", "base", "base-harness"].map(Path::new).contains(&folder))
     };
     for entry in WalkDir::new(from).follow_root_links(false).into_iter().filter(|_| from.exists()) {
         let entry = entry?;

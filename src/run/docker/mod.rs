@@ -29,7 +29,10 @@ use super::{
     progress::Progress,
 };
 use crate::{
-    clients::docker::{Engine, images::Image},
+    clients::{
+        docker::{Engine, images::Image},
+        git::checkout,
+    },
     config::container::{self, Container, Pull},
     model::{
         failure::{Failure, Outcome},
@@ -117,6 +120,7 @@ impl Containers {
             mounts: Some(
                 self.own_mounts()?
                     .into_iter()
+                    .chain(self.git_mounts(container))
                     .map(Ok)
                     .chain(named)
                     .chain(container.caches.iter().map(|path| Ok(self.cache(path))))
@@ -135,9 +139,11 @@ impl Containers {
             image: Some(image.id.clone()),
             user: container.user.as_ref().map(ToString::to_string),
             env: Some(
-                assignments(&environment::variables(&container.env))
-                    .chain([format!("BENCH_OUTPUT={OUTPUT}")])
-                    .collect(),
+                assignments(
+                    &[vec![environment::git_trusts_checkout()], environment::variables(&container.env)].concat(),
+                )
+                .chain([format!("BENCH_OUTPUT={OUTPUT}")])
+                .collect(),
             ),
             host_config: Some(host),
             ..ContainerCreateBody::default()
@@ -156,6 +162,15 @@ impl Containers {
             .into_iter()
             .map(|(folder, target)| Ok(bind(&self.engine.host_path(folder)?, target)))
             .collect()
+    }
+
+    /// Returns what git needs from outside the checkout, at the paths by which the checkout names it.
+    fn git_mounts(&self, container: &Container) -> impl Iterator<Item = Mount> {
+        checkout::outside_folders(&self.folders.root).into_iter().filter_map(|folder| {
+            let is_free = container.mounts.iter().all(|mount| !folder.starts_with(&mount.target));
+            let source = self.engine.host_path(&folder).ok().filter(|_| is_free)?;
+            Some(Mount { read_only: Some(true), ..bind(&source, &folder.to_string_lossy()) })
+        })
     }
 
     fn named_mount(&self, mount: &container::Mount) -> Result<Mount> {

@@ -110,10 +110,6 @@ impl<'a> Side<'a> {
         })
     }
 
-    pub fn benchmark(&self) -> &Benchmark {
-        &self.benchmark
-    }
-
     fn executor(&self) -> Result<&dyn Executor> {
         self.executor.as_deref().context("the benchmark was not set up")
     }

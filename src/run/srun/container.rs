@@ -9,6 +9,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::Allocation;
 use crate::{
+    clients::git::checkout,
     config::{container::Container, slurm::Runtime},
     model::text,
     run::{
@@ -122,6 +123,8 @@ fn mounts(allocation: &Allocation, container: &Container, folders: &Folders) -> 
     let (job, program) = (&allocation.folder, std::env::current_exe()?);
     let outside = [&folders.root, &program].into_iter().filter(|path| !path.starts_with(job));
     let own = [job].into_iter().chain(outside).map(|path| (path.clone(), path.as_path(), ""));
+    let for_git = checkout::outside_folders(&folders.root);
+    let own = own.chain(for_git.iter().map(|folder| (folder.clone(), folder.as_path(), ":ro")));
     let asked = container.mounts.iter().map(|mount| {
         let source =
             if mount.source.starts_with('/') { (&mount.source).into() } else { folders.mount_source(&mount.source)? };

@@ -80,6 +80,7 @@ impl InAllocation {
     fn passing_variables(&self, mut script: Script) -> Script {
         if let Some((container, launcher)) = &self.container {
             let output = self.host.env.iter().filter(|(name, _)| name == "BENCH_OUTPUT").cloned();
+            script.env.insert(0, environment::git_trusts_checkout());
             script.env.extend(output.chain(environment::variables(&container.env)));
             script.env.extend(launcher.passing(&script.env));
         }

@@ -39,9 +39,21 @@ fn each_call_has_the_same_exit_code_outputs_json_fields_and_outcomes() {
                     _ => assert_eq!(is, was, "the output {output} of {name}"),
                 }
             }
-            assert_same_outcomes(&results_below(&release.0.join("results").join(name)), &demo.results());
+            let released: Vec<_> =
+                results_below(&release.0.join("results").join(name)).into_iter().map(corrected).collect();
+            assert_same_outcomes(&released, &demo.results());
         }
     }
+}
+
+/// Corrects the verdict of `added`, which the change makes twice as slow. The first release did not try a base without
+/// the benchmark's file, and said `new`.
+fn corrected(mut result: Value) -> Value {
+    if result["id"] == "added" && result["verdict"] == "new" {
+        result["verdict"] = "regressed".into();
+        result["metrics"][0]["verdict"] = "regressed".into();
+    }
+    result
 }
 
 #[test]

@@ -1,0 +1,128 @@
+//! Keeps what one benchmark does to the head's checkout from the next.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+
+use super::snapshot::{Snapshot, Stamp};
+use crate::{
+    clients::{console, files, git::Git},
+    model::text,
+};
+
+pub struct HeadKeeper {
+    git: Git,
+    backup: PathBuf,
+    /// Our results folder, which is no leftover.
+    results: PathBuf,
+    snapshot: Option<Snapshot>,
+    /// Someone may be editing the checkout while the job runs.
+    may_be_in_use: bool,
+    /// The leftovers that are out of the way until the job ends, with where they are.
+    set_aside: Vec<(PathBuf, PathBuf)>,
+    /// A folder in `.git`, where neither a kill nor `git clean` loses what it holds. Made when first needed.
+    shelf: Option<PathBuf>,
+    /// The leftovers that were there after the last benchmark.
+    leftovers: Vec<String>,
+    /// Those of them that a benchmark made which did not run on the base.
+    pub one_sided: Vec<String>,
+}
+
+impl HeadKeeper {
+    pub fn new(git: Git, backup: PathBuf, results: PathBuf, may_be_in_use: bool) -> Self {
+        let (set_aside, leftovers, one_sided) = Default::default();
+        Self { git, backup, results, snapshot: None, may_be_in_use, set_aside, shelf: None, leftovers, one_sided }
+    }
+
+    /// Takes the checkout as it is now for the one to come back to. Outside a repository there is none.
+    pub fn take_snapshot(&mut self) {
+        self.snapshot = Snapshot::take(self.git.clone(), &[], self.backup.clone()).ok();
+    }
+
+    /// Undoes what the last benchmark did to tracked files. Returns a warning if something could not be undone.
+    pub fn restore(&mut self, ran_on_base: bool) -> Option<String> {
+        let snapshot = self.snapshot.take()?;
+        let (root, mut kept_in) = (self.git.folder().to_owned(), None);
+        let turn = format!("edited-{}", Timestamp::now().as_millisecond());
+        let mut restored = snapshot.restore(|name| {
+            if !self.may_be_in_use {
+                return Ok(files::remove(&root.join(name))?);
+            }
+            // The edit may be the user's own, made in the meantime.
+            let folder = kept_in.insert(self.shelf()?.join(&turn));
+            move_to(&root.join(name), &folder.join(name))
+        });
+        if !restored.undone.is_empty() {
+            let kept =
+                kept_in.map(|folder| format!("; the changed ones are in {}", folder.display())).unwrap_or_default();
+            console::info(format!(
+                "Restored the files that the last benchmark changed: {}{kept}",
+                text::first_few(&restored.undone)
+            ));
+        }
+        restored.stuck.extend(snapshot.has_moved().then(|| "HEAD".to_owned()));
+
+        let leftovers = self.without_results(snapshot.leftovers(true));
+        self.one_sided.extend(leftovers.iter().filter(|path| !ran_on_base && !self.leftovers.contains(path)).cloned());
+        self.one_sided.retain(|path| leftovers.contains(path));
+        (self.leftovers, self.snapshot) = (leftovers, Some(snapshot));
+        (!restored.stuck.is_empty()).then(|| {
+            format!(
+                "an earlier benchmark changed {} in the checkout, which could not be undone",
+                text::first_few(&restored.stuck)
+            )
+        })
+    }
+
+    /// Takes away, until the job ends, the leftovers that git does not ignore and that the checkout `base` lacks.
+    pub fn set_leftovers_aside(&mut self, base: &Path) {
+        let leftovers = self.without_results(self.snapshot.iter().flat_map(|it| it.leftovers(false)).collect());
+        for name in leftovers.iter().filter(|name| Stamp::of(&base.join(name)).is_none()) {
+            let path = self.git.folder().join(name);
+            let aside = self.shelf().map(|shelf| shelf.join(format!("left-{}", self.set_aside.len())).join(name));
+            // One that stays is still in `one_sided`, and gets a warning.
+            if let Some(aside) = aside.ok().filter(|aside| move_to(&path, aside).is_ok()) {
+                console::info(format!("`{name}` is from an earlier benchmark, and is in {} for now", aside.display()));
+                self.set_aside.push((path, aside));
+            }
+        }
+    }
+
+    fn without_results(&self, mut names: Vec<String>) -> Vec<String> {
+        let overlaps = |path: PathBuf| path.starts_with(&self.results) || self.results.starts_with(path);
+        names.retain(|name| !overlaps(self.git.folder().join(name)));
+        names
+    }
+
+    fn shelf(&mut self) -> Result<PathBuf> {
+        if self.shelf.is_none() {
+            let parent = self.git.git_path("bench-action")?;
+            fs::create_dir_all(&parent)?;
+            self.shelf = Some(tempfile::Builder::new().prefix("run-").tempdir_in(parent)?.keep());
+        }
+        self.shelf.clone().context("there is no folder to move it to")
+    }
+}
+
+impl Drop for HeadKeeper {
+    /// Brings back the latest leftover of each path, unless a later benchmark has made its own.
+    fn drop(&mut self) {
+        for (path, aside) in self.set_aside.iter().rev() {
+            let _ =
+                if Stamp::of(path).is_some() { files::remove(aside).map_err(Into::into) } else { move_to(aside, path) };
+        }
+        // Only empty folders go.
+        let shelved = self.shelf.iter().flat_map(|shelf| walkdir::WalkDir::new(shelf).contents_first(true));
+        shelved.flatten().for_each(|entry| _ = fs::remove_dir(entry.path()));
+        self.shelf.iter().filter_map(|shelf| shelf.parent()).for_each(|parent| _ = fs::remove_dir(parent));
+    }
+}
+
+fn move_to(from: &Path, to: &Path) -> Result<()> {
+    fs::create_dir_all(to.parent().unwrap_or(to))?;
+    Ok(fs::rename(from, to)?)
+}
