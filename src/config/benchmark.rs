@@ -17,7 +17,7 @@ use crate::{
         shorthand::{List, Short},
         text,
         vars::{self, Vars},
-        workload::Workload,
+        workload::{CaseWorkload, Workload},
     },
 };
 
@@ -85,13 +85,35 @@ impl Benchmark {
         self.on_axes.clone().filter(|_| self.identity().is_none()).unwrap_or_else(|| self.identifying_vars())
     }
 
+    /// Returns the names of the matrix values that `include` attached to it.
+    pub fn attached(&self) -> Vec<String> {
+        let is_attached = |name: &&String| self.on_axes.as_ref().is_some_and(|on_axes| !on_axes.contains_key(*name));
+        self.vars.keys().filter(is_attached).cloned().collect()
+    }
+
     pub fn renamed(self, name: &str) -> Self {
         Self { id: super::id::of(name, &self.identifying_vars()), name: name.to_owned(), ..self }
     }
 
     /// Names the series in history, so how it is made must never change.
     pub fn workload(&self) -> String {
-        let parts = self.workload_keys().iter().filter_map(|key| Some(format!("{key}={}\n", self.digests.get(*key)?)));
+        self.hash_of(self.workload_keys())
+    }
+
+    /// Returns the workload that it would have without `series`.
+    pub fn command_workload(&self) -> String {
+        self.hash_of(&WORKLOAD_KEYS)
+    }
+
+    pub fn case_workloads(&self) -> Vec<CaseWorkload> {
+        self.cases
+            .iter()
+            .map(|case| CaseWorkload { case: case.vars.clone(), workload: case.workload.clone() })
+            .collect()
+    }
+
+    fn hash_of(&self, keys: &[&str]) -> String {
+        let parts = keys.iter().filter_map(|key| Some(format!("{key}={}\n", self.digests.get(*key)?)));
         text::short_hash(parts.collect::<String>(), 16)
     }
 

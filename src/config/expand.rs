@@ -39,6 +39,8 @@ pub struct Document {
     pub depends_on: Vec<String>,
     /// The team's own file, if `node` is its wrapper.
     pub wrapped: Option<Node>,
+    /// One combination and its cases, in place of those that the file lists.
+    pub only: Option<(Combination, Vec<Vars>)>,
 }
 
 /// Expands `document` into its benchmarks that have no mistake, each with the place of its name.
@@ -121,6 +123,9 @@ struct Expansion<'a> {
 impl Expansion<'_> {
     /// Returns the combinations of `matrix` and of `cases`.
     fn sweeps(&mut self, scope: &Scope) -> Option<(Vec<Combination>, Vec<Vars>)> {
+        if let Some((combination, cases)) = &self.document.only {
+            return (!cases.is_empty()).then(|| (vec![combination.clone()], cases.clone()));
+        }
         let matrix = self.sweep("matrix", scope);
         let cases = self.sweep("cases", scope);
         let (matrix, cases) = matrix.zip(cases)?;

@@ -21,6 +21,7 @@ use super::{
     id,
     project::{self, Project},
     remote,
+    sweep::Combination,
     template::Templates,
     tree::Tree,
     yaml::{self, Node, NodeKind},
@@ -73,6 +74,19 @@ pub fn load_partial(tree: &Tree, paths: &[String], overrides: &Overrides) -> (Lo
     mistakes.append(std::mem::take(&mut all.mistakes));
     check_unique(all.benchmarks.iter().zip(&all.named_at), &mut mistakes);
     (Loaded { project, benchmarks: all.benchmarks, settable: all.settable }, mistakes)
+}
+
+/// Returns `benchmark` as its file would define it with other `cases`, or `None` if they do not fit its templates.
+pub fn with_cases(tree: &Tree, benchmark: &Benchmark, overrides: &Overrides, cases: &[Vars]) -> Option<Benchmark> {
+    let project = Project::read(tree, &mut Mistakes::default());
+    let catalogue = Catalogue::new(&project);
+    let mut loader = Loader::new(tree, &catalogue, overrides, Mistakes::default());
+    let combination = Combination { vars: benchmark.vars.clone(), on_axes: benchmark.on_axes.clone() };
+    loader.documents(&benchmark.config)?.into_iter().find_map(|document| {
+        let document = Document { only: Some((combination.clone(), cases.to_vec())), ..document };
+        let (found, _) = loader.expand(&document, &project).pop()?;
+        (found.id == benchmark.id).then_some(found)
+    })
 }
 
 /// What one thread made of its files.
@@ -266,7 +280,7 @@ impl<'a> Loader<'a> {
     fn document(&self, path: &str, node: Node, mut depends_on: Vec<String>) -> Document {
         depends_on.retain(|file| file != path);
         let default_name = self.catalogue.default_name(path);
-        Document { config: path.to_owned(), default_name, node, depends_on, wrapped: None }
+        Document { config: path.to_owned(), default_name, node, depends_on, wrapped: None, only: None }
     }
 
     fn merged(&mut self, path: &str, asked_at: Option<&Place>) -> Option<(Node, Vec<String>)> {

@@ -6,81 +6,97 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 
 use super::{
-    layout::{self, RecordName},
+    layout,
     scratch::{self, ScratchRepo},
 };
 use crate::clients::git::Git;
 
 /// How many of the base's ancestors are known by id; older ones are placed by date. Our choice, to keep the fetch
 /// small.
-const MAX_ANCESTORS: usize = 200;
+pub(super) const MAX_ANCESTORS: usize = 200;
+
+/// A commit, with what a rewrite may leave as it was.
+#[derive(Debug, Clone)]
+pub(super) struct Commit {
+    pub id: String,
+    pub time: Timestamp,
+    pub tree: String,
+    /// The author's date and address, and the subject.
+    pub authorship: String,
+}
+
+impl Commit {
+    /// Lists what `git rev-list ARGS` does.
+    pub fn list(git: &Git, args: &[&str]) -> Result<Vec<Self>> {
+        let listing = git.run(&[&["rev-list", "--format=%H %ct %T %at %ae %s"], args, &["--"]].concat())?;
+        let parse = |line: &str| {
+            let [id, seconds, tree, authorship] = line.splitn(4, ' ').collect::<Vec<_>>()[..] else { return None };
+            let time = Timestamp::from_second(seconds.parse().ok()?).ok()?;
+            Some(Self { id: id.to_owned(), time, tree: tree.to_owned(), authorship: authorship.to_owned() })
+        };
+        Ok(listing.lines().filter_map(parse).collect())
+    }
+}
 
 /// A commit and its latest ancestors.
-#[derive(Debug, Clone)]
+#[derive(Debug)]
 pub(super) struct Ancestry {
+    /// Newest first.
+    pub commits: Vec<Commit>,
     /// By abbreviated id: how far back it is, and its date, corrected so that no parent is newer than its child.
     ancestors: HashMap<String, (usize, Timestamp)>,
     pub time: Timestamp,
-    /// The latest date on any ancestor.
+    /// The earliest and the latest date on any of `commits`.
+    pub earliest: Timestamp,
     pub latest: Timestamp,
-    /// The date at which `ancestors` stops short of the first commit.
-    horizon: Option<Timestamp>,
+    /// Whether `commits` stops short of the first commit.
+    pub is_truncated: bool,
 }
 
 impl Ancestry {
-    pub fn of(checkout: &Git, commit: &str) -> Result<Self> {
+    pub fn of(checkout: &Git, commit: &str, depth: usize) -> Result<Self> {
         let local = checkout.commit(commit);
         let is_shallow = checkout.is_shallow();
         let id = local.as_deref().unwrap_or(commit);
+        let listed = |git: &Git, is_cut: bool| {
+            let commits = Commit::list(git, &[&format!("--max-count={depth}"), id])?;
+            let is_truncated = is_cut || commits.len() >= depth;
+            Self::new(commits, is_truncated).context("git lists no commit")
+        };
         let fetched = || {
             let origin = origin(checkout).filter(|_| layout::abbreviated(id).is_some());
             let scratch = ScratchRepo::new(checkout, &origin.context("it is not in this repository")?)?;
-            scratch.fetch_commits(&[id], MAX_ANCESTORS)?;
-            Self::listed(&scratch.git, id, false)
+            scratch.fetch_commits(&[id], depth)?;
+            listed(&scratch.git, false)
         };
         let ancestry = match (&local, is_shallow) {
-            (Some(_), false) => Self::listed(checkout, id, false),
+            (Some(_), false) => listed(checkout, false),
             // A commit that was never pushed is known only here.
-            (Some(_), true) => fetched().or_else(|_| Self::listed(checkout, id, true)),
+            (Some(_), true) => fetched().or_else(|_| listed(checkout, true)),
             (None, _) => fetched(),
         };
         ancestry.with_context(|| format!("cannot tell which runs came before `{commit}`"))
     }
 
-    fn listed(git: &Git, id: &str, is_truncated: bool) -> Result<Self> {
-        let listing = git.run(&["rev-list", "--timestamp", &format!("--max-count={MAX_ANCESTORS}"), id, "--"])?;
-        let commits = listing.lines().filter_map(|line| {
-            let (seconds, id) = line.split_once(' ')?;
-            Some((layout::abbreviated(id)?, Timestamp::from_second(seconds.parse().ok()?).ok()?))
-        });
-        Self::new(commits.collect(), is_truncated).context("git lists no commit")
-    }
-
-    /// Builds a lineage from `commits`, which are newest first.
-    fn new(commits: Vec<(&str, Timestamp)>, is_truncated: bool) -> Option<Self> {
-        let (time, latest) = (commits.first()?.1, commits.iter().map(|commit| commit.1).max()?);
-        let mut oldest = time;
-        let ancestors = commits.iter().enumerate().map(|(distance, (id, date))| {
-            oldest = oldest.min(*date);
-            ((*id).to_owned(), (distance, oldest))
+    fn new(commits: Vec<Commit>, is_truncated: bool) -> Option<Self> {
+        let (time, latest) = (commits.first()?.time, commits.iter().map(|commit| commit.time).max()?);
+        let mut earliest = time;
+        let ancestors = commits.iter().enumerate().filter_map(|(distance, commit)| {
+            earliest = earliest.min(commit.time);
+            Some((layout::abbreviated(&commit.id)?.to_owned(), (distance, earliest)))
         });
         let ancestors = ancestors.collect();
-        Some(Self {
-            ancestors,
-            time,
-            latest,
-            horizon: (is_truncated || commits.len() >= MAX_ANCESTORS).then_some(oldest),
-        })
+        Some(Self { commits, ancestors, time, earliest, latest, is_truncated })
     }
 
     /// Returns how far back an ancestor is, and its corrected date.
-    pub fn find(&self, label: &RecordName) -> Option<(usize, Timestamp)> {
-        self.ancestors.get(label.commit.as_ref()?).copied()
+    pub fn find(&self, commit: &str) -> Option<(usize, Timestamp)> {
+        self.ancestors.get(layout::abbreviated(commit)?).copied()
     }
 
     /// Returns whether a commit of this date, though not found, could still be an ancestor.
     pub fn may_be_older_ancestor(&self, time: Timestamp) -> bool {
-        time < self.time && self.horizon.is_some_and(|horizon| time <= horizon)
+        self.is_truncated && time < self.time && time <= self.earliest
     }
 }
 

@@ -12,13 +12,21 @@ use jiff::{Timestamp, civil::DateTime, tz::TimeZone};
 use serde_json::json;
 
 use super::{record::Record, setup::Setup};
-use crate::model::{result::BenchResult, text, vars};
+use crate::model::{
+    result::BenchResult,
+    text,
+    vars::{self, Vars},
+};
 
 /// Folders from the root to a record.
 pub(super) const DEPTH: usize = 4;
 /// Our choice: enough hex digits to tell a large repository's commits apart.
 const COMMIT_DIGITS: usize = 12;
 const NO_COMMIT: &str = "none";
+const FOLDER_HASH_DIGITS: usize = 10;
+
+/// Why a file for which [`is_misplaced`] holds is skipped.
+pub(super) const MISPLACED: &str = "it was renamed or moved; put it back, or delete it and `history import` it";
 
 pub(super) fn path_of(record: &Record, branch: &str) -> String {
     let result = &record.result;
@@ -42,16 +50,23 @@ pub(super) fn branch_folder(branch: &str) -> String {
 }
 
 pub(super) fn benchmark_folder(result: &BenchResult) -> String {
-    let name = if result.name.is_empty() { &result.id } else { &result.name };
-    let vars: BTreeMap<_, _> = result.vars.iter().map(|(name, value)| (name, vars::to_text(value))).collect();
-    let words: Vec<_> = std::iter::once(name).chain(vars.values()).map(String::as_str).collect();
+    folder_named(if result.name.is_empty() { &result.id } else { &result.name }, &result.identifying_vars())
+}
+
+pub(super) fn folder_named(name: &str, vars: &Vars) -> String {
+    let vars: BTreeMap<_, _> = vars.iter().map(|(name, value)| (name, vars::to_text(value))).collect();
+    let words: Vec<_> = std::iter::once(name).chain(vars.values().map(String::as_str)).collect();
     folder(&words.join(" "), &json!([name, vars]).to_string())
 }
 
 /// Returns a folder name that is readable, safe on any file system, and as unique as `identity`.
 fn folder(label: &str, identity: &str) -> String {
     let words = label.split(|letter: char| !letter.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
-    format!("{:.40}_{}", words.collect::<Vec<_>>().join("-").to_ascii_lowercase(), text::short_hash(identity, 10))
+    format!(
+        "{:.40}_{}",
+        words.collect::<Vec<_>>().join("-").to_ascii_lowercase(),
+        text::short_hash(identity, FOLDER_HASH_DIGITS)
+    )
 }
 
 /// Abbreviates a commit's id for a file name.
@@ -62,6 +77,31 @@ pub(super) fn abbreviated(commit: &str) -> Option<&str> {
 /// Parses the setup and the month in the name of a benchmark's subfolder.
 pub(super) fn setup_and_month(folder: &str) -> Option<(&str, &str)> {
     folder.split_once('_')
+}
+
+pub(super) fn branch_of(path: &str) -> &str {
+    path.split('/').next().unwrap_or_default()
+}
+
+pub(super) fn benchmark_of(path: &str) -> &str {
+    path.split('/').nth(1).unwrap_or_default()
+}
+
+pub(super) fn setup_of(path: &str) -> &str {
+    path.split('/').nth(2).and_then(setup_and_month).map_or("", |(setup, _)| setup)
+}
+
+/// Returns `2026-12` for a month's folder, and `2026-12/25` for a day's.
+pub(super) fn date_of(path: &str) -> &str {
+    path.splitn(3, '/').nth(2).and_then(setup_and_month).map_or("", |(_, date)| date)
+}
+
+/// Returns whether a file whose path is not a record's seems to have been one. The branch may hold other files too.
+pub(super) fn is_misplaced(path: &str) -> bool {
+    let is_hash = |text: &str| text.len() == FOLDER_HASH_DIGITS && text.bytes().all(|digit| digit.is_ascii_hexdigit());
+    let is_in_ours = path.split('/').any(|part| part.rsplit_once('_').is_some_and(|(_, hash)| is_hash(hash)));
+    let name = path.rsplit('/').next().unwrap_or(path);
+    name.contains(".json") && is_in_ours || RecordName::parse(&format!("//_2000-01/01/{name}")).is_some()
 }
 
 pub(super) fn month_of(time: Timestamp) -> String {

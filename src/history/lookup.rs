@@ -1,207 +1,358 @@
 //! Finding a run's baseline, while fetching only the newest folders of its series.
 
-use std::cmp::Reverse;
+use std::{
+    cmp::Reverse,
+    collections::{BTreeSet, HashMap, HashSet},
+    sync::Arc,
+};
 
 use anyhow::{Context, Result};
-use indexmap::IndexSet;
-use jiff::Timestamp;
+use indexmap::IndexMap;
 
 use super::{
-    ancestry::Ancestry,
-    layout::{self, RecordName},
-    past::{Past, Snapshot},
-    record::{IMPORTED, Record},
+    ancestry::{Ancestry, MAX_ANCESTORS},
+    branches,
+    cutoff::{Cutoff, Relation},
+    definitions::Definitions,
+    layout,
+    listing::{self, Listed, Wanted},
+    past::{Past, Snapshot, SnapshotRun},
+    predecessors::{Heir, Orphan},
+    reader::Reader,
+    record::IMPORTED,
+    rewritten::Unreachable,
     scratch::{FetchFilter, TreeEntry},
     setup::Setup,
     store::Store,
 };
-use crate::{judge::RECORDS_USED, model::result::BenchResult};
+use crate::{
+    clients::git::commits::is_commit_id,
+    judge::RECORDS_USED,
+    model::{result::BenchResult, text},
+};
 
-/// A remote job carries the records of this many setups, the most recently used. Each costs a few fetches.
-const MAX_SETUPS_CARRIED: usize = 16;
+/// How many setups of a benchmark are looked at beside the run's own, the most recently used. Our choice.
+const MAX_SETUPS: usize = 16;
+/// How many ancestors are tried against other branches' records before giving up. Our choice: about a megabyte.
+const MAX_DISTANT_ANCESTORS: usize = 5000;
 
-/// Which records are no newer than the base.
-struct Cutoff {
-    ancestry: Option<Ancestry>,
-    has_base: bool,
-    /// The baseline is another line of work, so ancestry says nothing.
-    by_date: bool,
-    /// The commit under test, abbreviated, which is never its own base.
-    head: Option<String>,
-}
-
-/// Sorts records from old to new.
-type SortKey = (Timestamp, Reverse<usize>, i64);
-
-impl Cutoff {
-    fn sort_key(&self, label: &RecordName, is_imported: bool) -> Option<SortKey> {
-        let by_date = (label.time, Reverse(usize::MAX), label.started);
-        let Some(ancestry) = &self.ancestry else { return Some(by_date) };
-        if let Some((distance, time)) = ancestry.find(label) {
-            return Some((time, Reverse(distance), label.started));
-        }
-        // Imported commits may be from before a rewrite, or from another repository.
-        let is_older = if self.by_date || is_imported || label.commit.is_none() {
-            !self.has_base || (label.time <= ancestry.time && (label.commit.is_none() || label.commit != self.head))
-        } else {
-            ancestry.may_be_older_ancestor(label.time)
-        };
-        is_older.then_some(by_date)
-    }
-
-    fn last_month(&self) -> Option<String> {
-        self.ancestry.as_ref().filter(|_| self.has_base).map(|ancestry| layout::month_of(ancestry.latest))
-    }
+/// Where to look for a baseline.
+#[derive(Clone, Copy, Default)]
+pub struct Query<'a, 'job> {
+    /// The base's branch, whose records come first unless `history.baseline` is set.
+    pub branch: Option<&'a str>,
+    /// No record newer than this commit counts. Without one, the result's own commit is the limit.
+    pub base: Option<&'a str>,
+    /// Without these, a benchmark has only the records under its present name.
+    pub definitions: Option<&'a Definitions<'job>>,
 }
 
 impl Store {
-    /// Returns the runs of `result`'s benchmark that were recorded on `branch` (or on `history.baseline`, if set) and
-    /// are no newer than `base`. Without a base, `result`'s own commit is the limit.
-    pub fn past(&self, result: &BenchResult, branch: &str, base: Option<&str>) -> Result<Past> {
-        self.look_up(result, branch, base).with_context(|| format!("cannot read the history of `{}`", result.title()))
+    /// Returns the recorded runs that `result` is compared with.
+    pub fn past(&self, result: &BenchResult, query: Query) -> Result<Past> {
+        Ok(self.gather(result, query, Some(Setup::key_of(result)))?.past(result))
     }
 
-    fn look_up(&self, result: &BenchResult, branch: &str, base: Option<&str>) -> Result<Past> {
-        let baseline = self.settings.baseline().unwrap_or(branch);
-        let months = self.months(result, baseline)?;
-        if months.is_empty() {
-            return Ok(Past::Nothing);
-        }
-        let cutoff = self.cutoff(result, branch, base)?;
-        let newest = |count, wanted: &dyn Fn(&str) -> bool| self.newest(&months, wanted, &cutoff, count);
-
-        let (setup, key) = (Setup::of(result), Setup::key_of(result));
-        let same = newest(RECORDS_USED, &|other| other == key || (other == IMPORTED && setup.continues_imports()))?;
-        if same.iter().any(|record| !record.is_imported()) {
-            return Ok(Past::of(same));
-        }
-        // Imports are stale once their series has carried on elsewhere.
-        let other = newest(1, &|other| other != key && (other != IMPORTED || same.is_empty()))?.pop();
-        Ok(match other {
-            Some(other) if same.is_empty() || Setup::of(&other.result).continues_imports() => {
-                Past::unlike(result, other)
-            }
-            _ => Past::of(same),
-        })
+    /// Returns what [`Self::past`] needs, whichever machine `result` turns out to have.
+    pub fn snapshot(&self, result: &BenchResult, query: Query) -> Result<Snapshot> {
+        self.gather(result, query, None)
     }
 
-    /// Returns what [`Self::past`] could, whichever machine `result` turns out to have.
-    pub fn snapshot(&self, result: &BenchResult, branch: &str, base: Option<&str>) -> Result<Snapshot> {
-        let read = || -> Result<Snapshot> {
-            let mut months = self.months(result, self.settings.baseline().unwrap_or(branch))?;
-            if months.is_empty() {
-                return Ok(Snapshot::default());
-            }
-            months.sort_by_key(|folder| Reverse(layout::setup_and_month(folder.name()).map(|it| it.1.to_owned())));
-            let setups: IndexSet<_> =
-                months.iter().filter_map(|folder| Some(layout::setup_and_month(folder.name())?.0)).collect();
-            let (cutoff, mut records) = (self.cutoff(result, branch, base)?, Vec::new());
-            for setup in setups.into_iter().take(MAX_SETUPS_CARRIED) {
-                records.push(self.newest(&months, &|other| other == setup, &cutoff, RECORDS_USED)?);
-            }
-            records.sort_by_key(|of_setup| of_setup.last().map(Record::time));
-            Ok(Snapshot { runs: records.into_iter().flatten().map(|record| record.result).collect() })
+    fn gather(&self, result: &BenchResult, query: Query, setup: Option<String>) -> Result<Snapshot> {
+        let heir = query.definitions.and_then(|it| Some(Heir { benchmark: it.benchmark_of(result)?, definitions: it }));
+        let lookup = Lookup {
+            store: self,
+            result,
+            query,
+            branch: self.settings.baseline().or(query.branch),
+            folder: layout::benchmark_folder(result),
+            setup,
+            heir: heir.as_ref(),
+            reader: Reader::new(self, heir.as_ref()),
+            recorded: HashSet::new(),
+            warnings: Vec::new(),
         };
-        read().with_context(|| format!("cannot read the history of `{}`", result.title()))
+        lookup.snapshot().with_context(|| format!("cannot read the history of `{}`", result.title()))
     }
 
-    fn cutoff(&self, result: &BenchResult, branch: &str, base: Option<&str>) -> Result<Cutoff> {
-        let baseline = self.settings.baseline().unwrap_or(branch);
-        Ok(Cutoff {
-            ancestry: match base {
-                Some(base) => Some(self.ancestry(base)?),
-                None => result.commit.as_ref().and_then(|head| self.ancestry(head).ok()),
-            },
-            has_base: base.is_some(),
-            by_date: baseline != branch,
-            head: result.commit.as_deref().and_then(layout::abbreviated).map(str::to_owned),
-        })
-    }
-
-    /// Lists the subfolders of one benchmark, one for each setup and month.
-    fn months(&self, result: &BenchResult, branch: &str) -> Result<Vec<TreeEntry>> {
-        let mut entries = Vec::from_iter(self.tip()?.map(|tip| tip.root));
-        for name in [Some(layout::branch_folder(branch)), Some(layout::benchmark_folder(result)), None] {
-            entries = self.scratch.list(&entries, FetchFilter::ObjectOnly)?.concat();
-            entries.retain(|entry| entry.is_folder && name.as_ref().is_none_or(|name| name == entry.name()));
-        }
-        Ok(entries)
-    }
-
-    fn ancestry(&self, commit: &str) -> Result<Ancestry> {
-        if let Some(known) = self.known().ancestries.get(commit) {
+    fn ancestry(&self, commit: &str, depth: usize) -> Result<Arc<Ancestry>> {
+        let key = (commit.to_owned(), depth);
+        if let Some(known) = self.known().ancestries.get(&key) {
             return Ok(known.clone());
         }
-        let ancestry = Ancestry::of(&self.checkout, commit)?;
-        self.known().ancestries.insert(commit.to_owned(), ancestry.clone());
+        let ancestry = Arc::new(Ancestry::of(&self.checkout, commit, depth)?);
+        self.known().ancestries.insert(key, ancestry.clone());
         Ok(ancestry)
     }
+}
 
-    /// Reads the last `count` records within the cutoff among the `wanted` setups, oldest first.
-    fn newest(
-        &self,
-        months: &[TreeEntry],
-        wanted: &dyn Fn(&str) -> bool,
-        cutoff: &Cutoff,
-        count: usize,
-    ) -> Result<Vec<Record>> {
-        let last = cutoff.last_month();
-        let months = months.iter().filter_map(|folder| {
-            let (setup, month) = layout::setup_and_month(folder.name())?;
-            (wanted(setup) && last.as_deref().is_none_or(|last| month <= last))
-                .then(|| (month.to_owned(), folder.clone()))
-        });
-        let (mut months, mut found) = (FolderQueue::new(months.collect(), count), Vec::new());
-        while let Some((dates, folders)) = months.next(found.len()) {
-            let days =
-                dates.iter().zip(self.scratch.list(&folders, FetchFilter::Folders)?).flat_map(|(month, days)| {
-                    days.into_iter()
-                        .filter(|day| day.is_folder)
-                        .map(move |day| (format!("{month}-{}", day.name()), day))
-                });
-            let (mut days, known) = (FolderQueue::new(days.collect(), count - found.len()), found.len());
-            while let Some((_, folders)) = days.next(found.len() - known) {
-                found.extend(self.scratch.list(&folders, FetchFilter::ObjectOnly)?.into_iter().flatten().filter_map(
-                    |file| {
-                        let is_imported = file.path.split('/').nth(2)?.starts_with(IMPORTED);
-                        Some((cutoff.sort_key(&RecordName::parse(&file.path)?, is_imported)?, file))
-                    },
-                ));
+struct Lookup<'a, 'job> {
+    store: &'a Store,
+    result: &'a BenchResult,
+    query: Query<'a, 'job>,
+    branch: Option<&'a str>,
+    /// The benchmark's own.
+    folder: String,
+    /// The key of the run's setup, if its machine is known.
+    setup: Option<String>,
+    heir: Option<&'a Heir<'a, 'job>>,
+    reader: Reader<'a, 'job>,
+    /// Every benchmark's folder on the branches that were opened.
+    recorded: HashSet<String>,
+    warnings: Vec<String>,
+}
+
+/// The month folders of the benchmark and of every orphan on some branches, and which of their records count.
+struct Area {
+    months: Vec<TreeEntry>,
+    cutoff: Cutoff,
+}
+
+impl Lookup<'_, '_> {
+    fn snapshot(mut self) -> Result<Snapshot> {
+        let own_branch = self.branch.map(layout::branch_folder);
+        let (areas, listed) = self.survey(own_branch.as_deref())?;
+        let (mut listed, orphans): (Vec<_>, Vec<_>) = listed.into_iter().partition(|it| self.is_own(&it.file));
+        listed.sort_by_key(|listed| listed.key);
+        let predecessors = self.predecessors(&listed, orphans)?;
+        for Area { months, cutoff } in &areas {
+            let wanted = self.setups(months.iter().filter(|it| predecessors.contains(layout::benchmark_of(&it.path))));
+            listed.extend(listing::newest(&self.store.scratch, wanted, cutoff, &mut self.reader.strays)?);
+        }
+        listed.sort_by_key(|listed| listed.key);
+        if let Some(area) = areas.first() {
+            listed = self.place_rewritten(listed, &area.cutoff)?;
+        }
+        let listed = branches::chain(listed, own_branch.as_deref());
+        self.read(&listed)?;
+
+        let run = |listed: &Listed| {
+            let result = self.reader.get(listed)?;
+            Some(SnapshotRun { caveat: self.caveat(listed, result, own_branch.as_deref()), result: result.clone() })
+        };
+        let mut runs: Vec<_> = listed.iter().filter_map(run).collect();
+        self.reader.complete(runs.iter_mut().map(|run| &mut run.result));
+        let branches: HashSet<_> =
+            listed.iter().map(|it| layout::branch_of(&it.file.path)).chain(own_branch.as_deref()).collect();
+        let is_relevant = |path: &str| {
+            let (branch, folder) = (layout::branch_of(path), layout::benchmark_of(path));
+            branches.contains(branch) && (folder == self.folder || predecessors.contains(folder))
+        };
+        self.warnings.extend(self.reader.warnings(&listed, is_relevant));
+        Ok(Snapshot { runs, warnings: self.warnings })
+    }
+
+    /// Lists the benchmark's newest records and each orphan's last: on its own branch, and if those are few, on others.
+    fn survey(&mut self, own_branch: Option<&str>) -> Result<(Vec<Area>, Vec<Listed>)> {
+        let root = Vec::from_iter(self.store.tip()?.map(|tip| tip.root));
+        let (own, others): (Vec<_>, Vec<_>) =
+            self.open(&root)?.into_iter().partition(|it| Some(it.name()) == own_branch);
+        let (mut areas, mut listed) = (Vec::new(), Vec::new());
+        let months = self.months(&own)?;
+        if !months.is_empty() {
+            let area = Area { months, cutoff: self.cutoff(MAX_ANCESTORS, false)? };
+            listed = self.list(&area)?;
+            areas.push(area);
+        }
+        let own: Vec<_> = listed.iter().filter(|listed| self.is_own(&listed.file)).collect();
+        let reaches_back = own.iter().any(|listed| listed.relation == Relation::Earlier);
+        if own.len() >= RECORDS_USED || reaches_back || self.branch != self.query.branch {
+            return Ok((areas, listed));
+        }
+        let (had_none, months) = (own.is_empty(), self.months(&others)?);
+        if !months.is_empty() {
+            let mut area = Area { months, cutoff: self.cutoff(MAX_ANCESTORS, true)? };
+            let mut found = self.list(&area)?;
+            if had_none
+                && area.cutoff.ancestry.as_ref().is_some_and(|ancestry| ancestry.is_truncated)
+                && area.months.iter().any(|month| self.is_own(month))
+                && !found.iter().any(|listed| self.is_own(&listed.file))
+            {
+                area.cutoff = self.cutoff(MAX_DISTANT_ANCESTORS, true)?;
+                found = self.list(&area)?;
+            }
+            listed.extend(found);
+            areas.push(area);
+        }
+        Ok((areas, listed))
+    }
+
+    fn cutoff(&self, depth: usize, ancestors_only: bool) -> Result<Cutoff> {
+        Ok(Cutoff {
+            ancestry: match self.query.base {
+                Some(base) => Some(self.store.ancestry(base, depth)?),
+                None => self.result.commit.as_ref().and_then(|head| self.store.ancestry(head, depth).ok()),
+            },
+            has_base: self.query.base.is_some(),
+            by_date: self.branch != self.query.branch,
+            ancestors_only,
+            head: self.result.commit.as_deref().and_then(layout::abbreviated).map(str::to_owned),
+        })
+    }
+
+    /// Lists the subfolders of `folders`.
+    fn open(&mut self, folders: &[TreeEntry]) -> Result<Vec<TreeEntry>> {
+        let entries = self.store.scratch.list(folders, FetchFilter::ObjectOnly)?.concat();
+        let (folders, files): (Vec<_>, Vec<_>) = entries.into_iter().partition(|entry| entry.is_folder);
+        self.reader.strays.extend(files.into_iter().map(|file| file.path).filter(|path| layout::is_misplaced(path)));
+        Ok(folders)
+    }
+
+    /// Lists the subfolders, one for each setup and month, of the benchmark and of the orphans on `branches`.
+    fn months(&mut self, branches: &[TreeEntry]) -> Result<Vec<TreeEntry>> {
+        let mut benchmarks = self.open(branches)?;
+        self.recorded.extend(benchmarks.iter().map(|folder| folder.name().to_owned()));
+        benchmarks.retain(|it| self.is_own(it) || self.heir.is_some_and(|heir| !heir.definitions.claims(it.name())));
+        let (months, misnamed): (Vec<_>, Vec<_>) =
+            self.open(&benchmarks)?.into_iter().partition(|folder| layout::setup_and_month(folder.name()).is_some());
+        self.reader.strays.extend(misnamed.into_iter().map(|folder| folder.path));
+        Ok(months)
+    }
+
+    fn is_own(&self, entry: &TreeEntry) -> bool {
+        layout::benchmark_of(&entry.path) == self.folder
+    }
+
+    fn list(&mut self, Area { months, cutoff }: &Area) -> Result<Vec<Listed>> {
+        let mut wanted = self.setups(months.iter().filter(|month| self.is_own(month) && cutoff.covers(date(month))));
+        let mut orphans = IndexMap::<_, Vec<_>>::new();
+        for month in months.iter().filter(|month| !self.is_own(month)) {
+            orphans.entry(layout::benchmark_of(&month.path)).or_default().push(month.clone());
+        }
+        wanted.extend(orphans.into_values().map(|months| Wanted { months, count: 1 }));
+        listing::newest(&self.store.scratch, wanted, cutoff, &mut self.reader.strays)
+    }
+
+    /// Sorts `months` by setup, and keeps the run's own, the imported one and the most recently used.
+    fn setups<'m>(&self, months: impl Iterator<Item = &'m TreeEntry>) -> Vec<Wanted> {
+        let mut months: Vec<_> = months.collect();
+        months.sort_by_key(|month| Reverse(date(month)));
+        let mut setups = IndexMap::<_, Vec<_>>::new();
+        for month in months {
+            setups.entry(series_of(month)).or_default().push(month.clone());
+        }
+        let is_kept = |index, setup| index < MAX_SETUPS || setup == IMPORTED || Some(setup) == self.setup.as_deref();
+        let kept = setups.into_iter().enumerate().filter(|(index, ((_, setup), _))| is_kept(*index, *setup));
+        kept.map(|(_, (_, months))| Wanted { months, count: RECORDS_USED }).collect()
+    }
+
+    /// Returns the folders of the benchmark under earlier names or matrix values.
+    fn predecessors(&mut self, own: &[Listed], mut orphans: Vec<Listed>) -> Result<HashSet<String>> {
+        let Some(heir) = self.heir else { return Ok(HashSet::new()) };
+        if let Some(oldest) = own.first().filter(|_| self.is_full(own)) {
+            orphans.retain(|orphan| orphan.key > oldest.key);
+        }
+        if orphans.is_empty() {
+            return Ok(HashSet::new());
+        }
+        orphans.sort_by_key(|orphan| orphan.key);
+        let newest: IndexMap<_, _> = orphans.iter().map(|it| (layout::benchmark_of(&it.file.path), it)).collect();
+        self.reader.fetch(self.first_to_read(own).into_iter().chain(newest.values().copied()))?;
+        // A run that could not read history names no predecessor.
+        let own = own.iter().filter_map(|listed| self.reader.get(listed)).max_by_key(|run| !run.continues.is_empty());
+        let orphan = |(folder, listed): (_, &Listed)| Some(Orphan { folder, newest: self.reader.peek(listed)? });
+        let orphans: Vec<_> = newest.into_iter().filter_map(orphan).collect();
+        let (folders, warning) = heir.predecessors(&orphans, own, &self.recorded);
+        self.warnings.extend(warning);
+        Ok(folders)
+    }
+
+    /// Returns whether the run's own setup has all the records that a verdict uses.
+    fn is_full(&self, listed: &[Listed]) -> bool {
+        listed.iter().filter(|listed| self.is_own_setup(listed)).count() >= RECORDS_USED
+    }
+
+    fn is_own_setup(&self, listed: &Listed) -> bool {
+        self.is_own(&listed.file) && Some(layout::setup_of(&listed.file.path)) == self.setup.as_deref()
+    }
+
+    /// Moves each record of a rewritten commit to the commit that took its place. Of the others that are unreachable,
+    /// keeps those from before every ancestor's record, since only a rewrite of all that time explains them.
+    fn place_rewritten(&mut self, listed: Vec<Listed>, cutoff: &Cutoff) -> Result<Vec<Listed>> {
+        let (unreachable, mut kept): (Vec<_>, Vec<_>) =
+            listed.into_iter().partition(|listed| listed.relation == Relation::Unreachable);
+        let Some(ancestry) = cutoff.ancestry.as_deref().filter(|_| !unreachable.is_empty()) else { return Ok(kept) };
+        self.reader.fetch(self.first_to_read(&kept).into_iter().chain(&unreachable))?;
+        let id_of = |listed: &Listed| self.reader.get(listed)?.commit.as_deref().filter(|id| is_commit_id(id));
+        let ids = Vec::from_iter(unreachable.iter().filter_map(id_of).collect::<BTreeSet<_>>());
+        let known = Unreachable::look_up(&self.store.checkout, &ids, &ancestry.commits[0].id);
+
+        let ancestors = || kept.iter().filter(|listed| listed.relation == Relation::Ancestor);
+        let recorded: HashSet<_> = ancestors().filter_map(|listed| listed.name.commit.as_deref()).collect();
+        let own_branch = layout::branch_of(&unreachable[0].file.path).to_owned();
+        let oldest = ancestors().find(|it| layout::branch_of(&it.file.path) == own_branch).map(|listed| listed.key);
+        let (mut placed, mut passed_over) = (Vec::new(), Vec::new());
+        for listed in unreachable {
+            let Some(id) = id_of(&listed).filter(|id| !known.descendants.contains(*id)) else { continue };
+            let successor = known.successor(id, &listed, ancestry).map(|commit| commit.id.as_str());
+            let is_measured_again = successor.and_then(layout::abbreviated).is_some_and(|id| recorded.contains(id));
+            let key = successor.and_then(|id| cutoff.key_at(id, listed.name.started));
+            match key.filter(|_| !is_measured_again) {
+                Some(key) => placed.push(Listed { key, ..listed }),
+                None if oldest.is_none_or(|oldest| listed.key < oldest) => placed.push(listed),
+                None => passed_over.push(listed.key),
             }
         }
-        found.sort_by_key(|(sort_key, _)| *sort_key);
-        let files: Vec<_> = found.drain(found.len().saturating_sub(count)..).map(|(_, file)| file).collect();
-        let mut records = Vec::new();
-        self.read(&files, |record| {
-            records.push(record);
-            Ok(())
-        })?;
-        Ok(records)
+        kept.extend(placed);
+        kept.sort_by_key(|listed| listed.key);
+        passed_over.retain(|key| kept.last().is_none_or(|newest| key.0 >= newest.key.0));
+        self.warnings.extend((!passed_over.is_empty()).then(|| {
+            let count = text::count(passed_over.len(), "newer record");
+            format!("passed over {count} of commits that are not ancestors; the branch was rewritten or has diverged")
+        }));
+        Ok(kept)
+    }
+
+    /// Returns the records that are needed in any case: the own setup's, each other's last, and the newest of all.
+    fn first_to_read<'l>(&self, listed: &'l [Listed]) -> Vec<&'l Listed> {
+        let mut seen = HashSet::new();
+        let is_needed = |(index, listed): &(usize, &'l Listed)| {
+            let is_last = seen.insert(series_of(&listed.file));
+            is_last || *index < RECORDS_USED || self.setup.is_none() || self.is_own_setup(listed)
+        };
+        listed.iter().rev().enumerate().filter(is_needed).map(|(_, listed)| listed).collect()
+    }
+
+    /// Reads those of `listed` that can matter on the run's machine.
+    fn read(&mut self, listed: &[Listed]) -> Result<()> {
+        self.reader.fetch(self.first_to_read(listed))?;
+        let own = Setup::of(self.result);
+        let mut may_count = HashMap::new();
+        for listed in listed.iter().rev() {
+            let is_alike = |run| Setup::of(run).differs_at_most_in_workload(&own);
+            let is_imported = layout::setup_of(&listed.file.path) == IMPORTED;
+            let counts =
+                || if is_imported { own.continues_imports() } else { self.reader.peek(listed).is_none_or(is_alike) };
+            may_count.entry(series_of(&listed.file)).or_insert_with(counts);
+        }
+        let mut usable = listed.iter().rev().filter(|it| self.is_own_setup(it) && self.reader.get(it).is_some());
+        let oldest = usable.nth(RECORDS_USED - 1).map(|listed| listed.key);
+        let is_needed = |listed: &&Listed| Some(listed.key) > oldest && may_count[&series_of(&listed.file)];
+        self.reader.fetch(listed.iter().filter(is_needed))
+    }
+
+    /// Says what is unexpected about a baseline whose newest run is `run`.
+    fn caveat(&self, listed: &Listed, run: &BenchResult, own_branch: Option<&str>) -> Option<String> {
+        let mut parts = Vec::new();
+        if !self.is_own(&listed.file) {
+            parts.push(format!("as `{}`", run.title()));
+        }
+        if let Some(branch) = self.branch.filter(|_| own_branch != Some(layout::branch_of(&listed.file.path))) {
+            let other = run.branch.as_deref().unwrap_or_default();
+            parts.push(format!("on `{other}`, since `{branch}` has no such run"));
+        }
+        if listed.relation == Relation::Unreachable {
+            parts.push("before the branch was rewritten, for commits that it no longer has".to_owned());
+        }
+        (!parts.is_empty()).then(|| format!("its history was recorded {}", parts.join(", ")))
     }
 }
 
-/// Folders to open from the newest back, in few rounds, until they have given enough records.
-struct FolderQueue {
-    /// Oldest first.
-    unopened: Vec<(String, TreeEntry)>,
-    opened: usize,
-    wanted: usize,
+fn date(month: &TreeEntry) -> &str {
+    layout::date_of(&month.path)
 }
 
-impl FolderQueue {
-    fn new(mut folders: Vec<(String, TreeEntry)>, wanted: usize) -> Self {
-        folders.sort_by(|one, other| one.0.cmp(&other.0));
-        Self { unopened: folders, opened: 0, wanted }
-    }
-
-    /// Returns the next folders to open: as many as should hold the missing records, going by how many were `found` so
-    /// far. Folders of one date stay together.
-    fn next(&mut self, found: usize) -> Option<(Vec<String>, Vec<TreeEntry>)> {
-        let missing = self.wanted.checked_sub(found).filter(|missing| *missing > 0)?;
-        let size = (missing * self.opened).div_ceil(found.max(1)).min(8 * self.opened).max(2);
-        let oldest = &self.unopened.get(self.unopened.len().saturating_sub(size))?.0;
-        let start = self.unopened.partition_point(|(date, _)| date < oldest);
-        self.opened += self.unopened.len() - start;
-        Some(self.unopened.drain(start..).unzip())
-    }
+/// Returns the benchmark's folder and the setup that `entry` is in.
+fn series_of(entry: &TreeEntry) -> (&str, &str) {
+    (layout::benchmark_of(&entry.path), layout::setup_of(&entry.path))
 }

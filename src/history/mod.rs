@@ -1,18 +1,29 @@
 //! Recorded runs, kept on a branch of their own. `docs/history.md` describes the layout.
 
 mod ancestry;
+mod branches;
+mod cases;
+mod cutoff;
+mod definitions;
 pub mod export;
 pub mod import;
 mod layout;
+mod listing;
 mod lookup;
 mod past;
+mod predecessors;
+mod reader;
 mod record;
+mod rewritten;
 mod scratch;
 pub mod series;
 mod setup;
+mod standing;
 mod store;
 mod write;
 
+pub use definitions::Definitions;
+pub use lookup::Query;
 pub use past::{Past, Snapshot};
 pub use record::Record;
 pub use store::Store;

@@ -2,52 +2,82 @@
 
 use std::collections::HashMap;
 
+use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
-use super::{record::Record, setup::Setup};
+use super::{
+    cases::{self, Continuity},
+    layout,
+    record::{IMPORTED, Record},
+    setup::{OTHER_WORKLOAD, Setup},
+    standing,
+};
 use crate::{
     formats,
-    judge::{Key, Records, Series},
-    model::{metric::Metric, result::BenchResult},
+    judge::{self, Key, RECORDS_USED, Records, Series},
+    model::{
+        metric::{Metric, Source},
+        result::BenchResult,
+        verdict::{NotCompared, Verdict},
+        workload::Continued,
+    },
 };
+
+const REWORDED: &str = "its history was recorded with another command, which its new `series` says is the same work";
 
 /// The recorded runs that one result is compared with.
 #[derive(Debug, Clone, Default)]
-pub enum Past {
-    /// Nothing was recorded.
-    #[default]
-    Nothing,
-    /// It was recorded only on other hardware or for another workload.
-    Unlike { why: String, newest: Vec<Metric> },
-    /// Oldest first.
-    Runs(Vec<Record>),
+pub struct Past {
+    /// Those on its kind of machine, oldest first, with only the cases that did the same work.
+    comparable: Vec<Record>,
+    /// All the metrics of the newest of those, or of the run that `unlike` speaks of.
+    newest: Vec<Metric>,
+    /// How the runs differ, if there are some and none is comparable.
+    unlike: Option<String>,
+    /// For each of its cases, whether it was recorded only with another command.
+    has_changed: Vec<bool>,
+    /// The newest runs on any machine of its runner, likewise with only the cases that did the same work.
+    recent: Vec<BenchResult>,
+    continues: Vec<Continued>,
+    warnings: Vec<String>,
 }
 
 impl Past {
-    pub(super) fn of(records: Vec<Record>) -> Self {
-        if records.is_empty() { Self::Nothing } else { Self::Runs(records) }
-    }
-
-    pub(super) fn unlike(result: &BenchResult, other: Record) -> Self {
-        let why = if other.is_imported() {
-            "its history was imported, and only `run --from` without overrides carries that on".to_owned()
-        } else {
-            format!("recorded only with {}", Setup::of(result).differences(&Setup::of(&other.result)).join("; "))
-        };
-        Self::Unlike { why, newest: other.result.metrics }
+    pub fn is_empty(&self) -> bool {
+        self.comparable.is_empty() && self.unlike.is_none() && self.warnings.is_empty()
     }
 
     /// Returns each metric's series, with the imported ones under the names that they have among `current`.
-    pub fn records_for(self, current: &[Metric]) -> Records {
-        match self {
-            Self::Nothing => Records::Empty,
-            Self::Unlike { why, newest } => Records::Incomparable { why, newest },
-            Self::Runs(records) => {
-                let newest = records.last().filter(|newest| !newest.is_imported());
-                let newest = newest.map(|newest| newest.result.metrics.clone()).unwrap_or_default();
-                Records::Comparable { series: series(records, current), newest }
-            }
+    pub fn records_for(&self, current: &[Metric]) -> Records {
+        let newest = self.newest.clone();
+        match &self.unlike {
+            Some(why) => Records::Incomparable { why: why.clone(), newest },
+            None if self.comparable.is_empty() => Records::Empty,
+            None => Records::Comparable { series: series(self.comparable.clone(), current), newest },
         }
+    }
+
+    /// Adds to a result that was judged what only history knows: the regressions that stand, the records that it carries
+    /// on, and unless pairs judged it, what was unexpected about its baseline.
+    pub fn annotate(&self, mut result: BenchResult) -> BenchResult {
+        let standing = standing::find(&self.recent, &result);
+        result.metrics.iter_mut().zip(standing).for_each(|(metric, standing)| metric.standing = standing);
+        result.continues.clone_from(&self.continues);
+        if result.metrics.iter().flat_map(|metric| &metric.baseline).any(|baseline| baseline.from == Source::Paired) {
+            return result;
+        }
+        result.warnings.extend(self.warnings.iter().cloned());
+        let has_changed = |metric: &Metric| {
+            let case = cases::index_of(metric, &result).and_then(|index| self.has_changed.get(index));
+            metric.verdict == Some(Verdict::New) && case == Some(&true)
+        };
+        let changed: Vec<_> = result.metrics.iter().map(has_changed).collect();
+        for (metric, _) in result.metrics.iter_mut().zip(changed).filter(|(_, has_changed)| *has_changed) {
+            metric.verdict = Some(Verdict::Incomparable);
+            metric.note = Some(format!("recorded only with {OTHER_WORKLOAD}"));
+            result.not_compared = result.not_compared.or(metric.gate.then_some(NotCompared::Incomparable));
+        }
+        BenchResult { verdict: result.verdict.max(judge::overall(&result.metrics)), ..result }
     }
 }
 
@@ -78,18 +108,121 @@ fn series(records: Vec<Record>, current: &[Metric]) -> HashMap<Key, Series> {
 /// One benchmark's recent runs on every kind of machine, for a job whose hardware is unknown until it starts.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Snapshot {
-    /// Setup by setup, each oldest first, and the most recently used setup last.
-    pub(super) runs: Vec<BenchResult>,
+    /// Oldest first.
+    pub(super) runs: Vec<SnapshotRun>,
+    /// About the records that were passed over.
+    pub(super) warnings: Vec<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(super) struct SnapshotRun {
+    #[serde(flatten)]
+    pub result: BenchResult,
+    /// A warning for a result whose newest comparable run this is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub caveat: Option<String>,
+}
+
+/// A run of the snapshot, beside one result.
+struct Earlier<'a> {
+    run: &'a SnapshotRun,
+    /// For each of the result's cases.
+    cases: Vec<Continuity>,
+    is_same_machine: bool,
+    /// It is among the newest of all.
+    is_recent: bool,
 }
 
 impl Snapshot {
     /// Returns the runs that `result` is compared with, now that its machine is known.
     pub fn past(&self, result: &BenchResult) -> Past {
-        let (key, record) = (Setup::key_of(result), |run: &BenchResult| Record::new(run, None));
-        let same: Vec<_> = self.runs.iter().filter(|run| Setup::key_of(run) == key).map(record).collect();
-        match self.runs.last() {
-            Some(other) if same.is_empty() => Past::unlike(result, record(other)),
-            _ => Past::of(same),
+        let (setup, fleet) = (Setup::of(result), self.fleet(result));
+        let mut same: Vec<_> = fleet.iter().filter(|it| it.is_same_machine && it.is_same_work()).collect();
+        same.drain(..same.len().saturating_sub(RECORDS_USED));
+        let other = self.runs.iter().rev().map(|run| &run.result).find(|run| !is_imported(run) || same.is_empty());
+        // Imports are stale once their series has carried on elsewhere.
+        if same.iter().all(|it| is_imported(&it.run.result))
+            && other.is_some_and(|it| Setup::of(it).continues_imports())
+        {
+            same.clear();
         }
+        let recent = || fleet.iter().filter(|it| it.is_recent && !is_imported(&it.run.result));
+        let mut past = Past {
+            comparable: same.iter().map(|it| Record { result: it.same_work(result), committed: None }).collect(),
+            recent: recent().map(|it| it.same_work(result)).collect(),
+            continues: continued(result, recent().rev().chain(same.iter().rev().copied())),
+            warnings: self.warnings.clone(),
+            ..Past::default()
+        };
+        if let Some(newest) = same.last() {
+            past.newest = if is_imported(&newest.run.result) { Vec::new() } else { newest.run.result.metrics.clone() };
+            past.warnings.extend(newest.run.caveat.clone());
+            past.warnings.extend(newest.cases.contains(&Continuity::Reworded).then(|| REWORDED.to_owned()));
+            let has_changed = |case: usize| {
+                let mut here = fleet.iter().filter(|it| it.is_same_machine).map(|it| it.cases[case]);
+                here.clone().any(|it| it == Continuity::Changed) && !here.any(Continuity::is_comparable)
+            };
+            past.has_changed = (0..newest.cases.len()).map(has_changed).collect();
+        } else if let Some(other) = other {
+            let is_same_work = other.workload == result.workload
+                || fleet.iter().any(|it| std::ptr::eq(&it.run.result, other) && it.is_same_work());
+            past.newest.clone_from(&other.metrics);
+            past.unlike = Some(match is_imported(other) {
+                true => "its history was imported, and only `run --from` without overrides carries that on".to_owned(),
+                false => {
+                    format!("recorded only with {}", setup.differences(&Setup::of(other), is_same_work).join("; "))
+                }
+            });
+        }
+        past
     }
+
+    /// Returns the runs that were asked for as `result` was, on any machine, and the imports that it carries on.
+    fn fleet(&self, result: &BenchResult) -> Vec<Earlier<'_>> {
+        let own = Setup::of(result);
+        let belongs = |run: &BenchResult| match is_imported(run) {
+            true => own.continues_imports(),
+            false => Setup::of(run).is_of_the_same_fleet(&own),
+        };
+        let runs: Vec<_> = self.runs.iter().enumerate().filter(|(_, run)| belongs(&run.result)).collect();
+        let cases = cases::follow(result, &runs.iter().map(|(_, run)| &run.result).collect::<Vec<_>>());
+        let each = runs.into_iter().zip(cases).map(|((index, run), cases)| Earlier {
+            run,
+            cases,
+            is_same_machine: is_imported(&run.result) || Setup::of(&run.result).differs_at_most_in_workload(&own),
+            is_recent: index + RECORDS_USED >= self.runs.len(),
+        });
+        each.collect()
+    }
+}
+
+impl Earlier<'_> {
+    fn is_same_work(&self) -> bool {
+        self.cases.iter().any(|case| case.is_comparable())
+    }
+
+    /// Returns the run with only the metrics of those cases that did the same work as in `result`.
+    fn same_work(&self, result: &BenchResult) -> BenchResult {
+        let mut run = self.run.result.clone();
+        run.metrics
+            .retain(|metric| cases::index_of(metric, result).is_some_and(|case| self.cases[case].is_comparable()));
+        run
+    }
+}
+
+/// Names those of `runs` that lie elsewhere than `result` will, so that the next run and the dashboard can follow.
+fn continued<'a>(result: &BenchResult, runs: impl Iterator<Item = &'a Earlier<'a>>) -> Vec<Continued> {
+    let own = layout::benchmark_folder(result);
+    let name = |earlier: &Earlier| {
+        let run = &earlier.run.result;
+        let is_whole = earlier.is_same_work() && !earlier.cases.contains(&Continuity::Changed);
+        let continued =
+            Continued { folder: layout::benchmark_folder(run), workload: is_whole.then(|| run.workload.clone()) };
+        (continued.folder != own || is_whole && run.workload != result.workload).then_some(continued)
+    };
+    Vec::from_iter(runs.filter_map(name).collect::<IndexSet<_>>())
+}
+
+fn is_imported(run: &BenchResult) -> bool {
+    run.executor == IMPORTED
 }

@@ -91,7 +91,7 @@ impl Timeline {
     }
 
     /// Returns the index of the record's benchmark, adding one if need be. Imported runs belong to the first setup that
-    /// carries them on.
+    /// carries them on, and a record that continues another name or workload joins that one's runs.
     fn index_of(&mut self, record: &Record) -> usize {
         let result = &record.result;
         let key =
@@ -103,7 +103,11 @@ impl Timeline {
         let imports = self.indices.get(&key(IMPORTED)).copied();
         let imports =
             imports.filter(|index| self.benchmarks[*index].is_imported && Setup::of(result).continues_imports());
-        let index = imports.unwrap_or_else(|| {
+        let continued = result.continues.iter().find_map(|earlier| {
+            let setup = Setup::key_with(result, earlier.workload.as_ref()?);
+            self.indices.get(&[own[0].clone(), earlier.folder.clone(), setup]).copied()
+        });
+        let index = continued.or(imports).unwrap_or_else(|| {
             self.benchmarks.push(Benchmark::default());
             self.benchmarks.len() - 1
         });

@@ -8,6 +8,7 @@ use super::record::IMPORTED;
 use crate::model::{result::BenchResult, text, vars};
 
 const CORES: &str = "core count";
+pub(super) const OTHER_WORKLOAD: &str = "another workload (`run`, `results`, `cases` or `series` changed)";
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub(super) struct Setup {
@@ -24,8 +25,8 @@ pub(super) struct Setup {
 impl Setup {
     pub fn of(result: &BenchResult) -> Self {
         // Pinning a matrix axis picks a benchmark and changes nothing in it.
-        let set = result.overrides.values();
-        let set = set.iter().filter(|(name, _)| !result.vars.contains_key(*name));
+        let (named_by, set) = (result.identifying_vars(), result.overrides.values());
+        let set = set.iter().filter(|(name, _)| !named_by.contains_key(*name));
         let mut accelerators = result.machine.accelerators.clone();
         accelerators.sort();
         Self {
@@ -42,10 +43,15 @@ impl Setup {
 
     /// Returns the name of `result`'s setup in the store. It must never change.
     pub fn key_of(result: &BenchResult) -> String {
+        Self::key_with(result, &result.workload)
+    }
+
+    /// Returns the name that `result`'s setup would have with another workload.
+    pub fn key_with(result: &BenchResult, workload: &str) -> String {
         if result.executor == IMPORTED {
             return IMPORTED.to_owned();
         }
-        let Self { workload, set, runner, instance_type, cpu, cores, accelerators, nodes } = Self::of(result);
+        let Self { workload: _, set, runner, instance_type, cpu, cores, accelerators, nodes } = Self::of(result);
         let parts = json!([workload, set, runner, instance_type, cpu, cores, accelerators]);
         text::short_hash(nodes.map_or_else(|| parts.to_string(), |nodes| json!([parts, nodes]).to_string()), 12)
     }
@@ -55,10 +61,18 @@ impl Setup {
         self.workload.is_empty() && self.set.is_empty() && self.instance_type.is_empty()
     }
 
+    pub fn differs_at_most_in_workload(&self, other: &Self) -> bool {
+        *self == Self { workload: self.workload.clone(), ..other.clone() }
+    }
+
+    /// Returns whether both were asked for in the same way, whichever machine each then got.
+    pub fn is_of_the_same_fleet(&self, other: &Self) -> bool {
+        (&self.set, &self.runner, &self.instance_type) == (&other.set, &other.runner, &other.instance_type)
+    }
+
     /// Describes each way in which `recorded` was different.
-    pub fn differences(&self, recorded: &Self) -> Vec<String> {
-        let workload = (self.workload != recorded.workload)
-            .then(|| "another workload (`run`, `cases` or `results` changed)".to_owned());
+    pub fn differences(&self, recorded: &Self, is_same_work: bool) -> Vec<String> {
+        let workload = (!is_same_work).then(|| OTHER_WORKLOAD.to_owned());
         let attributes = self.attributes().into_iter().zip(recorded.attributes()).filter(|(here, there)| here != there);
         let or_none = |text: String| if text.is_empty() { "none".to_owned() } else { text };
         let attributes =

@@ -2,10 +2,11 @@
 
 use std::{
     collections::HashMap,
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
 };
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::{
     ancestry::{self, Ancestry},
@@ -16,12 +17,15 @@ use super::{
 use crate::{
     clients::{actions, console, git::Git},
     config::history::History,
-    model::text,
+    model::{text, verdict::Status},
 };
 
 const FETCHED: &str = "refs/fetched";
 /// How many records are read at once. Our choice, between round trips to git and memory.
 const RECORDS_PER_BATCH: usize = 256;
+
+/// How long a run waits to hear whether there is history, when nobody asked for it. Our choice.
+const PROBE_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// The history branch, fetched as it is needed.
 #[derive(Debug)]
@@ -38,7 +42,8 @@ pub struct Store {
 #[derive(Debug, Default)]
 pub(super) struct FetchCache {
     tip: Option<Option<Tip>>,
-    pub ancestries: HashMap<String, Ancestry>,
+    /// By commit and depth.
+    pub ancestries: HashMap<(String, usize), Arc<Ancestry>>,
 }
 
 #[derive(Debug, Clone)]
@@ -82,32 +87,58 @@ impl Store {
         let wanted = branch.map(layout::branch_folder);
         let mut entries = self.scratch.list(&[tip.root], FetchFilter::ObjectOnly)?.concat();
         entries.retain(|entry| wanted.as_ref().is_none_or(|wanted| *wanted == entry.path));
-        for _ in 0..layout::DEPTH {
-            entries.retain(|entry| entry.is_folder);
-            entries = self.scratch.list(&entries, FetchFilter::Everything)?.concat();
-        }
-        let mut files: Vec<_> =
-            entries.into_iter().filter_map(|entry| Some((layout::RecordName::parse(&entry.path)?, entry))).collect();
-        files.sort_by_key(|(label, _)| (label.time, label.started));
-        self.read(&files.into_iter().map(|(_, file)| file).collect::<Vec<_>>(), &mut visit)
-    }
-
-    /// Calls `visit` with each record among `files` that this release can read, and warns of the rest.
-    pub(super) fn read(&self, files: &[TreeEntry], mut visit: impl FnMut(Record) -> Result<()>) -> Result<()> {
-        let mut skipped = Vec::new();
-        for batch in files.chunks(RECORDS_PER_BATCH) {
-            for (file, bytes) in batch.iter().zip(self.scratch.read(batch, FetchFilter::ObjectOnly)?) {
-                match Record::parse(&bytes) {
-                    Ok(record) => visit(record)?,
-                    Err(error) => skipped.push(format!("{}: {error}", file.path)),
+        let (mut files, mut skipped) = (Vec::new(), Vec::new());
+        while !entries.is_empty() {
+            for file in entries.extract_if(.., |entry| !entry.is_folder) {
+                match layout::RecordName::parse(&file.path) {
+                    Some(name) => files.push((name, file)),
+                    None if layout::is_misplaced(&file.path) => {
+                        skipped.push(format!("{}: {}", file.path, layout::MISPLACED));
+                    }
+                    None => {}
                 }
             }
+            entries = self.scratch.list(&entries, FetchFilter::Everything)?.concat();
         }
-        if let Some(first) = skipped.first() {
-            let (count, place) = (text::count(skipped.len(), "unreadable record"), &self.place);
-            console::warning(format!("skipped {count} on {place}, starting with {first}"));
+        files.sort_by_key(|(name, _)| (name.time, name.started));
+        self.read(&files.into_iter().map(|(_, file)| file).collect::<Vec<_>>(), |file, record| {
+            let record = record.map_err(|error| skipped.push(format!("{}: {error}", file.path)));
+            record.map_or(Ok(()), &mut visit)
+        })?;
+        self.skipped(&skipped).into_iter().for_each(console::warning);
+        Ok(())
+    }
+
+    /// Calls `visit` with each of `files`, and its record or why that cannot be used.
+    pub(super) fn read(
+        &self,
+        files: &[TreeEntry],
+        mut visit: impl FnMut(&TreeEntry, Result<Record>) -> Result<()>,
+    ) -> Result<()> {
+        let whole = |record: Record| {
+            ensure!(record.result.status == Status::Passed, "its status is `{}`", record.result.status);
+            ensure!(!record.result.metrics.is_empty(), "it has no metric");
+            Ok(record)
+        };
+        for batch in files.chunks(RECORDS_PER_BATCH) {
+            for (file, bytes) in batch.iter().zip(self.scratch.read(batch, FetchFilter::ObjectOnly)?) {
+                visit(file, Record::parse(&bytes).and_then(whole))?;
+            }
         }
         Ok(())
+    }
+
+    /// Words the warning about records that were skipped, given each one's path and reason.
+    pub(super) fn skipped(&self, reasons: &[String]) -> Option<String> {
+        let (count, place) = (text::count(reasons.len(), "unreadable record"), &self.place);
+        reasons.first().map(|first| format!("skipped {count} on {place}, starting with {first}"))
+    }
+
+    /// Asks whether the branch exists. This never prompts, and gives up after a few seconds.
+    pub fn exists(&self) -> Result<bool> {
+        let branch = format!("refs/heads/{}", self.settings.branch());
+        let listing = self.scratch.git.run_unattended(&["ls-remote", "origin", &branch], PROBE_TIMEOUT);
+        Ok(!listing.with_context(|| format!("cannot reach {}", self.place))?.is_empty())
     }
 
     /// Returns the branch as first fetched, or `None` if nothing was ever recorded.

@@ -1,16 +1,19 @@
 //! Where a job gets the recorded runs that it compares with.
 
-use std::cell::OnceCell;
+use std::{
+    cell::{OnceCell, RefCell},
+    rc::Rc,
+};
 
 use anyhow::{Result, anyhow};
 
 use super::Request;
 use crate::{
-    clients::{actions::Actions, git::Git},
+    clients::{actions::Actions, console, git::Git},
     config::history::History,
-    history::{Past, Snapshot, Store},
+    history::{Definitions, Past, Query, Snapshot, Store},
     judge::Records,
-    model::{metric::Metric, result::BenchResult},
+    model::{metric::Metric, result::BenchResult, verdict::Status},
     remote::spec::CarriedHistory,
 };
 
@@ -19,7 +22,12 @@ pub trait Baselines {
     fn is_at_hand(&self) -> bool;
 
     /// Returns `None` if there is no branch to compare with.
-    fn past(&self, result: &BenchResult) -> Result<Option<Past>>;
+    fn past(&self, result: &BenchResult) -> Result<Option<Rc<Past>>>;
+
+    /// Returns whether the past of `result` can be had with no prompt and no long wait.
+    fn is_within_reach(&self, _result: &BenchResult) -> bool {
+        true
+    }
 
     /// Returns the recorded values of `metrics`. The error is a warning for `result`.
     fn records(&self, result: &BenchResult, metrics: &[Metric]) -> Result<Option<Records>, String> {
@@ -28,7 +36,19 @@ pub trait Baselines {
             Err(error) => Err(format!("history could not be read, so nothing was compared with it: {error:#}")),
         }
     }
+
+    /// Returns a judged `result` with its standing regressions, and the warnings about its baseline.
+    fn annotate(&self, result: BenchResult) -> BenchResult {
+        let past = (result.status == Status::Passed && self.is_within_reach(&result)).then(|| self.past(&result));
+        match past {
+            Some(Ok(Some(past))) => past.annotate(result),
+            _ => result,
+        }
+    }
 }
+
+/// A benchmark's id, and what was found for it.
+type LastLookup = Option<(String, Result<Option<Rc<Past>>, String>)>;
 
 /// The history branch. It is opened once, so that a job's benchmarks share the fetches.
 pub struct StoredBaselines<'a> {
@@ -37,7 +57,10 @@ pub struct StoredBaselines<'a> {
     settings: &'a History,
     branch: Option<&'a str>,
     base: Option<&'a str>,
+    definitions: Option<Definitions<'a>>,
     store: OnceCell<Result<Store>>,
+    exists: OnceCell<bool>,
+    last: RefCell<LastLookup>,
 }
 
 impl<'a> StoredBaselines<'a> {
@@ -49,36 +72,87 @@ impl<'a> StoredBaselines<'a> {
         branch: Option<&'a str>,
         base: Option<&'a str>,
     ) -> Self {
-        Self { git, actions, settings, branch: branch.or(settings.baseline()), base, store: OnceCell::new() }
+        let (store, exists, last) = Default::default();
+        let branch = branch.or(settings.baseline());
+        Self { git, actions, settings, branch, base, definitions: None, store, exists, last }
     }
 
     pub fn of(request: &Request<'a>) -> Self {
         let Request { git, actions, resolved, .. } = *request;
-        let (branch, base) = (resolved.base_branch.as_deref(), resolved.plan.base.as_deref());
-        Self::new(git, actions, &resolved.project.history, branch, base)
+        let (plan, branch) = (&resolved.plan, resolved.base_branch.as_deref());
+        let commit = plan.head.as_deref().filter(|_| resolved.head_is_a_commit);
+        let definitions = Some(Definitions::new(git, commit, &plan.overrides, &resolved.benchmarks));
+        Self { definitions, ..Self::new(git, actions, &resolved.project.history, branch, plan.base.as_deref()) }
     }
 
     /// Returns what a job on another machine takes along.
     pub fn snapshot(&self, result: &BenchResult) -> CarriedHistory {
-        let read = |branch| self.store()?.snapshot(result, branch, self.base);
-        self.branch.map(read).transpose().map_err(|error| format!("{error:#}"))
+        let read = || {
+            let snapshot = self.store()?.snapshot(result, self.query())?;
+            anyhow::Ok((self.branch.is_some() || !snapshot.past(result).is_empty()).then_some(snapshot))
+        };
+        if self.has_nowhere_to_look() { Ok(None) } else { read().map_err(|error| format!("{error:#}")) }
+    }
+
+    fn look_up(&self, result: &BenchResult) -> Result<Option<Rc<Past>>> {
+        if self.has_nowhere_to_look() {
+            return Ok(None);
+        }
+        let past = self.store()?.past(result, self.query())?;
+        Ok((self.branch.is_some() || !past.is_empty()).then(|| past.into()))
+    }
+
+    /// Off any branch, only a commit's ancestors can lead to records.
+    fn has_nowhere_to_look(&self) -> bool {
+        self.branch.is_none() && self.git.commit("HEAD").is_none()
+    }
+
+    fn query(&self) -> Query<'_, 'a> {
+        Query { branch: self.branch, base: self.base, definitions: self.definitions.as_ref() }
     }
 
     fn store(&self) -> Result<&Store> {
         let open = || Store::open(self.git, self.settings, self.actions.map(|actions| actions.server_url.as_str()));
         self.store.get_or_init(open).as_ref().map_err(|error| anyhow!("{error:#}"))
     }
+
+    fn is_in_checkout(&self, place: &str) -> bool {
+        self.git.commit(&format!("refs/{place}/{}", self.settings.branch())).is_some()
+    }
+
+    /// Finds out once whether anything was recorded, in a way that suits a laptop with no network.
+    fn exists(&self) -> bool {
+        *self.exists.get_or_init(|| {
+            if self.settings.repository.is_none() && self.git.remote().is_none() {
+                return self.is_in_checkout("heads");
+            }
+            let answer = self.store().and_then(Store::exists);
+            answer.unwrap_or_else(|error| {
+                let why = format!("{error:#}");
+                console::info(format!("Recorded history is left out: {}", why.lines().next().unwrap_or_default()));
+                false
+            })
+        })
+    }
 }
 
 impl Baselines for StoredBaselines<'_> {
-    /// A plain run on a laptop does not go to the network.
     fn is_at_hand(&self) -> bool {
-        let is_in = |place: &&str| self.git.commit(&format!("refs/{place}/{}", self.settings.branch())).is_some();
-        self.actions.is_some() || self.base.is_some() || ["heads", "remotes/origin"].iter().any(is_in)
+        self.actions.is_some()
+            || self.base.is_some()
+            || ["heads", "remotes/origin"].iter().any(|place| self.is_in_checkout(place))
+            || self.exists()
     }
 
-    fn past(&self, result: &BenchResult) -> Result<Option<Past>> {
-        self.branch.map(|branch| self.store()?.past(result, branch, self.base)).transpose()
+    fn past(&self, result: &BenchResult) -> Result<Option<Rc<Past>>> {
+        let mut last = self.last.borrow_mut();
+        last.take_if(|(id, _)| *id != result.id);
+        let look_up = || (result.id.clone(), self.look_up(result).map_err(|error| format!("{error:#}")));
+        last.get_or_insert_with(look_up).1.clone().map_err(|why| anyhow!(why))
+    }
+
+    fn is_within_reach(&self, result: &BenchResult) -> bool {
+        self.actions.is_some() || self.last.borrow().as_ref().is_some_and(|(id, _)| *id == result.id) || self.exists()
     }
 }
 
@@ -93,8 +167,8 @@ impl Baselines for CarriedBaselines {
         self.is_at_hand
     }
 
-    fn past(&self, result: &BenchResult) -> Result<Option<Past>> {
+    fn past(&self, result: &BenchResult) -> Result<Option<Rc<Past>>> {
         let snapshot = self.history.as_ref().map_err(|why| anyhow!("{why}"))?;
-        Ok(snapshot.as_ref().map(|snapshot| snapshot.past(result)))
+        Ok(snapshot.as_ref().map(|snapshot| snapshot.past(result).into()))
     }
 }

@@ -27,7 +27,8 @@ pub fn judge(request: Request<'_>, output: &[u8], reading: &Reading) -> Result<F
     for benchmark in &request.resolved.benchmarks {
         let rules = benchmark.definition.rules().map_err(|mistake| anyhow!(mistake))?;
         folder.clear(&benchmark.id)?;
-        let blank = BenchResult { workload: String::new(), runs: 1, ..template.result(benchmark) };
+        let blank =
+            BenchResult { workload: String::new(), case_workloads: Vec::new(), runs: 1, ..template.result(benchmark) };
         let is_compared = benchmark.definition.compare != Compare::None && baselines.is_at_hand();
         let completed = match read(output, reading, &rules) {
             Ok(run) => Completed::from(against_history(blank, run, &rules, is_compared.then_some(&baselines))),
@@ -58,5 +59,10 @@ pub(super) fn against_history(
     let policy = Policy { compare, rules: rules.clone(), ..Policy::default() };
     let records = baselines.map_or(Ok(None), |baselines| baselines.records(&result, &run));
     let records = records.map_err(|warning| result.warnings.push(warning)).ok().flatten();
-    BenchResult { runs: result.runs, ..here::judged(result.clone(), judge::conclude_once(policy, run, records)) }
+    let judgement = judge::conclude_once(policy, run, records);
+    let result = BenchResult { runs: result.runs, ..here::judged(result.clone(), judgement) };
+    match baselines {
+        Some(baselines) => baselines.annotate(result),
+        None => result,
+    }
 }

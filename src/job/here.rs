@@ -64,7 +64,7 @@ async fn compare_and_close(
         accepted: Accepted::of(&plan.acceptances, blank),
         has_base: plan.base.is_some() && definition.compare != Compare::None,
         has_service: !definition.service.is_empty(),
-        has_history: baselines.is_at_hand(),
+        has_history: definition.compare != Compare::None && baselines.is_at_hand(),
         shows_trends: blank.workflow.is_some(),
     };
     let mut surroundings = RealSurroundings {
@@ -85,6 +85,10 @@ async fn compare_and_close(
         Ok(judgement) => Completed::from(judged(result, judgement)),
         Err(failure) => Completed::from(result).with_failure(failure),
     };
+
+    if definition.compare != Compare::None {
+        completed.result = baselines.annotate(completed.result);
+    }
 
     let closed = head.0.close(completed.result.status).await;
     completed.result.image = closed.image;

@@ -39,7 +39,9 @@ impl ResultTemplate {
             config: benchmark.config.clone(),
             vars: benchmark.vars.clone(),
             identity: benchmark.identity().map(<[_]>::to_vec),
+            attached: benchmark.attached(),
             workload: benchmark.workload(),
+            case_workloads: benchmark.case_workloads(),
             info: benchmark.definition.info.clone(),
             executor: benchmark.definition.executor().to_owned(),
             // Only a worker can describe another machine.

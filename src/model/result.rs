@@ -10,6 +10,7 @@ use super::{
     plan::Overrides,
     vars::{self, Vars},
     verdict::{NotCompared, Status, Verdict},
+    workload::{CaseWorkload, Continued},
 };
 
 pub const FILE_NAME: &str = "result.json";
@@ -30,6 +31,9 @@ pub struct BenchResult {
     /// Those of `vars` that name it, if its file says so.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub identity: Option<Vec<String>>,
+    /// Those of `vars` that `include` attached to a combination of the axes.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attached: Vec<String>,
     pub status: Status,
     /// The gravest verdict among the metrics that gate; absent when nothing was compared.
     #[serde(default, deserialize_with = "if_known", skip_serializing_if = "Option::is_none")]
@@ -59,6 +63,12 @@ pub struct BenchResult {
     /// A hash of `run`, `cases` and `results`, or of `series` and `cases`; empty for output that was read with `--from`.
     #[serde(default)]
     pub workload: String,
+    /// The same for each case alone.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub case_workloads: Vec<CaseWorkload>,
+    /// Newest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub continues: Vec<Continued>,
     #[serde(default)]
     pub overrides: Overrides,
     #[serde(default)]

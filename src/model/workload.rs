@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::vars::Vars;
+
 /// Records keep these hashes, so how they are made must never change.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -28,4 +30,23 @@ impl Workload {
     pub fn is_reworded_with_new_series(&self, earlier: &Self) -> bool {
         self.series.is_some() && earlier.series.is_none() && self.command != earlier.command
     }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct CaseWorkload {
+    #[serde(default, skip_serializing_if = "Vars::is_empty")]
+    pub case: Vars,
+    #[serde(flatten)]
+    pub workload: Workload,
+}
+
+/// Earlier records that a run carries on, which lie under another name or workload.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Continued {
+    /// Their benchmark's folder on the history branch.
+    pub folder: String,
+    /// Their `workload`, unless a case's command has changed since.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub workload: Option<String>,
 }

@@ -3,6 +3,7 @@
 pub mod checkout;
 pub mod commits;
 pub mod objects;
+mod unattended;
 
 use std::{
     ffi::OsStr,

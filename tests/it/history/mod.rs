@@ -4,14 +4,17 @@ mod baseline;
 mod commands;
 mod damaged;
 mod dashboard;
+mod edits;
+mod finding;
 mod recording;
 mod scale;
 mod server;
+mod standing;
 
 use bench_action::{
     clients::git::Git,
     config::history::History,
-    history::{Recorded, Store},
+    history::{Query, Recorded, Store},
     judge::{self, Compare, Policy},
     model::{
         metric::Metric,
@@ -49,10 +52,11 @@ fn record(repo: &Repo, results: &[BenchResult]) -> Recorded {
 
 /// `result`'s first metric, screened against the history of `main`.
 fn judged(store: &Store, result: BenchResult, base: Option<&str>) -> Metric {
-    let records = store.past(&result, "main", base).unwrap().records_for(&result.metrics);
-    judge::conclude_once(Policy { compare: Compare::History, ..Policy::default() }, result.metrics, Some(records))
-        .metrics
-        .remove(0)
+    let records = store
+        .past(&result, Query { branch: Some("main"), base, ..Query::default() })
+        .unwrap()
+        .records_for(&result.metrics);
+    judge::conclude_once(Policy { compare: Compare::History, ..Policy::default() }, result.metrics, Some(records)).metrics.remove(0)
 }
 
 fn commit_at(repo: &Repo, date: &str) -> String {

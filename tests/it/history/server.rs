@@ -24,7 +24,7 @@ use super::{commands::data_js, *};
 
 const TOKEN: &str = "the-right-token";
 
-struct Server {
+pub struct Server {
     origin: Repo,
     url: String,
     /// Bytes sent so far.
@@ -33,7 +33,7 @@ struct Server {
 }
 
 impl Server {
-    fn start() -> Self {
+    pub fn start() -> Self {
         let origin = Repo::with(&[]);
         for (key, value) in
             [("http.receivepack", "true"), ("uploadpack.allowFilter", "true"), ("uploadpackfilter.tree.maxDepth", "0")]
@@ -49,7 +49,7 @@ impl Server {
     }
 
     /// A checkout that keeps `token` as `actions/checkout` does: in a file that only its own folder includes.
-    fn checkout(&self, token: &str) -> Repo {
+    pub fn checkout(&self, token: &str) -> Repo {
         let job = self.origin.checkout("main");
         job.git(&["remote", "set-url", "origin", &format!("{}/repo", self.url)]);
         let credentials = job.beside("credentials");

@@ -1,0 +1,130 @@
+//! Which cases of earlier runs did the same work as those of a result. No I/O.
+
+use crate::model::{
+    metric::Metric,
+    result::BenchResult,
+    vars,
+    workload::{CaseWorkload, Workload},
+};
+
+/// How a case of an earlier run stands to the same case of the result.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Continuity {
+    Same,
+    /// Its command differed, and a `series` that it did not have yet says that the work is the same.
+    Reworded,
+    Changed,
+    Absent,
+}
+
+impl Continuity {
+    pub fn is_comparable(self) -> bool {
+        matches!(self, Self::Same | Self::Reworded)
+    }
+}
+
+/// Returns, for each of `runs`, which are oldest first, how it stands to each of `result`'s cases.
+pub(super) fn follow(result: &BenchResult, runs: &[&BenchResult]) -> Vec<Vec<Continuity>> {
+    if result.case_workloads.is_empty() {
+        let whole =
+            |run: &&BenchResult| if run.workload == result.workload { Continuity::Same } else { Continuity::Changed };
+        return runs.iter().map(|run| vec![whole(run)]).collect();
+    }
+    let mut trails: Vec<_> = result.case_workloads.iter().map(|case| (case, Trail::new(&case.workload))).collect();
+    let step = |run: &&BenchResult| {
+        let each = trails.iter_mut().map(|(case, trail)| match workload_in(run, case, result) {
+            Some(earlier) => trail.step_back(earlier),
+            None => Continuity::Absent,
+        });
+        each.collect()
+    };
+    let mut all: Vec<_> = runs.iter().rev().map(step).collect();
+    all.reverse();
+    all
+}
+
+/// Returns the index among `result`'s cases of the one that gave `metric`, in this run or an earlier one.
+pub(super) fn index_of(metric: &Metric, result: &BenchResult) -> Option<usize> {
+    match result.case_workloads.is_empty() {
+        true => Some(0),
+        false => result.case_workloads.iter().position(|case| vars::same(&case.case, &metric.case)),
+    }
+}
+
+fn workload_in(run: &BenchResult, case: &CaseWorkload, result: &BenchResult) -> Option<Workload> {
+    if !run.case_workloads.is_empty() {
+        let same = run.case_workloads.iter().find(|other| vars::same(&other.case, &case.case));
+        return same.map(|other| other.workload.clone());
+    }
+    if run.workload == result.workload {
+        return Some(case.workload.clone());
+    }
+    // The hash of all its cases stands for the command, and equals only itself.
+    let has_case = !run.workload.is_empty() && run.metrics.iter().any(|metric| vars::same(&metric.case, &case.case));
+    has_case.then(|| Workload { command: run.workload.clone(), series: None })
+}
+
+/// One case, followed back through the records.
+struct Trail {
+    /// The oldest workload so far that is known to be the same work.
+    oldest: Workload,
+    /// Another `series` lies between that and the run at hand.
+    is_broken: bool,
+    is_reworded: bool,
+    has_own_series: bool,
+    series: Option<String>,
+}
+
+impl Trail {
+    fn new(own: &Workload) -> Self {
+        let (series, has_own_series) = (own.series.clone(), own.series.is_some());
+        Self { oldest: own.clone(), is_broken: false, is_reworded: false, has_own_series, series }
+    }
+
+    fn step_back(&mut self, earlier: Workload) -> Continuity {
+        let is_same = match (&self.series, &earlier.series) {
+            (Some(own), Some(other)) => own == other,
+            _ => !self.is_broken && self.oldest.continues(&earlier),
+        };
+        if !is_same {
+            self.is_broken |= self.oldest.series.is_some() && earlier.series.is_some();
+            return Continuity::Changed;
+        }
+        self.is_reworded |= self.has_own_series && self.oldest.is_reworded_with_new_series(&earlier);
+        self.is_broken = false;
+        self.series = self.series.take().or_else(|| earlier.series.clone());
+        self.oldest = earlier;
+        if self.is_reworded { Continuity::Reworded } else { Continuity::Same }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Continuity::*, *};
+
+    /// `command` or `command@series`, from the oldest run to the result.
+    fn followed(runs: &[&str]) -> Vec<Continuity> {
+        let run = |text: &&str| {
+            let (command, series) = text.split_once('@').map_or((*text, None), |(command, it)| (command, Some(it)));
+            let workload = Workload { command: command.into(), series: series.map(Into::into) };
+            BenchResult { case_workloads: vec![CaseWorkload { workload, ..Default::default() }], ..Default::default() }
+        };
+        let runs: Vec<_> = runs.iter().map(run).collect();
+        let (result, earlier) = runs.split_last().unwrap();
+        follow(result, &Vec::from_iter(earlier)).concat()
+    }
+
+    #[test]
+    fn a_series_carries_on_the_command_that_came_just_before_it() {
+        assert_eq!(followed(&["a", "b", "a"]), [Same, Changed]);
+        assert_eq!(followed(&["a", "b", "b@s", "c@s", "d@s"]), [Changed, Same, Same, Same]);
+        assert_eq!(followed(&["a", "b", "c@s"]), [Changed, Reworded]);
+        assert_eq!(followed(&["a", "a@s", "b@s", "b"]), [Same, Same, Same]);
+    }
+
+    #[test]
+    fn another_series_starts_afresh_although_the_command_is_the_same() {
+        assert_eq!(followed(&["a", "a@s", "a@t"]), [Changed, Changed]);
+        assert_eq!(followed(&["a", "a@s", "a@t", "a@s"]), [Same, Same, Changed]);
+    }
+}
