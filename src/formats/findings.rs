@@ -7,16 +7,26 @@ use serde_json::Value;
 
 use super::{
     Parsed, Reading, Share,
+    namesakes::{self, Found},
     scan::{self, json::Json},
 };
-use crate::model::metric::{Better, Metric, median};
+use crate::model::{
+    metric::{Better, Metric, median},
+    origin::Qualifiers,
+};
 
 /// Our choice: more problems than this tell a reader nothing new.
 const MAX_PROBLEMS: usize = 20;
 
 pub struct Findings {
     max_errors: Share,
-    metrics: IndexMap<String, Metric>,
+    metrics: IndexMap<(String, Qualifiers), Found>,
+    /// The single timings behind a metric whose value is the tool's summary of them, by the metric's index.
+    timings: HashMap<usize, Vec<f64>>,
+    /// What is known of the metrics that are added next.
+    qualifiers: Qualifiers,
+    /// The benchmark being read, with its number and without, if it has one.
+    numbered: Option<(String, String)>,
     problems: IndexSet<String>,
     parse_errors: Vec<String>,
     uses: HashMap<String, usize>,
@@ -26,21 +36,46 @@ pub struct Findings {
 
 impl Findings {
     pub fn new(max_errors: Share) -> Self {
-        let (metrics, problems, parse_errors, uses) = Default::default();
-        Self { max_errors, metrics, problems, parse_errors, uses, report: 0 }
+        let (metrics, timings, qualifiers, problems, parse_errors, uses) = Default::default();
+        Self { max_errors, metrics, timings, qualifiers, numbered: None, problems, parse_errors, uses, report: 0 }
     }
 
-    /// Adds a metric, or one more sample of the metric with that name.
-    pub fn add(&mut self, mut metric: Metric) {
+    /// Says where the metrics that follow are from, or what their parameters are. Namesakes that differ in that stay
+    /// apart.
+    pub fn qualify<K: Into<String>, V: Into<String>>(&mut self, qualifiers: impl IntoIterator<Item = (K, V)>) {
+        let qualifiers = qualifiers.into_iter().map(|(key, value)| (key.into(), value.into()));
+        self.qualifiers = qualifiers.filter(|(_, value): &(String, String)| !value.is_empty()).collect();
+    }
+
+    /// Adds a metric, or one more sample of the metric with that name and those qualifiers.
+    pub fn add(&mut self, metric: Metric) {
+        let without_number = |(numbered, plain): &(String, String)| {
+            metric.name.strip_prefix(numbered).map(|aspect| format!("{plain}{aspect}"))
+        };
+        let plain_name = self.numbered.as_ref().and_then(without_number).unwrap_or_else(|| metric.name.clone());
+        self.add_as(&plain_name, metric);
+    }
+
+    /// Adds a metric whose name is `plain_name` and something that depends on what else the output holds.
+    pub fn add_as(&mut self, plain_name: &str, mut metric: Metric) {
+        let is_numbered = self.numbered.as_ref().is_some_and(|(numbered, _)| metric.name.starts_with(numbered));
         metric.name = numbered(metric.name.trim().to_owned(), self.report);
-        match self.metrics.entry(metric.name.clone()) {
+        match self.metrics.entry((metric.name.clone(), self.qualifiers.clone())) {
             Entry::Vacant(entry) => {
-                entry.insert(Metric { samples: vec![metric.value], ..metric });
+                entry.insert(Found {
+                    metric: Metric { samples: vec![metric.value], ..metric },
+                    plain_name: plain_name.trim().to_owned(),
+                    qualifiers: self.qualifiers.clone(),
+                    is_numbered,
+                    is_reported: self.report > 0,
+                });
             }
-            Entry::Occupied(mut entry) if entry.get().unit == metric.unit => entry.get_mut().samples.push(metric.value),
+            Entry::Occupied(mut entry) if entry.get().metric.unit == metric.unit => {
+                entry.get_mut().metric.samples.push(metric.value);
+            }
             Entry::Occupied(entry) => {
                 let problem =
-                    format!("`{}` is given in both `{}` and `{}`", metric.name, entry.get().unit, metric.unit);
+                    format!("`{}` is given in both `{}` and `{}`", metric.name, entry.get().metric.unit, metric.unit);
                 self.problems.insert(problem);
             }
         }
@@ -48,9 +83,23 @@ impl Findings {
 
     /// Adds a metric unless this report has given it already.
     pub fn add_once(&mut self, metric: Metric) {
-        if !self.metrics.contains_key(&numbered(metric.name.trim().to_owned(), self.report)) {
+        let name = numbered(metric.name.trim().to_owned(), self.report);
+        if !self.metrics.contains_key(&(name, self.qualifiers.clone())) {
             self.add(metric);
         }
+    }
+
+    /// Notes the single timings, in `unit`, behind the newest metric.
+    pub fn add_timings<'a>(&mut self, timings: impl IntoIterator<Item = &'a Value>, unit: &str) {
+        let timings = timings.into_iter().filter_map(Json::number).map(|value| Metric::new("", value, unit).value);
+        let timings: Vec<_> = timings.collect();
+        self.timings.extend(self.metrics.len().checked_sub(1).zip((!timings.is_empty()).then_some(timings)));
+    }
+
+    /// Makes the single timings the samples of their metrics.
+    pub fn with_timings(mut self) -> Self {
+        self.timings.drain().for_each(|(index, timings)| self.metrics[index].metric.samples = timings);
+        self
     }
 
     pub fn extend(&mut self, metrics: impl IntoIterator<Item = Metric>) {
@@ -62,13 +111,16 @@ impl Findings {
         let name = name.into();
         let uses = self.uses.entry(name.clone()).or_default();
         *uses += 1;
-        numbered(name, *uses)
+        let unique = numbered(name.clone(), *uses);
+        self.numbered = (*uses > 1).then(|| (unique.clone(), name));
+        unique
     }
 
     /// Starts a separate result. From the second on, names end in ` #2`, ` #3` and so on.
     pub fn next_report(&mut self) {
         self.report += 1;
         self.uses.clear();
+        self.numbered = None;
     }
 
     /// Records a problem, which makes the run invalid.
@@ -118,7 +170,7 @@ impl Findings {
 
     /// Returns how many samples and problems there are.
     pub fn size(&self) -> usize {
-        self.problems.len() + self.metrics.values().map(|metric| metric.samples.len()).sum::<usize>()
+        self.problems.len() + self.metrics.values().map(|found| found.metric.samples.len()).sum::<usize>()
     }
 
     pub fn parse_errors(&self) -> &[String] {
@@ -128,9 +180,12 @@ impl Findings {
     pub fn into_parsed(self, format: &str, reading: &Reading) -> Parsed {
         let mut problems = self.problems;
         problems.extend(self.parse_errors);
-        let mut metrics: Vec<_> = self.metrics.into_values().collect();
+        let mut found: Vec<_> = self.metrics.into_values().collect();
+        for name in found.iter_mut().flat_map(|found| [&mut found.metric.name, &mut found.plain_name]) {
+            name.insert_str(0, reading.prefix.as_deref().unwrap_or_default());
+        }
+        let mut metrics = namesakes::tell_apart(found);
         for metric in &mut metrics {
-            metric.name.insert_str(0, reading.prefix.as_deref().unwrap_or_default());
             metric.value = median(&metric.samples);
             if let Some(odd) = metric.samples.iter().find(|sample| metric.gate && !sample.is_finite()) {
                 let what = if odd.is_nan() { "not a number" } else { "infinite" };

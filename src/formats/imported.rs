@@ -113,7 +113,7 @@ fn of_jmh(benches: &[StoredBench]) -> Vec<Metric> {
 /// it.
 ///
 /// A name that could be either of two benchmarks gets neither.
-pub fn later_names(tool: &str, stored: &HashSet<&str>, current: &HashSet<&str>) -> HashMap<String, String> {
+pub fn renamed_metrics(tool: &str, stored: &HashSet<&str>, current: &HashSet<&str>) -> HashMap<String, String> {
     let shortened: fn(&str) -> Vec<String> = match registry::find(tool).map(|format| format.name) {
         Some("go") => {
             |name| Vec::from_iter(groups::<2>(pattern!(r"^([^ ]+) \([^ ]+\)(.*)"), name).map(|parts| parts.concat()))

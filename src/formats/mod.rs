@@ -7,6 +7,7 @@ mod general;
 mod imported;
 mod languages;
 mod load;
+mod namesakes;
 mod reading;
 mod registry;
 mod scan;
@@ -22,7 +23,8 @@ use self::{
     scan::{Output, clean},
 };
 pub use self::{
-    imported::{StoredBench, from_github_action_benchmark, later_names},
+    imported::{StoredBench, from_github_action_benchmark, renamed_metrics},
+    namesakes::{join_files, replace_folder},
     reading::{FormatName, Pattern, Pick, Pointer, Reading, Share},
     registry::names,
 };
@@ -41,6 +43,25 @@ pub struct Parsed {
 
 /// Reads a tool's output. A broken run comes back with its problems; an error means that there was nothing to read.
 pub fn read(bytes: &[u8], reading: &Reading) -> Result<Parsed> {
+    let (format, findings) = find(bytes, reading)?;
+    Ok(findings.into_parsed(format.name, reading))
+}
+
+/// Reads a tool's output with every sample in it: the tool's own timings where it lists them, and repeated runs. Also
+/// returns the names that were taken as repeated.
+pub fn read_samples(bytes: &[u8], reading: &Reading) -> Result<(Parsed, Vec<String>)> {
+    let (format, findings) = find(bytes, reading)?;
+    let mut parsed = findings.with_timings().into_parsed(format.name, reading);
+    let repeated = namesakes::pool_repeats(&mut parsed.metrics);
+    Ok((parsed, repeated))
+}
+
+/// Returns whether the tool says on standard error which of its programs the results on standard output are from.
+pub fn names_sources_on_stderr(format: &str) -> bool {
+    ["cargo", "criterion", "iai", "google-benchmark"].contains(&format)
+}
+
+fn find(bytes: &[u8], reading: &Reading) -> Result<Attempt> {
     ensure!(
         bytes.len() as u64 <= MAX_OUTPUT_BYTES,
         "the output is larger than the limit of {} MiB; have the tool write its results to a file, and name that",
@@ -57,7 +78,7 @@ pub fn read(bytes: &[u8], reading: &Reading) -> Result<Parsed> {
         attempt = std::cmp::max_by_key(read_text(&shown, reading)?, attempt, size);
     }
     match attempt {
-        Some((format, findings)) if !findings.is_empty() => Ok(findings.into_parsed(format.name, reading)),
+        Some((format, findings)) if !findings.is_empty() => Ok((format, findings)),
         attempt => Err(nothing_found(attempt, &shown)),
     }
 }

@@ -13,6 +13,7 @@ use super::{
     standing,
 };
 use crate::{
+    clients::console,
     formats,
     judge::{self, Key, RECORDS_USED, Records, Series},
     model::{
@@ -49,11 +50,16 @@ impl Past {
 
     /// Returns each metric's series, with the imported ones under the names that they have among `current`.
     pub fn records_for(&self, current: &[Metric]) -> Records {
-        let newest = self.newest.clone();
+        let (mut records, mut newest, masker) = (self.comparable.clone(), self.newest.clone(), console::masker());
+        judge::carry_on(&mut [&mut newest], current, &masker);
         match &self.unlike {
             Some(why) => Records::Incomparable { why: why.clone(), newest },
-            None if self.comparable.is_empty() => Records::Empty,
-            None => Records::Comparable { series: series(self.comparable.clone(), current), newest },
+            None if records.is_empty() => Records::Empty,
+            None => {
+                let mut runs: Vec<_> = records.iter_mut().map(|record| &mut record.result.metrics).collect();
+                judge::carry_on(&mut runs, current, &masker);
+                Records::Comparable { series: series(records, current), newest }
+            }
         }
     }
 
@@ -83,15 +89,18 @@ impl Past {
 
 fn series(records: Vec<Record>, current: &[Metric]) -> HashMap<Key, Series> {
     let imported = records.iter().filter(|record| record.is_imported()).flat_map(|record| &record.result.metrics);
-    let names = formats::later_names(
+    let names = formats::renamed_metrics(
         records.iter().rev().find_map(Record::imported_tool).unwrap_or_default(),
         &imported.map(|metric| metric.name.as_str()).collect(),
         &current.iter().map(|metric| metric.name.as_str()).collect(),
     );
+    let by_name: HashMap<_, _> = current.iter().map(|metric| (&metric.name, metric)).collect();
     let mut all: HashMap<Key, Series> = HashMap::new();
     for mut metrics in records.into_iter().map(|record| record.result.metrics) {
         for metric in &mut metrics {
-            names.get(&metric.name).inspect(|name| metric.name.clone_from(name));
+            if let Some(heir) = names.get(&metric.name).and_then(|name| by_name.get(name)) {
+                (metric.name, metric.origin) = (heir.name.clone(), heir.origin.clone());
+            }
         }
         let metrics = Key::all(&metrics).into_iter().zip(metrics);
         for (key, metric) in metrics.filter(|(_, metric)| metric.value.is_finite()) {

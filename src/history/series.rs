@@ -17,6 +17,7 @@ use crate::{
     model::{
         metric::{Better, Metric},
         result::BenchResult,
+        secrets::Masker,
         verdict::Verdict,
     },
 };
@@ -74,7 +75,9 @@ impl Timeline {
         let result = record.result;
         let url = result.info.get(COMMIT_URL).and_then(|url| url.as_str()).filter(|_| is_imported);
         benchmark.runs.push(Run { commit: result.commit, time: result.started, url: url.map(str::to_owned) });
-        for (key, metric) in Key::all(&result.metrics).into_iter().zip(result.metrics) {
+        let keys = Key::all(&result.metrics);
+        benchmark.follow_renamed(&keys, &result.metrics);
+        for (key, metric) in keys.into_iter().zip(result.metrics) {
             if metric.value.is_finite() {
                 let series = benchmark.series.entry((key, metric.unit.clone())).or_default();
                 series.runs.push(benchmark.runs.len() - 1);
@@ -136,14 +139,33 @@ impl Benchmark {
         }
     }
 
+    /// Moves each series of the run before the newest to the key that its metric has among `metrics`.
+    fn follow_renamed(&mut self, keys: &[Key], metrics: &[Metric]) {
+        let place = |at: usize| (keys[at].clone(), metrics[at].unit.clone());
+        if (0..metrics.len()).all(|at| metrics[at].origin.is_none() || self.series.contains_key(&place(at))) {
+            return;
+        }
+        let previous = self.runs.len().checked_sub(2);
+        let open = self.series.values().enumerate().filter(|(_, series)| series.runs.last().copied() == previous);
+        let (indices, earlier): (Vec<_>, Vec<_>) = open.map(|(index, series)| (index, series.metric.clone())).unzip();
+        for (index, heir) in indices.into_iter().zip(judge::successors(&earlier, metrics, &Masker::default())) {
+            if let Some(heir) = heir.filter(|heir| metrics[*heir].unit == self.series[index].metric.unit) {
+                // It fails only if that key has a series already, which then goes on.
+                let _ = self.series.replace_index(index, place(heir));
+            }
+        }
+    }
+
     fn join_renamed(&mut self) {
         let [imported, current] =
             [&self.imported_names, &self.current_names].map(|names| names.iter().map(String::as_str).collect());
-        let names = formats::later_names(&self.imported_tool, &imported, &current);
+        let names = formats::renamed_metrics(&self.imported_tool, &imported, &current);
+        let keys: HashMap<_, _> =
+            self.series.iter().map(|((key, _), series)| (series.metric.name.clone(), key.clone())).collect();
         for ((mut key, unit), mut series) in std::mem::take(&mut self.series) {
             if let Some(name) = names.get(&series.metric.name) {
                 series.metric.name.clone_from(name);
-                key = Key::all(std::slice::from_ref(&series.metric)).remove(0);
+                key = keys.get(name).cloned().unwrap_or(key);
             }
             self.series.entry((key, unit)).or_default().merge(series);
         }

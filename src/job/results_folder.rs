@@ -81,10 +81,10 @@ fn masked(mut result: BenchResult) -> BenchResult {
     if masker.is_empty() {
         return result;
     }
-    let of_metrics = result
-        .metrics
-        .iter_mut()
-        .flat_map(|metric| [&mut metric.name, &mut metric.unit].into_iter().chain(&mut metric.note));
+    let of_metrics = result.metrics.iter_mut().flat_map(|metric| {
+        let of_origin = metric.origin.iter_mut().flat_map(|origin| origin.texts_mut());
+        [&mut metric.name, &mut metric.unit].into_iter().chain(&mut metric.note).chain(of_origin)
+    });
     let texts = result
         .problems
         .iter_mut()

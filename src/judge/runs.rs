@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 use super::{scale, threshold::Threshold};
 use crate::model::{
     metric::{Baseline, Better, Metric, Source, median},
+    origin::Origin,
     reason::Reason,
     text, vars,
     verdict::Verdict,
@@ -15,13 +16,30 @@ use crate::model::{
 /// The metrics of one run, over all its cases.
 pub type Run = Vec<Metric>;
 
-/// What makes a metric the same one in another run: its name, and its case in any order.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+/// What makes a metric the same one in another run: its origin or its name, and its case in any order.
+///
+/// Equality is [`Origin::matches`]. A key equals at most one of another run's, but it is not transitive over three runs
+/// with different namesakes, so older runs go through [`carry_on`](super::carry_on) first.
+#[derive(Debug, Clone)]
 pub struct Key {
-    name: String,
+    origin: Origin,
     case: Vec<(String, String)>,
     /// Tells apart the metrics of a tool that prints one name twice.
     repeat: usize,
+}
+
+impl PartialEq for Key {
+    fn eq(&self, other: &Self) -> bool {
+        self.origin.matches(&other.origin) && self.case == other.case && self.repeat == other.repeat
+    }
+}
+
+impl Eq for Key {}
+
+impl std::hash::Hash for Key {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        (&self.origin.name, self.origin.position, &self.case, self.repeat).hash(state);
+    }
 }
 
 impl Key {
@@ -32,9 +50,8 @@ impl Key {
             let mut case: Vec<_> =
                 metric.case.iter().map(|(name, value)| (name.clone(), vars::to_text(value))).collect();
             case.sort();
-            let key = Self { name: metric.name.clone(), case, repeat: 0 };
-            let repeat = *seen.entry(key.clone()).and_modify(|count| *count += 1).or_insert(0);
-            Self { repeat, ..key }
+            let repeat = *seen.entry((metric.name.clone(), case.clone())).and_modify(|count| *count += 1).or_insert(0);
+            Self { origin: metric.origin.clone().unwrap_or_else(|| Origin::named(&metric.name)), case, repeat }
         };
         metrics.iter().map(key).collect()
     }
@@ -90,9 +107,11 @@ pub(super) fn mark_incomparable(metrics: &mut [Metric], recorded: &[Metric], why
 
 /// Returns a warning if the head no longer reports metrics that gated on the base, since nothing else would show it.
 pub(super) fn lost_warning<'a>(lost: impl Iterator<Item = &'a Metric>) -> Option<String> {
-    let titles: Vec<_> = lost.map(Metric::title).collect();
-    let count = text::count(titles.len(), "metric");
-    (!titles.is_empty()).then(|| format!("the head no longer reports {count} of the base: {}", list_some(titles)))
+    let lost: Vec<_> = lost.collect();
+    let is_by_order = lost.iter().flat_map(|metric| &metric.origin).any(|origin| origin.position.is_some());
+    let advice = if is_by_order { ", or cannot tell which namesake is which; give each a name of its own" } else { "" };
+    let (count, titles) = (text::count(lost.len(), "metric"), lost.iter().map(|metric| metric.title()).collect());
+    (!lost.is_empty()).then(|| format!("the head no longer reports {count} of the base: {}{advice}", list_some(titles)))
 }
 
 /// Returns a warning about metrics that are in only so many of the `total` runs or pairs, which `noun` names.

@@ -4,6 +4,7 @@ use serde::{Deserialize, Deserializer, Serialize, de::DeserializeOwned};
 
 use super::{
     acceptance::Acceptance,
+    origin::Origin,
     unit,
     vars::{self, Vars},
     verdict::Verdict,
@@ -19,6 +20,9 @@ pub enum Better {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Metric {
     pub name: String,
+    /// What tells it from its namesakes, in this run or another. Absent where its name is all there is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<Origin>,
     /// The values of `cases` under which it was measured.
     #[serde(default)]
     pub case: Vars,
@@ -117,6 +121,23 @@ impl Metric {
     /// Returns whether it is judged worse than its baseline, confirmed or not.
     pub fn is_worse(&self) -> bool {
         matches!(self.verdict, Some(Verdict::Regressed | Verdict::Suspect))
+    }
+
+    /// The name without anything that was added to make it unique.
+    pub fn plain_name(&self) -> &str {
+        self.origin.as_ref().map_or(&self.name, |origin| &origin.name)
+    }
+
+    /// The name that it had in release 1.0.
+    pub fn former_name(&self) -> &str {
+        self.origin.as_ref().and_then(|origin| origin.former_name.as_ref()).unwrap_or(&self.name)
+    }
+
+    /// Every name that a rule may call it by, the most specific last: without its file's, its former one, and its own.
+    pub fn names(&self) -> impl Iterator<Item = &str> + Clone {
+        let has_file = self.name.strip_suffix(self.plain_name()).is_some_and(|file| file.ends_with('/'));
+        let others = [has_file.then(|| self.plain_name()), Some(self.former_name()).filter(|name| *name != self.name)];
+        others.into_iter().flatten().chain([self.name.as_str()])
     }
 
     /// The name with its case: `p99-ttft (clients=8)`.

@@ -64,8 +64,9 @@ impl<'a> ChangedFiles<'a> {
     fn watched_by(&mut self, patterns: &'a [Pattern]) -> Option<&'a str> {
         let matching = self.watched.entry(patterns).or_insert_with(|| {
             // Compiling globs is most of a plan's time, and most changes come nowhere near them.
-            let matcher = LazyCell::new(|| Matcher::new(patterns));
-            let prefixes: Vec<_> = patterns.iter().filter(|pattern| !pattern.excludes()).map(Pattern::prefix).collect();
+            let matcher = LazyCell::new(|| Matcher::watching(patterns));
+            let prefixes: Vec<_> =
+                patterns.iter().filter(|pattern| !pattern.excludes()).map(Pattern::watched_prefix).collect();
             // Where the changed path is above a pattern, it is a submodule or a link that holds what is watched.
             let holds = |path: &str, prefix: &str| {
                 prefix.strip_prefix(path).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
@@ -138,8 +139,16 @@ pub fn unmatched_watches(
     let lists = of_benchmarks.chain([("the project file", &loaded.project.watch)]);
     let watches = lists.flat_map(|(owner, patterns)| patterns.iter().map(move |pattern| (owner, pattern)));
     let (mut everything, mut warnings) = (ChangedFiles::new(files), IndexSet::new());
-    for (owner, pattern) in watches.filter(|(_, pattern)| !pattern.excludes()) {
-        if let Some(target) = link_target(pattern.prefix()) {
+    for (owner, pattern) in watches.collect::<IndexSet<_>>() {
+        if pattern.excludes() {
+            warnings.extend(pattern.departure_from_github(files).map(|(file, is_excluded)| {
+                let (here, there) = if is_excluded { ("excludes", "keep") } else { ("keeps", "exclude") };
+                format!(
+                    "{owner} has `{pattern}` in `watch`, which {here} `{file}` where GitHub's `paths` would {there} it; \
+                     write it with `**` or `{{a,b}}` to say which you mean"
+                )
+            }));
+        } else if let Some(target) = link_target(pattern.prefix()) {
             warnings.insert(format!("{owner} watches `{pattern}` through a link, but git sees changes in `{target}`"));
         } else if everything.watched_by(slice::from_ref(pattern)).is_none() {
             warnings.insert(format!("{owner} watches `{pattern}`, which matches no file from the repository's root"));

@@ -2,7 +2,10 @@
 
 use csv::{ReaderBuilder, StringRecord, Trim};
 
-use super::{chosen, direction};
+use super::{
+    chosen, direction,
+    sweep::{Cell, Row, Sweep},
+};
 use crate::{
     formats::{prelude::*, scan::number::with_decimal_comma},
     model::text,
@@ -135,13 +138,20 @@ impl Table {
             let is_text = |at: &usize| !is_numeric(*at) && Some(*at) != value && self.names_rows(*at);
             names = name.map_or_else(|| free.iter().copied().filter(is_text).collect(), |name| vec![name]);
         }
+        let is_chosen = |at: &usize| values.contains(at) || values.is_empty() && Some(*at) == value;
+        let results: Vec<_> = (0..self.header.len()).filter(is_chosen).map(|at| self.title(at)).collect();
+        let described = (0..self.header.len()).filter(|at| is_chosen(at) || free.contains(at) && !names.contains(at));
+        let rows: Vec<_> = self.rows.iter().map(|row| self.describe(row, &names, described.clone())).collect();
+        let sweep = Sweep::find(&rows, &results);
         if values.is_empty() {
-            let is_metric = |at: &usize| is_numeric(*at) && !self.header[*at].is_empty();
+            let is_metric =
+                |at: &usize| is_numeric(*at) && !self.header[*at].is_empty() && !sweep.varies(self.title(*at));
             values = value.map_or_else(|| free.iter().copied().filter(is_metric).collect(), |value| vec![value]);
         }
-        for row in &self.rows {
+        for (row, described) in self.rows.iter().zip(&rows) {
+            findings.qualify(sweep.qualifiers(described));
             let cell = |at: Option<usize>| at.and_then(|at| row.get(at)).unwrap_or_default();
-            let label = names.iter().map(|at| cell(Some(*at))).collect::<Vec<_>>().join("/");
+            let label = &described.label;
             for &at in &values {
                 let (title, title_unit) = split_title(&self.header[at]);
                 let name = match label.as_str() {
@@ -160,6 +170,22 @@ impl Table {
             }
         }
         Ok(())
+    }
+
+    fn title(&self, at: usize) -> &str {
+        split_title(&self.header[at]).0
+    }
+
+    /// Returns a row's label, which its cells in `names` make, and its filled cells in `columns`.
+    fn describe(&self, row: &StringRecord, names: &[usize], columns: impl Iterator<Item = usize>) -> Row {
+        let cell = |at: usize| {
+            let text = row.get(at).filter(|text| !is_blank(text))?;
+            let with_unit =
+                |(value, unit)| (value, if str::is_empty(unit) { split_title(&self.header[at]).1 } else { unit });
+            Some((self.title(at).to_owned(), Cell::new(text, self.quantity(text).map(with_unit))))
+        };
+        let label = names.iter().map(|at| row.get(*at).unwrap_or_default()).collect::<Vec<_>>().join("/");
+        Row { label, cells: columns.filter_map(cell).collect() }
     }
 
     /// Returns whether a column can name the rows. Dates and times differ in every run, so a name made of them would

@@ -1,6 +1,6 @@
 //! github-action-benchmark's custom formats: one list, whose direction only the format's name tells.
 
-use super::json::{entries, read_entry};
+use super::json::read_entries;
 use crate::formats::prelude::*;
 
 const LOOKS_FOR: &str = r#"a list like [{"name": "parse", "value": 1.5, "unit": "ms"}]"#;
@@ -14,9 +14,5 @@ pub const SMALLER: Format =
         .aliases(&["customSmallerIsBetter"]);
 
 fn read(output: &Output, better: Better, findings: &mut Findings) {
-    for document in output.documents("\"name\"", findings) {
-        for entry in entries(&document) {
-            read_entry(entry, Some(better), findings);
-        }
-    }
+    read_entries(&output.documents("\"name\"", findings), Some(better), findings);
 }

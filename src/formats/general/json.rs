@@ -1,6 +1,9 @@
 //! JSON from people's own scripts: a list of named values, a flat object of numbers, or anything with `pick`.
 
-use super::{chosen, direction};
+use super::{
+    chosen, direction,
+    sweep::{Cell, Row, Sweep},
+};
 use crate::formats::prelude::*;
 
 pub const FORMAT: Format = Format::new(
@@ -18,12 +21,43 @@ fn read(output: &Output, findings: &mut Findings) {
     let documents = documents(output, is_exact, |document| !is_log_record(document), findings);
     // An object with other fields among its numbers may be the tool's settings, so it is the last choice.
     let loose = !output.is_detecting() && !documents.iter().any(is_exact);
-    for document in &documents {
-        findings.check_fields(document);
-        match entries(document) {
-            [] if loose || is_flat(document) => read_flat(document, findings),
-            entries => entries.iter().for_each(|entry| read_entry(entry, None, findings)),
+    documents.iter().for_each(|document| findings.check_fields(document));
+    read_entries(&documents, None, findings);
+    let flat: Vec<_> = documents.iter().filter(|it| entries(it).is_empty() && (loose || is_flat(it))).collect();
+    // Objects with other fields are other results, not other rows.
+    let label = |object: &Value| object.entries().map(|(key, _)| key).collect::<Vec<_>>().join(",");
+    let rows: Vec<_> = flat.iter().map(|object| row(label(object), object, &[])).collect();
+    let sweep = Sweep::find(&rows, &[]);
+    for (object, row) in flat.into_iter().zip(&rows) {
+        findings.qualify(sweep.qualifiers(row));
+        read_flat(object, &sweep, findings);
+    }
+}
+
+/// Returns an object's plain fields but for those `left_out`, and the fields of an object of parameters in it.
+fn row(label: String, object: &Value, left_out: &[&str]) -> Row {
+    let mut fields = Vec::new();
+    for (key, value) in object.entries().filter(|(key, _)| !left_out.contains(key)) {
+        match value {
+            Value::Object(inner) if Sweep::declares(key) => {
+                fields.extend(inner.iter().map(|(name, value)| (format!("{key}.{name}"), value.plain())));
+            }
+            Value::Object(_) | Value::Array(_) | Value::Null => {}
+            _ => fields.push((key.to_owned(), value.plain())),
         }
+    }
+    Row { label, cells: fields.into_iter().map(|(key, text)| (key, Cell::new(&text, quantity(&text)))).collect() }
+}
+
+/// Reads the `{"name", "value"}` objects of all `documents`. Their other fields may be parameters.
+pub(super) fn read_entries(documents: &[Value], better: Option<Better>, findings: &mut Findings) {
+    let entries: Vec<_> = documents.iter().flat_map(entries).collect();
+    let rows: Vec<_> =
+        entries.iter().map(|entry| row(entry["name"].plain(), entry, &["name", "unit", "better"])).collect();
+    let sweep = Sweep::find(&rows, &["value"]);
+    for (entry, row) in entries.into_iter().zip(&rows) {
+        findings.qualify(sweep.qualifiers(row));
+        read_entry(entry, better, findings);
     }
 }
 
@@ -57,12 +91,12 @@ fn is_log_record(document: &Value) -> bool {
 }
 
 /// Returns the `{"name", "value"}` objects of a list, or the one that a line holds.
-pub(super) fn entries(document: &Value) -> &[Value] {
+fn entries(document: &Value) -> &[Value] {
     let entries = document.one_or_many();
     if entries.iter().any(|entry| entry.get("name").is_some() && entry.get("value").is_some()) { entries } else { &[] }
 }
 
-pub(super) fn read_entry(entry: &Value, better: Option<Better>, findings: &mut Findings) {
+fn read_entry(entry: &Value, better: Option<Better>, findings: &mut Findings) {
     findings.check_fields(entry);
     if entry["name"].is_null() || entry["name"].plain().trim().is_empty() {
         return findings.parse_error(format!("{entry} has no `name`"));
@@ -103,9 +137,9 @@ fn is_status(key: &str, value: &Value) -> bool {
     matches!(key, "error" | "errors" | "success") && value.number().is_none()
 }
 
-fn read_flat(document: &Value, findings: &mut Findings) {
+fn read_flat(document: &Value, sweep: &Sweep, findings: &mut Findings) {
     let exact = is_flat(document);
-    for (name, value) in document.entries().filter(|(key, value)| !is_status(key, value)) {
+    for (name, value) in document.entries().filter(|(key, value)| !is_status(key, value) && !sweep.varies(key)) {
         // Beside text fields, a null is an unset field and `"8B"` is a model's name.
         if exact || !(value.is_null() || value.is_string() && value.number().is_none()) {
             for (value, unit) in samples(value).unwrap_or_default() {
@@ -120,11 +154,15 @@ fn read_picks(output: &Output, findings: &mut Findings) {
         |document: &Value| output.reading.pick.values().any(|pick| document.pointer(&pick.pointer.0).is_some());
     let keep = |document: &Value| is_picked(document) || document.failure().is_some() && !is_log_record(document);
     let documents = documents(output, is_picked, keep, findings);
+    let picked: Vec<_> = output.reading.pick.values().map(|pick| pick.pointer.0.trim_start_matches('/')).collect();
     for (name, pick) in &output.reading.pick {
         let pointer = &pick.pointer.0;
-        let mut found = false;
-        for (document, value) in documents.iter().filter_map(|document| Some((document, document.pointer(pointer)?))) {
-            found = true;
+        let found: Vec<_> =
+            documents.iter().filter_map(|document| Some((document, document.pointer(pointer)?))).collect();
+        let rows: Vec<_> = found.iter().map(|(document, _)| row(String::new(), document, &[])).collect();
+        let sweep = Sweep::find(&rows, &picked);
+        for ((document, value), row) in found.iter().zip(&rows) {
+            findings.qualify(sweep.qualifiers(row));
             findings.check_fields(document);
             let Some(samples) = samples(value) else {
                 findings.parse_error(format!("`{pointer}`, picked for `{name}`, is not a number: {value}"));
@@ -135,7 +173,7 @@ fn read_picks(output: &Output, findings: &mut Findings) {
                 findings.add(chosen(name, value, unit, pick.better));
             }
         }
-        if !found {
+        if found.is_empty() {
             findings.parse_error(format!("the JSON has nothing at `{pointer}`, picked for `{name}`"));
             findings.check_fields(documents.last().unwrap_or(&Value::Null));
         }

@@ -5,6 +5,7 @@ pub mod csv;
 pub mod custom;
 pub mod json;
 pub mod regex;
+mod sweep;
 
 use crate::model::metric::{Better, Metric};
 

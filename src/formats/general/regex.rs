@@ -1,8 +1,11 @@
 //! Any text, through the named groups of the user's pattern.
 
-use regex::{Regex, RegexBuilder};
+use regex::{Captures, Regex, RegexBuilder};
 
-use super::chosen;
+use super::{
+    chosen,
+    sweep::{Cell, Row, Sweep},
+};
 use crate::formats::prelude::*;
 
 pub const FORMAT: Format = Format::new("regex", read, "text that matches `pattern`");
@@ -22,25 +25,43 @@ fn value_groups(pattern: &Regex) -> impl Iterator<Item = &str> {
 
 fn read(output: &Output, findings: &mut Findings) {
     let Some(pattern) = output.reading.pattern.as_ref().map(|pattern| &pattern.0) else { return };
-    let mut matched = false;
-    for found in pattern.captures_iter(output.text) {
-        matched = true;
-        let text_of = |group: &str| found.name(group).map(|text| text.as_str().trim()).filter(|text| !text.is_empty());
-        for (group, text) in value_groups(pattern).filter_map(|group| Some((group, text_of(group)?))) {
-            let name = match (text_of("name"), group) {
-                (Some(name), "value") => name.to_owned(),
-                (Some(name), _) => format!("{name}:{group}"),
-                (None, _) => group.to_owned(),
+    let matches: Vec<_> = pattern.captures_iter(output.text).collect();
+    let rows: Vec<_> = matches.iter().map(|found| row(pattern, found)).collect();
+    let sweep = Sweep::find(&rows, &Vec::from_iter(value_groups(pattern).filter(|group| *group == "value")));
+    for (found, row) in matches.iter().zip(&rows) {
+        findings.qualify(sweep.qualifiers(row));
+        for (group, Cell { text, .. }) in row.cells.iter().filter(|(group, _)| !sweep.varies(group)) {
+            let name = match (row.label.as_str(), group.as_str()) {
+                ("", _) => group.clone(),
+                (name, "value") => name.to_owned(),
+                (name, _) => format!("{name}:{group}"),
             };
-            let Some((value, own_unit)) = quantity(text) else {
-                findings.parse_error(format!("the group `{group}` matched `{text}`, which is not a number"));
-                continue;
-            };
-            let unit = text_of(&format!("{group}_unit")).or(text_of("unit")).filter(|_| own_unit.is_empty());
-            findings.add(chosen(&name, value, unit.unwrap_or(own_unit), None));
+            match measurement(found, group) {
+                Some((value, unit)) => findings.add(chosen(&name, value, unit, None)),
+                None => findings.parse_error(format!("the group `{group}` matched `{text}`, which is not a number")),
+            }
         }
     }
-    if !matched {
+    if matches.is_empty() {
         findings.parse_error(format!("nothing matches `{pattern}`"));
     }
+}
+
+fn row(pattern: &Regex, found: &Captures) -> Row {
+    let cell = |group: &str| Some((group.to_owned(), Cell::new(text_of(found, group)?, measurement(found, group))));
+    Row {
+        label: text_of(found, "name").unwrap_or_default().to_owned(),
+        cells: value_groups(pattern).filter_map(cell).collect(),
+    }
+}
+
+fn text_of<'a>(found: &Captures<'a>, group: &str) -> Option<&'a str> {
+    found.name(group).map(|text| text.as_str().trim()).filter(|text| !text.is_empty())
+}
+
+/// Returns a group's number, with its own unit or the one that another group gives it.
+fn measurement<'a>(found: &Captures<'a>, group: &str) -> Option<(f64, &'a str)> {
+    let (value, own_unit) = quantity(text_of(found, group)?)?;
+    let unit = text_of(found, &format!("{group}_unit")).or(text_of(found, "unit")).filter(|_| own_unit.is_empty());
+    Some((value, unit.unwrap_or(own_unit)))
 }

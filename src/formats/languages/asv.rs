@@ -18,6 +18,9 @@ fn read(output: &Output, findings: &mut Findings) {
         } else if pattern!(r"^ *(?:\[ *[0-9.]+%\] ···+ +)?=+(?: =+)+ *$").is_match(line) && !benchmark.is_empty() {
             table(benchmark, line, &mut lines)
         } else {
+            if let Some([environment]) = groups(pattern!(r"^\[ *[0-9.]+%\] ·· Benchmarking ([^ ]+)$"), line.trim()) {
+                findings.qualify([("environment", environment)]);
+            }
             continue;
         };
         for (name, cell) in cells {

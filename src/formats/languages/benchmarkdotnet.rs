@@ -8,15 +8,26 @@ pub const FORMAT: Format = Format::new("benchmarkdotnet", read, "the JSON of `--
 fn read(output: &Output, findings: &mut Findings) {
     for document in output.documents("\"Benchmarks\"", findings) {
         for benchmark in document["Benchmarks"].items() {
+            findings.qualify([("job", job(benchmark)), ("parameters", benchmark["Parameters"].text())]);
             let name = findings.distinct(full_name(benchmark));
             match benchmark["Statistics"].get("Mean") {
-                Some(mean) => findings.add(Metric::new(&name, mean.number_or_nan(), "ns").headline()),
+                Some(mean) => {
+                    findings.add(Metric::new(&name, mean.number_or_nan(), "ns").headline());
+                    findings.add_timings(benchmark["Statistics"]["OriginalValues"].items(), "ns");
+                }
                 None => findings.problem(format!("`{name}` failed: it has no statistics")),
             }
             let bytes = benchmark["Memory"]["BytesAllocatedPerOperation"].number();
             findings.extend(bytes.map(|bytes| Metric::new(format!("{name}:memory"), bytes, "B")));
         }
     }
+}
+
+/// Returns the job that ran it, such as `.NET 8.0`. One without a name of its own has a random one, and its settings.
+fn job(benchmark: &Value) -> &str {
+    let job = pattern!(r"^[^:]*: (?:Job-[A-Z]{6}\((.*?)\)(?: \[|$)|([^(\[]*))");
+    groups(job, benchmark["DisplayInfo"].text())
+        .map_or("", |[settings, name]| if name.is_empty() { settings } else { name.trim() })
 }
 
 /// Returns the benchmark's name. Old versions have no `FullName`.

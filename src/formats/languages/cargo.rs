@@ -29,8 +29,17 @@ pub fn metric(name: &str, value: f64, unit: &str) -> Metric {
     Metric::new(name, value, unit).cost().headline()
 }
 
-/// Notes a failure in the output of any Rust harness.
+/// Notes a failure, or the start of another of Cargo's targets, in the output of any Rust harness.
 pub fn check_line(line: &str, findings: &mut Findings) {
+    // The hash that ends the program's name differs between checkouts.
+    if let Some([target]) =
+        groups(pattern!(r"^Running .*[/\\]deps[/\\]([^/\\ ]+)-[0-9a-z]+(?:\.exe)?[)`]?(?: |$)"), line)
+    {
+        findings.qualify([("target", target)]);
+    } else if let Some([target]) = groups(pattern!(r"^Running (?:unittests )?(?:[^ ]*[/\\])?([^ ]+)\.rs(?: |$)"), line)
+    {
+        findings.qualify([("target", target)]);
+    }
     let failure = pattern!(
         r"^test .+ \.\.\. FAILED|^test result: FAILED|^error: bench failed|^(?:test .*)?thread '.* panicked at "
     );

@@ -27,14 +27,34 @@ fn read(output: &Output, findings: &mut Findings) {
     let wrapped: String = wrapped.into_values().collect();
     let (labels, figures): (Vec<_>, Vec<_>) =
         rows(if wrapped.is_empty() { output.text } else { &wrapped }, findings).into_iter().unzip();
-    for (name, figures) in names(&labels).into_iter().zip(figures) {
-        let words: Vec<_> = figures.split_whitespace().collect();
-        let is_timed = words.contains(&"ns/op");
-        for (index, [value, unit]) in words.as_chunks().0.iter().enumerate() {
-            let metric = metric(&name, number_or_nan(value), unit);
-            findings.add(if !is_timed && index == 0 { metric.headline() } else { metric });
+    let mut endings = HashMap::<_, HashSet<_>>::new();
+    for label in &labels {
+        let (stem, ending) = split_cores(label.name).unwrap_or((label.name, ""));
+        endings.entry((label.package, stem)).or_default().insert(ending);
+    }
+    for ((name, figures), label) in names(&labels).into_iter().zip(figures).zip(&labels) {
+        // An ending is in the name only while the benchmark has several, so it is a qualifier.
+        let (stem, ending) = split_cores(label.name).unwrap_or((label.name, ""));
+        let is_qualified = endings[&(label.package, stem)].len() > 1 || !name.starts_with(label.name);
+        let plain_name = if is_qualified { with_package(stem, label.package) } else { name.clone() };
+        findings.qualify(is_qualified.then_some(("procs", ending)));
+        for metric in row_metrics(&name, figures) {
+            findings.add_as(&metric.name.replacen(&name, &plain_name, 1), metric);
         }
     }
+}
+
+/// Reads one row's figures. Without a time, the headlines are the first, and the first of its own with a direction.
+fn row_metrics(name: &str, figures: &str) -> Vec<Metric> {
+    let words: Vec<_> = figures.split_whitespace().collect();
+    let figures = words.as_chunks().0;
+    let mut metrics: Vec<_> = figures.iter().map(|[value, unit]| metric(name, number_or_nan(value), unit)).collect();
+    if !words.contains(&"ns/op") {
+        let is_judged = |at: &usize| metrics[*at].better.is_some() && !["B/op", "allocs/op"].contains(&figures[*at][1]);
+        let judged = (0..metrics.len()).find(is_judged);
+        metrics.iter_mut().enumerate().for_each(|(at, metric)| metric.gate = at == 0 || Some(at) == judged);
+    }
+    metrics
 }
 
 fn rows<'a>(text: &'a str, findings: &mut Findings) -> Vec<(BenchName<'a>, &'a str)> {
@@ -66,9 +86,13 @@ pub fn names(rows: &[BenchName]) -> Vec<String> {
     let core_counts = core_counts(rows);
     let name = |&BenchName { package, name }: &BenchName| {
         let name = split_cores(name).filter(|(_, cores)| core_counts.contains(cores)).map_or(name, |(name, _)| name);
-        if package.is_empty() { name.to_owned() } else { format!("{name} ({package})") }
+        with_package(name, package)
     };
     rows.iter().map(name).collect()
+}
+
+fn with_package(name: &str, package: &str) -> String {
+    if package.is_empty() { name.to_owned() } else { format!("{name} ({package})") }
 }
 
 fn split_cores(name: &str) -> Option<(&str, &str)> {

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use indexmap::IndexSet;
 use serde_json::json;
 
 use crate::formats::prelude::*;
@@ -13,6 +14,10 @@ pub const FORMAT: Format = Format::new(
 )
 .aliases(&["googlecpp"])
 .clues(&["\"real_time\"", "\"error_occurred\"", " Iterations"]);
+
+/// The qualifiers that are added to a row.
+const PROGRAM: &str = "program";
+const REGISTRATION: &str = "registration";
 
 const NOT_COUNTERS: [&str; 8] = [
     "family_index",
@@ -27,14 +32,13 @@ const NOT_COUNTERS: [&str; 8] = [
 
 fn read(output: &Output, findings: &mut Findings) {
     let documents = output.documents("\"benchmarks\"", findings);
-    let is_row = |row: &&Value| row.get("real_time").or(row.get("error_occurred")).is_some();
-    let mut rows: Vec<_> =
-        documents.iter().flat_map(|document| document["benchmarks"].items()).filter(is_row).collect();
-    let printed = if rows.is_empty() { printed_rows(output) } else { Vec::new() };
-    rows.extend(&printed);
-    let known: HashMap<_, _> = rows.iter().map(|row| (row["name"].text(), *row)).collect();
+    let mut rows: Vec<_> = documents.iter().flat_map(saved_rows).collect();
+    if rows.is_empty() {
+        rows = printed_rows(output);
+    }
+    let known: HashMap<_, _> = rows.iter().map(|row| (row["name"].text(), row)).collect();
     let measured: HashSet<_> = rows.iter().map(|row| split(row, &known)).filter(|(_, kind)| kind.is_empty()).collect();
-    for row in rows {
+    for row in &rows {
         let (name, aggregate) = split(row, &known);
         if row["error_occurred"] == true {
             findings.problem(format!("`{name}` failed: {}", row["error_message"].text()));
@@ -45,6 +49,30 @@ fn read(output: &Output, findings: &mut Findings) {
             read_row(name, row, findings);
         }
     }
+}
+
+/// Returns a document's rows, each with its program, and with its place if several benchmarks there have its name.
+fn saved_rows(document: &Value) -> Vec<Value> {
+    let rows = document["benchmarks"]
+        .items()
+        .iter()
+        .filter(|row| row.get("real_time").or(row.get("error_occurred")).is_some());
+    let mut families = HashMap::<_, IndexSet<_>>::new();
+    rows.clone()
+        .for_each(|row| _ = families.entry(row["name"].text()).or_default().insert(row["family_index"].as_u64()));
+    let described = |row: &Value| {
+        let (mut row, family) = (row.clone(), &families[row["name"].text()]);
+        row[PROGRAM] = file_name(document["context"]["executable"].text()).into();
+        if let Some(place) = family.get_index_of(&row["family_index"].as_u64()).filter(|_| family.len() > 1) {
+            row[REGISTRATION] = format!("{} of {}", place + 1, family.len()).into();
+        }
+        row
+    };
+    rows.map(described).collect()
+}
+
+fn file_name(path: &str) -> &str {
+    path.rsplit(['/', '\\']).next().unwrap_or(path)
 }
 
 /// Returns a row's benchmark, and which aggregate of its repetitions the row is, if any.
@@ -67,6 +95,7 @@ fn split<'a>(row: &'a Value, known: &HashMap<&str, &Value>) -> (&'a str, &'a str
 
 fn read_row(name: &str, row: &Value, findings: &mut Findings) {
     let unit = row["time_unit"].as_str().unwrap_or("ns");
+    findings.qualify([PROGRAM, REGISTRATION].map(|key| (key, row[key].text())));
     findings.add(Metric::new(name, row["real_time"].number_or_nan(), unit).headline());
     findings.extend(row["cpu_time"].number().map(|time| Metric::new(format!("{name}:cpu-time"), time, unit)));
     for (key, value) in row.entries().filter(|(key, _)| !NOT_COUNTERS.contains(key)) {
@@ -82,12 +111,19 @@ fn read_row(name: &str, row: &Value, findings: &mut Findings) {
 /// Parses the table's rows, in the shape of the JSON ones.
 fn printed_rows(output: &Output) -> Vec<Value> {
     let result = pattern!(r"^(.+?) +([^ ]+) ([mun]?s) +([^ ]+) [mun]?s +([0-9]+)( .*)?$");
-    let mut rows = Vec::new();
-    for line in output.sections(|line| pattern!(r"^Benchmark +Time +CPU +Iterations").is_match(line)).flatten() {
+    let (mut rows, mut program, mut in_table) = (Vec::new(), "", false);
+    for line in output.lines() {
+        in_table |= pattern!(r"^Benchmark +Time +CPU +Iterations").is_match(line);
+        if let Some([path]) = groups(pattern!(r"^Running ([^ ]+)$"), line) {
+            program = file_name(path);
+        } else if !in_table {
+            continue;
+        }
         if let Some([name, real, unit, cpu, iterations, counters]) = groups(result, line) {
             let row = rows.push_mut(
                 json!({"name": name, "real_time": real, "cpu_time": cpu, "time_unit": unit, "iterations": iterations}),
             );
+            row[PROGRAM] = program.into();
             for (key, text) in counters.split_whitespace().filter_map(|counter| counter.split_once('=')) {
                 let base = if key == "bytes_per_second" || text.contains('i') { 1024.0 } else { 1e3 };
                 row[key] = with_suffix(text.trim_end_matches("/s").trim_end_matches('i'), base).into();

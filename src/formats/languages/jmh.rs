@@ -18,6 +18,8 @@ struct Row {
     aspect: String,
     score: f64,
     unit: String,
+    /// The score of each iteration, where the output has them.
+    iterations: Vec<Value>,
 }
 
 fn read(output: &Output, findings: &mut Findings) {
@@ -40,11 +42,15 @@ fn read(output: &Output, findings: &mut Findings) {
             name =
                 findings.distinct(if has_one_mode { row.name.clone() } else { format!("{}:{}", row.name, row.mode) });
             unit = &row.unit;
-            findings.add(Metric::new(&name, row.score, unit).headline());
+            findings.qualify([("mode", &row.mode)]);
+            findings.add_as(&row.name, Metric::new(&name, row.score, unit).headline());
+            findings.add_timings(&row.iterations, unit);
         } else {
-            let metric = Metric::new(format!("{name}:{}", row.aspect.trim_start_matches('·')), row.score, &row.unit);
+            let aspect = row.aspect.trim_start_matches('·');
+            let metric = Metric::new(format!("{name}:{aspect}"), row.score, &row.unit);
             // A profiler's rate, such as that of allocation, rises when the code gets faster.
-            findings.add(if row.unit != unit && metric.unit.ends_with("/s") { metric.neutral() } else { metric });
+            let metric = if row.unit != unit && metric.unit.ends_with("/s") { metric.neutral() } else { metric };
+            findings.add_as(&format!("{}:{aspect}", row.name), metric);
         }
     }
 }
@@ -59,6 +65,7 @@ fn saved_rows(result: &Value) -> Vec<Row> {
         aspect: aspect.to_owned(),
         score: figure["score"].number_or_nan(),
         unit: figure["scoreUnit"].plain(),
+        iterations: figure["rawData"].items().iter().flat_map(Json::items).cloned().collect(),
     });
     rows.collect()
 }
@@ -94,7 +101,8 @@ fn printed_rows(output: &Output, findings: &mut Findings) -> Vec<Row> {
             let score = number_or_nan(&score.replace(',', "."));
             if aspect.is_empty() || !score.is_nan() {
                 let [mode, aspect, unit] = [mode, aspect, unit].map(str::to_owned);
-                rows.push(Row { name: with_parameters(benchmark, parameters), mode, aspect, score, unit });
+                let name = with_parameters(benchmark, parameters);
+                rows.push(Row { name, mode, aspect, score, unit, iterations: Vec::new() });
             }
         }
     }

@@ -28,6 +28,7 @@ fn read_node(path: &str, node: &Value, findings: &mut Findings) {
     };
     let name = findings.distinct(if path.is_empty() { "time" } else { path });
     findings.add(Metric::new(&name, nanoseconds, "ns").headline());
+    findings.add_timings(fields["times"].items(), "ns");
     for (key, aspect, unit) in [("memory", "memory", "B"), ("allocs", "allocations", "allocs/op")] {
         findings.extend(fields[key].number().map(|value| Metric::new(format!("{name}:{aspect}"), value, unit).lower()));
     }

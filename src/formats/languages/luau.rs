@@ -8,7 +8,8 @@ pub const FORMAT: Format = Format::new("luau", read, "lines like `SUCCESS: base6
 
 fn read(output: &Output, findings: &mut Findings) {
     for line in output.lines() {
-        if let Some([name, mean]) = groups(pattern!(r"^SUCCESS: (.+?) *: +([^ ]+) \+/- "), line) {
+        if let Some([name, mean, vm]) = groups(pattern!(r"^SUCCESS: (.+?) *: +([^ ]+) \+/- (?:.* on (.+))?"), line) {
+            findings.qualify([("vm", vm)]);
             let name = findings.distinct(name);
             findings.add(time(name, mean).headline());
         } else if pattern!(r"^FAILED: .* on ").is_match(line) {

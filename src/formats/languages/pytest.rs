@@ -12,6 +12,7 @@ fn read(output: &Output, findings: &mut Findings) {
             let name = findings.distinct(test["fullname"].text());
             let stats = &test["stats"];
             findings.add(Metric::new(&name, stats["mean"].number_or_nan(), "s").headline());
+            findings.add_timings(stats["data"].items(), "s");
             findings.extend(stats["median"].number().map(|time| Metric::new(format!("{name}:median"), time, "s")));
         }
     }

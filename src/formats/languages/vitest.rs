@@ -39,6 +39,8 @@ fn read_tests(file: &Value, findings: &mut Findings) {
     for test in tests.iter().filter(|test| test["status"] == "failed") {
         fail(test["fullName"].text(), &test["failureMessages"][0]);
     }
+    // The folders tell apart files with one name. Those above the checkout differ between runs, so only one is used.
+    findings.qualify(file["name"].text().rsplit(['/', '\\']).nth(1).map(|folder| ("folder", folder)));
     for group in tests.iter().flat_map(|test| test["benchmarks"].items()) {
         // A stored result is an earlier run's, shown for comparison.
         for task in group["tasks"].items().iter().filter(|task| task["fromStore"] != true) {

@@ -30,11 +30,23 @@ fn read(output: &Output, findings: &mut Findings) {
 }
 
 fn read_result(result: &Value, findings: &mut Findings) {
+    let parameters =
+        result["parameters"].entries().map(|(key, value)| (key, value.get("value").unwrap_or(value).plain()));
+    let mut qualifiers: Vec<_> = parameters.collect();
+    if qualifiers.is_empty() && result["name"].is_string() {
+        qualifiers.push(("command", result["command"].plain()));
+    }
+    findings.qualify(qualifiers);
     let name = findings.distinct(result["name"].as_str().unwrap_or(result["command"].text()));
     for (aspect, unit, paths) in FIGURES {
         if let Some(runs) = paths.iter().find_map(|path| result.pointer(path)).map(Json::one_or_many) {
             let mean = runs.iter().map(Json::number_or_nan).sum::<f64>() / runs.len() as f64;
             findings.add(Metric::new(format!("{name}{aspect}"), mean, unit).headline_if(aspect.is_empty()));
+            if aspect.is_empty() {
+                let measured = result["measurements"].items().iter().map(|run| &run["time_wall_clock"]);
+                let measured = measured.map(|time| time.get("value").unwrap_or(time));
+                findings.add_timings(result["times"].items().iter().chain(measured), unit);
+            }
         }
     }
     let measured = result["measurements"].items().iter().filter_map(|run| run.get("exit_code"));

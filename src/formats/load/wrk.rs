@@ -9,8 +9,10 @@ pub const FORMAT: Format = Format::new("wrk", read, "a report with `Thread Stats
 fn read(output: &Output, findings: &mut Findings) {
     let percentile = pattern!(r"^(50|75|90|99|99\.9|99\.99)(?:\.?0*)% +([0-9.]+[a-z]+)$");
     let sockets = pattern!(r"^Socket errors: connect ([0-9]+), read ([0-9]+), write ([0-9]+), timeout ([0-9]+)");
+    let mut settings = settings(output).into_iter();
     for report in output.sections(|line| line.starts_with("Thread Stats")) {
         findings.next_report();
+        findings.qualify(["path", "threads", "connections"].into_iter().zip(settings.next().unwrap_or_default()));
         let (mut total, mut failed, mut ended) = (0.0, 0.0, false);
         for line in report {
             if let Some([mean, max]) = groups(pattern!(r"^Latency +([0-9n-][^ ]*) +[^ ]+ +([^ ]+)"), line) {
@@ -42,4 +44,19 @@ fn read(output: &Output, findings: &mut Findings) {
             false => findings.problem("the report ends before `Requests/sec`"),
         }
     }
+}
+
+/// Returns each report's path, threads and connections. The host and port may differ in every run.
+fn settings<'a>(output: &Output<'a>) -> Vec<[&'a str; 3]> {
+    let (mut all, mut next) = (Vec::new(), [""; 3]);
+    for line in output.lines() {
+        if let Some([path]) = groups(pattern!(r"^Running .* test @ [a-z]+://[^/ ]+(.*)"), line) {
+            next[0] = if path.is_empty() { "/" } else { path };
+        } else if let Some(counts) = groups(pattern!(r"^([0-9]+) threads and ([0-9]+) connections"), line) {
+            [next[1], next[2]] = counts;
+        } else if line.starts_with("Thread Stats") {
+            all.push(std::mem::take(&mut next));
+        }
+    }
+    all
 }

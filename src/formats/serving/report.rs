@@ -17,6 +17,8 @@ pub enum Dialect {
 pub struct Report {
     metrics: IndexMap<String, Metric>,
     dialect: Dialect,
+    /// The load that it ran under, which tells the reports of a sweep apart.
+    settings: IndexMap<&'static str, String>,
     /// How many requests were asked for, which tells the failures where the tool does not.
     pub requested: Option<f64>,
     pub failure: Option<String>,
@@ -40,12 +42,25 @@ impl Report {
         }
     }
 
+    /// Takes a setting under any tool's label for it, and passes over labels that it does not know.
+    fn set_setting(&mut self, label: &str, value: &str) {
+        let key = match kebab(label).as_str() {
+            "max-concurrency" | "maximum-request-concurrency" | "max-request-concurrency" => "concurrency",
+            "request-rate" | "traffic-request-rate" | "request-rate-configured-rps" => "rate",
+            "random-input-len" => "input",
+            "random-output-len" => "output",
+            _ => return,
+        };
+        self.settings.insert(key, number(value).map_or_else(|| "none".to_owned(), |number| number.to_string()));
+    }
+
     pub fn value(&self, name: &str) -> Option<f64> {
         self.metrics.get(name).map(|metric| metric.value)
     }
 
     pub fn finish(self, findings: &mut Findings) {
         findings.next_report();
+        findings.qualify(self.settings.clone());
         if let Some(failure) = &self.failure {
             findings.problem(failure);
         }
@@ -127,6 +142,10 @@ fn from_json(document: &Value) -> Option<Report> {
     fields.get("completed")?;
     let mut report = Report { dialect, requested: fields["num_prompts"].number(), ..Report::default() };
     report.set_fields(fields);
+    fields
+        .entries()
+        .filter(|(_, value)| !value.is_array())
+        .for_each(|(key, value)| report.set_setting(key, &value.plain()));
     // A detailed report has one entry for each request, which is empty if it succeeded.
     match fields["errors"].items() {
         [] => report.failure = document.failure(),
@@ -151,6 +170,9 @@ fn from_text(output: &Output) -> Vec<Report> {
             let own_size = pattern!(r"[( ]dataset(?:_name)?='(?:generated-shared-prefix|mooncake|test)'");
             let count = groups(pattern!(r"[( ]num_prompts=([0-9]+)"), line).filter(|_| !own_size.is_match(line));
             next.requested = count.and_then(|[count]| number(count));
+            pattern!(r"([a-z_]+)=([^,)]+)")
+                .captures_iter(line)
+                .for_each(|found| next.set_setting(&found[1], &found[2]));
         } else if let Some(count) = line.strip_prefix("Benchmarking with a total number of ") {
             next.requested = number(count.trim_end_matches(" requests"));
         } else if pattern!("^(?:Starting (?:sampled|full) warmup:|Warm up start:)$").is_match(line) {
@@ -159,6 +181,16 @@ fn from_text(output: &Output) -> Vec<Report> {
             warming_up = false;
         } else if line.len() > 20 && line.bytes().all(|byte| byte == b'=') {
             open = false;
+        }
+        if let Some([label, value]) =
+            groups(pattern!(r"^((?:Max[a-z]* request|Traffic|Request rate)[^:]*): +(.+)"), line)
+        {
+            // A setting stands above its report, or in it before the throughput.
+            reports
+                .last_mut()
+                .filter(|report| open && report.value("request-throughput").is_none())
+                .unwrap_or(&mut next)
+                .set_setting(label, value);
         }
         let Some(report) = reports.last_mut().filter(|_| open) else { continue };
         if line.starts_with("{'rouge") {

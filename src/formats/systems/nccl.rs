@@ -33,6 +33,8 @@ fn read(output: &Output, findings: &mut Findings) {
         } else if let Some(row) = Row::parse(line).or_else(|| Row::rest(&mut begun, line)) {
             table.rows.push(row);
             begun.clear();
+        } else if let Some(collective) = line.strip_prefix("# Collective test starting: ") {
+            findings.qualify([("collective", collective)]);
         } else if let Some([columns]) = groups(pattern!(r"^#.* busbw( .* busbw) "), line) {
             table.half = Some(columns.split_whitespace().count());
         } else if pattern!(r"^# Out of bounds values *: *(?:[1-9]|.*FAILED)").is_match(line) {
@@ -93,12 +95,20 @@ impl Table<'_> {
             }
             // With `-d all` or `-o all`, each type and operation has rows of its own.
             let row = if *kind == self.rows[0].kind { size.to_string() } else { format!("{size}/{kind}") };
-            let metric =
-                |name: &str, at: usize, unit| Some(Metric::new(format!("{name}/{row}"), *figures.get(at)?, unit));
-            findings.extend(metric("latency", 0, "us"));
-            findings.extend(metric("algorithm-bandwidth", 1, "GB/s"));
-            findings.extend(metric("bus-bandwidth", 2, "GB/s").map(|bus| bus.headline_if(Some(*size) == largest)));
-            findings.extend(metric("in-place-bus-bandwidth", half + 2, "GB/s").filter(|bus| !bus.value.is_nan()));
+            for (name, at, unit) in [
+                ("latency", 0, "us"),
+                ("algorithm-bandwidth", 1, "GB/s"),
+                ("bus-bandwidth", 2, "GB/s"),
+                ("in-place-bus-bandwidth", half + 2, "GB/s"),
+            ] {
+                if let Some(value) = figures.get(at).filter(|value| at <= 2 || !value.is_nan()) {
+                    let metric = Metric::new(format!("{name}/{row}"), *value, unit);
+                    findings.add_as(
+                        &format!("{name}/{size}/{kind}"),
+                        metric.headline_if(at == 2 && Some(*size) == largest),
+                    );
+                }
+            }
         }
     }
 }

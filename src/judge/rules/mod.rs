@@ -10,6 +10,7 @@ use crate::model::{
     reason::Reason,
     text,
     unit::{self, Quantity},
+    vars,
     verdict::Verdict,
 };
 
@@ -164,20 +165,26 @@ impl Rules {
 
     /// Merges the rules for `metric`. Key by key, a name with its case wins over the name, that over globs, and a later glob over an earlier one.
     fn rule_for(&self, metric: &Metric) -> Rule {
-        let globs =
-            self.globs.iter().filter(|(_, glob)| glob.is_match(&metric.name)).map(|(key, _)| &self.by_name[key]);
+        let globs = self
+            .globs
+            .iter()
+            .filter(|(_, glob)| metric.names().any(|name| glob.is_match(name)))
+            .map(|(key, _)| &self.by_name[key]);
         globs.chain(self.rules_naming(metric)).fold(Rule::default(), |general, rule| rule.over(general))
     }
 
     fn rules_naming(&self, metric: &Metric) -> impl Iterator<Item = &Rule> {
-        [self.by_name.get(&metric.name), self.by_name.get(&metric.title())].into_iter().flatten()
+        let keys = metric.names().map(str::to_owned).chain(metric.names().map(|name| vars::titled(name, &metric.case)));
+        keys.filter_map(|key| self.by_name.get(&key))
     }
 
     /// Returns the problem if the rule `name` matches nothing.
     fn unmatched_rule(&self, name: &str, metrics: &[Metric]) -> Option<String> {
         let glob = self.globs.get(name);
         let meant = |metric: &Metric| {
-            metric.name == name || glob.is_some_and(|glob| glob.is_match(&metric.name)) || metric.title() == name
+            metric.names().any(|own| {
+                own == name || glob.is_some_and(|glob| glob.is_match(own)) || vars::titled(own, &metric.case) == name
+            })
         };
         if metrics.iter().any(meant) || (glob.is_some() && self.by_name[name].gate == Some(false)) {
             return None;
@@ -230,7 +237,7 @@ fn glob(text: &str) -> Result<Regex, String> {
 }
 
 fn matches(glob: &Regex, metric: &Metric) -> bool {
-    glob.is_match(&metric.name) || glob.is_match(&metric.title())
+    metric.names().any(|name| glob.is_match(name)) || glob.is_match(&metric.title())
 }
 
 /// Says what `metrics` has, for someone who asked for `name`.

@@ -129,7 +129,9 @@ impl Side<'_> {
         // A benchmark that reads a tool's output is timed too if `metrics` asks for it.
         let is_wanted = |timing: &Metric| case.results.is_empty() || self.rules.names(&timing.name);
         let timings: Vec<_> = readings::timings(usage)
-            .filter(|timing| is_wanted(timing) && output.metrics.iter().all(|metric| metric.name != timing.name))
+            .filter(|timing| {
+                is_wanted(timing) && output.metrics.iter().all(|metric| metric.plain_name() != timing.name)
+            })
             .collect();
         output.metrics.extend(timings);
         for Observation { metrics, problems } in observations {

@@ -1,7 +1,7 @@
 //! Turns one execution into metrics, never reading what an earlier one left.
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeSet, HashMap},
     fs::{self, File},
     io::{ErrorKind, Write},
     os::unix::fs::MetadataExt,
@@ -68,8 +68,8 @@ impl<'a> Readings<'a> {
         Ok(this)
     }
 
-    fn captured(&self) -> [PathBuf; 2] {
-        ["stdout", "stderr"].map(|name| self.folders.scratch.with_added_extension(name))
+    fn captured(&self) -> [PathBuf; 3] {
+        ["stdout", "stderr", "both"].map(|name| self.folders.scratch.with_added_extension(name))
     }
 
     /// Returns what `glob` matches from `workdir` and from `BENCH_OUTPUT`.
@@ -107,6 +107,9 @@ impl<'a> Readings<'a> {
                 Err(error) => problems.push(format!("{error:#}")),
             }
         }
+        for (folder, label) in [(&self.folders.output, "$BENCH_OUTPUT"), (&self.folders.root, ".")] {
+            formats::replace_folder(&mut metrics, &format!("{}/", folder.display()), &format!("{label}/"));
+        }
         if let Some(name) = repeated_name(&metrics) {
             problems
                 .push(format!("two entries of `results` give a metric named `{name}`; give one of them a `prefix`"));
@@ -116,7 +119,7 @@ impl<'a> Readings<'a> {
 
     /// Parses standard output; or, for the tools that report there, standard error.
     fn read_output(&self, reading: &Reading) -> Result<Parsed> {
-        let [stdout, stderr] = self.captured();
+        let [stdout, stderr, both] = self.captured();
         let parse = |path: &Path| {
             formats::read(
                 &files::read_limited(path, MAX_OUTPUT_BYTES)
@@ -125,7 +128,19 @@ impl<'a> Readings<'a> {
             )
         };
         let is_silent = fs::metadata(&stdout).is_ok_and(|file| file.len() == 0);
-        parse(&stdout).or_else(|first| parse(&stderr).map_err(|second| if is_silent { second } else { first }))
+        let parsed =
+            parse(&stdout).or_else(|first| parse(&stderr).map_err(|second| if is_silent { second } else { first }))?;
+        // Both channels together say where each result is from, unless their lines ran into each other.
+        let figures = |parsed: &Parsed| {
+            let samples = parsed
+                .metrics
+                .iter()
+                .flat_map(|it| it.samples.iter().map(|one| (it.plain_name().to_owned(), one.to_bits())));
+            samples.collect::<BTreeSet<_>>()
+        };
+        let with_sources = formats::names_sources_on_stderr(&parsed.format).then(|| parse(&both).ok()).flatten();
+        let metrics = with_sources.filter(|both| figures(both) == figures(&parsed)).map(|both| both.metrics);
+        Ok(Parsed { metrics: metrics.unwrap_or(parsed.metrics), ..parsed })
     }
 
     fn read_files(&self, glob: &str, reading: &Reading) -> Result<Parsed> {
@@ -135,21 +150,11 @@ impl<'a> Readings<'a> {
             let bytes = files::read_limited(path, MAX_OUTPUT_BYTES).map_err(anyhow::Error::from);
             bytes.and_then(|bytes| formats::read(&bytes, reading)).with_context(|| format!("in {name}"))
         };
-        let mut each = fresh.iter().map(parse).collect::<Result<Vec<_>>>()?;
-        if repeated_name(each.iter().flat_map(|parsed| &parsed.metrics)).is_some() {
-            for ((name, _), parsed) in fresh.iter().zip(&mut each) {
-                let stem = Path::new(name).with_extension("");
-                parsed
-                    .metrics
-                    .iter_mut()
-                    .for_each(|metric| metric.name = format!("{}/{}", stem.display(), metric.name));
-            }
-        }
-        let merged = each.into_iter().reduce(|mut all, parsed| {
-            all.metrics.extend(parsed.metrics);
-            all.problems.extend(parsed.problems);
-            all
-        });
+        let each = fresh.iter().map(parse).collect::<Result<Vec<_>>>()?;
+        let problems = each.iter().flat_map(|parsed| parsed.problems.clone()).collect();
+        let format = each.first().map(|parsed| parsed.format.clone());
+        let files = fresh.iter().zip(each).map(|((name, _), parsed)| (name.as_str(), parsed.metrics));
+        let merged = format.map(|format| Parsed { format, problems, metrics: formats::join_files(files.collect()) });
         let was_there = !stale.is_empty() || !self.set_aside.is_empty();
         merged.with_context(|| {
             format!(
@@ -177,16 +182,18 @@ fn repeated_name<'a>(metrics: impl IntoIterator<Item = &'a Metric>) -> Option<&'
     metrics.into_iter().map(|metric| metric.name.as_str()).find(|name| !seen.insert(*name))
 }
 
-/// Keeps each channel in a file, up to just past what can be read.
-fn capture([stdout, stderr]: [PathBuf; 2]) -> Result<Listener> {
-    let mut files = [(File::create(stdout)?, 0), (File::create(stderr)?, 0)];
+/// Keeps each channel in a file, and both in a third, up to just past what can be read.
+fn capture([stdout, stderr, both]: [PathBuf; 3]) -> Result<Listener> {
+    let mut files = [(File::create(stdout)?, 0), (File::create(stderr)?, 0), (File::create(both)?, 0)];
     Ok(Box::new(move |channel, bytes| {
-        let (file, size) = &mut files[channel as usize];
-        if *size > MAX_OUTPUT_BYTES {
-            return Ok(());
+        for index in [channel as usize, 2] {
+            let (file, size) = &mut files[index];
+            if *size <= MAX_OUTPUT_BYTES {
+                *size += bytes.len() as u64;
+                file.write_all(bytes)?;
+            }
         }
-        *size += bytes.len() as u64;
-        file.write_all(bytes)
+        Ok(())
     }))
 }
 

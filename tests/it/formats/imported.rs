@@ -1,6 +1,6 @@
 //! Series from github-action-benchmark carry on under our readers.
 
-use bench_action::formats::{StoredBench, from_github_action_benchmark, later_names};
+use bench_action::formats::{StoredBench, from_github_action_benchmark, renamed_metrics};
 
 use super::{fixture, line, lines, read};
 
@@ -62,7 +62,7 @@ fn benchmarks_that_were_stored_under_one_name_stay_apart() {
 #[test]
 fn a_name_without_its_package_or_case_passes_only_to_a_sure_heir() {
     let heirs = |tool, stored: &[&str], current: &[&str]| {
-        let names = later_names(tool, &stored.iter().copied().collect(), &current.iter().copied().collect());
+        let names = renamed_metrics(tool, &stored.iter().copied().collect(), &current.iter().copied().collect());
         let mut names: Vec<_> = names.iter().map(|(old, new)| format!("{old} -> {new}")).collect();
         names.sort();
         names
