@@ -5,7 +5,7 @@ description: bench-action on the runner itself, for benchmarks that need its too
 inputs:
   command:
     description: |-
-      What to do: `init`, `check`, `plan`, `run`, `report`, `ci`, `parse`, `history import`, `history export`, `history changes`, `history site`, `collect`, `cancel`, `convert`, `image stage`, `image promote`, `image discard`, `runner start`, `runner stop`, `runner sweep`, `schema`, `completions`
+      What to do: `init`, `check`, `plan`, `run`, `report`, `ci`, `parse`, `diff`, `history import`, `history export`, `history changes`, `history site`, `collect`, `cancel`, `convert`, `image stage`, `image promote`, `image discard`, `runner start`, `runner stop`, `runner sweep`, `schema`, `completions`
     default: ci
   paths:
     description: |-
@@ -43,9 +43,12 @@ inputs:
   ec2:
     description: |-
       For `init`: Run benchmarks on EC2 machines that are started for each run [`true` or `false`]
+  exact:
+    description: |-
+      For `diff`: These metrics have no noise, so one sample a side decides [one a line]
   fail-on:
     description: |-
-      For `run`, `report`, `ci`, `collect`: What gives exit code 1 [`never`, `failure`, `regression`, `suspect`, `not-compared`] [default: `regression`]
+      For `run`, `report`, `ci`, `diff`, `collect`: What gives exit code 1 [`never`, `failure`, `regression`, `suspect`, `not-compared`] [default: `regression`]
   force:
     description: |-
       For `init`: Replace files that exist [`true` or `false`]
@@ -55,7 +58,7 @@ inputs:
   format:
     description: |-
       For `run`, `ci`: The tool that wrote the output [default: detect it]
-      For `parse`: The tool that wrote it [default: detect it]
+      For `parse`, `diff`: The tool that wrote it [default: detect it]
   from:
     description: |-
       For `run`, `ci`: Take a tool's existing output as the measurement; `-` is standard input
@@ -83,10 +86,14 @@ inputs:
   json:
     description: |-
       For `plan`: Print the plan as JSON [`true` or `false`]
+      For `diff`: Print a result.json in place of the table [`true` or `false`]
       For `history changes`: Print JSON [`true` or `false`]
   max-errors:
     description: |-
-      For `parse`: The share of requests that may fail in a valid run [default: 1%]
+      For `parse`, `diff`: The share of requests that may fail in a valid run [default: 1%]
+  metric:
+    description: |-
+      For `diff`: Gate on these metrics alone [one a line]
   name:
     description: |-
       For `run`, `ci`: With `--from`: the benchmark's name [default: the named benchmark file's, or else the output file's]
@@ -105,10 +112,10 @@ inputs:
       For `image stage`: The results folder, which gets the logs and the manifest [default: `bench-results`]
   pattern:
     description: |-
-      For `parse`: Read the named groups of this regular expression as metrics
+      For `parse`, `diff`: Read the named groups of this regular expression as metrics
   pick:
     description: |-
-      For `parse`: Read the value at a JSON Pointer as a metric [one a line]
+      For `parse`, `diff`: Read the value at a JSON Pointer as a metric [one a line]
   plan:
     description: |-
       For `report`, `image promote`: The plan: the `plan` output, or a file from `plan --json`
@@ -136,6 +143,7 @@ inputs:
       For `report`, `ci`: A minijinja template that replaces the layout of the summary and the comment
   threshold:
     description: |-
+      For `diff`: The smallest change that counts [default: a result's own, or 5%]
       For `history changes`, `history site`: The smallest change that counts [default: each metric's own]
   title:
     description: |-
@@ -209,6 +217,7 @@ runs:
         INPUT_DETACH: ${{ inputs.detach }}
         INPUT_DRY-RUN: ${{ inputs.dry-run }}
         INPUT_EC2: ${{ inputs.ec2 }}
+        INPUT_EXACT: ${{ inputs.exact }}
         INPUT_FAIL-ON: ${{ inputs.fail-on }}
         INPUT_FORCE: ${{ inputs.force }}
         INPUT_FORKS: ${{ inputs.forks }}
@@ -221,6 +230,7 @@ runs:
         INPUT_JOB: ${{ inputs.job }}
         INPUT_JSON: ${{ inputs.json }}
         INPUT_MAX-ERRORS: ${{ inputs.max-errors }}
+        INPUT_METRIC: ${{ inputs.metric }}
         INPUT_NAME: ${{ inputs.name }}
         INPUT_NIGHTLY: ${{ inputs.nightly }}
         INPUT_NOTIFY: ${{ inputs.notify }}

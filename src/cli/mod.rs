@@ -8,6 +8,7 @@ mod collect;
 mod context;
 mod convert;
 mod diagnostics;
+mod diff;
 mod history;
 mod image;
 mod init;
@@ -48,6 +49,7 @@ enum Command {
     Report(report::Args),
     Ci(ci::Args),
     Parse(parse::Args),
+    Diff(diff::Args),
     History(history::Args),
     Collect(collect::Args),
     Cancel(cancel::Args),
@@ -80,6 +82,7 @@ impl Command {
             Self::Init(args) => args.execute(context).await,
             Self::Report(args) => args.execute(context).await,
             Self::Parse(args) => args.execute(context).await,
+            Self::Diff(args) => args.execute(context).await,
             Self::History(args) => args.execute(context).await,
             Self::Completions { shell } => {
                 let mut script = Vec::new();

@@ -28,6 +28,13 @@ pub struct Args {
     /// The tool's output, or `-` for standard input
     #[arg(value_name = "FILE")]
     paths: PathBuf,
+    #[command(flatten)]
+    reading: ReadingFlags,
+}
+
+// The flags that say how to read a tool's output. A doc comment here would become the command's description.
+#[derive(Debug, clap::Args)]
+pub struct ReadingFlags {
     /// The tool that wrote it [default: detect it]
     #[arg(long)]
     format: Option<FormatName>,
@@ -42,9 +49,8 @@ pub struct Args {
     pick: Vec<(String, Short<Pick>)>,
 }
 
-impl Args {
-    pub async fn execute(self, _context: &Context) -> Result<Exit> {
-        console::reserve_stdout();
+impl ReadingFlags {
+    pub fn into_reading(self) -> Result<Reading> {
         let reading = Reading {
             format: self.format.unwrap_or_default(),
             max_errors: self.max_errors.unwrap_or_default(),
@@ -53,6 +59,14 @@ impl Args {
             ..Reading::default()
         };
         reading.check().map_err(|mistake| anyhow!(mistake))?;
+        Ok(reading)
+    }
+}
+
+impl Args {
+    pub async fn execute(self, _context: &Context) -> Result<Exit> {
+        console::reserve_stdout();
+        let reading = self.reading.into_reading()?;
         let path = files::or_stdin(&self.paths);
         let cannot_read = || format!("cannot read {}", path.display());
         let bytes = files::read_limited(path, MAX_OUTPUT_BYTES).with_context(cannot_read)?;

@@ -7,6 +7,7 @@ mod cases;
 mod checkouts;
 pub mod collect;
 mod counterpart;
+pub mod diff;
 pub mod dry_run;
 mod elsewhere;
 pub mod existing_output;

@@ -98,6 +98,8 @@ pub struct Baseline {
 pub enum Source {
     Paired,
     History,
+    /// The old side of a `diff`.
+    Unpaired,
     #[serde(other)]
     Unknown,
 }

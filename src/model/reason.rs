@@ -61,6 +61,15 @@ pub enum Reason {
         noise: f64,
         threshold: f64,
     },
+
+    TooFewSamples {
+        needed: usize,
+        metrics: usize,
+    },
+    MayBeChance {
+        metrics: usize,
+    },
+    NoisySamples,
 }
 
 impl fmt::Display for Reason {
@@ -139,6 +148,13 @@ impl fmt::Display for Reason {
                 spread(noise),
                 percent(threshold)
             ),
+            Self::TooFewSamples { needed, metrics } => {
+                write!(out, "too few samples; it takes {needed} a side to show a change among {}", count(*metrics, "metric"))
+            }
+            Self::MayBeChance { metrics } => {
+                write!(out, "among {} this may be chance; more samples would tell", count(*metrics, "metric"))
+            }
+            Self::NoisySamples => write!(out, "its samples vary too much to tell; more would help"),
         }
     }
 }

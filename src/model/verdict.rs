@@ -47,6 +47,10 @@ pub enum NotCompared {
     NothingGates,
     NoRecord,
     Budget,
+    /// In a `diff`.
+    TooFewSamples,
+    /// In a `diff`.
+    NothingInCommon,
     /// From a later release.
     #[serde(other)]
     Unknown,
@@ -60,6 +64,8 @@ impl fmt::Display for NotCompared {
             Self::NothingGates => "no metric gates",
             Self::NoRecord => "it has no usable record",
             Self::Budget => "the budget could decide nothing",
+            Self::TooFewSamples => "the samples are too few",
+            Self::NothingInCommon => "the two sides share no metric that gates",
             Self::Unknown => "the reason is unknown to this release",
         })
     }

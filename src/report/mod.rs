@@ -4,6 +4,7 @@
 //! templates give it words.
 
 pub mod dashboard;
+pub mod diff;
 mod embed;
 pub mod escape;
 mod figures;

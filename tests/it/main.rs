@@ -9,6 +9,7 @@ mod actions;
 mod adopt;
 mod comparing;
 mod containers;
+mod diff;
 mod docs;
 #[cfg(feature = "aws")]
 mod ec2;

@@ -7,6 +7,7 @@ mod general;
 mod imported;
 mod invalid;
 mod mistakes;
+mod namesakes;
 mod through_run;
 
 use std::path::{Path, PathBuf};
