@@ -17,6 +17,9 @@ inputs:
     description: |-
       The token for GitHub's API and for git
     default: ${{ github.token }}
+  accept:
+    description: |-
+      For `plan`, `run`, `report`, `ci`: Accept the regressions of `BENCHMARK[:METRIC] [+N%]` [one a line]
   action:
     description: |-
       For `init`: The action that the workflows use
@@ -180,6 +183,15 @@ outputs:
   verdict:
     description: |-
       For `run`, `report`, `ci`, `collect`: The worst verdict, such as `regressed`; empty if nothing was compared
+  accepted:
+    description: |-
+      For `run`, `report`, `ci`, `collect`: How many benchmarks have a regression that was accepted
+  not-compared:
+    description: |-
+      For `run`, `report`, `ci`, `collect`: How many benchmarks were to be compared and were not, or only in part
+  not-compared-reasons:
+    description: |-
+      For `run`, `report`, `ci`, `collect`: Why, such as `base-failed`, with commas between
   results:
     description: |-
       For `run`, `report`, `ci`, `collect`: The results folder

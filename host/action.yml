@@ -14,6 +14,9 @@ inputs:
     description: |-
       The token for GitHub's API and for git
     default: ${{ github.token }}
+  accept:
+    description: |-
+      For `plan`, `run`, `report`, `ci`: Accept the regressions of `BENCHMARK[:METRIC] [+N%]` [one a line]
   action:
     description: |-
       For `init`: The action that the workflows use
@@ -185,6 +188,18 @@ outputs:
     description: |-
       For `run`, `report`, `ci`, `collect`: The worst verdict, such as `regressed`; empty if nothing was compared
     value: ${{ steps.bench.outputs.verdict }}
+  accepted:
+    description: |-
+      For `run`, `report`, `ci`, `collect`: How many benchmarks have a regression that was accepted
+    value: ${{ steps.bench.outputs.accepted }}
+  not-compared:
+    description: |-
+      For `run`, `report`, `ci`, `collect`: How many benchmarks were to be compared and were not, or only in part
+    value: ${{ steps.bench.outputs.not-compared }}
+  not-compared-reasons:
+    description: |-
+      For `run`, `report`, `ci`, `collect`: Why, such as `base-failed`, with commas between
+    value: ${{ steps.bench.outputs.not-compared-reasons }}
   results:
     description: |-
       For `run`, `report`, `ci`, `collect`: The results folder
@@ -209,6 +224,7 @@ runs:
         INPUT_COMMAND: ${{ inputs.command }}
         INPUT_PATHS: ${{ inputs.paths }}
         INPUT_TOKEN: ${{ inputs.token }}
+        INPUT_ACCEPT: ${{ inputs.accept }}
         INPUT_ACTION: ${{ inputs.action }}
         INPUT_ALL: ${{ inputs.all }}
         INPUT_BASE: ${{ inputs.base }}

@@ -2,7 +2,10 @@
 
 use anyhow::Result;
 
-use super::{Context, report, run::Running};
+use super::{
+    Context, report,
+    run::{self, Running},
+};
 use crate::{clients::actions, model::error::Exit, report::markdown};
 
 /// Plan, run and report, all in this job
@@ -35,6 +38,7 @@ impl Args {
             Err(error) => return Err(error),
         };
         let finished = self.running.run(context, &resolved, None).await?;
+        run::show(&finished, self.publishing.fail_on, &self.running.output_dir);
         let exit = report::publish(context, &self.publishing, &self.running.output_dir, &resolved.plan).await?;
         if !resolved.plan.idle && !resolved.plan.benchmarks.is_empty() {
             actions::add_summary(&format!(

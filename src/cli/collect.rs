@@ -37,6 +37,7 @@ impl Args {
         let collection = Collection {
             git: &context.git,
             actions: context.actions.as_ref(),
+            token: context.token.as_ref(),
             project: &context.project()?,
             output: &self.output_dir,
             entry: entry.as_ref(),
@@ -50,7 +51,7 @@ impl Args {
         if finished.results.is_empty() {
             console::info("No detached Slurm job is waiting to be collected.");
         } else {
-            run::show(&finished, &self.output_dir);
+            run::show(&finished, self.fail_on, &self.output_dir);
         }
         run::conclude(&finished, self.fail_on, &self.output_dir)
     }

@@ -13,6 +13,7 @@ use crate::{
     },
     config::{project::Project, tree::Tree},
     model::{packed, plan::Plan, text},
+    plan::accept::Sources,
 };
 
 /// Our own limit, the same as on an unpacked plan.
@@ -43,6 +44,10 @@ impl Context {
         }
         let root = git.top_level().unwrap_or(here);
         Ok(Self { git: git.at(&root), root, actions, token })
+    }
+
+    pub fn sources(&self) -> Sources<'_> {
+        Sources { git: &self.git, actions: self.actions.as_ref(), token: self.token.as_ref() }
     }
 
     /// Loads the project file, or the defaults where there is none.

@@ -39,6 +39,7 @@ impl Args {
             set_plan_outputs(context, &plan)?;
             actions::add_summary(&markdown::plan_summary(&plan))?;
         }
+        super::run::warn_of(&plan.notices);
         console::print(if self.json { serde_json::to_string_pretty(&plan)? } else { describe(&plan) });
         Ok(Exit::Success)
     }

@@ -1,5 +1,6 @@
 //! `report`
 
+mod accepting;
 mod reporter;
 
 use std::{
@@ -19,12 +20,14 @@ use super::{Context, read_plan};
 use crate::{
     clients::actions,
     model::{
+        acceptance::Acceptance,
         error::Exit,
         plan::Plan,
-        verdict::{FailOn, Status, Verdict},
+        result::BenchResult,
+        verdict::{FailOn, Status},
     },
     publish::{comment::CommentPolicy, notify::NotifyChannel, report_target, stores::StoreKind},
-    report::folder::FoundResult,
+    report::{self, coverage, folder::FoundResult},
 };
 
 /// Merge results into one report: write the summary, comment, record and notify
@@ -46,6 +49,9 @@ pub struct Args {
     /// Show what would be done, and change nothing
     #[arg(long)]
     dry_run: bool,
+    /// Accept the regressions of `BENCHMARK[:METRIC] [+N%]`
+    #[arg(long, value_name = "WHAT")]
+    accept: Vec<Acceptance>,
     #[command(flatten)]
     publishing: Publishing,
 }
@@ -96,8 +102,8 @@ impl<T: ValueEnum + Send + Sync + 'static> TypedValueParser for Trimmed<T> {
 
 impl Args {
     pub async fn execute(self, context: &Context) -> Result<Exit> {
-        let Self { folder, plan, dry_run, publishing } = &self;
-        let reporter = Reporter { context, flags: publishing, folder, dry_run: *dry_run, prints: !dry_run };
+        let Self { folder, plan, dry_run, accept, publishing } = &self;
+        let reporter = Reporter { context, flags: publishing, accept, folder, dry_run: *dry_run, prints: !dry_run };
         if let Some(actions) = &context.actions
             && let Some(run) = report_target::run_to_relay(actions)
         {
@@ -115,9 +121,13 @@ impl Args {
 }
 
 /// Sets the outputs of every command that ends in results. There is no status while all of them are still to come.
-pub fn set_outputs(status: Option<Status>, verdict: Option<Verdict>, folder: &Path) -> Result<()> {
+pub fn set_outputs(status: Option<Status>, results: &[BenchResult], folder: &Path) -> Result<()> {
+    let accepted = results.iter().filter(|result| result.metrics.iter().any(|metric| metric.accepted));
     actions::set_output("status", &status.map(|status| status.to_string()).unwrap_or_default())?;
-    actions::set_output("verdict", &verdict.map(|verdict| verdict.to_string()).unwrap_or_default())?;
+    actions::set_output("verdict", &report::verdict(results).map(|verdict| verdict.to_string()).unwrap_or_default())?;
+    actions::set_output("accepted", &accepted.count().to_string())?;
+    actions::set_output("not-compared", &coverage::not_compared(results).count().to_string())?;
+    actions::set_output("not-compared-reasons", &Vec::from_iter(coverage::reasons(results)).join(","))?;
     actions::set_output("results", &folder.to_string_lossy())
 }
 
@@ -125,10 +135,10 @@ pub fn set_outputs(status: Option<Status>, verdict: Option<Verdict>, folder: &Pa
 pub async fn publish(context: &Context, flags: &Publishing, folder: &Path, plan: &Plan) -> Result<Exit> {
     let planned: HashSet<_> = plan.benchmarks.iter().map(|planned| &planned.id).collect();
     let is_planned = |found: &FoundResult| planned.contains(&found.result.id);
-    Reporter { context, flags, folder, dry_run: false, prints: false }.own(Some(plan), is_planned).await
+    Reporter { context, flags, accept: &[], folder, dry_run: false, prints: false }.own(Some(plan), is_planned).await
 }
 
 /// Reports that `ci` got no further than planning.
 pub async fn publish_silence(context: &Context, flags: &Publishing, folder: &Path) -> Result<Exit> {
-    Reporter { context, flags, folder, dry_run: false, prints: false }.own(None, |_| false).await
+    Reporter { context, flags, accept: &[], folder, dry_run: false, prints: false }.own(None, |_| false).await
 }

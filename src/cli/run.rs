@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, bail};
-use secrecy::ExposeSecret;
 
 use super::{
     Context,
@@ -13,9 +12,9 @@ use crate::{
     clients::{actions, console, files},
     formats::{FormatName, MAX_OUTPUT_BYTES, Reading},
     job::{self, Finished},
-    model::{error::Exit, plan::MatrixEntry, text, verdict::FailOn},
+    model::{acceptance, error::Exit, notice::Notice, plan::MatrixEntry, text, verdict::FailOn},
     plan::{self, ResolvedPlan},
-    report::{self, markdown, terminal},
+    report::{self, markdown, notices, terminal},
     run::job_id::JobId,
 };
 
@@ -70,11 +69,13 @@ impl Args {
     pub async fn execute(self, context: &Context) -> Result<Exit> {
         let entry = self.job.as_deref().map(MatrixEntry::parse).transpose()?;
         let resolved = match &entry {
-            Some(_) if self.running.selection != Selection::default() => {
+            Some(_) if self.running.selection.is_given() => {
                 bail!("`--job` carries its own selection and overrides; give those to `plan` instead")
             }
             Some(entry) => {
-                plan::from_matrix_entry(&context.git, context.actions.as_ref(), context.token.as_ref(), entry).await?
+                let mut resolved = plan::from_matrix_entry(context.sources(), entry).await?;
+                resolved.plan.acceptances.extend(context.sources().of_flags(&self.running.selection.accept));
+                resolved
             }
             None => self.running.plan(context).await?,
         };
@@ -86,6 +87,7 @@ impl Args {
             return Ok(Exit::Success);
         }
         let finished = self.running.run_or_detach(context, &resolved, entry.as_ref(), self.detach).await?;
+        show(&finished, self.fail_on, &self.running.output_dir);
         if finished.results.is_empty() {
             actions::add_summary(&markdown::plan_summary(&resolved.plan))?;
         }
@@ -94,7 +96,8 @@ impl Args {
 }
 
 /// Prints the table, and writes `summary.md`.
-pub fn show(finished: &Finished, output_dir: &Path) {
+pub fn show(finished: &Finished, fail_on: FailOn, output_dir: &Path) {
+    warn_of(&finished.notices);
     if !finished.results.is_empty() {
         console::print(terminal::table(&finished.results));
     }
@@ -102,19 +105,28 @@ pub fn show(finished: &Finished, output_dir: &Path) {
         let jobs = text::count(finished.detached, "Slurm job");
         console::print(format!("Detached {jobs}; `bench-action collect` finishes the results."));
     }
-    let summary = markdown::summary(&finished.results);
+    let summary = markdown::run_summary(&finished.results, &finished.notices, fail_on);
     files::write(&output_dir.join("summary.md"), &*console::masker().mask(&summary))
         .unwrap_or_else(|error| console::warning(format!("{error:#}")));
+}
+
+pub fn warn_of(notices: &[Notice]) {
+    /// GitHub shows ten warnings of a step.
+    const MAX_SHOWN: usize = 9;
+    notices.iter().take(MAX_SHOWN).for_each(console::warning);
+    if notices.len() > MAX_SHOWN {
+        console::warning(format!("and {} more like these", notices.len() - MAX_SHOWN));
+    }
 }
 
 /// Writes the step's summary and outputs, and gives its exit code.
 pub fn conclude(finished: &Finished, fail_on: FailOn, output_dir: &Path) -> Result<Exit> {
     let results = &finished.results;
     if !results.is_empty() {
-        actions::add_summary(&markdown::summary(results))?;
+        actions::add_summary(&markdown::run_summary(results, &finished.notices, fail_on))?;
     }
     let is_open = results.is_empty() && finished.detached > 0;
-    super::report::set_outputs((!is_open).then(|| report::status(results)), report::verdict(results), output_dir)?;
+    super::report::set_outputs((!is_open).then(|| report::status(results)), results, output_dir)?;
     Ok(if results.iter().any(|result| fail_on.fails(result)) {
         Exit::Check
     } else if finished.service_failed {
@@ -129,16 +141,11 @@ impl Running {
         let Some(from) = &self.from else { return self.selection.plan(context, Venue::ThisJob).await };
         let stem = from.file_stem().map(|stem| stem.to_string_lossy()).filter(|stem| stem != "-");
         let request = self.selection.request(context, Venue::ThisJob)?;
-        plan::from_output(
-            &context.git,
-            context.actions.as_ref(),
-            &request,
-            self.name.as_deref(),
-            stem.as_deref().unwrap_or("benchmark"),
-        )
+        plan::from_output(context.sources(), &request, self.name.as_deref(), stem.as_deref().unwrap_or("benchmark"))
+            .await
     }
 
-    /// Runs what was planned, prints the table and writes the results folder.
+    /// Runs what was planned, and writes the results folder.
     pub async fn run(
         &self,
         context: &Context,
@@ -166,17 +173,24 @@ impl Running {
             id: JobId::new(context.actions.as_ref(), entry, &context.root),
             git: &context.git,
             actions: context.actions.as_ref(),
-            token: context.token.as_ref().map(ExposeSecret::expose_secret),
+            token: context.token.as_ref(),
             resolved,
             output: &self.output_dir,
             detach,
             verbose: self.verbose,
         };
-        let finished = match &self.from {
-            Some(from) => job::existing_output::judge(request, &read_output(from)?, &self.reading(resolved))?,
+        let mut finished = match &self.from {
+            Some(from) => job::existing_output::judge(request, &read_output(from)?, &self.reading(resolved)).await?,
             None => job::run(request).await?,
         };
-        show(&finished, &self.output_dir);
+        finished.notices.clone_from(&plan.notices);
+        // One job of a matrix cannot tell that no other has the metric.
+        finished.notices.extend(
+            acceptance::unmatched(&plan.acceptances, &finished.results).into_iter().filter(|_| entry.is_none()),
+        );
+        let workflow = context.actions.as_ref().map(|actions| actions.workflow);
+        notices::write(&self.output_dir, plan, workflow, &finished.notices)
+            .unwrap_or_else(|error| console::warning(format!("{error:#}")));
         Ok(finished)
     }
 

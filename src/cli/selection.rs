@@ -11,7 +11,7 @@ use crate::{
     clients::files,
     config::remote,
     judge::Threshold,
-    model::{duration::HumanDuration, plan::Overrides},
+    model::{acceptance::Acceptance, duration::HumanDuration, plan::Overrides},
     plan::{self, Request, ResolvedPlan, gate},
 };
 
@@ -57,6 +57,9 @@ pub struct Selection {
     /// Override the head's image: the service's if there is one
     #[arg(long, value_name = "IMAGE")]
     image: Option<String>,
+    /// Accept the regressions of `BENCHMARK[:METRIC] [+N%]`
+    #[arg(long, value_name = "WHAT")]
+    pub accept: Vec<Acceptance>,
 }
 
 /// Where the selected benchmarks will run.
@@ -67,6 +70,11 @@ pub enum Venue {
 }
 
 impl Selection {
+    /// Returns whether it selects or overrides anything.
+    pub fn is_given(&self) -> bool {
+        *self != Self { accept: self.accept.clone(), ..Self::default() }
+    }
+
     pub fn request(&self, context: &Context, venue: Venue) -> Result<Request> {
         Ok(Request {
             paths: from_root(&context.root, &self.paths)?,
@@ -84,6 +92,7 @@ impl Selection {
                 budget: self.budget,
                 metric: self.metric.clone(),
             },
+            accept: self.accept.clone(),
             self_hosted_here: venue == Venue::ThisJob && gate::is_self_hosted_here(),
         })
     }
@@ -93,7 +102,7 @@ impl Selection {
         let actions = context.actions.as_ref();
         let request = self.request(context, venue)?;
         let admission = gate::admit(git, actions, context.token.as_ref()).await?;
-        let resolved = plan::make(git, actions, &admission, request).await;
+        let resolved = plan::make(context.sources(), &admission, request).await;
         acknowledge::request(context, &admission, &resolved).await;
         resolved
     }

@@ -14,6 +14,7 @@ use crate::{
     formats::Reading,
     judge::Compare,
     model::{
+        acceptance::Names,
         shorthand::{List, Short},
         text,
         vars::{self, Vars},
@@ -69,6 +70,10 @@ impl Benchmark {
     /// Returns a title like `llama (tp=2)`.
     pub fn title(&self) -> String {
         vars::titled(&self.name, &self.identifying_vars())
+    }
+
+    pub fn names(&self) -> Names {
+        [self.id.clone(), self.name.clone(), self.title()]
     }
 
     pub fn identity(&self) -> Option<&[String]> {

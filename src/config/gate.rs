@@ -31,6 +31,13 @@ impl Gate {
 #[schemars(with = "String")]
 pub struct Phrase(pub String);
 
+impl Phrase {
+    /// Returns whether `label` is this one. GitHub ignores letter case.
+    pub fn is(&self, label: &str) -> bool {
+        self.0.to_lowercase() == label.to_lowercase()
+    }
+}
+
 impl TryFrom<String> for Phrase {
     type Error = &'static str;
 

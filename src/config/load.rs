@@ -55,11 +55,23 @@ pub fn load(tree: &Tree, paths: &[String], overrides: &Overrides) -> Result<Load
 
 /// Returns the benchmarks that have no mistake, and the mistakes of the others.
 pub fn load_partial(tree: &Tree, paths: &[String], overrides: &Overrides) -> (Loaded, Mistakes) {
+    load_where(tree, paths, overrides, |_| true)
+}
+
+/// Like [`load_partial`], for the files that are `wanted`. One listing finds them all, where naming each would take one
+/// of its own.
+pub fn load_where(
+    tree: &Tree,
+    paths: &[String],
+    overrides: &Overrides,
+    wanted: impl Fn(&str) -> bool,
+) -> (Loaded, Mistakes) {
     let mut mistakes = Mistakes::default();
     let project = Project::read(tree, &mut mistakes);
     let catalogue = Catalogue::new(&project);
     let mut loader = Loader::new(tree, &catalogue, overrides, mistakes);
-    let files = loader.find(paths);
+    let mut files = loader.find(paths);
+    files.retain(|path| wanted(path));
     let mut mistakes = loader.mistakes;
     let cores = thread::available_parallelism().map_or(1, usize::from);
     let read = |chunk| Loader::new(tree, &catalogue, overrides, Mistakes::default()).expand_all(chunk, &project);

@@ -1,5 +1,6 @@
 //! Benchmark files and the project file: from bytes to checked definitions.
 
+pub mod accept;
 pub mod aws;
 pub mod benchmark;
 pub mod container;

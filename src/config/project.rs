@@ -5,6 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, de::DeserializeOwned};
 
 use super::{
+    accept::Accept,
     diagnostic::Mistakes,
     djl::Djl,
     gate::Gate,
@@ -47,6 +48,8 @@ pub struct Project {
     pub runners: IndexMap<String, Runner>,
     /// Who may start a run on a pull request.
     pub gate: Gate,
+    /// How a slowdown may be accepted.
+    pub accept: Accept,
     /// Where results are recorded, and which are compared with.
     pub history: History,
     /// Other stores for results.
@@ -116,6 +119,11 @@ impl Project {
         }
         let project: Self = yaml::read(&node, mistakes).unwrap_or_default();
         project.check_aliases(&node, mistakes);
+        if project.accept.label.as_ref().zip(project.gate.label.as_ref()).is_some_and(|(one, other)| one.is(&other.0)) {
+            let mistake =
+                node.place_of(&["accept", "label"]).error("this is also `gate.label`, which is taken off at once");
+            mistakes.push(mistake.help("choose another label"));
+        }
         // Elsewhere an empty value switches a key off, which nobody means by writing `issue:`.
         for entry in node
             .get("notify")

@@ -147,7 +147,7 @@ impl JsonSchema for FormatName {
 }
 
 /// A part of a whole, in percent.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, PartialOrd, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct Share(f64);
 

@@ -5,6 +5,7 @@ mod branches;
 mod cases;
 mod cutoff;
 mod definitions;
+pub mod commits;
 pub mod export;
 pub mod import;
 mod layout;

@@ -48,6 +48,10 @@ impl Past {
         self.comparable.is_empty() && self.unlike.is_none() && self.warnings.is_empty()
     }
 
+    pub fn newest_commit(&self) -> Option<&str> {
+        self.comparable.last()?.result.commit.as_deref()
+    }
+
     /// Returns each metric's series, with the imported ones under the names that they have among `current`.
     pub fn records_for(&self, current: &[Metric]) -> Records {
         let (mut records, mut newest, masker) = (self.comparable.clone(), self.newest.clone(), console::masker());

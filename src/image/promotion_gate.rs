@@ -68,6 +68,7 @@ impl Evidence<'_> {
 mod tests {
     use super::*;
     use crate::model::{
+        metric::Metric,
         plan::{PlannedBenchmark, SkippedBenchmark},
         verdict::Verdict,
     };
@@ -91,6 +92,18 @@ mod tests {
         for verdict in [Suspect, Regressed, OutOfBounds] {
             assert_eq!(objections(|_, result| result.verdict = Some(verdict)), [format!("`a` is {verdict}")]);
         }
+    }
+
+    #[test]
+    fn a_regression_that_was_accepted_is_no_objection() {
+        let regressed = |name: &str, accepted| Metric {
+            verdict: Some(Verdict::Regressed),
+            accepted,
+            ..Metric::new(name, 1.0, "s").headline()
+        };
+        let with = |metrics| objections(|_, it| (it.verdict, it.metrics) = (Some(Verdict::Regressed), metrics));
+        assert_eq!(with(vec![regressed("m", true)]), [""; 0]);
+        assert_eq!(with(vec![regressed("m", true), regressed("n", false)]), ["`a` is regressed in `n`"]);
     }
 
     #[test]

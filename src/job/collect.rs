@@ -3,10 +3,12 @@
 use std::{collections::HashSet, path::Path};
 
 use anyhow::Result;
+use secrecy::SecretString;
 use tokio_util::sync::CancellationToken;
 
 use super::{
     Finished,
+    accepting::Accepting,
     baselines::{Baselines, StoredBaselines},
     existing_output,
     results_folder::ResultsFolder,
@@ -22,6 +24,7 @@ use crate::{
         text,
         verdict::Status,
     },
+    plan::accept::Sources,
     remote::{
         slurm::{
             SubmittedJob,
@@ -35,6 +38,7 @@ use crate::{
 pub struct Collection<'a> {
     pub git: &'a Git,
     pub actions: Option<&'a Actions>,
+    pub token: Option<&'a SecretString>,
     pub project: &'a Project,
     pub output: &'a Path,
     /// Only this entry's benchmarks, as this workflow run detached them.
@@ -53,7 +57,9 @@ impl Collection<'_> {
         for job in &jobs {
             finished.push(self.collect(job, &folder, &stop).await?);
         }
-        Ok((finished, plan_of(&jobs)))
+        let plan = plan_of(&jobs);
+        finished.notices = plan.as_ref().map(|plan| plan.notices.clone()).unwrap_or_default();
+        Ok((finished, plan))
     }
 
     async fn collect(&self, job: &SubmittedJob, folder: &ResultsFolder, stop: &CancellationToken) -> Result<Completed> {
@@ -73,25 +79,31 @@ impl Collection<'_> {
             }
             end => end,
         };
-        let completed = match follower.finish(end).await {
+        let mut completed = match follower.finish(end).await {
             Ok((completed, None)) => completed,
             Ok((completed, Some(lookup))) => {
                 Completed { result: self.look_up(lookup, &job.spec, completed.result), ..completed }
             }
             Err(error) => return Ok(folder.save(Completed::from(blank).with_failure(error))),
         };
+        let mut accepting = Accepting::new(Sources { git: self.git, actions: self.actions, token: self.token });
+        accepting.apply(&job.spec.plan, &self.baselines(&job.spec), &mut completed.result).await;
         // The job's folder goes only once its result is safe.
         folder.write(&completed.result)?;
         job.discard();
         Ok(completed)
     }
 
+    fn baselines<'a>(&'a self, spec: &'a JobSpec) -> StoredBaselines<'a> {
+        let (branch, base) = (spec.base_branch.as_deref(), spec.plan.base.as_deref());
+        StoredBaselines::new(self.git, self.actions, &self.project.history, branch, base)
+    }
+
     /// Adds what history has to say to the result of a job that carried none.
     fn look_up(&self, lookup: PendingLookup, spec: &JobSpec, mut result: BenchResult) -> BenchResult {
         // The job's copy lends the benchmark's limits, but does not get to say where our token goes.
         let rules = spec.load_benchmark().ok().flatten().and_then(|benchmark| benchmark.definition.rules().ok());
-        let (branch, base) = (spec.base_branch.as_deref(), spec.plan.base.as_deref());
-        let baselines = StoredBaselines::new(self.git, self.actions, &self.project.history, branch, base);
+        let baselines = self.baselines(spec);
         let records = || baselines.records(&result, &result.metrics).ok().flatten();
         match lookup {
             _ if result.status != Status::Passed => result,

@@ -85,7 +85,7 @@ pub async fn withdraw(job: &JobId, since: Timestamp) {
 }
 
 fn spec(benchmark: &Benchmark, result: BenchResult, secrets: &Variables, request: &Request) -> JobSpec {
-    let Plan { head, base, pull_request, overrides, acceptances, check_size, .. } = request.resolved.plan.clone();
+    let Plan { head, base, pull_request, overrides, acceptances, notices, check_size, .. } = request.resolved.plan.clone();
     JobSpec {
         release: env!("CARGO_PKG_VERSION").to_owned(),
         job: request.id.clone(),
@@ -93,7 +93,7 @@ fn spec(benchmark: &Benchmark, result: BenchResult, secrets: &Variables, request
         base: None,
         harness: None,
         base_branch: request.resolved.base_branch.clone(),
-        plan: Plan { head, base, pull_request, overrides, acceptances, check_size, ..Plan::default() },
+        plan: Plan { head, base, pull_request, overrides, acceptances, notices, check_size, ..Plan::default() },
         fetched: benchmark.fetched.as_ref().map(|source| source.text.clone()),
         digests: benchmark.digests.clone(),
         secrets: secrets.iter().map(|(name, _)| name.clone()).collect(),

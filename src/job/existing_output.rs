@@ -19,7 +19,7 @@ use crate::{
 };
 
 /// Takes `output` as the measurement of the plan's only benchmark.
-pub fn judge(request: Request<'_>, output: &[u8], reading: &Reading) -> Result<Finished> {
+pub async fn judge(request: Request<'_>, output: &[u8], reading: &Reading) -> Result<Finished> {
     let folder = ResultsFolder::claim(request.output)?;
     let (template, baselines) = (ResultTemplate::new(&request, request.git.is_dirty()), StoredBaselines::of(&request));
     super::mask_secrets(&request.resolved.benchmarks);
@@ -30,10 +30,11 @@ pub fn judge(request: Request<'_>, output: &[u8], reading: &Reading) -> Result<F
         let blank =
             BenchResult { workload: String::new(), case_workloads: Vec::new(), runs: 1, ..template.result(benchmark) };
         let is_compared = benchmark.definition.compare != Compare::None && baselines.is_at_hand();
-        let completed = match read(output, reading, &rules) {
+        let mut completed = match read(output, reading, &rules) {
             Ok(run) => Completed::from(against_history(blank, run, &rules, is_compared.then_some(&baselines))),
             Err(failure) => Completed::from(blank).with_failure(failure),
         };
+        request.accepting().apply(&request.resolved.plan, &baselines, &mut completed.result).await;
         finished.push(folder.save(completed));
     }
     Ok(finished)

@@ -1,5 +1,6 @@
 //! Takes each benchmark of a job from its plan to its `result.json`, here or elsewhere.
 
+mod accepting;
 mod base_checkout;
 mod baselines;
 pub mod cancel;
@@ -28,10 +29,11 @@ use std::{collections::HashSet, path::Path, sync::Arc};
 
 use anyhow::Result;
 use jiff::Timestamp;
+use secrecy::{ExposeSecret, SecretString};
 
 use self::{
-    baselines::StoredBaselines, checkouts::Checkouts, placement::Placement, results_folder::ResultsFolder,
-    template::ResultTemplate,
+    accepting::Accepting, baselines::StoredBaselines, checkouts::Checkouts, placement::Placement,
+    results_folder::ResultsFolder, template::ResultTemplate,
 };
 use crate::{
     clients::{
@@ -42,10 +44,11 @@ use crate::{
     config::benchmark::Benchmark,
     model::{
         failure::{Completed, Failure, Outcome},
+        notice::Notice,
         result::BenchResult,
         verdict::Status,
     },
-    plan::ResolvedPlan,
+    plan::{ResolvedPlan, accept::Sources},
     run::{
         Backend, Site,
         docker::Docker,
@@ -63,7 +66,7 @@ pub struct Request<'a> {
     /// git in the user's repository.
     pub git: &'a Git,
     pub actions: Option<&'a Actions>,
-    pub token: Option<&'a str>,
+    pub token: Option<&'a SecretString>,
     pub resolved: &'a ResolvedPlan,
     pub output: &'a Path,
     /// Remote jobs are submitted, and left for `collect`.
@@ -79,6 +82,14 @@ pub struct Finished {
     pub service_failed: bool,
     /// How many benchmarks were left for `collect`.
     pub detached: usize,
+    /// What is to be shown with the results.
+    pub notices: Vec<Notice>,
+}
+
+impl<'a> Request<'a> {
+    fn accepting(&self) -> Accepting<'a> {
+        Accepting::new(Sources { git: self.git, actions: self.actions, token: self.token })
+    }
 }
 
 impl Finished {
@@ -104,12 +115,15 @@ pub async fn run(request: Request<'_>) -> Result<Finished> {
 
     let began = Timestamp::now();
     processes::adopt_orphans();
-    let mut finished = Finished::default();
+    let (mut finished, mut accepting) = (Finished::default(), request.accepting());
     for (index, benchmark) in benchmarks.iter().enumerate() {
         console::info(format!("[{}/{}] {}", index + 1, benchmarks.len(), benchmark.title()));
         let blank = template.result(benchmark);
         match job.run_one(benchmark, blank.clone()).await {
-            Ok(Some(completed)) => finished.push(folder.save(completed)),
+            Ok(Some(mut completed)) => {
+                accepting.apply(&request.resolved.plan, &job.baselines, &mut completed.result).await;
+                finished.push(folder.save(completed));
+            }
             Err(failure) => finished.push(folder.save(Completed::from(blank).with_failure(failure))),
             Ok(None) => {
                 folder.clear(&benchmark.id)?;
@@ -146,7 +160,10 @@ impl<'a> Job<'a> {
             backend: Backend::Local(docker.clone()),
             scratch: scratch.path().to_owned(),
             results: folder.path.clone(),
-            inherited: Inherited::from_env(&resolved.project.credential_variables, *token),
+            inherited: Inherited::from_env(
+                &resolved.project.credential_variables,
+                token.map(ExposeSecret::expose_secret),
+            ),
             pull_request: resolved.plan.pull_request.as_ref().map(|pull_request| pull_request.number),
             is_verbose: request.verbose,
             cancellation: Cancellation::on_signal(),

@@ -2,14 +2,13 @@
 
 use std::{fmt, str::FromStr};
 
-use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use super::{
     metric::Metric,
+    notice::Notice,
     result::BenchResult,
-    vars::{self, Vars},
-    verdict::Status,
+    verdict::{Status, Verdict},
 };
 
 /// What starts a line of a commit message, in any letter case.
@@ -39,14 +38,14 @@ pub struct Acceptance {
 }
 
 /// How an acceptance was given.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Via {
-    #[default]
     Flag,
     Commit,
     Label,
     /// From a later release.
+    #[default]
     #[serde(other)]
     Unknown,
 }
@@ -67,7 +66,7 @@ impl FromStr for Acceptance {
         if names.is_empty() || names.starts_with(':') {
             return Err("it names no benchmark; write `BENCHMARK[:METRIC] [+N%]`, with `*` for any".to_owned());
         }
-        Ok(Self { names: names.to_owned(), up_to, ..Self::default() })
+        Ok(Self { names: names.to_owned(), up_to, via: Via::Flag, ..Self::default() })
     }
 }
 
@@ -95,22 +94,28 @@ pub fn lines_in(message: &str) -> impl Iterator<Item = &str> {
     })
 }
 
+/// What a benchmark goes by: its id, its name and its title.
+pub type Names = [String; 3];
+
 impl Acceptance {
-    /// Returns the patterns of the metrics that it names in one benchmark, which goes by its id, its name or its title.
-    pub fn metrics_in(&self, id: &str, name: &str, vars: &Vars) -> Vec<&str> {
-        let title = vars::titled(name, vars);
+    /// A label accepts every regression of its pull request.
+    pub fn label(name: &str) -> Self {
+        Self { names: "*".to_owned(), via: Via::Label, source: name.to_owned(), ..Self::default() }
+    }
+
+    /// Returns whether it is the label on the pull request being measured, which may come off again.
+    pub fn is_own_label(&self) -> bool {
+        self.via == Via::Label && self.pull_request.is_none()
+    }
+
+    /// Returns the patterns of the metrics that it names in one benchmark.
+    pub fn metrics_in(&self, benchmark: &Names) -> Vec<&str> {
         let splits = self.names.match_indices(':').map(|(colon, _)| (&self.names[..colon], &self.names[colon + 1..]));
         splits
             .chain([(self.names.as_str(), "*")])
-            .filter(|(benchmark, _)| matches_any(benchmark.trim(), &[id, name, &title]))
+            .filter(|(pattern, _)| matches_any(pattern.trim(), benchmark))
             .map(|(_, metric)| metric.trim())
             .collect()
-    }
-
-    /// Returns whether it names any metric of `result`, regressed or not.
-    pub fn names_a_metric_of(&self, result: &BenchResult) -> bool {
-        let patterns = self.metrics_in(&result.id, &result.name, &result.vars);
-        patterns.iter().any(|pattern| result.metrics.iter().any(|metric| is_named(pattern, metric)))
     }
 
     /// Returns whether a change is within its size. One that has no figure, as from zero, is within no size.
@@ -120,16 +125,30 @@ impl Acceptance {
 }
 
 fn is_named(pattern: &str, metric: &Metric) -> bool {
-    pattern == "*" || matches_any(pattern, &[&metric.name, &metric.title()])
+    pattern == "*" || matches_any(pattern, &[metric.name.clone(), metric.title()])
 }
 
 /// As in `metrics`, only `*` and `?` are special.
-fn matches_any(pattern: &str, names: &[&str]) -> bool {
-    if !pattern.contains(['*', '?']) {
-        return !pattern.is_empty() && names.contains(&pattern);
+fn matches_any(pattern: &str, names: &[String]) -> bool {
+    !pattern.is_empty() && names.iter().any(|name| matches(pattern, name))
+}
+
+/// Greedy wildcard matching, which returns to the last `*` on a mismatch.
+fn matches(mut pattern: &str, mut name: &str) -> bool {
+    let mut last_star = None;
+    loop {
+        let (mut wanted, mut found) = (pattern.chars(), name.chars());
+        (pattern, name) = match (wanted.next(), found.next()) {
+            (None, None) => return true,
+            (Some('*'), _) => *last_star.insert((wanted.as_str(), name)),
+            (Some(letter), Some(other)) if letter == '?' || letter == other => (wanted.as_str(), found.as_str()),
+            _ => {
+                let Some((after_star, swallowed_to)) = last_star else { return false };
+                let Some(next) = swallowed_to.chars().next() else { return false };
+                *last_star.insert((after_star, &swallowed_to[next.len_utf8()..]))
+            }
+        };
     }
-    let glob = regex::escape(pattern).replace(r"\*", ".*").replace(r"\?", ".");
-    pattern == "*" || Regex::new(&format!("(?s)^{glob}$")).is_ok_and(|glob| names.iter().any(|it| glob.is_match(it)))
 }
 
 /// The acceptances that name one benchmark.
@@ -139,8 +158,9 @@ pub struct Accepted(Vec<(String, Acceptance)>);
 impl Accepted {
     /// Picks those of `acceptances` that name `benchmark`, which need not have been measured yet.
     pub fn of(acceptances: &[Acceptance], benchmark: &BenchResult) -> Self {
+        let names = benchmark.names();
         let by_metric = acceptances.iter().flat_map(|acceptance| {
-            let patterns = acceptance.metrics_in(&benchmark.id, &benchmark.name, &benchmark.vars);
+            let patterns = acceptance.metrics_in(&names);
             patterns.into_iter().map(|pattern| (pattern.to_owned(), acceptance.clone()))
         });
         Self(by_metric.collect())
@@ -148,34 +168,76 @@ impl Accepted {
 
     /// Returns whether `metric` is judged `regressed` or `suspect`, by no more than is accepted.
     pub fn covers(&self, metric: &Metric) -> bool {
-        self.covering(metric).is_some()
+        metric.is_worse() && self.covering(metric).next().is_some()
     }
 
-    fn covering(&self, metric: &Metric) -> Option<&Acceptance> {
-        if !metric.is_worse() {
-            return None;
-        }
-        let found = self.0.iter().find(|(pattern, it)| it.allows(metric.change) && is_named(pattern, metric));
-        found.map(|(_, acceptance)| acceptance)
+    /// Returns those that cover its regression or, where it has none, its standing one. A label names no metric, so it
+    /// leaves other changes' regressions standing.
+    fn covering(&self, metric: &Metric) -> impl Iterator<Item = &Acceptance> {
+        let is_covered = |acceptance: &Acceptance| match &metric.standing {
+            _ if metric.is_worse() => acceptance.allows(metric.change),
+            Some(standing) => acceptance.via != Via::Label && acceptance.allows(standing.change),
+            None => false,
+        };
+        self.0.iter().filter(move |(pattern, it)| is_covered(it) && is_named(pattern, metric)).map(|(_, it)| it)
     }
 }
 
 /// Marks the metrics of `result` that `acceptances` cover. What is accepted already stays so.
 pub fn apply(acceptances: &[Acceptance], result: &mut BenchResult) {
-    if result.status != Status::Passed {
+    apply_where(acceptances, result, |_, _| true);
+}
+
+/// Like [`apply`], where `may_cover` allows it.
+pub fn apply_where(
+    acceptances: &[Acceptance],
+    result: &mut BenchResult,
+    may_cover: impl Fn(&Acceptance, &Metric) -> bool,
+) {
+    if result.status != Status::Passed || acceptances.is_empty() {
         return;
     }
     let accepted = Accepted::of(acceptances, result);
-    for metric in result.metrics.iter_mut().filter(|metric| !metric.accepted) {
-        metric.acceptance = accepted.covering(metric).cloned();
-        metric.accepted = metric.acceptance.is_some();
+    for metric in result.metrics.iter_mut().filter(|it| !it.accepted && it.verdict != Some(Verdict::OutOfBounds)) {
+        let acceptance = accepted.covering(metric).find(|acceptance| may_cover(acceptance, metric)).cloned();
+        (metric.accepted, metric.acceptance) = (acceptance.is_some(), acceptance);
     }
+}
+
+/// Takes back the acceptances in `results` that `is_void`.
+pub fn withdraw(results: &mut [BenchResult], is_void: impl Fn(Option<&Acceptance>) -> bool) {
+    let metrics = results.iter_mut().flat_map(|result| &mut result.metrics);
+    for metric in metrics.filter(|metric| is_void(metric.acceptance.as_ref())) {
+        (metric.accepted, metric.acceptance) = (false, None);
+    }
+}
+
+/// Returns a notice for each acceptance that names none of `benchmarks`.
+pub fn unknown(acceptances: &[Acceptance], benchmarks: impl Iterator<Item = Names> + Clone) -> Vec<Notice> {
+    let names_none = |it: &&Acceptance| benchmarks.clone().all(|benchmark| it.metrics_in(&benchmark).is_empty());
+    let unknown = acceptances.iter().filter(|it| it.via != Via::Label).filter(names_none);
+    unknown.map(|acceptance| Notice::ignored(acceptance, "no benchmark here has that name")).collect()
+}
+
+/// Returns a notice for each acceptance that names benchmarks among `results`, and none of their metrics.
+pub fn unmatched(acceptances: &[Acceptance], results: &[BenchResult]) -> Vec<Notice> {
+    let misses = |acceptance: &&Acceptance| {
+        let named = results.iter().map(|result| (result, acceptance.metrics_in(&result.names())));
+        let mut named = named.filter(|(_, patterns)| !patterns.is_empty()).peekable();
+        named.peek().is_some()
+            && named.all(|(result, patterns)| {
+                let is_meant = |metric| patterns.iter().any(|pattern| is_named(pattern, metric));
+                result.status == Status::Passed && !result.metrics.iter().any(is_meant)
+            })
+    };
+    let unmatched = acceptances.iter().filter(|it| it.via != Via::Label).filter(misses);
+    unmatched.map(|acceptance| Notice::ignored(acceptance, "no metric has that name")).collect()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::verdict::Verdict;
+    use crate::model::{metric::Standing, vars::Vars};
 
     fn regressed(name: &str, change: Option<f64>) -> Metric {
         Metric { verdict: Some(Verdict::Regressed), change, ..Metric::new(name, 1.0, "s").headline() }
@@ -231,6 +293,32 @@ mod tests {
         let mut result = BenchResult { id: "a".into(), status: Status::Failed, metrics, ..Default::default() };
         apply(&["*".parse().unwrap()], &mut result);
         assert!(!result.metrics[0].accepted);
+    }
+
+    #[test]
+    fn a_standing_regression_is_accepted_by_name_and_never_hides_a_new_one() {
+        let standing = Some(Standing { change: Some(0.3), ..Standing::default() });
+        let steady = Metric { verdict: Some(Verdict::Unchanged), standing: standing.clone(), ..regressed("m", None) };
+        let worse_again = Metric { standing, ..regressed("m", Some(2.0)) };
+        for (acceptance, metric, expected) in [
+            ("a:m +40%".parse().unwrap(), &steady, true),
+            ("a:m +20%".parse().unwrap(), &steady, false),
+            (Acceptance::label("slower"), &steady, false),
+            ("a:m +40%".parse().unwrap(), &worse_again, false),
+        ] {
+            let mut result = BenchResult { id: "a".into(), metrics: vec![metric.clone()], ..Default::default() };
+            apply(std::slice::from_ref(&acceptance), &mut result);
+            assert_eq!(result.metrics[0].accepted, expected, "{acceptance}");
+        }
+    }
+
+    #[test]
+    fn a_star_may_have_to_swallow_more_than_its_first_fit() {
+        for (pattern, name, expected) in
+            [("a*bc", "abébc", true), ("*?é", "éé", true), ("a**", "a", true), ("a*b", "abc", false), ("?", "", false)]
+        {
+            assert_eq!(matches(pattern, name), expected, "{pattern} {name}");
+        }
     }
 
     #[test]

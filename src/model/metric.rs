@@ -142,6 +142,15 @@ impl Metric {
         others.into_iter().flatten().chain([self.name.as_str()])
     }
 
+    /// Returns whether it is worse, and passes only because it does not gate.
+    pub fn is_worse_ungated(&self) -> bool {
+        !self.gate && !self.accepted && (self.is_worse() || self.verdict == Some(Verdict::OutOfBounds))
+    }
+
+    pub fn is_standing(&self) -> bool {
+        self.standing.is_some() && !self.accepted
+    }
+
     /// The name with its case: `p99-ttft (clients=8)`.
     pub fn title(&self) -> String {
         vars::titled(&self.name, &self.case)

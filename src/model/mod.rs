@@ -5,6 +5,7 @@ pub mod duration;
 pub mod error;
 pub mod failure;
 pub mod metric;
+pub mod notice;
 pub mod origin;
 pub mod packed;
 pub mod plan;

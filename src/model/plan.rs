@@ -4,10 +4,13 @@ use anyhow::{Context, Result, bail};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::{acceptance::Acceptance, duration::HumanDuration, packed, vars::Vars};
+use super::{acceptance::Acceptance, duration::HumanDuration, notice::Notice, packed, vars::Vars};
 
 /// Linux refuses a variable of 128 KiB, its name included.
 const MAX_PACKED_BYTES: usize = 127 * 1024;
+
+/// Our choice of how many notices a plan keeps where room is short. A report lists far fewer.
+pub const MAX_PACKED_NOTICES: usize = 100;
 
 /// What runs where, and what does not.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -30,6 +33,12 @@ pub struct Plan {
     /// The regressions that may pass.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub acceptances: Vec<Acceptance>,
+    /// What the change did to the check itself.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub notices: Vec<Notice>,
+    /// What tells it from other selections in one job: its paths, tags or name. Empty for the whole project.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub suite: String,
     /// The EC2 machines that were started for it.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub machines: Vec<RentedMachine>,
@@ -81,6 +90,9 @@ pub struct EntryDetails {
     /// Those of the plan that name its benchmarks.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub acceptances: Vec<Acceptance>,
+    /// Its share of the plan's, for a report that is given no plan.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub notices: Vec<Notice>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -206,6 +218,7 @@ impl Plan {
 
     fn drop_unaffected(&mut self) {
         self.skipped.retain(|skipped| !skipped.unaffected);
+        self.notices.truncate(MAX_PACKED_NOTICES);
     }
 
     fn drop_descriptions(&mut self) {

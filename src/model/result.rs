@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
+    acceptance::Names,
     metric::{Metric, if_known},
     plan::Overrides,
     vars::{self, Vars},
@@ -133,6 +134,10 @@ impl BenchResult {
         vars::titled(if self.name.is_empty() { &self.id } else { &self.name }, &self.identifying_vars())
     }
 
+    pub fn names(&self) -> Names {
+        [self.id.clone(), self.name.clone(), self.title()]
+    }
+
     /// The matrix values that name it.
     pub fn identifying_vars(&self) -> Vars {
         vars::identifying(&self.vars, self.identity.as_deref())
@@ -148,11 +153,15 @@ impl BenchResult {
         gating().filter(|metric| !is_waived(metric)).filter_map(|metric| metric.verdict).max()
     }
 
-    /// Returns `not_compared`, or what the verdicts show of it in a result from before that field.
+    /// Returns `not_compared`, or what can be told of it in a result from before that field.
     pub fn why_not_compared(&self) -> Option<NotCompared> {
         let of_metrics = self.metrics.iter().filter(|metric| metric.gate).map(|metric| metric.verdict);
         let is_incomparable = of_metrics.chain([self.verdict]).any(|verdict| verdict == Some(Verdict::Incomparable));
-        self.not_compared.or(is_incomparable.then_some(NotCompared::Incomparable))
+        let has_base_failed = matches!(self.verdict, None | Some(Verdict::New))
+            && self.warnings.iter().any(|warning| warning.starts_with("the base could not be measured"));
+        self.not_compared
+            .or(is_incomparable.then_some(NotCompared::Incomparable))
+            .or(has_base_failed.then_some(NotCompared::BaseFailed))
     }
 }
 

@@ -1,16 +1,25 @@
 //! From an event and a diff to a plan: what runs, where, and what does not.
 
+pub mod accept;
 pub mod gate;
+mod loosened;
 mod pack;
 mod preselected;
 mod range;
+mod review;
 mod select;
 
-use std::{collections::HashMap, panic::resume_unwind, thread};
+use std::{
+    collections::{BTreeSet, HashMap},
+    panic::resume_unwind,
+    thread,
+};
 
 use anyhow::{Result, bail};
+use indexmap::IndexMap;
 
 use self::{
+    accept::Sources,
     gate::{Admission, Decision},
     range::{Base, Head, Revisions},
     select::{ChangedFiles, Choice},
@@ -21,7 +30,7 @@ pub use self::{
     select::unmatched_watches,
 };
 use crate::{
-    clients::{actions::Actions, git::Git},
+    clients::{actions::event::PullRequest, console, git::Git},
     config::{
         benchmark::Benchmark,
         load::{self, Catalogue, Loaded},
@@ -31,11 +40,15 @@ use crate::{
     },
     judge::Compare,
     model::{
+        acceptance::{self, Acceptance, Names},
         packed,
         plan::{EntryDetails, Matrix, MatrixEntry, Overrides, Plan, PlannedBenchmark, SkippedBenchmark},
         text,
     },
 };
+
+/// Our choice: a suite's name stands in a comment's second line.
+const MAX_SUITE_BYTES: usize = 100;
 
 /// What the flags ask for.
 #[derive(Debug, Clone, Default)]
@@ -47,6 +60,7 @@ pub struct Request {
     pub base: Option<String>,
     pub head: Option<String>,
     pub overrides: Overrides,
+    pub accept: Vec<Acceptance>,
     /// The benchmarks are to run in this very job, and it is on a self-hosted runner.
     pub self_hosted_here: bool,
 }
@@ -63,12 +77,8 @@ pub struct ResolvedPlan {
     pub head_is_a_commit: bool,
 }
 
-pub async fn make(
-    git: &Git,
-    actions: Option<&Actions>,
-    admission: &Admission,
-    mut request: Request,
-) -> Result<ResolvedPlan> {
+pub async fn make(sources: Sources<'_>, admission: &Admission, mut request: Request) -> Result<ResolvedPlan> {
+    let Sources { git, actions, .. } = sources;
     if actions.is_some_and(|actions| actions.event.deleted == Some(true)) {
         return Ok(idle("The push deleted its branch or tag, so there is nothing to measure.".to_owned()));
     }
@@ -76,6 +86,7 @@ pub async fn make(
         return Ok(idle(format!("No run was started: {why}.")));
     }
     let command = admission.command().cloned().unwrap_or_default();
+    let set_by_flags = request.overrides.set.clone();
     request.overrides.set.extend(command.set);
     let request = &request;
     let mut revisions = Revisions::new(git, actions);
@@ -99,8 +110,9 @@ pub async fn make(
     let loaded = loaded?;
     check_request(request, &loaded)?;
     let base = base?;
+    let changed = changed_files(git, &head, &base)?;
     let mut choices = match &command.words[..] {
-        [] => choose(git, request, &loaded, &head, &base, &mut notes)?,
+        [] => choose(git, request, &loaded, &changed, &base, &mut notes)?,
         words => select::by_words(words, &loaded.benchmarks, &request.tags)?,
     };
     // Someone asked for a run, and an empty one would be no answer.
@@ -116,6 +128,8 @@ pub async fn make(
 
     let mut plan = Plan {
         notes,
+        notices: review::notices(git, &base, &changed, &loaded, request)?,
+        suite: request.suite(&set_by_flags, &loaded.benchmarks),
         head: head.commit,
         base: base.commit.ok(),
         pull_request: head.pull_request,
@@ -132,6 +146,10 @@ pub async fn make(
             (choice, ..) => choice,
         };
         will_run.push(add_to_plan(&mut plan, benchmark, choice));
+    }
+    if !plan.benchmarks.is_empty() {
+        let known = loaded.benchmarks.iter().map(Benchmark::names);
+        add_acceptances(&mut plan, sources, admission.pull_request.as_ref(), request, known).await;
     }
     let (mut rest, mut will_run) = (loaded.benchmarks, will_run.into_iter());
     let benchmarks: Vec<_> = rest.extract_if(.., |_| will_run.next() == Some(true)).collect();
@@ -150,6 +168,26 @@ pub async fn make(
         base_branch: base.branch,
         head_is_a_commit: head.is_a_commit,
     })
+}
+
+fn changed_files(git: &Git, head: &Head, base: &Base) -> Result<Vec<String>> {
+    let Ok(base) = &base.commit else { return Ok(Vec::new()) };
+    git.changed(base, head.commit.as_deref().filter(|_| !head.is_working_tree))
+}
+
+/// Adds what the flags and the change accept, with a notice for each line that names none of the `known` benchmarks.
+async fn add_acceptances(
+    plan: &mut Plan,
+    sources: Sources<'_>,
+    pull_request: Option<&PullRequest>,
+    request: &Request,
+    known: impl Iterator<Item = Names> + Clone,
+) {
+    let gathered = sources.of_change(plan, pull_request).await;
+    // Not yet a warning: it matters only if something regresses, and the report then looks again.
+    gathered.failure.inspect(|why| console::info(format!("Not all acceptances could be read: {why}")));
+    plan.acceptances = [sources.of_flags(&request.accept), gathered.acceptances].concat();
+    plan.notices.extend(gathered.notices.into_iter().chain(acceptance::unknown(&plan.acceptances, known)));
 }
 
 fn idle(note: String) -> ResolvedPlan {
@@ -183,6 +221,19 @@ fn pin(entry: &mut MatrixEntry, fetched: &Fetched) -> Result<()> {
 impl Request {
     fn names_its_benchmarks(&self) -> bool {
         !self.paths.is_empty() || self.all || !self.tags.is_empty()
+    }
+
+    /// Names the selection. Of what was `set`, only an axis of a matrix chooses other benchmarks.
+    fn suite(&self, set: &IndexMap<String, String>, benchmarks: &[Benchmark]) -> String {
+        let pinned = set.iter().filter(|(key, _)| benchmarks.iter().any(|it| it.vars.contains_key(*key)));
+        let pinned = pinned.map(|(key, value)| format!("{key}={value}"));
+        let paths = self.paths.iter().map(|path| path.split(['?', '#']).next().unwrap_or(path).to_owned());
+        let parts: BTreeSet<_> = paths.chain(self.tags.iter().cloned()).chain(pinned).collect();
+        let suite = Vec::from_iter(parts).join(", ");
+        match suite.len() <= MAX_SUITE_BYTES {
+            true => suite,
+            false => format!("{suite:.60}… {}", text::short_hash(&suite, 8)),
+        }
     }
 }
 
@@ -220,7 +271,7 @@ fn choose(
     git: &Git,
     request: &Request,
     loaded: &Loaded,
-    head: &Head,
+    changed: &[String],
     base: &Base,
     notes: &mut Vec<String>,
 ) -> Result<Vec<Choice>> {
@@ -234,10 +285,7 @@ fn choose(
         _ if !request.tags.is_empty() => Ok(loaded.benchmarks.iter().map(by_tag).collect()),
         _ if request.all => everything("all were asked for"),
         Err(why) => everything(why),
-        Ok(base) => {
-            let changed = git.changed(base, head.commit.as_deref().filter(|_| !head.is_working_tree))?;
-            choose_changed(git, base, &changed, loaded, &request.overrides, notes)
-        }
+        Ok(base) => choose_changed(git, base, changed, loaded, &request.overrides, notes),
     }
 }
 

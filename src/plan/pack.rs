@@ -9,8 +9,9 @@ use crate::{
     config::benchmark::Benchmark,
     model::{
         acceptance::Acceptance,
+        notice::Notice,
         packed,
-        plan::{EntryDetails, MatrixEntry, Plan},
+        plan::{EntryDetails, MAX_PACKED_NOTICES, MatrixEntry, Plan},
         text,
     },
 };
@@ -36,7 +37,17 @@ pub fn entries(benchmarks: &[Benchmark], plan: &Plan, base_branch: Option<&str>)
     }
     let jobs = allocate_jobs(&by_runner.values().map(|group| (group.len(), jobs_allowed(group))).collect::<Vec<_>>());
     let groups = by_runner.values().zip(jobs).flat_map(|(group, jobs)| balance(group, jobs));
-    groups.map(|group| entry(&group, plan, base_branch)).collect()
+    groups
+        .enumerate()
+        .map(|(place, group)| entry(&group, plan, base_branch, notices_for(&group, plan, place == 0)))
+        .collect()
+}
+
+/// Returns the notices about a job's benchmarks. The first job also takes those about none that is due.
+fn notices_for(group: &[&Benchmark], plan: &Plan, is_first: bool) -> Vec<Notice> {
+    let is_homeless = |notice: &Notice| is_first && plan.benchmarks.iter().all(|planned| planned.id != notice.id);
+    let is_its = |notice: &&Notice| group.iter().any(|benchmark| benchmark.id == notice.id) || is_homeless(notice);
+    plan.notices.iter().filter(is_its).take(MAX_PACKED_NOTICES).cloned().collect()
 }
 
 fn jobs_allowed(group: &[&Benchmark]) -> usize {
@@ -70,7 +81,7 @@ fn balance<'a>(group: &[&'a Benchmark], jobs: usize) -> Vec<Vec<&'a Benchmark>> 
     bins.into_iter().map(|(_, bin)| bin).collect()
 }
 
-fn entry(group: &[&Benchmark], plan: &Plan, base_branch: Option<&str>) -> Result<MatrixEntry> {
+fn entry(group: &[&Benchmark], plan: &Plan, base_branch: Option<&str>, notices: Vec<Notice>) -> Result<MatrixEntry> {
     let first = group[0];
     let ids: Vec<_> = group.iter().map(|benchmark| benchmark.id.clone()).collect();
     let (id, name) = match group.len() - 1 {
@@ -84,7 +95,7 @@ fn entry(group: &[&Benchmark], plan: &Plan, base_branch: Option<&str>) -> Result
     let longest = group.iter().fold(JOB_OVERHEAD + runner_setup, |sum, benchmark| {
         sum.saturating_add(max_duration(benchmark, plan.base.is_some()))
     });
-    let names_one = |it: &&Acceptance| group.iter().any(|of| !it.metrics_in(&of.id, &of.name, &of.vars).is_empty());
+    let names_one = |it: &&Acceptance| group.iter().any(|of| !it.metrics_in(&of.names()).is_empty());
     let details = EntryDetails {
         configs: group.iter().map(|benchmark| benchmark.config.clone()).collect::<BTreeSet<_>>().into_iter().collect(),
         overrides: plan.overrides.clone(),
@@ -92,6 +103,7 @@ fn entry(group: &[&Benchmark], plan: &Plan, base_branch: Option<&str>) -> Result
         base_branch: base_branch.map(str::to_owned),
         check_size: plan.check_size,
         acceptances: plan.acceptances.iter().filter(names_one).cloned().collect(),
+        notices,
     };
     Ok(MatrixEntry {
         id,

@@ -3,11 +3,12 @@
 use std::collections::HashMap;
 
 use anyhow::{Context, Result, bail};
-use secrecy::SecretString;
 
-use super::{Request, ResolvedPlan, add_to_plan, gate, range::Revisions, read, select::Choice};
+use super::{
+    Request, ResolvedPlan, accept::Sources, add_acceptances, add_to_plan, changed_files, gate, range::Revisions, read,
+    review, select::Choice,
+};
 use crate::{
-    clients::{actions::Actions, git::Git},
     config::{benchmark::Benchmark, load, project::Project, runner, tree::Tree},
     model::{
         packed,
@@ -17,12 +18,8 @@ use crate::{
 };
 
 /// Resolves the benchmarks of `entry`, as the checkout defines them. An entry is only text, so the gate is asked again.
-pub async fn from_matrix_entry(
-    git: &Git,
-    actions: Option<&Actions>,
-    token: Option<&SecretString>,
-    entry: &MatrixEntry,
-) -> Result<ResolvedPlan> {
+pub async fn from_matrix_entry(sources: Sources<'_>, entry: &MatrixEntry) -> Result<ResolvedPlan> {
+    let Sources { git, actions, token } = sources;
     let checked_out = git.commit("HEAD");
     if let Some(head) = entry.head.as_ref().filter(|head| checked_out.as_ref() != Some(head)) {
         let found = checked_out.as_deref().map_or("no commit", text::short_commit);
@@ -48,8 +45,10 @@ pub async fn from_matrix_entry(
         overrides: details.overrides,
         check_size: details.check_size.max(entry.benchmarks.len()),
         acceptances: details.acceptances,
+        notices: details.notices,
         ..Plan::default()
     };
+    sources.update_label(admission.pull_request.as_ref(), &mut plan.acceptances).await;
     let mut benchmarks = Vec::new();
     for id in &entry.benchmarks {
         let benchmark = by_id.remove(id).with_context(|| {
@@ -71,13 +70,17 @@ pub async fn from_matrix_entry(
 }
 
 /// Plans one benchmark for output that exists already. A file named in `request` gives it its name and its limits.
-pub fn from_output(
-    git: &Git,
-    actions: Option<&Actions>,
+pub async fn from_output(
+    sources: Sources<'_>,
     request: &Request,
     name: Option<&str>,
     default_name: &str,
 ) -> Result<ResolvedPlan> {
+    let Sources { git, actions, .. } = sources;
+    let revisions = Revisions::new(git, actions);
+    let head = revisions.head(request.head.as_deref())?;
+    let mut plan = Plan { overrides: request.overrides.clone(), ..Plan::default() };
+    let base = revisions.base_if_any(request.base.as_deref(), &head, &mut plan.notes)?;
     let tree = Tree::checkout(git);
     let (project, mut benchmark) = if request.paths.is_empty() {
         let project = Project::load(&tree)?;
@@ -88,6 +91,7 @@ pub fn from_output(
         (project, benchmark)
     } else {
         let mut loaded = load::load(&tree, &request.paths, &request.overrides)?;
+        plan.notices = review::notices(git, &base, &changed_files(git, &head, &base)?, &loaded, request)?;
         match (loaded.benchmarks.pop(), loaded.benchmarks.len()) {
             (Some(benchmark), 0) => (loaded.project, benchmark),
             _ => bail!("`--from` is the output of one benchmark; name one file, and pin its matrix with `--set`"),
@@ -96,11 +100,9 @@ pub fn from_output(
     if let Some(name) = name {
         benchmark = benchmark.renamed(name);
     }
-    let revisions = Revisions::new(git, actions);
-    let head = revisions.head(request.head.as_deref())?;
-    let mut plan = Plan { overrides: request.overrides.clone(), ..Plan::default() };
-    let base = revisions.base_if_any(request.base.as_deref(), &head, &mut plan.notes)?;
     (plan.head, plan.pull_request, plan.base) = (head.commit, head.pull_request, base.commit.ok());
     add_to_plan(&mut plan, &benchmark, Choice::Chosen("its output was given".to_owned()));
+    plan.suite = benchmark.title();
+    add_acceptances(&mut plan, sources, revisions.pull_request, request, [benchmark.names()].into_iter()).await;
     Ok(ResolvedPlan { plan, project, benchmarks: vec![benchmark], base_branch: base.branch, head_is_a_commit: false })
 }

@@ -1,14 +1,17 @@
-//! The one comment on a pull request, kept up to date.
+//! A suite's one comment on a pull request, kept up to date.
 
 use anyhow::{Context, Result};
+use secrecy::SecretString;
 
 use super::{
     Publication,
     marker::{Author, Marker},
     preview,
+    report_target::ReportTarget,
 };
 use crate::{
     clients::{
+        actions::Actions,
         console,
         github::{self, GitHub, OptionalReply, issues::Post},
     },
@@ -22,7 +25,7 @@ pub enum CommentPolicy {
     /// Whenever a benchmark was due
     #[default]
     Always,
-    /// When something failed, got worse or is in doubt. An existing comment is still updated
+    /// When something failed, got worse, is in doubt or was not compared. An existing comment is still updated
     Attention,
     Never,
 }
@@ -52,7 +55,8 @@ pub async fn publish(publication: &Publication<'_>, comment: &Comment<'_>) -> Re
         console::warning(format!("there is no token to comment on pull request {number} with; set GITHUB_TOKEN"));
         return Ok(());
     };
-    match upsert(&github, publication.target.marker(), comment).await {
+    let fails = Some(publication.report.fails(publication.report.fail_on));
+    match upsert(&github, Marker { fails, ..publication.target.marker() }, comment).await {
         Err(error) if error.is_forbidden() => {
             console::warning(format!(
                 "the token may not comment on pull request {number}, so the report is only in the summary. Give the job \
@@ -64,12 +68,40 @@ pub async fn publish(publication: &Publication<'_>, comment: &Comment<'_>) -> Re
     }
 }
 
+/// Returns the address of a comment which says that the last run of the target's commit failed.
+pub async fn of_failed_run(
+    actions: Option<&Actions>,
+    token: Option<&SecretString>,
+    target: &ReportTarget,
+) -> Result<Option<String>> {
+    let (Some(actions), Some(token), Some(number)) = (actions, token, target.pull_request) else { return Ok(None) };
+    let (github, ours) = (GitHub::new(actions, token)?, target.marker());
+    let look = async { Ok(Author::of(&github).await?.posts_among(github.comments(number).await?, &ours)) };
+    let posts: github::Result<_> = look.await;
+    if let Some(error) = posts.as_ref().err().filter(|error| error.is_forbidden()) {
+        console::warning(format!("cannot learn how the last run went; give the job `pull-requests: read` ({error})"));
+        return Ok(None);
+    }
+    let has_failed = |(post, theirs): &(Post, Marker)| {
+        // An older marker does not say, but the heading does.
+        let is_red = || post.body.as_deref().is_some_and(|body| body.starts_with("### ❌"));
+        theirs.commit == ours.commit && theirs.fails.unwrap_or_else(is_red)
+    };
+    let posts = posts.or_service_error().context("cannot learn how the last run of this commit went")?;
+    Ok(posts.into_iter().find(has_failed).map(|(post, _)| post.html_url))
+}
+
 async fn upsert(github: &GitHub, marker: Marker, comment: &Comment<'_>) -> github::Result<()> {
     let author = Author::of(github).await?;
     let marker = Marker { by: author.likely_name(), ..marker };
     let thread = Thread { github, comment, author, marker };
     let look = async || github.comments(comment.pull_request).await;
-    if let Some((post, theirs)) = thread.author.posts_among(look().await?, &thread.marker).first() {
+    let posts = thread.author.posts_among(look().await?, &thread.marker);
+    // A selection may be reworded, so another suite's comment is taken over while it is about another commit.
+    let is_left_over = |theirs: &Marker| theirs.commit != thread.marker.commit && theirs.run <= thread.marker.run;
+    let own = posts.iter().find(|(_, theirs)| theirs.suite == thread.marker.suite);
+    let own = own.or_else(|| posts.iter().find(|(_, theirs)| thread.may_be_ours(theirs)));
+    if let Some((post, theirs)) = own.or_else(|| posts.iter().find(|(_, theirs)| is_left_over(theirs))) {
         // One that was deleted just now is posted anew.
         if thread.replace(post, theirs).await.optional()?.is_some() {
             return Ok(());
@@ -91,6 +123,10 @@ struct Thread<'a> {
 }
 
 impl Thread<'_> {
+    fn may_be_ours(&self, theirs: &Marker) -> bool {
+        theirs.suite.as_ref().zip(self.marker.suite.as_ref()).is_none_or(|(theirs, ours)| theirs == ours)
+    }
+
     async fn replace(&self, post: &Post, theirs: &Marker) -> github::Result<()> {
         if self.is_outdated_by(theirs).await {
             let commit = text::short_commit(theirs.commit.as_deref().unwrap_or_default());
@@ -128,7 +164,7 @@ impl Thread<'_> {
         self.write(posted).await?;
         // The comment is there whether or not this look succeeds.
         let posts = self.github.comments(self.comment.pull_request).await.unwrap_or_default();
-        match self.author.posts_among(posts, &self.marker).first() {
+        match self.author.posts_among(posts, &self.marker).iter().find(|(_, theirs)| self.may_be_ours(theirs)) {
             Some((first, theirs)) if first.id < posted.id => {
                 self.replace(first, theirs).await?;
                 self.github.delete_comment(posted.id).await

@@ -21,10 +21,16 @@ pub struct Marker {
     pub key: String,
     /// The job that reports, unless it reports for another run.
     pub job: Option<String>,
+    /// Which of the job's selections this is. Absent where that is unknown, and in older posts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub suite: Option<String>,
     /// The author, so that a copy in someone else's words is not taken for ours.
     pub by: String,
     pub commit: Option<String>,
     pub run: u64,
+    /// For a comment: whether its run failed the check.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fails: Option<bool>,
     /// For an issue: the ids of the benchmarks that fail.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub failing: Vec<String>,
@@ -71,7 +77,7 @@ impl Author {
         self.login.as_deref().unwrap_or(WORKFLOW_BOT).to_owned()
     }
 
-    /// Returns this author's posts of the same report as `ours`, oldest first.
+    /// Returns this author's posts of the same report as `ours`, whatever their suite, oldest first.
     pub fn posts_among(&self, posts: Vec<Post>, ours: &Marker) -> Vec<(Post, Marker)> {
         let mut own: Vec<_> = posts
             .into_iter()

@@ -9,6 +9,7 @@ mod marker;
 pub mod notify;
 pub mod report_target;
 pub mod stores;
+mod suite;
 
 use std::{
     collections::HashMap,

@@ -23,6 +23,8 @@ pub struct ReportTarget {
     pub run: u64,
     pub attempt: u32,
     pub job: Option<String>,
+    /// Which of the job's selections it reports on, if that is known.
+    pub suite: Option<String>,
     pub pull_request: Option<u64>,
     /// The code is not this repository's, so its results are never recorded or mailed.
     pub foreign: bool,
@@ -60,12 +62,14 @@ impl ReportTarget {
                 run_url: Some(actions.run_url()),
                 // Under `pull_request` a fork's job can write nothing but its own summary.
                 untrusted: foreign && event.name != "pull_request",
+                from_fork: foreign,
                 ..origin
             },
             event: event.name.clone(),
             run: actions.workflow.run,
             attempt: actions.workflow.attempt,
             job: Some(actions.job.clone()),
+            suite: None,
             pull_request: pull.map(|(number, ..)| number),
             foreign,
             commits: commits.into_iter().flatten().flatten().collect(),
@@ -83,6 +87,7 @@ impl ReportTarget {
             workflow: run.name.clone(),
             run_url: Some(format!("{}/{}/actions/runs/{}", actions.server_url, actions.repository, run.id)),
             untrusted: true,
+            from_fork: run.is_from_fork(&actions.repository),
             run_failed: run.conclusion.as_deref().is_some_and(|conclusion| conclusion != "success"),
             ..origin
         };
@@ -92,7 +97,8 @@ impl ReportTarget {
     /// Returns the origin of `results`. Where neither they nor a plan name a commit, it is the event's.
     pub fn origin_of(&self, results: &[BenchResult]) -> Origin {
         let measured = || results.iter().find_map(|result| result.commit.as_ref()).or(self.commits.first()).cloned();
-        Origin { commit: self.origin.commit.clone().or_else(measured), ..self.origin.clone() }
+        let suite = self.suite.clone().filter(|suite| !suite.is_empty() && !self.event.is_empty());
+        Origin { commit: self.origin.commit.clone().or_else(measured), suite, ..self.origin.clone() }
     }
 
     /// Returns whether it is a push or a scheduled run, which is recorded and notified without being asked.
@@ -105,6 +111,7 @@ impl ReportTarget {
         Marker {
             key: workflow.iter().chain(title).cloned().collect::<Vec<_>>().join("/"),
             job: self.job.clone(),
+            suite: self.suite.clone(),
             commit: commit.clone(),
             run: self.run,
             ..Marker::default()

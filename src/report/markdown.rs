@@ -5,9 +5,11 @@ use minijinja::{Value, context, value::Serde};
 
 use super::{Report, embed, escape, render, view};
 use crate::model::{
+    notice::Notice,
     plan::{Plan, SkippedBenchmark},
     result::BenchResult,
     vars,
+    verdict::FailOn,
 };
 
 /// GitHub drops a step summary above 1 MiB, and the step may have more to add.
@@ -42,10 +44,15 @@ impl Destination {
     }
 }
 
-/// Renders `summary.md` for the results of one `run`.
+/// Renders `summary.md` for results alone.
 pub fn summary(results: &[BenchResult]) -> String {
+    run_summary(results, &[], FailOn::default())
+}
+
+/// Renders `summary.md` for one `run`.
+pub fn run_summary(results: &[BenchResult], notices: &[Notice], fail_on: FailOn) -> String {
     let nothing_was_due = Plan::default();
-    report(&Report { plan: Some(&nothing_was_due), ..Report::of(results) }, Destination::Summary)
+    report(&Report { plan: Some(&nothing_was_due), notices, fail_on, ..Report::of(results) }, Destination::Summary)
 }
 
 /// Renders the report in its usual layout. One too long for its place keeps the worst rows.
@@ -94,6 +101,7 @@ pub fn plan_summary(plan: &Plan) -> String {
             base => plan.base.as_ref(),
             jobs => plan.matrix.include.len(),
             notes => plan.notes.iter().take(max_items).map(|note| escape::line(note, 2000)).collect::<Value>(),
+            notices => plan.notices.iter().take(max_items).map(|it| line(&it.to_string())).collect::<Value>(),
             overrides => view::overrides(&plan.overrides),
             chosen => chosen.collect::<Value>(),
             chosen_count => plan.benchmarks.len(),

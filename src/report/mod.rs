@@ -3,6 +3,7 @@
 //! [`folder`] reads results, [`merge`] holds them against the plan, `view` picks what fits, and the
 //! templates give it words.
 
+pub mod coverage;
 pub mod dashboard;
 pub mod diff;
 mod embed;
@@ -12,6 +13,7 @@ pub mod folder;
 pub mod markdown;
 pub mod merge;
 pub mod messages;
+pub mod notices;
 mod render;
 pub mod terminal;
 mod view;
@@ -19,6 +21,8 @@ mod view;
 use serde::Serialize;
 
 use crate::model::{
+    metric::Metric,
+    notice::{Notice, NoticeKind},
     plan::Plan,
     result::BenchResult,
     verdict::{FailOn, Status, Verdict},
@@ -30,8 +34,12 @@ pub struct Report<'a> {
     /// With a `missing` one for whatever was planned and never came back.
     pub results: &'a [BenchResult],
     pub plan: Option<&'a Plan>,
+    pub notices: &'a [Notice],
     pub stale: merge::Stale,
     pub origin: Origin,
+    pub fail_on: FailOn,
+    /// The label that would accept its regressions.
+    pub accepting_label: Option<String>,
 }
 
 /// Where the results come from, as far as that is known.
@@ -40,6 +48,8 @@ pub struct Origin {
     pub title: Option<String>,
     /// The commit that readers know: for a pull request, its tip rather than the merge commit.
     pub commit: Option<String>,
+    /// The paths, tags or name that were selected, if not the whole project.
+    pub suite: Option<String>,
     pub branch: Option<String>,
     pub workflow: Option<String>,
     /// `owner/name`
@@ -50,6 +60,8 @@ pub struct Origin {
     pub time: jiff::Timestamp,
     /// They were made by code that nobody has reviewed, and could say anything.
     pub untrusted: bool,
+    /// They are of a fork's pull request, whose commits can accept nothing.
+    pub from_fork: bool,
     /// They come from another run, which is known to have failed.
     pub run_failed: bool,
 }
@@ -86,9 +98,20 @@ impl<'a> Report<'a> {
         (self.is_silent() && level > FailOn::Never) || self.results.iter().any(|result| level.fails(result))
     }
 
-    /// Returns whether something failed, got worse, or is in doubt.
+    /// Returns whether something failed, got worse, is in doubt or was not compared, or the check itself was weakened.
     pub fn needs_attention(&self) -> bool {
-        self.origin.run_failed || self.status() != Status::Passed || self.verdict() > Some(Verdict::Improved)
+        self.origin.run_failed
+            || self.status() != Status::Passed
+            || self.verdict() > Some(Verdict::Improved)
+            || coverage::not_compared(self.results).next().is_some()
+            || self.metrics().any(|(_, metric)| metric.is_worse_ungated())
+            || self.notices.iter().any(|notice| notice.kind != NoticeKind::Ignored)
+    }
+
+    /// Returns the metrics whose numbers can be trusted.
+    pub fn metrics(&self) -> impl Iterator<Item = (&'a BenchResult, &'a Metric)> + use<'a> {
+        let passed = self.results.iter().filter(|result| result.status == Status::Passed);
+        passed.flat_map(|result| result.metrics.iter().map(move |metric| (result, metric)))
     }
 
     pub fn commit(&self) -> Option<&str> {

@@ -24,6 +24,7 @@ const TEMPLATES: &[(&str, &str)] = &templates![
     "report.md",
     "plan.md",
     "cut.md",
+    "terminal.txt",
     "subject.txt",
     "message.txt",
     "message.html",

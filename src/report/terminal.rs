@@ -3,7 +3,7 @@
 use comfy_table::{CellAlignment, Table, presets::NOTHING};
 
 use super::{
-    escape,
+    Report, escape, render,
     view::{self, Row},
 };
 use crate::model::{result::BenchResult, verdict::Status};
@@ -11,6 +11,9 @@ use crate::model::{result::BenchResult, verdict::Status};
 /// Our choices, in characters, so that no one name or message floods the terminal.
 const MAX_NAME_CHARS: usize = 60;
 const MAX_MESSAGE_CHARS: usize = 2000;
+
+/// Our choice: as much room as a comment gives them.
+const MAX_HIGHLIGHTS: usize = 25;
 
 const COLUMNS: [(&str, CellAlignment); 8] = [
     ("Benchmark", CellAlignment::Left),
@@ -25,7 +28,7 @@ const COLUMNS: [(&str, CellAlignment); 8] = [
 
 type Line = [String; COLUMNS.len()];
 
-/// Formats a row for each metric, and below them the problems, warnings and notes. No line break ends it.
+/// Formats a row for each metric, and below them the problems, warnings, notes and what was not compared. No line break ends it.
 pub fn table(results: &[BenchResult]) -> String {
     if results.is_empty() {
         return "No benchmark ran.".to_owned();
@@ -39,7 +42,9 @@ pub fn table(results: &[BenchResult]) -> String {
         column.set_padding((0, 2)).set_cell_alignment(COLUMNS[*index].1);
     }
     let remarks: Vec<_> = results.iter().flat_map(remarks).collect();
-    format!("{}\n\n{}", table.trim_fmt(), remarks.join("\n")).trim_end().to_owned()
+    let top = render::built_in("terminal.txt", view::top(&Report::of(results), MAX_HIGHLIGHTS));
+    let below = format!("{}\n{top}", remarks.join("\n"));
+    format!("{}\n\n{}", table.trim_fmt(), below.trim()).trim_end().to_owned()
 }
 
 fn lines(result: &BenchResult) -> Vec<Line> {
@@ -52,8 +57,10 @@ fn lines(result: &BenchResult) -> Vec<Line> {
     let line = |row: Row| {
         let interval = row.interval.map(|[low, high]| format!("{low} to {high}")).unwrap_or_default();
         let outcome = match (row.verdict, row.gate) {
+            (Some(verdict), true) if row.accepted => format!("{verdict} (accepted)"),
             (Some(verdict), true) => verdict.to_string(),
             (Some(verdict), false) => format!("({verdict})"),
+            (None, true) if result.why_not_compared().is_some() => "not compared".to_owned(),
             (None, true) => result.status.to_string(),
             (None, false) => String::new(),
         };

@@ -8,6 +8,7 @@ use bench_action::{
     formats::{self, Reading},
     history::{export::ExportFormat, import, series::Timeline},
     model::{
+        acceptance::{self, Acceptance},
         duration::HumanDuration,
         plan::{Overrides, Plan},
         result::BenchResult,
@@ -26,7 +27,8 @@ static TARGET: LazyLock<fn(&[u8])> = LazyLock::new(|| match std::env::var("FUZZ"
     Ok("djl") => |bytes| file("template.txt", bytes),
     Ok("results") => stored,
     Ok("import") => imported,
-    _ => panic!("set FUZZ to formats, benchmark, project, djl, results or import"),
+    Ok("accept") => commit_message,
+    _ => panic!("set FUZZ to formats, benchmark, project, djl, results, import or accept"),
 });
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| TARGET(bytes));
@@ -61,6 +63,16 @@ fn stored(bytes: &[u8]) {
     if let Ok(result) = serde_json::from_str::<BenchResult>(&text) {
         let results = [result];
         assert!(!markdown::summary(&results).is_empty() && !terminal::table(&results).is_empty());
+    }
+}
+
+fn commit_message(bytes: &[u8]) {
+    let message = String::from_utf8_lossy(bytes);
+    let name = message.lines().next().unwrap_or_default().to_owned();
+    for acceptance in acceptance::lines_in(&message).filter_map(|line| line.parse::<Acceptance>().ok()) {
+        assert!(acceptance.up_to.is_none_or(|up_to| up_to >= 0.0));
+        acceptance.metrics_in(&[name.clone(), String::new(), String::new()]);
+        assert!(!acceptance.metrics_in(&[acceptance.names.clone(), String::new(), String::new()]).is_empty());
     }
 }
 

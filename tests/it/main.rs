@@ -5,6 +5,7 @@
 
 pub mod support;
 
+mod accepting;
 mod actions;
 mod adopt;
 mod comparing;
@@ -21,6 +22,7 @@ mod gate;
 mod history;
 mod image;
 mod layers;
+mod notices;
 mod released;
 mod report;
 mod running;

@@ -3,8 +3,9 @@
 use std::path::Path;
 
 use anyhow::{Context as _, Result};
+use indexmap::IndexSet;
 
-use super::{Publishing, set_outputs};
+use super::{Publishing, accepting, set_outputs};
 use crate::{
     cli::{Context, read_plan},
     clients::{
@@ -12,7 +13,7 @@ use crate::{
         console, files,
         github::GitHub,
     },
-    model::{error::Exit, packed, plan::Plan, result::BenchResult, text, verdict::Status},
+    model::{acceptance::Acceptance, error::Exit, packed, plan::Plan, result::BenchResult, text, verdict::Status},
     publish::{
         Publication,
         comment::{self, Comment, CommentPolicy},
@@ -26,6 +27,7 @@ use crate::{
         markdown::{self, Destination},
         merge,
         messages::Message,
+        notices::{self, KeptNotices},
     },
 };
 
@@ -35,6 +37,7 @@ const MAX_TEMPLATE_BYTES: u64 = 1 << 20;
 pub struct Reporter<'a> {
     pub context: &'a Context,
     pub flags: &'a Publishing,
+    pub accept: &'a [Acceptance],
     pub folder: &'a Path,
     pub dry_run: bool,
     /// Outside Actions, the report goes to standard output.
@@ -45,9 +48,13 @@ impl Reporter<'_> {
     /// Reports on those of this run's results that are `wanted`.
     pub async fn own(&self, plan: Option<&Plan>, wanted: impl Fn(&FoundResult) -> bool) -> Result<Exit> {
         let Context { actions, git, .. } = self.context;
-        let target = ReportTarget::of(actions.as_ref(), git, plan, self.flags.title.clone());
+        let mut target = ReportTarget::of(actions.as_ref(), git, plan, self.flags.title.clone());
         let mut found = folder::read(self.folder, if target.origin.untrusted { Trust::Foreign } else { Trust::Own })?;
         found.retain(wanted);
+        target.suite = match plan {
+            Some(plan) => Some(plan.suite.clone()),
+            None => (!found.is_empty()).then(|| suite_in(self.folder)),
+        };
         self.report(found, plan, &target).await
     }
 
@@ -63,7 +70,11 @@ impl Reporter<'_> {
         }
         let plan = usable.map(read_plan).transpose()?;
         let found = folder::read(self.folder, Trust::Foreign)?;
-        if found.is_empty() && plan.is_none() && run.conclusion.as_deref() == Some("success") {
+        if found.is_empty()
+            && plan.is_none()
+            && notices::read(self.folder).is_empty()
+            && run.conclusion.as_deref() == Some("success")
+        {
             console::info("That run passed without running a benchmark, so there is nothing to report.");
             return Ok(Exit::Success);
         }
@@ -77,18 +88,39 @@ impl Reporter<'_> {
 
     async fn report(&self, found: Vec<FoundResult>, plan: Option<&Plan>, target: &ReportTarget) -> Result<Exit> {
         let Self { context, flags, folder, dry_run, .. } = *self;
+        if plan.is_some_and(|plan| asks_for_no_run(plan, context.actions.as_ref()))
+            && let Some(url) = comment::of_failed_run(context.actions.as_ref(), context.token.as_ref(), target).await?
+        {
+            console::error(format!("nothing ran this time, and the last run of this commit failed: {url}"));
+            return set_outputs(Some(Status::Failed), &[], folder).map(|()| Exit::Check);
+        }
         if plan.is_some_and(|plan| plan.idle) {
             console::info("The event asked for no run, so there is nothing to report.");
-            return set_outputs(Some(Status::Passed), None, folder).map(|()| Exit::Success);
+            return set_outputs(Some(Status::Passed), &[], folder).map(|()| Exit::Success);
         }
         let project = context.project();
         if let Ok(project) = &project {
             notify::mask_secrets(&project.notify);
         }
-        let mut merged = merge::merge(found, plan, &target.commits, &target.runs);
+        let mut kept = if plan.is_none() { notices::read(folder) } else { Vec::new() };
+        let commits = notices::retain_current(&mut kept, &found, &target.commits, &target.runs);
+        let mut merged = merge::merge(found, plan, &commits, &target.runs);
         mask(&mut merged.results);
-        let report =
-            Report { results: &merged.results, plan, stale: merged.stale, origin: target.origin_of(&merged.results) };
+        let settled = accepting::settle(context, target, plan, self.accept, &mut merged.results).await;
+        let nothing_due = Plan::default();
+        let is_nothing_due = merged.results.is_empty() && !kept.is_empty() && kept.iter().all(|kept| kept.nothing_due);
+        let of_runs = kept.into_iter().flat_map(|KeptNotices { notices, .. }| notices);
+        let of_plan = plan.iter().flat_map(|plan| plan.notices.clone());
+        let notices: IndexSet<_> = of_plan.chain(of_runs).chain(settled.notices).collect();
+        let report = Report {
+            results: &merged.results,
+            plan: plan.or(is_nothing_due.then_some(&nothing_due)),
+            notices: &Vec::from_iter(notices),
+            stale: merged.stale,
+            origin: target.origin_of(&merged.results),
+            fail_on: flags.fail_on,
+            accepting_label: settled.label,
+        };
         let publication = Publication {
             report: &report,
             target,
@@ -101,7 +133,7 @@ impl Reporter<'_> {
         };
 
         let mut exit = if report.fails(flags.fail_on) { Exit::Check } else { Exit::Success };
-        exit = exit.and(report_step(set_outputs(Some(report.status()), report.verdict(), folder)));
+        exit = exit.and(report_step(set_outputs(Some(report.status()), report.results, folder)));
         exit = exit.and(self.show(&publication).await);
         let was_asked_for = target.is_routine() || !flags.record.is_empty() || !flags.notify.is_empty();
         match project.context("nothing is recorded and nobody is told, since the project file has mistakes") {
@@ -154,6 +186,19 @@ impl Reporter<'_> {
             console::warning(format!("{error:#}"));
         }
     }
+}
+
+/// Names the suite of a report that has no plan, by its folder.
+fn suite_in(folder: &Path) -> String {
+    let name = folder.file_name().filter(|name| *name != "bench-results");
+    name.map(|name| name.to_string_lossy().into_owned()).unwrap_or_default()
+}
+
+/// Returns whether the gate let nothing run on an event that brings no new commit. Its check replaces the last run's.
+fn asks_for_no_run(plan: &Plan, actions: Option<&Actions>) -> bool {
+    let is_held = plan.benchmarks.is_empty() && plan.skipped.iter().any(|skipped| !skipped.unaffected);
+    let action = actions.filter(|it| it.event.pull_request.is_some()).and_then(|it| it.event.action.as_deref());
+    (plan.idle || is_held) && action.is_some_and(|action| !matches!(action, "opened" | "synchronize"))
 }
 
 fn custom(report: &Report, place: Destination, template: &Path) -> Result<String> {

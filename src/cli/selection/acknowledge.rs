@@ -33,6 +33,7 @@ pub async fn request(context: &Context, admission: &Admission, resolved: &Result
         Trigger::Label(name) => {
             warn_of(&format!("take the label `{name}` off"), github.remove_label(pull_request.number, name).await);
         }
+        Trigger::AcceptingLabel => {}
         Trigger::Comment { id, .. } => {
             let reaction = if reply.is_none() { "rocket" } else { "confused" };
             warn_of("react to the comment", github.react(*id, reaction).await);

@@ -9,6 +9,8 @@ pub struct Event {
     #[serde(skip)]
     pub name: String,
     pub action: Option<String>,
+    /// Whoever caused it.
+    pub sender: Option<Account>,
     pub repository: Option<Repository>,
     pub pull_request: Option<PullRequest>,
     /// The label that was added or removed.
@@ -38,6 +40,9 @@ pub struct PullRequest {
     pub number: u64,
     /// `open` or `closed`.
     pub state: Option<String>,
+    pub merged_at: Option<String>,
+    /// Gitea may give `null`.
+    pub labels: Option<Vec<Label>>,
     pub head: Branch,
     pub base: Branch,
 }
@@ -86,6 +91,7 @@ pub struct MergeGroup {
     pub base_sha: String,
     pub base_ref: String,
     pub head_sha: String,
+    pub head_ref: String,
 }
 
 /// The finished run that started a `workflow_run` event.
@@ -103,7 +109,22 @@ pub struct WorkflowRun {
     pub head_repository: Option<Repository>,
 }
 
+impl Label {
+    fn is(&self, name: &str) -> bool {
+        self.name.to_lowercase() == name.to_lowercase()
+    }
+}
+
 impl Event {
+    pub fn is_about_a_label(&self) -> bool {
+        matches!(self.action.as_deref(), Some("labeled" | "unlabeled"))
+    }
+
+    /// Returns whether it is the adding or removing of `label`.
+    pub fn is_about(&self, label: &str) -> bool {
+        self.is_about_a_label() && self.label.as_ref().is_some_and(|own| own.is(label))
+    }
+
     pub fn default_branch(&self) -> Option<&str> {
         self.repository.as_ref()?.default_branch.as_deref()
     }
@@ -118,6 +139,10 @@ impl WorkflowRun {
 }
 
 impl PullRequest {
+    pub fn has_label(&self, name: &str) -> bool {
+        self.labels.iter().flatten().any(|label| label.is(name))
+    }
+
     /// Returns whether its code comes from anywhere but `repository`. An unknown origin counts as a fork.
     pub fn is_from_fork(&self, repository: &str) -> bool {
         fn home(branch: &Branch) -> Option<&str> {

@@ -69,6 +69,13 @@ impl Actions {
         self.git_ref.as_deref()?.strip_prefix("refs/heads/")
     }
 
+    /// Returns the pull request that a merge queue tests, whose branch is `gh-readonly-queue/BASE/pr-NUMBER-COMMIT`.
+    pub fn queued_pull_request(&self) -> Option<u64> {
+        let branch = self.event.merge_group.as_ref().map(|group| &group.head_ref).filter(|name| !name.is_empty());
+        let (_, queued) = branch.or(self.git_ref.as_ref())?.split_once("gh-readonly-queue/")?;
+        queued.rsplit_once("/pr-")?.1.split('-').next()?.parse().ok()
+    }
+
     pub fn run_url(&self) -> String {
         format!("{}/{}/actions/runs/{}", self.server_url, self.repository, self.workflow.run)
     }

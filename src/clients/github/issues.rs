@@ -46,6 +46,19 @@ pub struct Commit {
 #[serde(default)]
 pub struct CommitText {
     pub message: String,
+    author: Option<Signature>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+struct Signature {
+    name: String,
+}
+
+impl CommitText {
+    pub fn author(&self) -> &str {
+        self.author.as_ref().map_or("", |author| &author.name)
+    }
 }
 
 impl Post {
@@ -109,6 +122,12 @@ impl GitHub {
             name.is_some_and(|name| name.eq_ignore_ascii_case(home))
         };
         Ok(pulls.iter().filter(|pull| pull.head.sha == commit && is_from_home(pull)).map(|pull| pull.number).collect())
+    }
+
+    /// Lists the pull request that merged `commit`, or else the open ones that have it.
+    pub async fn pull_requests_with(&self, commit: &str) -> Result<Vec<PullRequest>> {
+        let route = self.route(format!("commits/{}/pulls", percent_encode(commit)));
+        Ok(self.list(&route).await.optional()?.unwrap_or_default())
     }
 
     pub async fn commits_between(&self, old: &str, new: &str) -> Result<Comparison> {

@@ -1,5 +1,7 @@
 //! A benchmark's `metrics:`: which gate, which way is better, and within what limits.
 
+mod loosened;
+
 use indexmap::IndexMap;
 use regex::Regex;
 use serde::{Deserialize, Serialize};

@@ -12,7 +12,7 @@ use crate::{
     },
     config::{gate::Gate, project::Project, tree::Tree},
     model::{error::OrServiceError, text},
-    plan::range::Revisions,
+    plan::{accept::Sources, range::Revisions},
 };
 
 pub async fn admit(git: &Git, actions: Option<&Actions>, token: Option<&SecretString>) -> Result<Admission> {
@@ -24,7 +24,9 @@ pub async fn admit(git: &Git, actions: Option<&Actions>, token: Option<&SecretSt
     };
     let switched_off = gate.enabled.as_ref().and_then(|switch| switch.why_off(actions::variable));
     if actions.event.name != "issue_comment" {
-        return Ok(decide::on_event(actions, &gate, switched_off));
+        let pull_request = actions.event.pull_request.as_ref().filter(|_| actions.event.is_about_a_label());
+        let accepting = pull_request.and_then(|it| Sources { git, actions: Some(actions), token }.label_for(it));
+        return Ok(decide::on_event(actions, &gate, accepting.as_deref(), switched_off));
     }
     let invocation = match decide::invocation_in(&actions.event, &gate) {
         Ok(invocation) => invocation,

@@ -58,8 +58,8 @@ pub fn on_command(
     }
 }
 
-/// Decides on any event but a comment.
-pub fn on_event(actions: &Actions, gate: &Gate, switched_off: Option<String>) -> Admission {
+/// Decides on any event but a comment. `accepting` is the label that accepts regressions.
+pub fn on_event(actions: &Actions, gate: &Gate, accepting: Option<&str>, switched_off: Option<String>) -> Admission {
     let Actions { event, repository, .. } = actions;
     let Some(pull_request) = &event.pull_request else {
         let follows_a_fork = event.workflow_run.as_ref().is_some_and(|run| run.is_from_fork(repository));
@@ -70,8 +70,10 @@ pub fn on_event(actions: &Actions, gate: &Gate, switched_off: Option<String>) ->
     let added = event.label.as_ref().filter(|_| event.action.as_deref() == Some("labeled")).map(|label| &label.name);
     let ours = added.filter(|added| wanted.is_some_and(|wanted| wanted.to_lowercase() == added.to_lowercase()));
     let is_fork = pull_request.is_from_fork(repository);
-    let decision = match (wanted.filter(|_| ours.is_none()), switched_off) {
-        (Some(label), _) if matches!(event.action.as_deref(), Some("labeled" | "unlabeled")) => {
+    let repeats = wanted.is_some() && accepting.is_some_and(|label| event.is_about(label));
+    let trigger = ours.cloned().map(Trigger::Label).or(repeats.then_some(Trigger::AcceptingLabel));
+    let decision = match (wanted.filter(|_| trigger.is_none()), switched_off) {
+        (Some(label), _) if event.is_about_a_label() => {
             Decision::Idle(format!("only adding the label `{label}` starts a run"))
         }
         _ if is_fork && event.name != "pull_request" => Decision::Held(FORK_IN_TRUSTED_JOB.to_owned()),
@@ -80,7 +82,7 @@ pub fn on_event(actions: &Actions, gate: &Gate, switched_off: Option<String>) ->
         _ if is_fork => Decision::HostedOnly,
         _ => Decision::Open,
     };
-    Admission { decision, trigger: ours.cloned().map(Trigger::Label), pull_request: Some(pull_request.clone()) }
+    Admission { decision, trigger, pull_request: Some(pull_request.clone()) }
 }
 
 fn off(why: &str) -> String {

@@ -42,7 +42,12 @@ pub enum Decision {
 #[derive(Debug, Clone, PartialEq)]
 pub enum Trigger {
     Label(String),
-    Comment { id: u64, command: CommentCommand },
+    /// The label that accepts regressions went on or off, so the last run is out of date.
+    AcceptingLabel,
+    Comment {
+        id: u64,
+        command: CommentCommand,
+    },
 }
 
 impl Admission {

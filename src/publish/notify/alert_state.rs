@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 
 use crate::{
     config::notify::On,
-    model::verdict::{FailOn, Status, Verdict},
-    publish::report_target::ReportTarget,
+    model::{
+        metric::Metric,
+        verdict::{FailOn, Status},
+    },
+    publish::{report_target::ReportTarget, suite::ALL_BENCHMARKS},
     report::{Report, messages::MessageDetails},
 };
-
-/// Stands for the benchmarks of a run that has no result. No id looks like it.
-const ALL_BENCHMARKS: &str = "*";
 
 /// What fails after this run, compared with the run before.
 #[derive(Debug)]
@@ -19,6 +19,8 @@ pub struct AlertState {
     pub failing: Vec<String>,
     /// Those of them that did not run this time.
     carried: Vec<String>,
+    /// Something that failed before passes only because it was accepted.
+    accepted: bool,
     pub run_fails: bool,
     pub changed: bool,
 }
@@ -37,10 +39,18 @@ impl AlertState {
         let carried: Vec<_> = skipped.filter(|id| before.contains(id) && !ran.contains(id)).collect();
         let failed = report.results.iter().filter(|result| level.fails(result));
         let mut failing: BTreeSet<_> = failed.map(|result| result.id.as_str()).chain(carried.iter().copied()).collect();
+        let ids_where = |holds: fn(&Metric) -> bool| {
+            report.metrics().filter(move |(_, metric)| holds(metric)).map(|(result, _)| result.id.as_str())
+        };
+        // A standing regression raises no alert, and lets none end.
+        if !before.is_empty() {
+            failing.extend(ids_where(Metric::is_standing));
+        }
         if report.results.is_empty() {
             failing.extend(before.iter().chain([&ALL_BENCHMARKS]));
         }
         Self {
+            accepted: ids_where(|metric| metric.accepted).any(|id| before.contains(id)),
             changed: failing != before,
             failing: failing.into_iter().map(str::to_owned).collect(),
             carried: carried.into_iter().map(str::to_owned).collect(),
@@ -58,7 +68,8 @@ impl AlertState {
 
     pub fn news(&self) -> MessageDetails {
         MessageDetails {
-            recovered: self.changed && self.failing.is_empty(),
+            recovered: self.changed && self.failing.is_empty() && !self.accepted,
+            accepted: self.failing.is_empty() && self.accepted,
             still_failing: self.carried.clone(),
             ..MessageDetails::default()
         }
@@ -68,7 +79,8 @@ impl AlertState {
 /// Returns why nobody is told of this run, whatever the settings.
 pub fn reason_for_silence(report: &Report, target: &ReportTarget) -> Option<&'static str> {
     let any = |wanted: fn(Status) -> bool| report.results.iter().any(|result| wanted(result.status));
-    let failed_by_itself = any(|status| status > Status::Missing) || report.verdict() >= Some(Verdict::Regressed);
+    let failed_by_itself = any(|status| status > Status::Missing)
+        || report.results.iter().any(|result| result.status == Status::Passed && FailOn::Regression.fails(result));
     if target.foreign {
         Some("the results are of code from outside this repository")
     } else if report.results.is_empty() && !report.is_silent() && !is_empty_scheduled_run(report, target) {

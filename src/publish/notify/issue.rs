@@ -1,4 +1,4 @@
-//! One issue for each workflow and branch: opened on a failure, updated while it lasts, closed on recovery.
+//! One issue for each workflow, suite and branch: opened on a failure, updated while it lasts, closed on recovery.
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
@@ -14,7 +14,7 @@ use crate::{
     publish::{
         Publication,
         marker::{Author, Marker},
-        preview,
+        preview, suite,
     },
     report::messages::{CommitsSincePass, MAX_MARKER_ID_BYTES, Message, MessageDetails},
 };
@@ -52,8 +52,11 @@ impl IssueUpdater<'_> {
         let mut marker =
             Marker { by: self.author.likely_name(), commit: report.commit().map(str::to_owned), ..target.marker() };
         marker.key = format!("{}@{}", marker.key, target.origin.branch.as_deref().unwrap_or_default());
-        let open = self.author.posts_among(self.github.open_issues().await?, &marker).into_iter().next();
+        let issues = self.author.posts_among(self.github.open_issues().await?, &marker);
+        let known: Vec<_> = issues.iter().map(|(_, it)| (it.suite.as_deref(), it.failing.as_slice())).collect();
+        let open = suite::own_alert(marker.suite.as_deref(), report.results, &known).map(|place| issues[place].clone());
         let theirs = open.as_ref().map(|(_, theirs)| theirs.clone()).unwrap_or_default();
+        marker.suite = marker.suite.or(theirs.suite);
         if theirs.run.max(before.run) > marker.run {
             console::info("A later run has reported already, so the issue stays as it is.");
             return Ok(());

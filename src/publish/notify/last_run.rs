@@ -6,8 +6,11 @@ use serde::{Deserialize, Serialize};
 use crate::{
     clients::{console, git::Git},
     model::text,
-    publish::Publication,
+    publish::{Publication, suite},
 };
+
+/// Our own limit, in case a workflow words its selection anew each time.
+const MAX_OTHER_SUITES: usize = 50;
 
 /// The commit's message. Later releases must read it, so fields are only ever added.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -18,17 +21,32 @@ pub struct LastRun {
     pub failing: Vec<String>,
     /// The commit of the last run after which none did.
     pub last_good: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub suite: Option<String>,
+    /// The last run of each of the job's other suites, newest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub others: Vec<Self>,
 }
 
 impl LastRun {
-    /// Loads the last run's outcome. Without it, a failure counts as a change, so people are told rather than not.
+    /// Loads the outcome of this suite's last run. Without it, a failure counts as a change, so people are told rather than not.
     pub fn load(publication: &Publication) -> Self {
         let (git, name) = (publication.git, ref_name(publication));
         if let Err(error) = fetch(git, &name) {
             console::warning(format!("cannot learn how the last run went: {error:#}"));
         }
         let commit = git.run(&["cat-file", "commit", &name]).unwrap_or_default();
-        commit.split_once("\n\n").and_then(|(_, message)| serde_json::from_str(message).ok()).unwrap_or_default()
+        let newest = commit.split_once("\n\n").and_then(|(_, message)| serde_json::from_str::<Self>(message).ok());
+        let mut all = Vec::from_iter(newest);
+        let others = all.first_mut().map(|newest| std::mem::take(&mut newest.others));
+        all.extend(others.into_iter().flatten());
+
+        let ours = &publication.target.suite;
+        let known: Vec<_> = all.iter().map(|run| (run.suite.as_deref(), run.failing.as_slice())).collect();
+        let own = suite::own_alert(ours.as_deref(), publication.report.results, &known).map(|place| all.remove(place));
+        let own = own.unwrap_or_default();
+        all.truncate(MAX_OTHER_SUITES);
+        Self { suite: ours.clone().or(own.suite), others: all, ..own }
     }
 
     pub fn save(&self, publication: &Publication) {

@@ -115,7 +115,7 @@ pub async fn send_all(
         let commit = report.commit().filter(|_| state.failing.is_empty()).map(str::to_owned);
         // A change that nobody heard of is still one next time.
         let failing = if change_was_sent { state.failing } else { before.failing };
-        LastRun { run: target.run, failing, last_good: commit.or(before.last_good) }.save(publication);
+        LastRun { run: target.run, failing, last_good: commit.or(before.last_good), ..before }.save(publication);
     }
     exit
 }

@@ -41,6 +41,7 @@ pub struct Row {
     pub trend: String,
     pub verdict: Option<Verdict>,
     pub gate: bool,
+    pub accepted: bool,
 }
 
 impl Row {
@@ -58,6 +59,7 @@ impl Row {
             trend: figures::trend(&metric.trend, metric.value),
             verdict: metric.verdict,
             gate: metric.gate,
+            accepted: metric.accepted && metric.is_worse(),
         }
     }
 }
@@ -74,9 +76,9 @@ struct RankedMetric<'a> {
 
 impl RankedMetric<'_> {
     fn severity(&self) -> impl Ord + use<> {
-        let Metric { gate, verdict, change, .. } = *self.metric;
+        let Metric { gate, verdict, accepted, change, .. } = *self.metric;
         // The bits of a float that is not negative sort as it does.
-        (Reverse((gate, verdict, change.unwrap_or(0.0).abs().to_bits())), self.order)
+        (Reverse((gate, verdict, !accepted, change.unwrap_or(0.0).abs().to_bits())), self.order)
     }
 
     fn needs_attention(&self) -> bool {
@@ -131,7 +133,9 @@ pub fn tables(results: &[&BenchResult], max_items: usize) -> Value {
 /// Interleaves the benchmarks within each verdict: every one's worst metric comes before any one's second, so that none
 /// crowds out the rest.
 fn interleave_benchmarks(most_severe_first: &mut [RankedMetric], benchmarks: usize) {
-    for alike in most_severe_first.chunk_by_mut(|one, next| one.metric.verdict == next.metric.verdict) {
+    for alike in most_severe_first.chunk_by_mut(|one, next| {
+        (one.metric.verdict, one.metric.accepted) == (next.metric.verdict, next.metric.accepted)
+    }) {
         let mut turns = vec![0; benchmarks];
         for ranked in alike.iter_mut() {
             ranked.turn = turns[ranked.benchmark];

@@ -1,5 +1,6 @@
 //! What the templates see: a report sorted worst first, with its figures as text, cut to fit.
 
+mod highlights;
 mod machines;
 mod metrics;
 mod problems;
@@ -9,7 +10,7 @@ use std::cmp::Reverse;
 use minijinja::{Value, context, value::Serde};
 
 pub use self::metrics::Row;
-use super::{Report, embed, escape, render};
+use super::{Report, coverage, embed, escape, render};
 use crate::model::{
     plan::Overrides,
     result::BenchResult,
@@ -33,8 +34,7 @@ fn message(text: &str) -> String {
 
 /// Builds the view of `report` with at most about `max_items` items in each of its lists.
 pub fn of(report: &Report, max_items: usize) -> Value {
-    let mut results: Vec<_> = report.results.iter().collect();
-    results.sort_by_key(|result| Reverse((result.status, result.verdict)));
+    let results = worst_first(report);
     // The numbers of a broken run cannot be trusted, so they are not shown.
     let (broken, passed) = results.split_at(results.partition_point(|result| result.status != Status::Passed));
     let plan = report.plan;
@@ -48,7 +48,9 @@ pub fn of(report: &Report, max_items: usize) -> Value {
         verdict => Serde(report.verdict()),
         tone => tone(report),
         silent => report.is_silent(),
-        counts => counts(&results),
+        accept_lines => highlights::lines_to_accept(report),
+        accepting_label => report.accepting_label.as_deref().map(name),
+        suite => report.origin.suite.as_deref().map(name),
         total => results.len(),
         commit => report.commit().filter(|commit| is_commit(commit)),
         base => passed.iter().find_map(|result| result.base.as_deref()).filter(|commit| is_commit(commit)),
@@ -64,8 +66,30 @@ pub fn of(report: &Report, max_items: usize) -> Value {
         own => own_reports(&results, max_items, report.origin.untrusted),
         machines => machines::hardware(&results, max_items),
         rentals => machines::rentals(report, max_items),
-        ..context! { ..metrics::tables(passed, max_items), ..Value::from(Serde(&report.origin)) }
+        ..context! {
+            ..top(report, max_items),
+            ..context! { ..metrics::tables(passed, max_items), ..Value::from(Serde(&report.origin)) }
+        }
     }
+}
+
+/// Builds the part of the view that every layout leads with.
+pub fn top(report: &Report, max_items: usize) -> Value {
+    context! {
+        counts => counts(&worst_first(report)),
+        also => highlights::counts(report),
+        highlights => highlights::lists(report, max_items),
+    }
+}
+
+fn worst_first<'a>(report: &Report<'a>) -> Vec<&'a BenchResult> {
+    let mut results: Vec<_> = report.results.iter().collect();
+    results.sort_by_key(|it| Reverse((it.status, it.verdict, !is_accepted(it), it.why_not_compared().is_some())));
+    results
+}
+
+fn is_accepted(result: &BenchResult) -> bool {
+    result.unaccepted_verdict() != result.verdict
 }
 
 /// Returns whether `text` is a commit id, and so safe in a link.
@@ -75,17 +99,20 @@ fn is_commit(text: &str) -> bool {
 
 fn tone(report: &Report) -> &'static str {
     match report {
-        _ if report.fails(FailOn::Regression) => "bad",
+        _ if report.fails(report.fail_on.max(FailOn::Regression)) => "bad",
         _ if report.needs_attention() => "doubt",
         _ if report.results.is_empty() => "idle",
+        _ if !report.results.iter().any(coverage::is_compared) => "no-baseline",
         _ => "good",
     }
 }
 
-/// Returns one word for a benchmark: its verdict, or its status if it has none or did not pass.
+/// Returns a benchmark's verdict, or its status if it has none or did not pass.
 pub fn outcome(result: &BenchResult) -> String {
     match (result.status, result.verdict) {
+        (Status::Passed, Some(verdict)) if is_accepted(result) => format!("{verdict} (accepted)"),
         (Status::Passed, Some(verdict)) => verdict.to_string(),
+        (Status::Passed, None) if result.why_not_compared().is_some() => "not compared".to_owned(),
         (status, _) => status.to_string(),
     }
 }

@@ -53,7 +53,7 @@ pub fn skipped(skipped: &[&SkippedBenchmark], max_items: usize) -> Value {
 
 /// Groups names by their cause. Returns `items`, each with its `names` and their `count`, and how many `more` did not
 /// fit.
-fn grouped<Cause: Hash + Eq>(
+pub fn grouped<Cause: Hash + Eq>(
     causes: impl Iterator<Item = (Cause, String)>,
     max_items: usize,
     mut view: impl FnMut(Cause) -> Value,

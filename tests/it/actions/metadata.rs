@@ -20,6 +20,9 @@ const OUTPUTS: &[(&str, &[&str], &str)] = &[
     ("plan", &["plan", "runner start", "collect"], "The whole plan, packed, for a later step's input `plan`"),
     ("status", RESULTS, "The worst status of any benchmark, such as `passed` or `failed`"),
     ("verdict", RESULTS, "The worst verdict, such as `regressed`; empty if nothing was compared"),
+    ("accepted", RESULTS, "How many benchmarks have a regression that was accepted"),
+    ("not-compared", RESULTS, "How many benchmarks were to be compared and were not, or only in part"),
+    ("not-compared-reasons", RESULTS, "Why, such as `base-failed`, with commas between"),
     ("results", RESULTS, "The results folder"),
     ("image", &["image stage"], "The staged image by digest, for a later step's input `image`"),
 ];

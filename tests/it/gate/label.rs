@@ -46,7 +46,7 @@ fn another_label_or_taking_ours_off_starts_and_publishes_nothing() {
         assert_eq!(scene.on("pull_request", &event, &["--all"])["idle"], true);
         scene.nothing_gets_through("pull_request", &event, "only adding the label");
     }
-    assert!(scene.github.requests().is_empty());
+    assert!(scene.github.writes().is_empty());
 }
 
 #[test]

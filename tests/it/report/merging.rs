@@ -214,5 +214,5 @@ fn ci_reports_only_on_what_it_ran() {
     job.commit(&[("benchmarks/quick.yaml", "run: 'true'\n")], "Add a benchmark");
     job.put("earlier", &failed("earlier"));
     job.repo.step("schedule", &json!({}), &["ci", "--record=none"]).exits(0);
-    assert_eq!(job.repo.summary().matches("### ✅ Benchmarks: 1 ").count(), 1, "{}", job.repo.summary());
+    assert_eq!(job.repo.summary().matches(" Benchmarks: 1 ").count(), 1, "{}", job.repo.summary());
 }

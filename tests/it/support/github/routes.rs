@@ -69,7 +69,7 @@ fn user(login: &str) -> Value {
 
 type Route = fn(&mut Data, &Request) -> Option<Reply>;
 
-const ROUTES: [(&str, &str, Route); 11] = [
+const ROUTES: [(&str, &str, Route); 12] = [
     ("GET", "/user", who_am_i),
     ("GET", "issues/{number}/comments", |data, request| Some(request.page(data.comments_on(request.number("number"))))),
     ("POST", "issues/{number}/comments", add_comment),
@@ -80,6 +80,7 @@ const ROUTES: [(&str, &str, Route); 11] = [
     ("PATCH", "issues/{number}", edit_issue),
     ("GET", "pulls", list_pulls),
     ("GET", "pulls/{number}", get_pull),
+    ("GET", "commits/{sha}/pulls", pulls_with_commit),
     ("GET", "compare/{range}", compare),
 ];
 
@@ -143,6 +144,12 @@ fn list_pulls(data: &mut Data, request: &Request) -> Option<Reply> {
 
 fn get_pull(data: &mut Data, request: &Request) -> Option<Reply> {
     data.pulls.iter().find(|pull| pull["number"] == request.number("number")).cloned().map(Reply::ok)
+}
+
+fn pulls_with_commit(data: &mut Data, request: &Request) -> Option<Reply> {
+    let has_it =
+        |pull: &&Value| [&pull["merge_commit_sha"], &pull["head"]["sha"]].contains(&&json!(request.param("sha")));
+    Some(request.page(data.pulls.iter().filter(has_it).cloned().collect()))
 }
 
 fn compare(data: &mut Data, request: &Request) -> Option<Reply> {

@@ -113,6 +113,10 @@ fn plain(node: &'static Value) -> Value {
             "oneOf" | "anyOf" => schema["anyOf"] = items(value).map(plain).collect(),
             "properties" => {
                 schema[key] = value.as_object().unwrap().iter().map(|(name, field)| (name, plain(field))).collect();
+                // The description requires a few fields that it does not list, such as a label's `archived_at`.
+                for name in items(&node["required"]).filter_map(Value::as_str) {
+                    schema[key].as_object_mut().unwrap().entry(name).or_insert(json!({}));
+                }
                 schema["additionalProperties"] =
                     node.get("additionalProperties").is_some_and(|more| more != false).into();
             }
