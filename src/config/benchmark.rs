@@ -159,6 +159,16 @@ impl Benchmark {
         })
     }
 
+    /// Returns it under the names of `variant`, which is the same benchmark with other values set, so that each of its
+    /// cases is compared with that one's.
+    pub fn standing_for(self, variant: Self) -> Option<Self> {
+        let relabel = |(own, other): (Case, Case)| Case { vars: other.vars, workload: other.workload, ..own };
+        let Self { id, name, vars, on_axes, cases, .. } = variant;
+        let is_match = self.config == variant.config && self.cases.len() == cases.len();
+        let cases = self.cases.into_iter().zip(cases).map(relabel).collect();
+        is_match.then_some(Self { id, name, vars, on_axes, cases, ..self })
+    }
+
     /// Returns whether running it would differ at all from running `other`.
     pub fn differs_from(&self, other: &Self) -> bool {
         self.digests != other.digests

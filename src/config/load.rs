@@ -58,6 +58,20 @@ pub fn load_partial(tree: &Tree, paths: &[String], overrides: &Overrides) -> (Lo
     load_where(tree, paths, overrides, |_| true)
 }
 
+/// Returns, for each of the `variants` that were loaded from `paths`, what it would be without `--set-head`. Returns
+/// `None` if that flag chose among several combinations or cases.
+pub fn without_set_head(
+    tree: &Tree,
+    paths: &[String],
+    overrides: &Overrides,
+    variants: &[Benchmark],
+) -> Option<Vec<Benchmark>> {
+    let plain = load_partial(tree, paths, &overrides.without_set_head()).0.benchmarks;
+    let is_one_each = plain.len() == variants.len();
+    let plain = plain.into_iter().zip(variants).map(|(plain, variant)| plain.standing_for(variant.clone()));
+    plain.collect::<Option<_>>().filter(|_| is_one_each)
+}
+
 /// Like [`load_partial`], for the files that are `wanted`. One listing finds them all, where naming each would take one
 /// of its own.
 pub fn load_where(

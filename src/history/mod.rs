@@ -3,9 +3,9 @@
 mod ancestry;
 mod branches;
 mod cases;
+pub mod commits;
 mod cutoff;
 mod definitions;
-pub mod commits;
 pub mod export;
 pub mod import;
 mod layout;

@@ -69,9 +69,23 @@ impl<'a> BaseCheckout<'a> {
         Ok(&self.made.insert(made).definitions)
     }
 
+    /// Returns its benchmark files, without checking it out.
+    pub fn definitions(&self) -> Result<Definitions> {
+        let tree = match &self.origin {
+            Origin::Repository => Tree::commit(self.git, self.plan.base.as_deref().context("there is no base")?)?,
+            Origin::Sent(Err(why)) => return Err(anyhow!("{why}")),
+            Origin::Sent(Ok(())) => Tree::checkout(&self.own_git()),
+        };
+        Ok(Definitions::new(tree, &self.plan.overrides))
+    }
+
+    fn own_git(&self) -> Git {
+        self.git.at(&self.root).with_setting("safe.directory", "*")
+    }
+
     fn make(&self, harness: &[String], head: &Path) -> Result<Made> {
         let commit = self.plan.base.as_deref().context("there is no base")?;
-        let own = self.git.at(&self.root).with_setting("safe.directory", "*");
+        let own = self.own_git();
         let tree = match &self.origin {
             Origin::Repository => {
                 files::remove(&self.root).context("cannot remove the base's earlier checkout")?;

@@ -142,10 +142,15 @@ impl<'a> Checkouts<'a> {
     }
 
     /// Returns the definition with which a base that has the files `base` runs `head`.
-    pub fn counterpart(&self, base: &Definitions, head: &Benchmark) -> Result<Option<Found>> {
+    fn counterpart(&self, base: &Definitions, head: &Benchmark) -> Result<Option<Found>> {
         let overrides = &self.plan.overrides;
         let of_head = || Definitions::of_head(Tree::checkout(&self.git.at(&self.head)), self.benchmarks, overrides);
         Sides { base, head: self.head_definitions.get_or_init(of_head), overrides }.counterpart(head)
+    }
+
+    /// Returns the definition with which the base would run `head`, without checking it out.
+    pub fn base_definition(&self, head: &Benchmark) -> Result<Option<Found>> {
+        self.counterpart(&self.base.borrow().definitions()?, head)
     }
 
     /// Gets the base's checkout ready for `head`, with the head's files `harness`, and returns it with its definition.

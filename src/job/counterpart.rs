@@ -28,14 +28,10 @@ pub struct Found {
     pub is_borrowed: bool,
 }
 
-/// Returns `overrides` without those that are for the head alone.
-fn for_base(overrides: &Overrides) -> Overrides {
-    Overrides { image: None, ..overrides.clone() }
-}
-
 impl Definitions {
     pub fn new(tree: Tree, overrides: &Overrides) -> Self {
-        Self { tree, overrides: for_base(overrides), all: OnceCell::new() }
+        // `--image` is for the head alone.
+        Self { tree, overrides: Overrides { image: None, ..overrides.clone() }, all: OnceCell::new() }
     }
 
     /// Opens the head's checkout `tree`, with the files that its `benchmarks` fetched.
@@ -48,15 +44,22 @@ impl Definitions {
     }
 
     fn all(&self) -> &[Benchmark] {
-        self.all.get_or_init(|| load::load_partial(&self.tree, &[], &self.overrides).0.benchmarks)
+        self.all.get_or_init(|| self.load(&[]).0)
     }
 
     fn in_file(&self, path: &str) -> (Vec<Benchmark>, Mistakes) {
         if !self.tree.contains(path) {
             return Default::default();
         }
-        let (loaded, mistakes) = load::load_partial(&self.tree, &[path.to_owned()], &self.overrides);
-        (loaded.benchmarks, mistakes)
+        self.load(&[path.to_owned()])
+    }
+
+    fn load(&self, paths: &[String]) -> (Vec<Benchmark>, Mistakes) {
+        let (loaded, mistakes) = load::load_partial(&self.tree, paths, &self.overrides);
+        if self.overrides.set_head.is_empty() {
+            return (loaded.benchmarks, mistakes);
+        }
+        (load::without_set_head(&self.tree, paths, &self.overrides, &loaded.benchmarks).unwrap_or_default(), mistakes)
     }
 
     fn defines(&self, path: &str, name: &str) -> bool {
@@ -153,7 +156,7 @@ impl Sides<'_> {
 
     /// Returns `head` without the overrides that are for the head alone.
     fn borrowed(&self, head: &Benchmark) -> Option<Benchmark> {
-        if self.head.overrides == *self.overrides {
+        if self.overrides.image.is_none() && self.overrides.set_head.is_empty() {
             return Some(head.clone());
         }
         head.counterpart(&self.head.in_file(&head.config).0).cloned()

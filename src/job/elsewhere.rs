@@ -6,10 +6,9 @@ use super::{
     Request,
     baselines::{Baselines, StoredBaselines},
     checkouts::Checkouts,
-    counterpart::Definitions,
 };
 use crate::{
-    config::{benchmark::Benchmark, slurm::Slurm, tree::Tree},
+    config::{benchmark::Benchmark, slurm::Slurm},
     judge::Compare,
     model::{
         failure::{Completed, Outcome},
@@ -85,7 +84,8 @@ pub async fn withdraw(job: &JobId, since: Timestamp) {
 }
 
 fn spec(benchmark: &Benchmark, result: BenchResult, secrets: &Variables, request: &Request) -> JobSpec {
-    let Plan { head, base, pull_request, overrides, acceptances, notices, check_size, .. } = request.resolved.plan.clone();
+    let Plan { head, base, pull_request, overrides, acceptances, notices, check_size, .. } =
+        request.resolved.plan.clone();
     JobSpec {
         release: env!("CARGO_PKG_VERSION").to_owned(),
         job: request.id.clone(),
@@ -107,10 +107,6 @@ fn spec(benchmark: &Benchmark, result: BenchResult, secrets: &Variables, request
 
 /// The worker finds again, and reports, whatever is wrong with the base.
 fn secrets_of_base(head: &Benchmark, base: Option<&str>, request: &Request, checkouts: &Checkouts) -> Variables {
-    let read = |commit| {
-        let definitions = Definitions::new(Tree::commit(request.git, commit).ok()?, &request.resolved.plan.overrides);
-        let counterpart = checkouts.counterpart(&definitions, head).ok()??.benchmark;
-        environment::secrets(&counterpart.definition.secrets).ok()
-    };
+    let read = |_| environment::secrets(&checkouts.base_definition(head).ok()??.benchmark.definition.secrets).ok();
     base.filter(|commit| request.git.ensure_commit(commit).is_ok()).and_then(read).unwrap_or_default()
 }

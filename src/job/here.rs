@@ -20,6 +20,7 @@ use crate::{
         metric::Metric,
         plan::Plan,
         result::BenchResult,
+        verdict::NotCompared,
     },
     run::{Side, Site, host::processes::Children},
 };
@@ -89,6 +90,10 @@ async fn compare_and_close(
     if definition.compare != Compare::None {
         completed.result = baselines.annotate(completed.result);
     }
+
+    // A benchmark that this change adds can have no record.
+    let is_new = || checkouts.base_definition(benchmark).is_ok_and(|found| found.is_none_or(|it| it.is_borrowed));
+    completed.result.not_compared.take_if(|reason| *reason == NotCompared::NoRecord && is_new());
 
     let closed = head.0.close(completed.result.status).await;
     completed.result.image = closed.image;

@@ -37,10 +37,18 @@ pub struct Base<'a, 'c> {
     checkouts: &'a Checkouts<'c>,
     /// Set once it has been checked out, to `None` if the base cannot have such a benchmark.
     checked_out: Option<Outcome<Option<CheckedOut<'a>>>>,
-    /// It has files of the head's `harness`, and has not yet run with them.
-    is_harness_untried: bool,
+    harness: Harness,
     is_open: bool,
     warnings: Vec<String>,
+}
+
+/// Whether the base works with the files of the head's `harness`.
+#[derive(PartialEq)]
+enum Harness {
+    /// It does, or it has none of them.
+    Works,
+    Untried,
+    Failed,
 }
 
 struct CheckedOut<'a> {
@@ -54,16 +62,8 @@ impl<'a, 'c> Base<'a, 'c> {
     /// Checks the base out now if `head` is one to be paired with it, and otherwise only if it is opened.
     pub fn new(head: &'a Benchmark, rules: &Rules, site: &'a Site, checkouts: &'a Checkouts<'c>) -> Self {
         let (rules, warnings) = (rules.clone(), Vec::new());
-        let mut base = Self {
-            head,
-            rules,
-            site,
-            checkouts,
-            checked_out: None,
-            is_harness_untried: false,
-            is_open: false,
-            warnings,
-        };
+        let mut base =
+            Self { head, rules, site, checkouts, checked_out: None, harness: Harness::Works, is_open: false, warnings };
         if checkouts.base_commit().is_some() && head.definition.may_pair() {
             base.checked_out = Some(base.check_out_with_harness());
         }
@@ -71,9 +71,11 @@ impl<'a, 'c> Base<'a, 'c> {
     }
 
     fn check_out_with_harness(&mut self) -> Outcome<Option<CheckedOut<'a>>> {
-        let harness = self.checkouts.harness(self.head)?;
+        let harness = if self.harness == Harness::Failed { Vec::new() } else { self.checkouts.harness(self.head)? };
         let checked_out = self.check_out(&harness)?;
-        self.is_harness_untried = !harness.is_empty();
+        if !harness.is_empty() {
+            self.harness = Harness::Untried;
+        }
         Ok(checked_out)
     }
 
@@ -102,9 +104,10 @@ impl<'a, 'c> Base<'a, 'c> {
 
     /// Returns `failure`, unless the head's harness may be its cause. Then it opens the base anew with its own.
     async fn fall_back(&mut self, failure: Box<Failure>) -> Outcome<()> {
-        if !std::mem::take(&mut self.is_harness_untried) || failure.status == Status::Cancelled {
+        if self.harness != Harness::Untried || failure.status == Status::Cancelled {
             return Err(failure);
         }
+        self.harness = Harness::Failed;
         self.close_side().await;
         let kept = self.site.results.join(&self.head.id);
         let _ = files::remove(&kept.join("base-harness"));
@@ -116,7 +119,21 @@ impl<'a, 'c> Base<'a, 'c> {
         ));
         console::info("The base does not work with the head's harness; trying its own");
         self.checked_out = Some(self.check_out(&[]));
-        self.checked_out()?.side.open().await
+        let opened = self.checked_out()?.side.open().await;
+        if let Err(failure) = &opened {
+            // A side whose `setup` failed must never be measured.
+            self.close_side().await;
+            self.checked_out = Some(Err(failure.clone()));
+        }
+        opened
+    }
+
+    fn pointing_to_logs(&self, mut failure: Box<Failure>) -> Box<Failure> {
+        let has_logs = self.site.results.join(&self.head.id).join("base").exists();
+        if let Some(last) = failure.problems.last_mut().filter(|_| has_logs && failure.status != Status::Cancelled) {
+            *last += &format!(". Its logs are in `{}/base`", self.head.id);
+        }
+        failure
     }
 
     async fn close_side(&mut self) {
@@ -165,14 +182,16 @@ impl Revision for Base<'_, '_> {
                     && failure.status != Status::Cancelled
                     && !failure.is_service_error =>
             {
-                self.warnings.push(format!(
-                    "the base lacks this benchmark, and the head's definition failed there: {}. Its logs are in `{}/base`",
-                    failure.summary(),
-                    self.head.id
-                ));
+                let why = self.pointing_to_logs(failure).summary();
+                self.warnings
+                    .push(format!("the base has no such benchmark, and the head's definition failed there: {why}"));
                 Ok(Counterpart::Absent)
             }
-            Err(failure) => Err(failure),
+            Err(failure) => {
+                // Another attempt starts from a new side.
+                self.close_side().await;
+                Err(self.pointing_to_logs(failure))
+            }
         }
     }
 
@@ -180,10 +199,12 @@ impl Revision for Base<'_, '_> {
         loop {
             match self.checked_out()?.side.measure(runs).await {
                 Ok(measurement) => {
-                    self.is_harness_untried = false;
+                    if self.harness == Harness::Untried {
+                        self.harness = Harness::Works;
+                    }
                     return Ok(measurement);
                 }
-                Err(failure) => self.fall_back(failure).await?,
+                Err(failure) => self.fall_back(failure).await.map_err(|failure| self.pointing_to_logs(failure))?,
             }
         }
     }

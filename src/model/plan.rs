@@ -191,6 +191,10 @@ impl Overrides {
         !Self { threshold: None, budget: None, metric: Vec::new(), ..self.clone() }.is_empty()
     }
 
+    pub fn without_set_head(&self) -> Self {
+        Self { set_head: IndexMap::new(), ..self.clone() }
+    }
+
     /// Returns the variables that are set for the head.
     pub fn values(&self) -> IndexMap<String, String> {
         self.set.iter().chain(&self.set_head).map(|(key, value)| (key.clone(), value.clone())).collect()

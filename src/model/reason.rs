@@ -149,7 +149,11 @@ impl fmt::Display for Reason {
                 percent(threshold)
             ),
             Self::TooFewSamples { needed, metrics } => {
-                write!(out, "too few samples; it takes {needed} a side to show a change among {}", count(*metrics, "metric"))
+                write!(
+                    out,
+                    "too few samples; it takes {needed} a side to show a change among {}",
+                    count(*metrics, "metric")
+                )
             }
             Self::MayBeChance { metrics } => {
                 write!(out, "among {} this may be chance; more samples would tell", count(*metrics, "metric"))

@@ -8,6 +8,7 @@ mod preselected;
 mod range;
 mod review;
 mod select;
+mod variant;
 
 use std::{
     collections::{BTreeSet, HashMap},
@@ -97,6 +98,7 @@ pub async fn make(sources: Sources<'_>, admission: &Admission, mut request: Requ
         _ => Tree::checkout(git),
     };
     let (paths, fetched) = fetch_remote(&tree, &request.paths).await?;
+    let tree = tree.with(fetched.clone());
     let mut notes = Vec::new();
     // Finding the base is mostly waiting for git, and perhaps for a fetch.
     let (loaded, base) = thread::scope(|scope| {
@@ -104,7 +106,7 @@ pub async fn make(sources: Sources<'_>, admission: &Admission, mut request: Requ
             true => revisions.base_if_any(request.base.as_deref(), &head, &mut notes),
             false => revisions.base(request.base.as_deref(), &head, &mut notes),
         });
-        let loaded = load::load(&tree.with(fetched.clone()), &paths, &request.overrides);
+        let loaded = load::load(&tree, &paths, &request.overrides);
         (loaded, base.join().unwrap_or_else(|panic| resume_unwind(panic)))
     });
     let loaded = loaded?;
@@ -115,6 +117,13 @@ pub async fn make(sources: Sources<'_>, admission: &Admission, mut request: Requ
         [] => choose(git, request, &loaded, &changed, &base, &mut notes)?,
         words => select::by_words(words, &loaded.benchmarks, &request.tags)?,
     };
+    if !request.overrides.set_head.is_empty() {
+        let differing = variant::differing(&tree, &paths, &request.overrides, &loaded.benchmarks, &base)?;
+        let may_choose = !request.names_its_benchmarks() && command.words.is_empty();
+        for (choice, _) in choices.iter_mut().zip(differing).filter(|(_, differs)| *differs && may_choose) {
+            *choice = Choice::Chosen("`--set-head` changes it".to_owned());
+        }
+    }
     // Someone asked for a run, and an empty one would be no answer.
     let is_empty = !choices.iter().any(|choice| matches!(choice, Choice::Chosen(_)));
     if admission.trigger.is_some() && is_empty && !request.names_its_benchmarks() {

@@ -13,18 +13,18 @@ use crate::{
 };
 
 /// Reports the number in the file `cost` as a time, so that no verdict here depends on the machine's load.
-const COSTED: &str = "watch: [cost]\nresults: json\nrun: |\n  echo $BENCH_SIDE >> $HOME/order\n  printf '[{\"name\": \"cost\", \"value\": %s, \"unit\": \"ms\"}]' $(cat cost)\n";
+pub const COSTED: &str = "watch: [cost]\nresults: json\nrun: |\n  echo $BENCH_SIDE >> $HOME/order\n  printf '[{\"name\": \"cost\", \"value\": %s, \"unit\": \"ms\"}]' $(cat cost)\n";
 
-fn costed(keys: &str) -> Repo {
+pub fn costed(keys: &str) -> Repo {
     Repo::with(&[("benchmarks/a.yaml", &format!("{COSTED}{keys}")), ("cost", "100")])
 }
 
-fn judged(repo: &Repo, code: i32) -> Value {
+pub fn judged(repo: &Repo, code: i32) -> Value {
     repo.bench(&["run", "--all", "--base", "main"]).exits(code);
     repo.result("a")
 }
 
-fn on_a_branch(repo: &Repo, files: &[(&str, &str)]) {
+pub fn on_a_branch(repo: &Repo, files: &[(&str, &str)]) {
     repo.git(&["switch", "--quiet", "--force-create", "feature", "main"]);
     repo.commit(files);
 }
@@ -266,17 +266,6 @@ fn an_exact_metric_needs_one_run_a_side() {
     assert_eq!(
         (&result["verdict"], &result["runs"], repo.read("../order")),
         (&json!("regressed"), &json!(2), "head\nbase\n".into())
-    );
-}
-
-#[test]
-fn a_spent_budget_is_inconclusive_and_says_what_would_help() {
-    let repo = costed("compare: paired\nbudget: 1ms");
-    repo.write("cost", "200");
-    let result = judged(&repo, 0);
-    assert!(
-        result["verdict"] == "inconclusive" && metric(&result, "cost")["note"].as_str().unwrap().contains("budget"),
-        "{result}"
     );
 }
 

@@ -14,6 +14,7 @@ mod diff;
 mod docs;
 #[cfg(feature = "aws")]
 mod ec2;
+mod evidence;
 mod examples;
 mod faults;
 mod files;
@@ -23,6 +24,7 @@ mod history;
 mod image;
 mod layers;
 mod notices;
+mod overrides;
 mod released;
 mod report;
 mod running;

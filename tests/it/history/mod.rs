@@ -56,7 +56,9 @@ fn judged(store: &Store, result: BenchResult, base: Option<&str>) -> Metric {
         .past(&result, Query { branch: Some("main"), base, ..Query::default() })
         .unwrap()
         .records_for(&result.metrics);
-    judge::conclude_once(Policy { compare: Compare::History, ..Policy::default() }, result.metrics, Some(records)).metrics.remove(0)
+    judge::conclude_once(Policy { compare: Compare::History, ..Policy::default() }, result.metrics, Some(records))
+        .metrics
+        .remove(0)
 }
 
 fn commit_at(repo: &Repo, date: &str) -> String {
