@@ -34,6 +34,9 @@ inputs:
     description: |-
       For `history import`: The branch that the runs were made on [default: the repository's default branch]
       For `history export`, `history changes`, `history site`: The branch that the runs were made on [default: all]
+  budget:
+    description: |-
+      For `plan`, `run`, `ci`: Override the time to spend on pairs
   comment:
     description: |-
       For `report`, `ci`: When to comment on the pull request [`always`, `attention`, `never`] [default: `always`]
@@ -99,6 +102,7 @@ inputs:
       For `parse`, `diff`: The share of requests that may fail in a valid run [default: 1%]
   metric:
     description: |-
+      For `plan`, `run`, `ci`: Gate only on the metrics that this name or glob matches [one a line]
       For `diff`: Gate on these metrics alone [one a line]
   name:
     description: |-
@@ -141,6 +145,9 @@ inputs:
   set:
     description: |-
       For `plan`, `run`, `ci`: Override a variable, or pin an axis of `matrix` or `cases` [one a line]
+  set-head:
+    description: |-
+      For `plan`, `run`, `ci`: As `--set`, for the head alone: with `--base HEAD`, an A/B test of a value [one a line]
   tag:
     description: |-
       For `plan`, `run`, `ci`: Select the benchmarks with this tag [one a line]
@@ -149,6 +156,7 @@ inputs:
       For `report`, `ci`: A minijinja template that replaces the layout of the summary and the comment
   threshold:
     description: |-
+      For `plan`, `run`, `ci`: Override the threshold of every metric that is not exact
       For `diff`: The smallest change that counts [default: a result's own, or 5%]
       For `history changes`, `history site`: The smallest change that counts [default: each metric's own]
   title:
@@ -157,6 +165,9 @@ inputs:
   to:
     description: |-
       For `history export`: The form to write [`jsonl`, `csv`] [default: `jsonl`]
+  verbose:
+    description: |-
+      For `run`, `ci`: Keep every run's output on the console. Without it, pairs after the first show only progress [`true` or `false`]
 
 outputs:
   matrix:

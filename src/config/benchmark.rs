@@ -137,7 +137,11 @@ impl Benchmark {
         // A suspect is usually settled within three measurements, or five with the base's. Confirming one in pairs may
         // take the budget twice, and the last pair may start as that ends.
         let may_run_base = has_base && definition.compare != Compare::None;
-        let measurements = if definition.compare == Compare::None { 1 } else { 3 + 2 * u32::from(may_run_base) };
+        let measurements = match definition.compare {
+            Compare::None => 1,
+            Compare::Auto | Compare::History if has_base => 5,
+            _ => 3,
+        };
         let budget = if has_base && definition.may_pair() { 2 * definition.budget.0 } else { Duration::ZERO };
         let pairing = preparing * u32::from(may_run_base) + budget;
         measuring.saturating_mul(measurements).saturating_add(preparing + pairing)

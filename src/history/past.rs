@@ -17,7 +17,7 @@ use crate::{
     formats,
     judge::{self, Key, RECORDS_USED, Records, Series},
     model::{
-        metric::{Metric, Source},
+        metric::Metric,
         result::BenchResult,
         verdict::{NotCompared, Verdict},
         workload::Continued,
@@ -68,12 +68,12 @@ impl Past {
     }
 
     /// Adds to a result that was judged what only history knows: the regressions that stand, the records that it carries
-    /// on, and unless pairs judged it, what was unexpected about its baseline.
-    pub fn annotate(&self, mut result: BenchResult) -> BenchResult {
+    /// on, and if its verdicts `used_history`, what was unexpected about its baseline.
+    pub fn annotate(&self, mut result: BenchResult, used_history: bool) -> BenchResult {
         let standing = standing::find(&self.recent, &result);
         result.metrics.iter_mut().zip(standing).for_each(|(metric, standing)| metric.standing = standing);
         result.continues.clone_from(&self.continues);
-        if result.metrics.iter().flat_map(|metric| &metric.baseline).any(|baseline| baseline.from == Source::Paired) {
+        if !used_history {
             return result;
         }
         result.warnings.extend(self.warnings.iter().cloned());

@@ -38,10 +38,10 @@ pub trait Baselines {
     }
 
     /// Returns a judged `result` with its standing regressions, and the warnings about its baseline.
-    fn annotate(&self, result: BenchResult) -> BenchResult {
+    fn annotate(&self, result: BenchResult, used_history: bool) -> BenchResult {
         let past = (result.status == Status::Passed && self.is_within_reach(&result)).then(|| self.past(&result));
         match past {
-            Some(Ok(Some(past))) => past.annotate(result),
+            Some(Ok(Some(past))) => past.annotate(result, used_history),
             _ => result,
         }
     }

@@ -63,7 +63,7 @@ pub(super) fn against_history(
     let judgement = judge::conclude_once(policy, run, records);
     let result = BenchResult { runs: result.runs, ..here::judged(result.clone(), judgement) };
     match baselines {
-        Some(baselines) => baselines.annotate(result),
+        Some(baselines) => baselines.annotate(result, true),
         None => result,
     }
 }

@@ -81,6 +81,7 @@ async fn compare_and_close(
     // A store that cannot be read takes nothing from a verdict of pairs.
     let has_verdict = judgement.as_ref().is_ok_and(|judgement| judgement.verdict.is_some());
     warnings.extend(surroundings.history_warning.filter(|_| !has_verdict));
+    let used_history = judgement.as_ref().is_ok_and(|judgement| judgement.used_history);
     let result = BenchResult { warnings, ..blank.clone() };
     let mut completed = match judgement {
         Ok(judgement) => Completed::from(judged(result, judgement)),
@@ -88,7 +89,7 @@ async fn compare_and_close(
     };
 
     if definition.compare != Compare::None {
-        completed.result = baselines.annotate(completed.result);
+        completed.result = baselines.annotate(completed.result, used_history);
     }
 
     // A benchmark that this change adds can have no record.
@@ -105,7 +106,7 @@ async fn compare_and_close(
 
 /// Returns `result` with what a comparison came to.
 pub fn judged(result: BenchResult, judgement: Judgement) -> BenchResult {
-    let Judgement { verdict, not_compared, metrics, warnings, runs } = judgement;
+    let Judgement { verdict, not_compared, metrics, warnings, runs, .. } = judgement;
     BenchResult { verdict, not_compared, metrics, runs, warnings: [result.warnings, warnings].concat(), ..result }
 }
 

@@ -226,7 +226,7 @@ mod tests {
             steady.iter().zip(0..).map(|(value, at)| if at % 7 == 3 { 1.65 } else { *value }).collect();
         assert_eq!(
             [needed(&steady, 1), needed(&steady, 500), needed(&with_slow_mode, 500)],
-            [Some(3), Some(4), Some(7)]
+            [Some(3), Some(4), Some(8)]
         );
     }
 }

@@ -61,7 +61,7 @@ pub fn successors(earlier: &[Metric], later: &[Metric], masker: &Masker) -> Vec<
             metric.name.clone_from(&own.name);
         }
         number_by_name(&mut former);
-        if link(&keys, Key::all(&former), &|at| earlier[at].origin.is_none())
+        if link(&keys, Key::all(&former), &|at| is_known_by_name(&earlier[at]))
             || link(&keys, Key::all(&later), &|_| true)
         {
             return found;
@@ -69,6 +69,11 @@ pub fn successors(earlier: &[Metric], later: &[Metric], masker: &Masker) -> Vec<
     }
     link_by_wildcard(earlier, later, &mut found);
     found
+}
+
+/// Whether only its name, with any number in it, tells it from others.
+fn is_known_by_name(metric: &Metric) -> bool {
+    metric.origin.as_ref().is_none_or(|origin| origin.position.is_some())
 }
 
 fn masked(metric: &Metric, masker: &Masker) -> Metric {

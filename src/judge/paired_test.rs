@@ -7,11 +7,16 @@
 //!
 //! Each only gains from a larger change, which is why a worse slowdown is caught no later than a milder one.
 
+use statrs::{
+    distribution::{ContinuousCDF, StudentsT},
+    statistics::Statistics,
+};
+
 use super::{
     martingale::Martingale,
     rank_test::RankTest,
     scale::{self, MAX_LOG_RATIO, log_ratio},
-    significance::Significance,
+    significance::{MIN_PAIRS_TO_ALARM, Significance},
     threshold::Threshold,
 };
 use crate::model::{
@@ -221,10 +226,20 @@ impl PairedTest {
     }
 
     /// Returns a 90% confidence sequence for the change: what the martingale cannot rule out, however we stopped.
+    /// Where the pairs are too few for that, it is Student's interval, which takes the noise to be normal.
     pub fn interval(&self) -> Option<[f64; 2]> {
-        let (low, high) = (self.lower_bound(self.sign)?, -self.lower_bound(-self.sign)?);
+        let sequence = || Some([self.lower_bound(self.sign)?, -self.lower_bound(-self.sign)?]);
+        let [low, high] = sequence().or_else(|| self.students_interval())?;
         let estimate = self.median_log_ratio * self.sign;
         Some([low.min(estimate).exp_m1(), high.max(estimate).exp_m1()])
+    }
+
+    fn students_interval(&self) -> Option<[f64; 2]> {
+        let count = Some(self.pairs()).filter(|pairs| *pairs >= MIN_PAIRS_TO_ALARM)? as f64;
+        let quantile = StudentsT::new(0.0, 1.0, count - 1.0).ok()?.inverse_cdf(1.0 - 1.0 / EQUIVALENCE_ODDS);
+        let (centre, margin) =
+            (self.log_ratios.iter().mean(), quantile * self.log_ratios.iter().std_dev() / count.sqrt());
+        Some([centre * self.sign - margin, centre * self.sign + margin])
     }
 
     /// Finds by bisection the least centre that the log ratios, times `sign`, could have.
@@ -245,5 +260,25 @@ impl PairedTest {
             *(if is_ruled_out(middle) { &mut outside } else { &mut inside }) = middle;
         }
         Some(outside)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn three_pairs_have_students_interval_whichever_way_is_better() {
+        for better in [Better::Lower, Better::Higher] {
+            let mut test = PairedTest::new(better, Threshold::default());
+            for head in [0.6, 0.7] {
+                test.observe(1.0, f64::exp(head));
+            }
+            assert_eq!(test.interval(), None);
+            test.observe(1.0, f64::exp(0.8));
+            // 0.7 ± 2.92 × 0.1 / √3
+            let [low, high] = test.interval().unwrap().map(f64::ln_1p);
+            assert!((low - 0.5314).abs() < 1e-3 && (high - 0.8686).abs() < 1e-3, "{low} {high}");
+        }
     }
 }

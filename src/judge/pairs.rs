@@ -67,7 +67,7 @@ impl Pairs {
         let present = |track: &Track| if track.base.is_empty() { track.head.len() } else { track.base.len() };
         let patchy = self.tracks.values().filter(|track| track.first.gate && present(track) < self.count);
         let warnings = [
-            runs::lost_warning(self.lost_metrics()),
+            runs::lost_warning(self.lost_metrics(), self.tracks.values().map(|track| &track.first)),
             runs::patchy_warning(patchy.map(|track| (&track.first, present(track))), self.count, "pair"),
         ];
         warnings.into_iter().flatten().collect()

@@ -47,7 +47,7 @@ impl Records {
         let Self::Comparable { newest, .. } = self else { return None };
         let kept: HashSet<_> = Key::all(metrics).into_iter().collect();
         let lost = Key::all(newest).into_iter().zip(newest).filter(|(key, metric)| metric.gate && !kept.contains(key));
-        runs::lost_warning(lost.map(|(_, metric)| metric))
+        runs::lost_warning(lost.map(|(_, metric)| metric), metrics.iter())
     }
 
     pub(super) fn series(&self, key: &Key) -> Option<&Series> {

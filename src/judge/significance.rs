@@ -8,18 +8,22 @@ use statrs::{
 /// Half of the 1% goes to the test martingale, and half to the tests that decide in fewer pairs.
 const ALARM_ODDS: f64 = 200.0;
 
+/// Beyond this many tests the odds are doubled. Among few, most chance findings also fall short of the threshold; among
+/// many, those that remain are large enough to pass it. Chosen by simulation.
+const FEW_TESTS: usize = 16;
+
 /// A benchmark goes past its budget for nothing at most one time in this many.
 const SUSPICION_ODDS: f64 = 10.0;
 
 /// Looking at the rank test after each of its pairs multiplies its false alarms by about this much, by simulation.
-const COST_OF_LOOKING: f64 = 8.0;
+const COST_OF_LOOKING: f64 = 7.0;
 
 /// A gross change is called this many pairs before a clean separation would be. Chosen by simulation, with slow modes
 /// of up to three times the usual run.
 const PAIRS_SAVED_BY_GROSS_CHANGE: usize = 3;
 
 /// No change is called on fewer pairs, however large: two stalls in a row do happen.
-const MIN_PAIRS_TO_ALARM: usize = 3;
+pub const MIN_PAIRS_TO_ALARM: usize = 3;
 
 /// One level of significance, as each of the three paired tests measures it.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -38,7 +42,9 @@ impl Significance {
     /// Returns the level of a verdict, with a Bonferroni correction: the check's allowance is shared evenly among its
     /// `benchmarks`, and each one's among its `metrics`.
     pub fn alarm(benchmarks: usize, metrics: usize) -> Self {
-        Self::at(ALARM_ODDS * benchmarks.max(1) as f64 * metrics.max(1) as f64, MIN_PAIRS_TO_ALARM)
+        let tests = benchmarks.max(1).saturating_mul(metrics.max(1));
+        let margin = if tests > FEW_TESTS { 2.0 } else { 1.0 };
+        Self::at(ALARM_ODDS * margin * tests as f64, MIN_PAIRS_TO_ALARM)
     }
 
     /// Returns the level at which a change is worth confirming with fresh runs.
@@ -61,7 +67,7 @@ mod tests {
 
     #[test]
     fn the_pairs_needed_grow_with_the_logarithm_of_the_checks_size() {
-        for (benchmarks, metrics, pairs) in [(1, 1, (5, 3)), (1, 16, (7, 4)), (150, 1, (9, 6)), (1, 500, (10, 7))] {
+        for (benchmarks, metrics, pairs) in [(1, 1, (5, 3)), (1, 16, (7, 4)), (150, 1, (10, 7)), (1, 500, (11, 8))] {
             let level = Significance::alarm(benchmarks, metrics);
             assert_eq!((level.separated_pairs, level.gross_score), pairs, "{benchmarks} × {metrics}");
         }

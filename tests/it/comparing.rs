@@ -315,12 +315,12 @@ fn pull_request_costing(origin: &Repo, cost: u32, args: &[&str], code: i32) -> V
 }
 
 #[test]
-fn what_cannot_be_paired_is_judged_by_history_and_a_suspect_is_measured_twice_more() {
+fn what_cannot_be_paired_is_judged_by_history_and_a_suspect_is_confirmed_beside_the_base() {
     let origin = recorded("budget: 1ms", &[100, 101, 99, 100, 100, 101]);
     let slower = pull_request_costing(&origin, 150, &[], 1);
     assert_eq!(
         [&slower["verdict"], &slower["runs"], &metric(&slower, "cost")["baseline"]["from"]],
-        [&json!("regressed"), &json!(3), &json!("history")]
+        [&json!("regressed"), &json!(5), &json!("paired")]
     );
     let same = pull_request_costing(&origin, 100, &[], 0);
     assert_eq!((&same["verdict"], &same["runs"]), (&json!("unchanged"), &json!(1)));

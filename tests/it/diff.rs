@@ -74,7 +74,7 @@ fn too_few_samples_are_neither_a_pass_nor_a_verdict() {
 fn a_count_that_never_varies_needs_no_test() {
     let repo = sides(&go(2, &[("A", 100.0, 0)]), &go(2, &[("A", 100.0, 1)]));
     repo.bench(&["diff", "old", "new", "--metric", "*:allocations"]).exits(1);
-    let repo = sides(r#"{"size": "1000 B"}"#, r#"{"size": "1001 B"}"#);
+    let repo = sides("name,value,unit\nsize,1000,B\n", "name,value,unit\nsize,1001,B\n");
     repo.bench(&["diff", "old", "new", "--exact", "size"]).exits(0).says("1 unchanged");
     repo.bench(&["diff", "old", "new", "--exact", "size", "--threshold", "0%"]).exits(1);
     repo.bench(&["diff", "old", "new", "--threshold", "0%"]).exits(2).says("`--exact`");

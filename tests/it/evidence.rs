@@ -18,7 +18,12 @@ fn scripted(script: &str, keys: &str) -> Repo {
 const REPORT: &str = r#"echo "BenchmarkA-2 10 $((cost + run % 3)) ns/op""#;
 
 fn warnings(result: &Value) -> String {
-    result["warnings"].as_array().unwrap().iter().map(|warning| format!("{}\n", warning.as_str().unwrap())).collect()
+    result["warnings"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .map(|warning| format!("{}\n", warning.as_str().unwrap()))
+        .collect()
 }
 
 #[test]
@@ -85,11 +90,11 @@ fn a_tripling_among_16_metrics_stops_the_runs_after_four_pairs() {
 
 #[test]
 fn a_budget_that_can_decide_nothing_is_not_compared_and_says_what_would_help() {
-    for (compare, verdict) in [("auto", Value::Null), ("paired", json!("inconclusive"))] {
+    for (compare, verdict) in [("auto", "new"), ("paired", "inconclusive")] {
         let repo = costed(&format!("compare: {compare}\nbudget: 1ms"));
         repo.write("cost", "200");
         let result = judged(&repo, 0);
-        assert_eq!([&result["not_compared"], &result["verdict"]], [&json!("budget"), &verdict]);
+        assert_eq!([&result["not_compared"], &result["verdict"]], ["budget", verdict]);
         assert!(format!("{}{}", warnings(&result), metric(&result, "cost")["note"]).contains("`budget`"), "{result}");
     }
 }

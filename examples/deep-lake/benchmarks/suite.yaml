@@ -7,4 +7,5 @@ results: {format: pytest, file: $BENCH_OUTPUT/report.json}
 compare: paired
 threshold: 10%
 timeout: 1h
-budget: 6h
+# Confirming a regression may take as long again.
+budget: 3h

@@ -13,6 +13,7 @@ use crate::{
         console, files,
         github::GitHub,
     },
+    image::stage,
     model::{acceptance::Acceptance, error::Exit, packed, plan::Plan, result::BenchResult, text, verdict::Status},
     publish::{
         Publication,
@@ -53,7 +54,8 @@ impl Reporter<'_> {
         found.retain(wanted);
         target.suite = match plan {
             Some(plan) => Some(plan.suite.clone()),
-            None => (!found.is_empty()).then(|| suite_in(self.folder)),
+            // An image that failed to be staged has a result, and says nothing of what was to run on it.
+            None => found.iter().any(|found| found.result.id != stage::FOLDER).then(|| suite_in(self.folder)),
         };
         self.report(found, plan, &target).await
     }

@@ -47,7 +47,7 @@ impl Method for AgainstHistory {
     }
 
     fn judge(&self, evidence: &Evidence) -> Judgement {
-        let mut judgement = LimitsOnly.judge(evidence);
+        let mut judgement = Judgement { used_history: true, ..LimitsOnly.judge(evidence) };
         let Some(history @ History { records: Some(records), .. }) = &evidence.history else { return judgement };
         match records {
             // A benchmark whose base failed is not new for want of records.

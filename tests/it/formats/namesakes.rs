@@ -19,7 +19,10 @@ fn rows_that_differ_by_a_parameter_are_metrics_of_their_own() {
         ("alpha;took [s]\n0,5;1\n0,1;2\n", "took (alpha=0,5); took (alpha=0,1)"),
         ("widgets,result\n10,1.5\n20,2.5\n", "result (widgets=10); result (widgets=20)"),
         ("block size,rate (MB/s)\n4 KiB,1\n1 MiB,2\n", "rate (block size=4 KiB); rate (block size=1 MiB)"),
-        ("test,n,run,time (s)\na,1,1,5\na,1,2,6\na,8,1,7\nb,1,1,8\n", "a:time (n=1); a:time (n=8); b:time"),
+        (
+            "test,n,run,time (s)\na,1,1,5\na,1,2,6\na,8,1,7\nb,1,1,8\n",
+            "a:run (n=1); a:time (n=1); a:run (n=8); a:time (n=8); b:run; b:time",
+        ),
         ("name,size,value,unit\nsort,10,1,ms\nsort,99,2,ms\n", "sort (size=10); sort (size=99)"),
         ("name,engine,value\nsort,old,1\nsort,new,2\n", "sort (engine=old); sort (engine=new)"),
     ] {
@@ -56,8 +59,8 @@ fn json_objects_and_matches_have_parameters_too() {
     assert_eq!([names("json", &entries), names("custom-smaller", &entries)], ["sort (threads=1); sort (threads=8)"; 2]);
     let nested = two(|fan| json!({"name": "sort", "value": 1, "params": {"fan": fan}}));
     assert_eq!(names("json", &nested), "sort (params.fan=1); sort (params.fan=8)");
-    let flat = two(|size| json!({"size": size, "time": "2 ms"}));
-    let picked = read_with(&settings(json!({"pick": {"time": "/time"}})), &flat);
+    let flat = two(|size| json!({"size": size, "time": 2}));
+    let picked = read_with(&settings(json!({"pick": {"time": {"pointer": "/time"}}})), &flat);
     let matched = read_with(&settings(json!({"pattern": r"(?<size>\d+) in (?<time>.+)"})), "1 in 2 ms\n8 in 2 ms\n");
     for parsed in [read("json", &flat), picked, matched] {
         assert_eq!(headlines(&parsed), ["time (size=1)", "time (size=8)"]);
@@ -223,15 +226,21 @@ fn another_results_file_or_a_time_in_its_name_loses_nothing() {
 results: {file: '*.json'}
 metrics: {time: {exact: true}}"#;
     for compare in ["paired", "history"] {
-        let repo =
-            after_edits(benchmark, compare, &[&[("b.in", r#"{"time": "2 s"}"#)], &[("a.in", r#"{"time": "9 s"}"#)]]);
+        let repo = after_edits(
+            benchmark,
+            compare,
+            &[
+                &[("b.in", r#"[{"name": "time", "value": "2 s"}]"#)],
+                &[("a.in", r#"[{"name": "time", "value": "9 s"}]"#)],
+            ],
+        );
         assert_eq!(bases(&repo), ["a/time <- null", "b/time <- 2.0"], "{compare}");
     }
 }
 
 #[test]
 fn the_folder_of_a_checkout_is_no_part_of_a_name() {
-    let benchmark = r#"run: echo "{\"$PWD/tool\":\"2 s\"}"
+    let benchmark = r#"run: echo "{\"name\":\"$PWD/tool\",\"value\":\"2 s\"}"
 results: json
 metrics: {'*': {exact: true}}"#;
     assert_eq!(bases(&after_edits(benchmark, "paired", &[&[("x", "1")], &[("x", "2")]])), ["./tool <- 2.0"]);

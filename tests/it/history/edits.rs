@@ -164,7 +164,7 @@ fn identity_names_a_benchmark_and_carries_on_when_first_set() {
         (format!("{BODY}series: ' '"), "`series` is empty"),
     ] {
         repo.write(FILE, file);
-        repo.bench(&["validate"]).exits(2).says(says);
+        repo.bench(&["check"]).exits(2).says(says);
     }
 }
 

@@ -33,7 +33,7 @@ fn found(repo: &Repo, branch: Option<&str>, base: &str) -> (Vec<f64>, String) {
     let answer = |past: Past| {
         let mut metrics = result.metrics.clone();
         past.records_for(&metrics).add_trends(&mut metrics);
-        (metrics.remove(0).trend, past.annotate(result.clone()).warnings.join("\n"))
+        (metrics.remove(0).trend, past.annotate(result.clone(), true).warnings.join("\n"))
     };
     let carried = serde_json::to_string(
         &store.snapshot(&BenchResult { machine: Machine::default(), ..result.clone() }, query).unwrap(),

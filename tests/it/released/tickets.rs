@@ -43,11 +43,7 @@ fn a_ticket_is_collected_whole_and_its_open_question_is_answered_from_the_releas
         assert!(jobs.iter().any(|(_, delivery)| delivery["unanswered"]["Screen"].is_object()));
 
         demo.command_on(&cluster, &demo.on_pull_request(COLLECT)).exits(0).never_says("::warning");
-        // A job now carries its history, so it settles what the first release had to leave suspect.
-        let released = json!(results_below(&release.0.join("slurm/collected"))).to_string();
-        let settled: Vec<Value> =
-            serde_json::from_str(&released.replace(r#""verdict":"suspect""#, r#""verdict":"regressed""#)).unwrap();
-        assert_same_outcomes(&settled, &demo.results());
+        assert_same_outcomes(&results_below(&release.0.join("slurm/collected")), &demo.results());
         for (job, delivery) in jobs {
             let id = delivery["result"]["id"].as_str().unwrap();
             assert_keeps_values(&delivery["result"], &demo.result(id));
@@ -71,9 +67,12 @@ fn a_job_of_today_has_the_same_outcome_and_carries_on_the_releases_series() {
             demo.command_on(&cluster, &demo.on_pull_request(line)).exits(0);
         }
         // A job now carries its history, so it settles what the first release had to leave suspect.
-        let released = json!(results_below(&release.0.join("slurm/collected"))).to_string();
-        let settled: Vec<Value> =
-            serde_json::from_str(&released.replace(r#""verdict":"suspect""#, r#""verdict":"regressed""#)).unwrap();
+        let mut settled = results_below(&release.0.join("slurm/collected"));
+        for result in settled.iter_mut().filter(|result| result["verdict"] == "suspect") {
+            result["verdict"] = json!("regressed");
+            result["metrics"][0]["verdict"] = json!("regressed");
+            result["metrics"][0].as_object_mut().unwrap().remove("note");
+        }
         assert_same_outcomes(&settled, &demo.results());
     }
 }

@@ -26,7 +26,7 @@ fn a_base_on_which_the_heads_setup_fails_lacks_the_benchmark() {
     repo.commit(&[("benchmarks/a.yaml", &(costing("echo 1") + "setup: cat added")), ("added", "")]);
     repo.bench(&["run", "--all", "--base", "main", "--fail-on", "not-compared"]).exits(0);
     assert_eq!(repo.result("a")["verdict"], "new");
-    assert_warns(&repo, "a", "the base lacks this benchmark, and the head's definition failed there");
+    assert_warns(&repo, "a", "the base has no such benchmark, and the head's definition failed there");
 }
 
 #[test]

@@ -75,6 +75,9 @@ fn the_base_has_pointers_where_the_head_does_and_its_setup_can_pull() {
 #[ignore = "needs lfs"]
 fn contents_that_are_here_need_no_git_lfs() {
     let repo = origin("");
+    // git itself needs the filter for a file that is no older than the index.
+    assert!(repo.program("touch").args(["-d", "yesterday", "same.bin", "edited.bin"]).status().unwrap().success());
+    repo.git(&["update-index", "--refresh"]);
     repo.git(&["config", "filter.lfs.process", "git-lfs-is-not-installed"]);
     compare(&repo);
     assert_eq!(costs(&repo, "a"), [5000.0, 6000.0]);
