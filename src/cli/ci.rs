@@ -31,8 +31,8 @@ impl Args {
                     .as_ref()
                     .is_some_and(|run| matches!(run.event.name.as_str(), "push" | "schedule")) =>
             {
-                let exit = super::complain(&error);
-                report::publish_silence(context, &self.publishing, &self.running.output_dir).await?;
+                let exit = super::report_error(&error);
+                report::publish_without_results(context, &self.publishing, &self.running.output_dir).await?;
                 return Ok(exit);
             }
             Err(error) => return Err(error),

@@ -31,7 +31,7 @@ pub struct Context {
 impl Context {
     pub fn from_env() -> Result<Self> {
         let token = ["INPUT_TOKEN", "GITHUB_TOKEN", "GH_TOKEN"].into_iter().find_map(actions::variable);
-        let token = token.inspect(|token| console::mask_here(token)).map(|token| SecretString::from(token.trim()));
+        let token = token.inspect(|token| console::mask_locally(token)).map(|token| SecretString::from(token.trim()));
         let actions = Actions::from_env()?;
         let here = std::env::current_dir().context("the current folder is gone")?;
         let mut git = Git::new(&here);

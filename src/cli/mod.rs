@@ -97,15 +97,15 @@ impl Command {
 
 pub fn main() -> ExitCode {
     if let Some(code) = internal::execute() {
-        return code.unwrap_or_else(|error| complain(&error) as u8).into();
+        return code.unwrap_or_else(|error| report_error(&error) as u8).into();
     }
-    let exit = start().unwrap_or_else(|error| complain(&error));
+    let exit = start().unwrap_or_else(|error| report_error(&error));
     action::finish();
     console::finish();
     ExitCode::from(exit as u8)
 }
 
-fn complain(error: &anyhow::Error) -> Exit {
+fn report_error(error: &anyhow::Error) -> Exit {
     match error.downcast_ref() {
         Some(mistakes) => diagnostics::show(mistakes),
         None => console::error(format!("{error:#}")),

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::{
     Context,
-    selection::{Selection, Venue},
+    selection::{RunsIn, Selection},
     set_plan_outputs,
 };
 use crate::{
@@ -34,7 +34,7 @@ impl Args {
         if self.json {
             console::reserve_stdout();
         }
-        let plan = self.selection.plan(context, Venue::Matrix).await?.plan;
+        let plan = self.selection.plan(context, RunsIn::Matrix).await?.plan;
         if context.actions.is_some() {
             set_plan_outputs(context, &plan)?;
             actions::add_summary(&markdown::plan_summary(&plan))?;

@@ -139,6 +139,6 @@ pub async fn publish(context: &Context, flags: &Publishing, folder: &Path, plan:
 }
 
 /// Reports that `ci` got no further than planning.
-pub async fn publish_silence(context: &Context, flags: &Publishing, folder: &Path) -> Result<Exit> {
+pub async fn publish_without_results(context: &Context, flags: &Publishing, folder: &Path) -> Result<Exit> {
     Reporter { context, flags, accept: &[], folder, dry_run: false, prints: false }.own(None, |_| false).await
 }

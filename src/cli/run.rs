@@ -6,7 +6,7 @@ use anyhow::{Context as _, Result, bail};
 
 use super::{
     Context,
-    selection::{Selection, Venue},
+    selection::{RunsIn, Selection},
 };
 use crate::{
     clients::{actions, console, files},
@@ -138,9 +138,9 @@ pub fn conclude(finished: &Finished, fail_on: FailOn, output_dir: &Path) -> Resu
 
 impl Running {
     pub async fn plan(&self, context: &Context) -> Result<ResolvedPlan> {
-        let Some(from) = &self.from else { return self.selection.plan(context, Venue::ThisJob).await };
+        let Some(from) = &self.from else { return self.selection.plan(context, RunsIn::ThisJob).await };
         let stem = from.file_stem().map(|stem| stem.to_string_lossy()).filter(|stem| stem != "-");
-        let request = self.selection.request(context, Venue::ThisJob)?;
+        let request = self.selection.request(context, RunsIn::ThisJob)?;
         plan::from_output(context.sources(), &request, self.name.as_deref(), stem.as_deref().unwrap_or("benchmark"))
             .await
     }

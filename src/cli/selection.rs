@@ -64,7 +64,7 @@ pub struct Selection {
 
 /// Where the selected benchmarks will run.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Venue {
+pub enum RunsIn {
     Matrix,
     ThisJob,
 }
@@ -75,7 +75,7 @@ impl Selection {
         *self != Self { accept: self.accept.clone(), ..Self::default() }
     }
 
-    pub fn request(&self, context: &Context, venue: Venue) -> Result<Request> {
+    pub fn request(&self, context: &Context, runs_in: RunsIn) -> Result<Request> {
         Ok(Request {
             paths: from_root(&context.root, &self.paths)?,
             all: self.all,
@@ -93,14 +93,14 @@ impl Selection {
                 metric: self.metric.clone(),
             },
             accept: self.accept.clone(),
-            self_hosted_here: venue == Venue::ThisJob && gate::is_self_hosted_here(),
+            self_hosted_here: runs_in == RunsIn::ThisJob && gate::is_self_hosted_here(),
         })
     }
 
-    pub async fn plan(&self, context: &Context, venue: Venue) -> Result<ResolvedPlan> {
+    pub async fn plan(&self, context: &Context, runs_in: RunsIn) -> Result<ResolvedPlan> {
         let git = &context.git;
         let actions = context.actions.as_ref();
-        let request = self.request(context, venue)?;
+        let request = self.request(context, runs_in)?;
         let admission = gate::admit(git, actions, context.token.as_ref()).await?;
         let resolved = plan::make(context.sources(), &admission, request).await;
         acknowledge::request(context, &admission, &resolved).await;

@@ -147,7 +147,7 @@ pub fn mask(secret: &str) {
 }
 
 /// Masks a secret that the runner knows already, without repeating it in a command.
-pub fn mask_here(secret: &str) {
+pub fn mask_locally(secret: &str) {
     console().masker.add(secret);
 }
 

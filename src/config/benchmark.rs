@@ -163,6 +163,12 @@ impl Benchmark {
         })
     }
 
+    /// Returns whether any of its cases has the command or the `series` of one of `earlier`.
+    pub fn shares_work_with(&self, earlier: &Self) -> bool {
+        let mut pairs = self.cases.iter().flat_map(|own| earlier.cases.iter().map(move |other| (own, other)));
+        pairs.any(|(own, other)| own.workload.is_same_work(&other.workload))
+    }
+
     /// Returns it under the names of `variant`, which is the same benchmark with other values set, so that each of its
     /// cases is compared with that one's.
     pub fn standing_for(self, variant: Self) -> Option<Self> {

@@ -1,5 +1,7 @@
 //! Which cases of earlier runs did the same work as those of a result. No I/O.
 
+use std::collections::HashSet;
+
 use crate::model::{
     metric::Metric,
     result::BenchResult,
@@ -41,6 +43,29 @@ pub(super) fn follow(result: &BenchResult, runs: &[&BenchResult]) -> Vec<Vec<Con
     let mut all: Vec<_> = runs.iter().rev().map(step).collect();
     all.reverse();
     all
+}
+
+/// Gives the cases of `run` the values that they have in `result`, where an axis was added, dropped or renamed since.
+///
+/// Cases may differ in `env` alone, which records do not keep, so an equal command is not enough.
+pub(super) fn relabel(run: &mut BenchResult, result: &BenchResult) {
+    let only_in = |one: &BenchResult, other: &BenchResult| {
+        let labels: HashSet<_> = other.case_workloads.iter().map(|it| vars::label(&it.case)).collect();
+        Vec::from_iter(one.case_workloads.iter().filter(|it| !labels.contains(&vars::label(&it.case))).cloned())
+    };
+    let (gone, added) = (only_in(run, result), only_in(result, run));
+    let is_heir = |new: &CaseWorkload, old: &CaseWorkload| {
+        new.workload.continues(&old.workload)
+            && (vars::are_nested(&new.case, &old.case) || vars::have_same_values(&new.case, &old.case))
+    };
+    for old in &gone {
+        let [new] = added.iter().filter(|new| is_heir(new, old)).collect::<Vec<_>>()[..] else { continue };
+        if gone.iter().filter(|old| is_heir(new, old)).count() == 1 {
+            let of_metrics = run.metrics.iter_mut().map(|metric| &mut metric.case);
+            let cases = run.case_workloads.iter_mut().map(|it| &mut it.case).chain(of_metrics);
+            cases.filter(|case| vars::same(case, &old.case)).for_each(|case| case.clone_from(&new.case));
+        }
+    }
 }
 
 /// Returns the index among `result`'s cases of the one that gave `metric`, in this run or an earlier one.

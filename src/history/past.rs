@@ -17,8 +17,9 @@ use crate::{
     formats,
     judge::{self, Key, RECORDS_USED, Records, Series},
     model::{
-        metric::Metric,
+        metric::{Metric, Source},
         result::BenchResult,
+        vars,
         verdict::{NotCompared, Verdict},
         workload::Continued,
     },
@@ -87,7 +88,21 @@ impl Past {
             metric.note = Some(format!("recorded only with {OTHER_WORKLOAD}"));
             result.not_compared = result.not_compared.or(metric.gate.then_some(NotCompared::Incomparable));
         }
+        if self.may_lack_a_metric_of_the_base(&result) {
+            result.not_compared = result.not_compared.or(Some(NotCompared::NoRecord));
+        }
         BenchResult { verdict: result.verdict.max(judge::overall(&result.metrics)), ..result }
+    }
+
+    /// Whether a recorded case has a gating metric with no record, which may have landed since the newest run.
+    fn may_lack_a_metric_of_the_base(&self, result: &BenchResult) -> bool {
+        let is_unrecorded = |metric: &Metric| {
+            let is_recorded_case = || self.newest.iter().any(|other| vars::same(&other.case, &metric.case));
+            metric.gate && metric.verdict == Some(Verdict::New) && is_recorded_case()
+        };
+        let has_paired = result.metrics.iter().flat_map(|it| &it.baseline).any(|it| it.from == Source::Paired);
+        let is_behind = result.base.as_deref().is_some_and(|base| Some(base) != self.newest_commit());
+        is_behind && !has_paired && result.metrics.iter().any(is_unrecorded)
     }
 }
 
@@ -149,6 +164,12 @@ struct Earlier<'a> {
 impl Snapshot {
     /// Returns the runs that `result` is compared with, now that its machine is known.
     pub fn past(&self, result: &BenchResult) -> Past {
+        let mut relabelled = self.clone();
+        relabelled.runs.iter_mut().for_each(|run| cases::relabel(&mut run.result, result));
+        relabelled.past_by_case(result)
+    }
+
+    fn past_by_case(&self, result: &BenchResult) -> Past {
         let (setup, fleet) = (Setup::of(result), self.fleet(result));
         let mut same: Vec<_> = fleet.iter().filter(|it| it.is_same_machine && it.is_same_work()).collect();
         same.drain(..same.len().saturating_sub(RECORDS_USED));

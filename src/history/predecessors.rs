@@ -125,9 +125,7 @@ impl Heir<'_, '_> {
         };
         let mut pairs = benchmark.cases.iter().flat_map(|case| recorded.iter().map(move |other| (case, other)));
         pairs.any(|(case, other)| {
-            vars::same(&case.vars, &other.case)
-                && case.workload.continues(&other.workload)
-                && !case.workload.is_reworded_with_new_series(&other.workload)
+            vars::are_nested(&case.vars, &other.case) && case.workload.is_same_work(&other.workload)
         })
     }
 }
@@ -140,7 +138,8 @@ fn has_same_lasting_vars(benchmark: &Benchmark, record: &BenchResult) -> bool {
         (None, Some(on_axes)) => {
             let is_no_lost_axis = |name| benchmark.vars.contains_key(name) || record.attached.contains(name);
             vars::includes(&record.vars, on_axes) && record.vars.keys().all(is_no_lost_axis)
+                || vars::are_nested(&benchmark.vars, &record.vars)
         }
-        (None, None) => vars::same(&benchmark.vars, &record.vars),
+        (None, None) => vars::are_nested(&benchmark.vars, &record.vars),
     }
 }

@@ -44,14 +44,6 @@ pub fn match_cases(head: &Benchmark, base: &Benchmark) -> MatchedCases {
     MatchedCases { cases, counterpart, warnings }
 }
 
-/// Returns whether any case of `head` has the command or the `series` of one of `base`.
-pub fn share_work(head: &Benchmark, base: &Benchmark) -> bool {
-    let is_same = |own: &Case, other: &Case| {
-        own.workload.continues(&other.workload) && !own.workload.is_reworded_with_new_series(&other.workload)
-    };
-    head.cases.iter().any(|own| base.cases.iter().any(|other| is_same(own, other)))
-}
-
 fn changed_keys(own: &Case, other: &Case) -> Vec<&'static str> {
     let keys = match own.workload.series {
         Some(_) => vec![("series", true)],

@@ -4,10 +4,9 @@ use std::{cell::OnceCell, collections::HashSet, slice};
 
 use anyhow::{Result, bail};
 
-use super::cases;
 use crate::{
     config::{benchmark::Benchmark, diagnostic::Mistakes, load, remote::Fetched, tree::Tree},
-    model::plan::Overrides,
+    model::{plan::Overrides, vars},
 };
 
 /// The share of words that a renamed file has kept at least. git asks the same of its bytes.
@@ -96,7 +95,17 @@ impl Sides<'_> {
             (None, None) => {}
         }
         let renamed = || self.under_old_name(head, &in_same_file).or_else(|| self.in_renamed_file(head));
-        Ok(renamed().or_else(|| self.namesake(head)))
+        Ok(self.with_other_values(head, &in_same_file).or_else(renamed).or_else(|| self.namesake(head)))
+    }
+
+    /// Finds the one among the base's `candidates` that only gained or lost matrix values to become `head`, and no other.
+    fn with_other_values(&self, head: &Benchmark, candidates: &[Benchmark]) -> Option<Benchmark> {
+        fn only_nested<'b>(one: &Benchmark, all: &'b [Benchmark]) -> Option<&'b Benchmark> {
+            let mut nested = all.iter().filter(|it| it.name == one.name && vars::are_nested(&it.vars, &one.vars));
+            nested.next().filter(|_| nested.next().is_none())
+        }
+        let old = only_nested(head, candidates).filter(|old| head.shares_work_with(old))?;
+        only_nested(old, &self.head.in_file(&head.config).0).map(|_| old.clone())
     }
 
     /// Finds the one among the base's `candidates` that does `head`'s work, under a name that it no longer goes by.
@@ -104,10 +113,10 @@ impl Sides<'_> {
         let has_moved_on = |old: &Benchmark| {
             let is_new_file = |it: &Benchmark| !self.base.tree.contains(&it.config);
             self.head.defines(&head.config, &old.name)
-                || self.head.all().iter().any(|it| it.name == old.name && is_new_file(it) && cases::share_work(it, old))
+                || self.head.all().iter().any(|it| it.name == old.name && is_new_file(it) && it.shares_work_with(old))
         };
         let is_it = |old: &&Benchmark| {
-            cases::share_work(head, old)
+            head.shares_work_with(old)
                 && head.counterpart(slice::from_ref(&(*old).clone().renamed(&head.name))).is_some()
                 && !has_moved_on(old)
         };
@@ -121,7 +130,7 @@ impl Sides<'_> {
         if self.base.tree.contains(&head.config) {
             return None;
         }
-        let is_gone = |old: &&Benchmark| !self.head.tree.contains(&old.config) && cases::share_work(head, old);
+        let is_gone = |old: &&Benchmark| !self.head.tree.contains(&old.config) && head.shares_work_with(old);
         let gone = self.base.all().iter().filter(is_gone).map(|old| old.config.as_str());
         let old_file = most_similar(gone, |old| self.similarity(old, &head.config))?;
         // Of a file and its edited copy, only one is the old file.
@@ -142,7 +151,7 @@ impl Sides<'_> {
         let [file] = left[..] else { return None };
         let candidates: Vec<_> = namesakes.into_iter().filter(|old| old.config == *file).cloned().collect();
         head.counterpart(&candidates)
-            .filter(|old| !self.head.tree.contains(file) || cases::share_work(head, old))
+            .filter(|old| !self.head.tree.contains(file) || head.shares_work_with(old))
             .cloned()
     }
 

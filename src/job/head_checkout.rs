@@ -28,7 +28,7 @@ pub struct HeadKeeper {
     shelf: Option<PathBuf>,
     /// The leftovers that were there after the last benchmark.
     leftovers: Vec<String>,
-    /// Those of them that a benchmark made which did not run on the base.
+    /// Files among them that a benchmark made which did not run on the base.
     pub one_sided: Vec<String>,
 }
 
@@ -67,8 +67,9 @@ impl HeadKeeper {
         restored.stuck.extend(snapshot.has_moved().then(|| "HEAD".to_owned()));
 
         let leftovers = self.without_results(snapshot.leftovers(true));
-        self.one_sided.extend(leftovers.iter().filter(|path| !ran_on_base && !self.leftovers.contains(path)).cloned());
-        self.one_sided.retain(|path| leftovers.contains(path));
+        let fresh = leftovers.iter().filter(|path| !ran_on_base && !self.leftovers.contains(path));
+        self.one_sided.extend(fresh.flat_map(|path| some_files_in(&root, path)));
+        self.one_sided.retain(|path| Stamp::of(&root.join(path)).is_some());
         (self.leftovers, self.snapshot) = (leftovers, Some(snapshot));
         (!restored.stuck.is_empty()).then(|| {
             format!(
@@ -120,6 +121,14 @@ impl Drop for HeadKeeper {
         shelved.flatten().for_each(|entry| _ = fs::remove_dir(entry.path()));
         self.shelf.iter().filter_map(|shelf| shelf.parent()).for_each(|parent| _ = fs::remove_dir(parent));
     }
+}
+
+/// Lists `name` if it is a file, or else the first files below it: the base may well make a folder of that name too.
+fn some_files_in(root: &Path, name: &str) -> impl Iterator<Item = String> {
+    const MAX_FILES: usize = 1000;
+    let entries = walkdir::WalkDir::new(root.join(name)).follow_root_links(false).into_iter().flatten();
+    let files = entries.filter(|entry| !entry.file_type().is_dir()).take(MAX_FILES);
+    files.filter_map(move |file| Some(file.path().strip_prefix(root).ok()?.to_str()?.to_owned()))
 }
 
 fn move_to(from: &Path, to: &Path) -> Result<()> {

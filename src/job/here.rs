@@ -53,7 +53,7 @@ async fn compare_and_close(
     baselines: &dyn Baselines,
 ) -> Outcome<Completed> {
     let definition = &benchmark.definition;
-    let rules = definition.rules().map_err(|mistake| anyhow!(mistake))?;
+    let rules = definition.rules().map_err(|mistake| anyhow!(mistake))?.in_check_of(plan.check_size);
     let mut base = Base::new(benchmark, &rules, site, checkouts);
     let mut head = Head(Side::new(site, benchmark.clone(), checkouts.head(), rules.clone())?);
     let policy = Policy {

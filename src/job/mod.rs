@@ -213,5 +213,5 @@ fn repository(actions: Option<&Actions>, git: &Git) -> String {
 /// Masks every benchmark's secrets from the start, since a script on the host can print one that only a later one names.
 fn mask_secrets(benchmarks: &[Benchmark]) {
     let names = benchmarks.iter().flat_map(|benchmark| &benchmark.definition.secrets);
-    names.filter_map(|name| actions::variable(name)).for_each(|secret| console::mask_here(&secret));
+    names.filter_map(|name| actions::variable(name)).for_each(|secret| console::mask_locally(&secret));
 }

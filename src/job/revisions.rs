@@ -39,15 +39,19 @@ pub struct Base<'a, 'c> {
     checked_out: Option<Outcome<Option<CheckedOut<'a>>>>,
     harness: Harness,
     is_open: bool,
+    has_failed_to_open: bool,
     warnings: Vec<String>,
 }
 
 /// Whether the base works with the files of the head's `harness`.
 #[derive(PartialEq)]
 enum Harness {
-    /// It does, or it has none of them.
-    Works,
+    /// It has none of them.
+    Absent,
     Untried,
+    Works,
+    /// With this problem.
+    FailedOnce(String),
     Failed,
 }
 
@@ -62,25 +66,29 @@ impl<'a, 'c> Base<'a, 'c> {
     /// Checks the base out now if `head` is one to be paired with it, and otherwise only if it is opened.
     pub fn new(head: &'a Benchmark, rules: &Rules, site: &'a Site, checkouts: &'a Checkouts<'c>) -> Self {
         let (rules, warnings) = (rules.clone(), Vec::new());
-        let mut base =
-            Self { head, rules, site, checkouts, checked_out: None, harness: Harness::Works, is_open: false, warnings };
+        let mut base = Self {
+            head,
+            rules,
+            site,
+            checkouts,
+            checked_out: None,
+            harness: Harness::Absent,
+            is_open: false,
+            has_failed_to_open: false,
+            warnings,
+        };
         if checkouts.base_commit().is_some() && head.definition.may_pair() {
-            base.checked_out = Some(base.check_out_with_harness());
+            base.checked_out = Some(base.check_out());
         }
         base
     }
 
-    fn check_out_with_harness(&mut self) -> Outcome<Option<CheckedOut<'a>>> {
+    fn check_out(&mut self) -> Outcome<Option<CheckedOut<'a>>> {
         let harness = if self.harness == Harness::Failed { Vec::new() } else { self.checkouts.harness(self.head)? };
-        let checked_out = self.check_out(&harness)?;
-        if !harness.is_empty() {
+        if !harness.is_empty() && self.harness == Harness::Absent {
             self.harness = Harness::Untried;
         }
-        Ok(checked_out)
-    }
-
-    fn check_out(&self, harness: &[String]) -> Outcome<Option<CheckedOut<'a>>> {
-        let Some((checkout, Found { benchmark, is_borrowed })) = self.checkouts.base(self.head, harness)? else {
+        let Some((checkout, Found { benchmark, is_borrowed })) = self.checkouts.base(self.head, &harness)? else {
             return Ok(None);
         };
         let cases::MatchedCases { cases, counterpart, mut warnings } = cases::match_cases(self.head, &benchmark);
@@ -102,13 +110,30 @@ impl<'a, 'c> Base<'a, 'c> {
         Ok(checked_out.as_mut().map_err(|failure| failure.clone())?.as_mut().context("the base lacks it")?)
     }
 
-    /// Returns `failure`, unless the head's harness may be its cause. Then it opens the base anew with its own.
-    async fn fall_back(&mut self, failure: Box<Failure>) -> Outcome<()> {
-        if self.harness != Harness::Untried || failure.status == Status::Cancelled {
-            return Err(failure);
+    /// Returns `failure`, unless the head's harness may be its cause. Then it opens the base anew: once more with that
+    /// harness, in case the failure was a flake, and after that with its own.
+    async fn reopen(&mut self, mut failure: Box<Failure>) -> Outcome<()> {
+        while matches!(self.harness, Harness::Untried | Harness::FailedOnce(_)) && failure.status != Status::Cancelled {
+            self.close_side().await;
+            if self.harness == Harness::Untried && failure.status != Status::TimedOut {
+                self.harness = Harness::FailedOnce(failure.summary());
+            } else {
+                self.give_up_harness(&failure);
+            }
+            self.checked_out = Some(self.check_out());
+            match self.checked_out()?.side.open().await {
+                Ok(()) => return Ok(()),
+                Err(next) => failure = next,
+            }
+            // A side whose `setup` failed must never be measured.
+            self.close_side().await;
+            self.checked_out = Some(Err(failure.clone()));
         }
+        Err(failure)
+    }
+
+    fn give_up_harness(&mut self, failure: &Failure) {
         self.harness = Harness::Failed;
-        self.close_side().await;
         let kept = self.site.results.join(&self.head.id);
         let _ = files::remove(&kept.join("base-harness"));
         let _ = std::fs::rename(kept.join("base"), kept.join("base-harness"));
@@ -118,14 +143,6 @@ impl<'a, 'c> Base<'a, 'c> {
             self.head.id
         ));
         console::info("The base does not work with the head's harness; trying its own");
-        self.checked_out = Some(self.check_out(&[]));
-        let opened = self.checked_out()?.side.open().await;
-        if let Err(failure) = &opened {
-            // A side whose `setup` failed must never be measured.
-            self.close_side().await;
-            self.checked_out = Some(Err(failure.clone()));
-        }
-        opened
     }
 
     fn pointing_to_logs(&self, mut failure: Box<Failure>) -> Box<Failure> {
@@ -157,7 +174,7 @@ impl<'a, 'c> Base<'a, 'c> {
 impl Revision for Base<'_, '_> {
     async fn open(&mut self) -> Outcome<Counterpart> {
         if self.checked_out.is_none() {
-            self.checked_out = Some(self.check_out_with_harness());
+            self.checked_out = Some(self.check_out());
         }
         if let Some(Ok(None)) = self.checked_out {
             return Ok(Counterpart::Absent);
@@ -166,7 +183,7 @@ impl Revision for Base<'_, '_> {
         let commit = text::short_commit(self.checkouts.base_commit().unwrap_or_default());
         console::info(format!("Comparing with {commit}"));
         let opened = match self.checked_out()?.side.open().await {
-            Err(failure) => self.fall_back(failure).await,
+            Err(failure) => self.reopen(failure).await,
             opened => opened,
         };
         match opened {
@@ -176,21 +193,16 @@ impl Revision for Base<'_, '_> {
                 self.is_open = true;
                 Ok(counterpart)
             }
-            // An outside service's failure says nothing of the base.
-            Err(failure)
-                if counterpart == Counterpart::Borrowed
-                    && failure.status != Status::Cancelled
-                    && !failure.is_service_error =>
-            {
-                let why = self.pointing_to_logs(failure).summary();
-                self.warnings
-                    .push(format!("the base has no such benchmark, and the head's definition failed there: {why}"));
-                Ok(Counterpart::Absent)
-            }
             Err(failure) => {
                 // Another attempt starts from a new side.
                 self.close_side().await;
-                Err(self.pointing_to_logs(failure))
+                let has_failed_before = std::mem::replace(&mut self.has_failed_to_open, true);
+                // An outside service's failure says nothing of the base.
+                let is_own_fault = failure.status == Status::Failed && !failure.is_service_error;
+                match counterpart {
+                    Counterpart::Borrowed if has_failed_before && is_own_fault => Ok(Counterpart::Absent),
+                    _ => Err(self.pointing_to_logs(failure)),
+                }
             }
         }
     }
@@ -199,12 +211,15 @@ impl Revision for Base<'_, '_> {
         loop {
             match self.checked_out()?.side.measure(runs).await {
                 Ok(measurement) => {
-                    if self.harness == Harness::Untried {
+                    if let Harness::FailedOnce(problem) = &self.harness {
+                        self.warnings.push(format!("the base failed once, and was tried again: {problem}"));
+                    }
+                    if self.harness != Harness::Failed {
                         self.harness = Harness::Works;
                     }
                     return Ok(measurement);
                 }
-                Err(failure) => self.fall_back(failure).await.map_err(|failure| self.pointing_to_logs(failure))?,
+                Err(failure) => self.reopen(failure).await.map_err(|failure| self.pointing_to_logs(failure))?,
             }
         }
     }

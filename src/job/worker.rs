@@ -48,7 +48,7 @@ pub fn main(folder: &Path) -> Result<u8> {
 
 async fn measure(folder: &JobFolder, spec: &JobSpec, blank: BenchResult) -> Result<Completed> {
     let cancellation = Cancellation::on_signal();
-    spec.secrets.iter().filter_map(|name| actions::variable(name)).for_each(|secret| console::mask_here(&secret));
+    spec.secrets.iter().filter_map(|name| actions::variable(name)).for_each(|secret| console::mask_locally(&secret));
     let config = &spec.result.config;
     ensure!(
         spec.root.join(if spec.fetched.is_some() { "." } else { config }).exists(),

@@ -67,7 +67,7 @@ pub struct Measurement {
 pub enum Counterpart {
     /// It measures the same work, but for the cases that are listed, each with the reason.
     Comparable { except: Vec<(Vars, String)> },
-    /// The revision has no definition of it, and is tried with the head's. If that fails, it is absent.
+    /// The revision has no definition of it, and is tried with the head's. If that keeps failing, it is absent.
     Borrowed,
     /// It measures other work, for this reason.
     Incomparable(String),
@@ -232,11 +232,10 @@ impl Evidence {
 
     /// Notes that the base failed to open or to run, after `took`.
     pub fn base_failed(&mut self, failure: &Failure, took: Duration) {
-        if self.base == Base::Open(Counterpart::Borrowed) && self.base_attempts.successes == 0 {
-            self.base_attempts.failures.push(failure.clone());
-            self.base = Base::Open(Counterpart::Absent);
-        } else if !self.base_attempts.fail(failure) || took > self.policy.budget {
-            self.base = Base::Failed;
+        if !self.base_attempts.fail(failure) || took > self.policy.budget {
+            let never_worked = self.base == Base::Open(Counterpart::Borrowed) && self.base_attempts.successes == 0;
+            let is_absent = never_worked && failure.status != Status::TimedOut;
+            self.base = if is_absent { Base::Open(Counterpart::Absent) } else { Base::Failed };
         }
     }
 

@@ -44,7 +44,10 @@ impl Significance {
     pub fn alarm(benchmarks: usize, metrics: usize) -> Self {
         let tests = benchmarks.max(1).saturating_mul(metrics.max(1));
         let margin = if tests > FEW_TESTS { 2.0 } else { 1.0 };
-        Self::at(ALARM_ODDS * margin * tests as f64, MIN_PAIRS_TO_ALARM)
+        // A benchmark's metrics show each other whether noise makes gross changes, but it cannot see other benchmarks'.
+        // So among several, the score must hold even for two equally likely modes, which make one in 1 pair of 4.
+        let among_benchmarks = (ALARM_ODDS * benchmarks as f64).log(4.0).ceil() as usize;
+        Self::at(ALARM_ODDS * margin * tests as f64, if benchmarks > 1 { among_benchmarks } else { MIN_PAIRS_TO_ALARM })
     }
 
     /// Returns the level at which a change is worth confirming with fresh runs.
@@ -67,7 +70,9 @@ mod tests {
 
     #[test]
     fn the_pairs_needed_grow_with_the_logarithm_of_the_checks_size() {
-        for (benchmarks, metrics, pairs) in [(1, 1, (5, 3)), (1, 16, (7, 4)), (150, 1, (10, 7)), (1, 500, (11, 8))] {
+        for (benchmarks, metrics, pairs) in
+            [(1, 1, (5, 3)), (1, 16, (7, 4)), (16, 1, (7, 6)), (150, 1, (10, 8)), (1, 500, (11, 8))]
+        {
             let level = Significance::alarm(benchmarks, metrics);
             assert_eq!((level.separated_pairs, level.gross_score), pairs, "{benchmarks} × {metrics}");
         }

@@ -47,6 +47,16 @@ pub fn same(one: &Vars, other: &Vars) -> bool {
     one.len() == other.len() && includes(one, other)
 }
 
+/// Returns whether one has all the values of the other, as when an axis or an attached value was added or dropped.
+pub fn are_nested(one: &Vars, other: &Vars) -> bool {
+    includes(one, other) || includes(other, one)
+}
+
+/// Returns whether they have the same values in the same order, whatever their names.
+pub fn have_same_values(one: &Vars, other: &Vars) -> bool {
+    one.values().map(to_text).eq(other.values().map(to_text))
+}
+
 /// Formats a title like `llama (tp=2)`, or just the name when there are no values.
 pub fn titled(name: &str, vars: &Vars) -> String {
     if vars.is_empty() { name.to_owned() } else { format!("{name} ({})", label(vars)) }

@@ -26,6 +26,11 @@ impl Workload {
         }
     }
 
+    /// Returns whether it has the command or the `series` of `earlier`.
+    pub fn is_same_work(&self, earlier: &Self) -> bool {
+        self.continues(earlier) && !self.is_reworded_with_new_series(earlier)
+    }
+
     /// Returns whether only a new `series` says that it does the work of `earlier`, which deserves a warning.
     pub fn is_reworded_with_new_series(&self, earlier: &Self) -> bool {
         self.series.is_some() && earlier.series.is_none() && self.command != earlier.command

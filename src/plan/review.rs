@@ -9,7 +9,7 @@ use super::{Request, loosened, range::Base, select::ChangedFiles};
 use crate::{
     clients::git::Git,
     config::{
-        benchmark::Benchmark,
+        benchmark::{Benchmark, Case},
         load::{self, Catalogue, Loaded},
         project,
         tree::Tree,
@@ -80,7 +80,7 @@ fn compare(before: &[Benchmark], after: &[&Benchmark]) -> Vec<Notice> {
             notices.push(about(old, NoticeKind::Gone, text));
             continue;
         };
-        let lost = old.cases.iter().filter(|case| !new.cases.iter().any(|kept| vars::includes(&kept.vars, &case.vars)));
+        let lost = old.cases.iter().filter(|case| !new.cases.iter().any(|kept| is_kept(case, kept)));
         notices.extend(lost.map(|case| Notice {
             title: format!("{} at {}", new.title(), vars::label(&case.vars)),
             ..about(new, NoticeKind::Gone, "its `cases` no longer have this one".to_owned())
@@ -95,8 +95,12 @@ fn succeeds(old: &Benchmark, new: &Benchmark) -> bool {
     new.counterpart(slice::from_ref(old)).is_some() || vars::includes(&new.vars, &old.lasting_vars())
 }
 
+/// Returns whether `new` is the case `old`, perhaps with another axis or under an axis's new name.
+fn is_kept(old: &Case, new: &Case) -> bool {
+    vars::includes(&new.vars, &old.vars) || vars::have_same_values(&new.vars, &old.vars) && new.workload == old.workload
+}
+
 /// Returns whether `new` does the work of `old` under another name.
 fn is_renamed(old: &Benchmark, new: &Benchmark) -> bool {
-    let is_same_work = |own: &_| old.cases.iter().any(|case| case.workload == *own);
-    vars::includes(&new.vars, &old.lasting_vars()) && new.cases.iter().any(|case| is_same_work(&case.workload))
+    vars::includes(&new.vars, &old.lasting_vars()) && new.shares_work_with(old)
 }

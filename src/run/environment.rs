@@ -76,7 +76,7 @@ pub fn variables(env: &Env) -> Variables {
 pub fn secrets(names: &[EnvName]) -> Result<Variables> {
     let value_of = |name: &EnvName| {
         let value = actions::variable(name).with_context(|| format!("the secret `{name}` is not set; give it to the step with `env: {{{name}: \"${{{{ secrets.{name} }}}}\"}}`, or export it"))?;
-        console::mask_here(&value);
+        console::mask_locally(&value);
         Ok((name.to_string(), value))
     };
     names.iter().map(value_of).collect()

@@ -41,6 +41,43 @@ fn a_run_or_a_setup_that_fails_once_is_tried_again_on_either_side() {
 }
 
 #[test]
+fn one_failure_costs_the_base_neither_the_heads_harness_nor_the_heads_definition() {
+    let once = "test $BENCH_SIDE = head || test -e $HOME/tried || { touch $HOME/tried; exit 1; }";
+    for (script, keys) in [(once, String::new()), ("", format!("setup: {once}\n"))] {
+        let repo = scripted(&format!("{script}\n{REPORT}"), &format!("{keys}harness: [cost]"));
+        repo.write("cost", "4000");
+        let result = judged(&repo, 0);
+        assert!(result["verdict"] == "unchanged" && warnings(&result).contains("failed once"), "{result}");
+
+        let repo = scripted(&format!("{script}\n{REPORT}"), &keys);
+        let file = repo.read("benchmarks/a.yaml");
+        repo.git(&["rm", "--quiet", "benchmarks/a.yaml"]);
+        repo.commit(&[]);
+        on_a_branch(&repo, &[("benchmarks/a.yaml", &file), ("cost", "4000")]);
+        assert_eq!(judged(&repo, 1)["verdict"], "regressed");
+    }
+}
+
+#[test]
+fn an_axis_with_one_value_leaves_the_base_its_own_definition() {
+    let file = |axes: &str, cost: u32| format!("matrix: {{{axes}}}\nsetup: echo {cost} > cost");
+    let repo = costed(&file("tp: [1]", 100));
+    on_a_branch(&repo, &[("benchmarks/a.yaml", &format!("{COSTED}{}", file("tp: [1], dtype: [bf16]", 200)))]);
+    repo.bench(&["run", "--base", "main"]).exits(1).never_says("is gone");
+}
+
+#[test]
+fn a_gain_in_the_newest_record_that_the_head_may_undo_is_put_to_the_base() {
+    let repo = costed("compare: history");
+    for cost in ["1000", "1001", "999", "1000", "1002", "998", "100"] {
+        repo.commit(&[("cost", cost)]);
+        repo.bench(&["ci", "--all", "--record", "history", "--fail-on", "never"]).exits(0);
+    }
+    on_a_branch(&repo, &[("cost", "1000")]);
+    assert_eq!(metric(&judged(&repo, 1), "cost")["baseline"]["from"], "paired");
+}
+
+#[test]
 fn the_pairs_from_before_the_base_broke_are_shown_and_do_not_count_as_compared() {
     let repo = scripted(&format!("[ $BENCH_SIDE = base -a $run -gt 4 ] && exit 1\n{REPORT}"), "");
     repo.write("cost", "1300");

@@ -23,6 +23,14 @@ fn threshold_budget_and_metric_hold_for_one_run() {
     run(&["--threshold", "0%"], 2).says("noise alone");
 }
 
+#[test]
+fn metric_leaves_a_benchmark_without_it_not_compared() {
+    let repo = costed("");
+    repo.commit(&[("benchmarks/b.yaml", "run: 'true'\nbudget: 1ms")]);
+    repo.bench(&["run", "--all", "--base", "main", "--metric", "cost"]).exits(0).says("1 of 2 compared");
+    assert_eq!(repo.result("b")["not_compared"], "nothing-gates");
+}
+
 /// A benchmark whose `cost` is the template `value`, beside one that has no variable.
 fn templated(value: &str, keys: &str) -> Repo {
     let file = format!("results: go\nrun: echo BenchmarkA-2 10 {value} ns/op\n{keys}");

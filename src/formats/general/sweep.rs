@@ -10,6 +10,9 @@ use crate::{formats::prelude::*, model::origin::Qualifiers};
 const MIN_SPREAD: f64 = 1.1;
 const WIDE_SPREAD: f64 = 2.0;
 
+/// Our choice: three round values that rise by this much are no repeats. Two must rise by its square.
+const CHOSEN_SPREAD: f64 = 3.0;
+
 /// Our own limit on the columns that are kept in case they vary later.
 const MAX_FIXED: usize = 4;
 
@@ -53,6 +56,10 @@ impl Sweep {
         let mut sweep = Self::default();
         for (at, column) in columns.iter().enumerate() {
             let is_only_result = first_result.is_none() && Some(at) == last_numbers;
+            let precedes_a_result = columns[at + 1..].iter().any(is_result);
+            if precedes_a_result && !results.contains(&column.title) && column.looks_chosen() {
+                sweep.varied.insert(column.title.to_owned());
+            }
             if is_result(column) || is_only_result || column.is_incidental() {
                 continue;
             }
@@ -75,6 +82,7 @@ impl Sweep {
                 sweep.fixed.extend((may_vary && sweep.fixed.len() < MAX_FIXED).then(|| column.title.to_owned()));
             } else if column.has_words() && (is_known || !column.is_numeric())
                 || column.is_declared()
+                || column.identifies_work()
                 || column.numbers().iter().any(is_swept)
             {
                 sweep.varied.insert(column.title.to_owned());
@@ -154,6 +162,28 @@ impl<'a> Column<'a> {
         self.title.split_once('.').is_some_and(|(field, _)| Sweep::declares(field))
     }
 
+    /// Returns whether it is an id of what was measured, such as `query_id`, and not of the occasion.
+    fn identifies_work(&self) -> bool {
+        let occasion = pattern!(
+            "(?:^|-)(?:run|rep|repeat|trial|iteration|sample|attempt|job|build|task|request|trace|session|process|thread|host|machine|commit)-id$"
+        );
+        self.words.ends_with("-id") && !occasion.is_match(&self.words)
+    }
+
+    /// Returns whether its values are such as people choose, whatever its title: round, in order and far apart.
+    fn looks_chosen(&self) -> bool {
+        let is_round = |value: &f64| {
+            let digits = format!("{value:e}").chars().take_while(|it| *it != 'e').filter(char::is_ascii_digit).count();
+            *value > 0.0 && (digits <= 2 || value.log2().fract() == 0.0)
+        };
+        let is_series = |values: &Vec<f64>| {
+            let is_counter = values.windows(2).all(|pair| pair[1] - pair[0] == 1.0);
+            let least_spread = if values.len() > 2 { CHOSEN_SPREAD } else { CHOSEN_SPREAD.powi(2) };
+            values.is_sorted() && values.iter().all(is_round) && spread(values) >= least_spread && !is_counter
+        };
+        !pattern!("(?:^|-)(?:seed|pid|epoch|step)$").is_match(&self.words) && self.numbers().iter().any(is_series)
+    }
+
     fn has_parameter_title(&self) -> bool {
         let known = pattern!(
             r"(?x) ^(?:n|m|k|x|np|tp|pp|bs|qd|load|scale|level|order|degree|param|parameter|arg|input)$
@@ -190,6 +220,6 @@ impl<'a> Column<'a> {
         );
         let value = pattern!(r"[0-9]{1,4}[-/:][0-9]{1,2}[-/:][0-9]{1,4}|\b[0-9a-f]{8}-[0-9a-f]{4}-|[0-9a-f]{20}|/tmp/");
         let is_stamp = |cell: &Cell| cell.number.is_none() && value.is_match(&cell.text);
-        !self.is_declared() && (title.is_match(&self.words) || self.filled().any(is_stamp))
+        !self.is_declared() && (title.is_match(&self.words) && !self.identifies_work() || self.filled().any(is_stamp))
     }
 }

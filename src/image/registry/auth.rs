@@ -78,7 +78,7 @@ pub async fn answer(
     let token =
         grant.and_then(|grant| [grant.token, grant.access_token].into_iter().flatten().find(|token| !token.is_empty()));
     let token = token.with_context(|| format!("its token service gave no token: {}", reply.describe()))?;
-    console::mask_here(&token);
+    console::mask_locally(&token);
     Ok(Some(format!("Bearer {token}")))
 }
 

@@ -54,7 +54,7 @@ impl Registry {
     /// Finds the registry and tries the login.
     pub async fn connect(repository: &str, insecure: bool, login: Option<DockerCredentials>) -> Result<Self> {
         let secrets = login.iter().flat_map(|login| [&login.password, &login.identitytoken]).flatten();
-        secrets.for_each(|secret| console::mask_here(secret));
+        secrets.for_each(|secret| console::mask_locally(secret));
         let (host, name) = locate(repository);
         let (client, root) = transport::open(host, insecure).await?;
         let base = root.join(&format!("./{name}/"))?;

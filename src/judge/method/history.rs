@@ -161,7 +161,8 @@ impl<'a> Assessor<'a, '_> {
         let can_go_on = self.measurements < MAX_RUNS_TO_CONFIRM && self.measurements < runs.len() + MAX_ABSENCES;
         let can_pair = can_go_on && can_run_base(self.evidence);
         let Some(track) = track else {
-            let awaits_base = finding.verdict == Verdict::Regressed && can_pair && self.evidence.pairs.count == 0;
+            let is_for_pairs = finding.verdict == Verdict::Regressed || finding.reason == Some(Reason::MayUndoGain);
+            let awaits_base = is_for_pairs && can_pair && self.evidence.pairs.count == 0;
             let is_open = awaits_base || finding.verdict == Verdict::Suspect && can_go_on;
             return Assessed { metric, track: None, is_open, has_base_moved: false };
         };

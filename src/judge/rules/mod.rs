@@ -99,6 +99,8 @@ pub struct Rules {
     threshold: Threshold,
     /// If there are any, only the metrics that one of these globs matches gate.
     gating: IndexMap<String, Regex>,
+    /// One of those may match nothing here, since it may be meant for another benchmark.
+    is_one_of_several: bool,
 }
 
 impl Rules {
@@ -116,7 +118,7 @@ impl Rules {
                 globs.insert(name.clone(), glob(name)?);
             }
         }
-        Ok(Self { by_name: by_name.clone(), globs, threshold: threshold.unwrap_or_default(), gating: IndexMap::new() })
+        Ok(Self { by_name: by_name.clone(), globs, threshold: threshold.unwrap_or_default(), ..Self::default() })
     }
 
     /// Makes the metrics that `globs` match gate, and no others. With no globs, the rules decide.
@@ -125,10 +127,15 @@ impl Rules {
         Ok(Self { gating, ..self })
     }
 
+    pub fn in_check_of(self, benchmarks: usize) -> Self {
+        Self { is_one_of_several: benchmarks > 1, ..self }
+    }
+
     /// Gives a fresh measurement its units, directions, gates and thresholds. Returns what makes it invalid.
     pub fn apply(&self, metrics: &mut [Metric]) -> Vec<String> {
         let mut problems: Vec<_> = self.by_name.keys().filter_map(|name| self.unmatched_rule(name, metrics)).collect();
-        let idle = self.gating.iter().filter(|(_, glob)| !metrics.iter().any(|metric| matches(glob, metric)));
+        let is_idle = |glob| !self.is_one_of_several && !metrics.iter().any(|metric| matches(glob, metric));
+        let idle = self.gating.iter().filter(|(_, glob)| is_idle(glob));
         problems
             .extend(idle.map(|(text, _)| format!("`--metric {text}` matches nothing; {}", suggestion(text, metrics))));
         for metric in metrics {

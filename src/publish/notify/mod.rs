@@ -49,7 +49,7 @@ pub fn mask_secrets(settings: &Notify) {
     let slack = settings.slack.iter().map(|slack| slack.webhook_variable());
     let email = settings.email.iter().map(|email| email.password_variable());
     let secrets = slack.chain(email).filter_map(actions::variable);
-    secrets.filter(|secret| secret.len() >= MIN_MASKED_BYTES).for_each(|secret| console::mask_here(&secret));
+    secrets.filter(|secret| secret.len() >= MIN_MASKED_BYTES).for_each(|secret| console::mask_locally(&secret));
 }
 
 /// Writes to the `chosen` channels, or if none is, to those that are set up for this event. Each fails alone.

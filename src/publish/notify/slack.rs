@@ -40,7 +40,7 @@ pub async fn send(publication: &Publication<'_>, settings: &Slack, message: &Mes
         url.with_context(|| format!("{variable} does not hold a URL; copy the webhook's URL from Slack again"))?;
     // A proxy's error page may quote the path alone.
     if url.path().len() >= super::MIN_MASKED_BYTES {
-        console::mask_here(url.path());
+        console::mask_locally(url.path());
     }
     // Slack redirects a wrong URL to its home page, which answers 200.
     let client = http::builder().redirect(Policy::none()).build()?;

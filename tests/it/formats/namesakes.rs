@@ -24,6 +24,15 @@ fn rows_that_differ_by_a_parameter_are_metrics_of_their_own() {
             "a:run (n=1); a:time (n=1); a:run (n=8); a:time (n=8); b:run; b:time",
         ),
         ("name,size,value,unit\nsort,10,1,ms\nsort,99,2,ms\n", "sort (size=10); sort (size=99)"),
+        (
+            "name,max_tokens,time (s)\ngen,16,1\ngen,128,2\ngen,1024,3\n",
+            "gen:time (max_tokens=16); gen:time (max_tokens=128); gen:time (max_tokens=1024)",
+        ),
+        ("name,model_id,time (s)\ngen,small,1\ngen,large,2\n", "gen:time (model_id=small); gen:time (model_id=large)"),
+        ("query_id,time (s)\n21,1\n22,2\n", "time (query_id=21); time (query_id=22)"),
+        ("qps,latency (s)\n10,1\n100,2\n", "latency (qps=10); latency (qps=100)"),
+        ("delay (ms),time (s)\n1,1\n10,2\n", "time (delay=1); time (delay=10)"),
+        ("iterations,time (s)\n1000,1\n10000,2\n", "time (iterations=1000); time (iterations=10000)"),
         ("name,engine,value\nsort,old,1\nsort,new,2\n", "sort (engine=old); sort (engine=new)"),
     ] {
         assert_eq!(names("csv", table), expected, "{table}");
@@ -36,6 +45,8 @@ fn rows_that_differ_by_a_parameter_are_metrics_of_their_own() {
 fn true_repeats_stay_samples() {
     for (table, expected) in [
         ("run,time (ms)\n1,5\n2,6\n3,7\n", "run; time"),
+        ("run_id,seed,time (ms)\n1,1,5\n2,42,6\n3,1000,7\n", "run_id; seed; time"),
+        ("parse (ms),total (ms)\n5,10\n6,12\n14,19\n", "parse; total"),
         ("size,time (ms)\n10,5\n10,6\n", "size; time"),
         ("errors,time (ms)\n0,5\n3,6\n", "errors; time"),
         ("lookups,time (ms)\n1000,5\n1030,6\n", "lookups; time"),

@@ -148,6 +148,33 @@ fn a_value_that_include_attaches_may_change_and_an_axis_may_not() {
 }
 
 #[test]
+fn a_value_that_sets_nothing_apart_may_be_added_to_a_matrix_or_to_cases() {
+    for (before, after, id) in [
+        ("matrix: {include: [{e: x}, {e: y}]}", "matrix: {include: [{e: x, port: 80}, {e: y}]}", "a-e-x-port-80"),
+        ("matrix: {tp: [1]}", "matrix: {tp: [1], dtype: [bf16]}", "a-tp-1-dtype-bf16"),
+        ("cases: {n: [5]}", "cases: {n: [5], include: [{n: 5, note: big}]}", "a"),
+        ("cases: {n: [5]}", "cases: {clients: [5]}", "a"),
+    ] {
+        let repo = recorded(&[(FILE, &format!("{BODY}{before}"))]);
+        repo.commit(&[(FILE, &format!("{BODY}{after}"))]);
+        assert_eq!(seen(&slower(&repo, id, &[])), ["regressed 2"], "{after}");
+    }
+    let repo = recorded(&[(FILE, &format!("{BODY}cases: {{n: [5]}}"))]);
+    repo.commit(&[(FILE, &format!("{BODY}cases: {{n: [6]}}"))]);
+    assert_ne!(slower(&repo, "a", &[])["verdict"], "regressed");
+}
+
+#[test]
+fn a_metric_that_may_have_landed_unrecorded_is_not_compared() {
+    let body = "run: cat out\nresults: go\ncompare: history";
+    let (one, two) = ("BenchmarkA 1 5 ns/op\n", "BenchmarkA 1 5 ns/op\nBenchmarkB 1 5 ns/op\n");
+    let repo = recorded(&[(FILE, body), ("out", one)]);
+    repo.commit(&[("out", two)]);
+    assert_eq!(slower(&repo, "a", &["--base", "HEAD~1"])["not_compared"], Value::Null);
+    assert_eq!(slower(&repo, "a", &["--base", "HEAD"])["not_compared"], "no-record");
+}
+
+#[test]
 fn identity_names_a_benchmark_and_carries_on_when_first_set() {
     let matrix = |tag| format!("{BODY}matrix: {{include: [{{engine: x, tag: {tag}}}, {{engine: y, tag: 0}}]}}\n");
     let repo = recorded(&[(FILE, &matrix(1))]);

@@ -12,6 +12,8 @@ pub enum Noise {
     Drift,
     /// Gaussian, and 15 runs in 100 take so many times as long.
     SlowMode(f64),
+    /// Gaussian, and every other run, at random, takes twice as long.
+    TwoSpeeds,
 }
 
 pub const NOISES: [Noise; 5] = [Noise::Gaussian, Noise::Lognormal, Noise::Outliers, Noise::Bimodal, Noise::Drift];
@@ -71,6 +73,7 @@ impl Machine {
                 1.0 + cv * (0.9_f64.sqrt() * mode + 0.1_f64.sqrt() * normal)
             }
             Noise::SlowMode(factor) => (1.0 + cv * normal) * if self.uniform() < 0.15 { factor } else { 1.0 },
+            Noise::TwoSpeeds => (1.0 + cv * normal) * if self.uniform() < 0.5 { 2.0 } else { 1.0 },
             Noise::Drift => {
                 self.drift = 0.9 * self.drift + 0.19_f64.sqrt() * self.normal();
                 1.0 + cv * (0.8_f64.sqrt() * self.drift + 0.2_f64.sqrt() * normal)

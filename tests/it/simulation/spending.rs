@@ -144,8 +144,8 @@ fn a_run_that_fails_is_repeated_and_the_pairs_so_far_still_count() {
 
 #[test]
 fn a_head_that_keeps_failing_or_never_worked_has_failed() {
-    let failures: [(fn(usize) -> bool, usize); 3] = [(|_| true, 1), (|run| run > 3, 5), (|run| run % 2 == 0, 6)];
-    for (head_fails, runs) in failures {
+    let failures: [fn(usize) -> bool; 3] = [|_| true, |run| run > 3, |run| run % 2 == 0];
+    for (head_fails, runs) in failures.into_iter().zip([1, 5, 6]) {
         let ended = Trial { head_fails, ..Trial::of(Compare::Auto) }.run(&mut quiet());
         assert_eq!((ended.outcome.unwrap_err().status, ended.head_runs), (Status::Failed, runs));
     }

@@ -40,6 +40,21 @@ fn a_check_of_150_noisy_benchmarks_is_rarely_red() {
 }
 
 #[test]
+fn a_check_of_any_size_is_rarely_red_on_a_machine_with_two_speeds() {
+    let mut targets = Targets::default();
+    let machine = &mut targets.case(Noise::TwoSpeeds, 0.01);
+    for benchmarks in [2, 16, 150] {
+        let trial = Trial::of(Compare::Auto).in_check_of(benchmarks);
+        targets.at_most(
+            &format!("{benchmarks} benchmarks, pairs: red"),
+            rate(CHECKS, || is_red(&trial, machine)),
+            most_red(),
+        );
+    }
+    targets.finish();
+}
+
+#[test]
 fn a_check_of_150_benchmarks_against_history_is_rarely_red() {
     let mut targets = Targets::default();
     let cases = NOISES.map(|noise| (noise, 0.03)).into_iter().chain(SLOW_MODES.map(|noise| (noise, 0.01)));
