@@ -97,9 +97,12 @@ impl<'a> Track<'a> {
         }
         let has_regressed = metric.verdict == Some(Verdict::Regressed) && metric.gate && place.has_landed;
         if let Some(open) = self.open.take() {
-            let is_over = metric.accepted || has_regressed && open.seems_mended;
-            self.open = if is_over { None } else { self.follow(open, metric, place) };
-        } else if let Some(standing) = metric.standing.clone().filter(|_| !metric.accepted)
+            self.open = match metric.accepted {
+                _ if metric.accepts(&open.standing) || has_regressed && open.seems_mended => None,
+                true => Some(self.after_accepted_step(open, metric, place)),
+                false => self.follow(open, metric, place),
+            };
+        } else if let Some(standing) = metric.standing.clone().filter(|_| metric.is_standing())
             && self.opened.insert(standing.commit.clone())
         {
             // It landed before the oldest run that was read, maybe on another kind of machine.
@@ -127,6 +130,15 @@ impl<'a> Track<'a> {
         open.levels.insert(place.machine.clone(), before);
         self.opened.insert(place.run.commit.clone());
         Some(open)
+    }
+
+    /// Returns the regression once an accepted one has landed on top of it, which moves the level to come back to.
+    fn after_accepted_step(&self, mut open: Regression, metric: &Metric, place: &Place) -> Regression {
+        if open.counted.insert(place.run.commit.clone()) {
+            let size = self.size_of(metric, metric.change);
+            open.levels.values_mut().for_each(|level| *level = self.undo(-size, *level));
+        }
+        open
     }
 
     /// Returns the regression as it is after one more run, or `None` if that closes it.

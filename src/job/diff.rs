@@ -43,25 +43,24 @@ pub fn compare(old: &[BenchResult], new: &[BenchResult], choices: &Choices) -> R
         );
         if one.status != Status::Passed {
             result.status = result.status.max(one.status);
-            result.problems.push(format!(
-                "the {side} `{}` is {}: {}",
-                one.title(),
-                one.status,
-                one.problems.join("; ")
-            ));
+            let (title, problems) = (one.title(), one.problems.join("; "));
+            result.problems.push(format!("the {side} `{title}` has the status `{}`: {problems}", one.status));
         }
     }
-    if result.status != Status::Passed {
+    let is_single = old.len() == 1 && new.len() == 1;
+    let is_broken =
+        |id: &str| old.iter().chain(new).any(|it| it.status != Status::Passed && (is_single || it.id == id));
+    let [old, new] = [old, new].map(|side| Vec::from_iter(side.iter().filter(|it| !is_broken(&it.id))));
+    if new.is_empty() {
         return Ok(Diff { result, gone: Vec::new() });
     }
 
-    let is_single = old.len() == 1 && new.len() == 1;
     let named = |owner: &BenchResult, metric: &Metric| {
         let name = if is_single { metric.name.clone() } else { format!("{}/{}", owner.title(), metric.name) };
         sampled(name, metric)
     };
     let mut gone = Vec::new();
-    for new in new {
+    for new in &new {
         let old = old.iter().find(|old| is_single || old.id == new.id);
         let mut metrics: Vec<_> = new.metrics.iter().map(|metric| named(new, metric)).collect();
         if let Some(old) = old {
@@ -83,6 +82,7 @@ pub fn compare(old: &[BenchResult], new: &[BenchResult], choices: &Choices) -> R
     if !gone.is_empty() {
         result.warnings.push(format!("only the old side has {}", text::quoted_list(gone.iter().map(Metric::title))));
     }
+    result.gone = gone.iter().filter(|metric| metric.gate).map(Metric::title).collect();
     judge_all(&mut result, choices)?;
     Ok(Diff { result, gone })
 }
@@ -118,6 +118,9 @@ fn set_baseline(metric: &mut Metric, old: Metric) {
 
 /// Says what else differs between two results, which may be just what the user is comparing.
 fn differences(old: &BenchResult, new: &BenchResult) -> Option<String> {
+    if !new.workload.is_empty() && old.started == new.started {
+        return Some(format!("both sides have one and the same run of `{}`, so it cannot differ", new.title()));
+    }
     let is_known = !old.workload.is_empty() && !new.workload.is_empty();
     let differing = [("workload", old.workload != new.workload), ("machine", old.machine != new.machine)];
     let differing: Vec<_> = differing.into_iter().filter_map(|(what, differs)| differs.then_some(what)).collect();

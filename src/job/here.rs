@@ -66,6 +66,7 @@ async fn compare_and_close(
         has_base: plan.base.is_some() && definition.compare != Compare::None,
         has_service: !definition.service.is_empty(),
         has_history: definition.compare != Compare::None && baselines.is_at_hand(),
+        has_landed: blank.workflow.is_some() && plan.pull_request.is_none(),
         shows_trends: blank.workflow.is_some(),
     };
     let mut surroundings = RealSurroundings {
@@ -106,8 +107,8 @@ async fn compare_and_close(
 
 /// Returns `result` with what a comparison came to.
 pub fn judged(result: BenchResult, judgement: Judgement) -> BenchResult {
-    let Judgement { verdict, not_compared, metrics, warnings, runs, .. } = judgement;
-    BenchResult { verdict, not_compared, metrics, runs, warnings: [result.warnings, warnings].concat(), ..result }
+    let Judgement { verdict, not_compared, metrics, gone, warnings, runs, .. } = judgement;
+    BenchResult { verdict, not_compared, metrics, gone, runs, warnings: [result.warnings, warnings].concat(), ..result }
 }
 
 struct RealSurroundings<'a> {

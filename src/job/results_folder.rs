@@ -89,6 +89,7 @@ fn masked(mut result: BenchResult) -> BenchResult {
         .problems
         .iter_mut()
         .chain(&mut result.warnings)
+        .chain(&mut result.gone)
         .chain(&mut result.log_tail)
         .chain(&mut result.report)
         .chain(result.overrides.set.values_mut());

@@ -43,6 +43,8 @@ pub struct Policy {
     pub has_service: bool,
     /// `compare: auto` may look at history.
     pub has_history: bool,
+    /// The change has landed, so a regression that is not named now is never listed as standing.
+    pub has_landed: bool,
     /// Metrics that pairs have judged are shown with their recorded values.
     pub shows_trends: bool,
 }

@@ -62,14 +62,10 @@ impl Pairs {
         self.unmatched.iter().filter(|(key, _)| !self.tracks.contains_key(*key)).map(|(_, metric)| metric)
     }
 
-    /// Returns warnings about the metrics that gate and that some or all runs lacked.
-    pub fn warnings(&self) -> Vec<String> {
+    /// Returns a warning about the metrics that gate and that some runs lacked.
+    pub fn patchy_warning(&self) -> Option<String> {
         let present = |track: &Track| if track.base.is_empty() { track.head.len() } else { track.base.len() };
         let patchy = self.tracks.values().filter(|track| track.first.gate && present(track) < self.count);
-        let warnings = [
-            runs::lost_warning(self.lost_metrics(), self.tracks.values().map(|track| &track.first)),
-            runs::patchy_warning(patchy.map(|track| (&track.first, present(track))), self.count, "pair"),
-        ];
-        warnings.into_iter().flatten().collect()
+        runs::patchy_warning(patchy.map(|track| (&track.first, present(track))), self.count, "pair")
     }
 }

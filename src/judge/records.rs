@@ -2,11 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{
-    level::RecordedLevel,
-    runs::{self, Key},
-    threshold::Threshold,
-};
+use super::{level::RecordedLevel, runs::Key, threshold::Threshold};
 use crate::model::metric::Metric;
 
 /// How many recorded values are shown beside a metric: what fits a table's cell.
@@ -42,12 +38,12 @@ impl Records {
         }
     }
 
-    /// Returns a warning if `metrics` lack one that gated in the newest run.
-    pub(super) fn lost_warning(&self, metrics: &[Metric]) -> Option<String> {
-        let Self::Comparable { newest, .. } = self else { return None };
+    /// Returns the titles of the metrics that gated in the newest run, and that `metrics` lack.
+    pub(super) fn gone_from(&self, metrics: &[Metric]) -> Vec<String> {
+        let Self::Comparable { newest, .. } = self else { return Vec::new() };
         let kept: HashSet<_> = Key::all(metrics).into_iter().collect();
-        let lost = Key::all(newest).into_iter().zip(newest).filter(|(key, metric)| metric.gate && !kept.contains(key));
-        runs::lost_warning(lost.map(|(_, metric)| metric), metrics.iter())
+        let gone = Key::all(newest).into_iter().zip(newest).filter(|(key, metric)| metric.gate && !kept.contains(key));
+        gone.map(|(_, metric)| metric.title()).collect()
     }
 
     pub(super) fn series(&self, key: &Key) -> Option<&Series> {

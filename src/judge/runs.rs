@@ -106,18 +106,14 @@ pub(super) fn mark_incomparable(metrics: &mut [Metric], recorded: &[Metric], why
 }
 
 /// Returns a warning if the head no longer reports metrics that gated on the base, since nothing else would show it.
-pub(super) fn lost_warning<'a>(
-    lost: impl Iterator<Item = &'a Metric>,
-    mut head: impl Iterator<Item = &'a Metric>,
-) -> Option<String> {
-    let titles: Vec<_> = lost.map(Metric::title).collect();
+pub(super) fn gone_warning(titles: &[String], head: &[Metric]) -> Option<String> {
     if titles.is_empty() {
         return None;
     }
-    let is_by_order = head.any(|metric| titles.contains(&metric.title()));
+    let is_by_order = head.iter().any(|metric| titles.contains(&metric.title()));
     let advice = if is_by_order { ", or cannot tell which namesake is which; give each a name of its own" } else { "" };
     let count = text::count(titles.len(), "metric");
-    Some(format!("the head no longer reports {count} of the base: {}{advice}", list_some(titles)))
+    Some(format!("the head no longer reports {count} of the base: {}{advice}", list_some(titles.to_vec())))
 }
 
 /// Returns a warning about metrics that are in only so many of the `total` runs or pairs, which `noun` names.

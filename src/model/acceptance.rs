@@ -5,7 +5,7 @@ use std::{fmt, str::FromStr};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    metric::Metric,
+    metric::{Metric, Standing},
     notice::Notice,
     result::BenchResult,
     verdict::{Status, Verdict},
@@ -118,6 +118,11 @@ impl Acceptance {
             .collect()
     }
 
+    /// A label names no metric, so it leaves other changes' regressions standing.
+    pub(super) fn covers_standing(&self, standing: &Standing) -> bool {
+        self.via != Via::Label && self.allows(standing.change)
+    }
+
     /// Returns whether a change is within its size. One that has no figure, as from zero, is within no size.
     fn allows(&self, change: Option<f64>) -> bool {
         self.up_to.is_none_or(|up_to| change.is_some_and(|change| change.abs() <= up_to * (1.0 + 1e-9)))
@@ -171,12 +176,11 @@ impl Accepted {
         metric.is_worse() && self.covering(metric).next().is_some()
     }
 
-    /// Returns those that cover its regression or, where it has none, its standing one. A label names no metric, so it
-    /// leaves other changes' regressions standing.
+    /// Returns those that cover its regression or, where it has none, its standing one.
     fn covering(&self, metric: &Metric) -> impl Iterator<Item = &Acceptance> {
         let is_covered = |acceptance: &Acceptance| match &metric.standing {
             _ if metric.is_worse() => acceptance.allows(metric.change),
-            Some(standing) => acceptance.via != Via::Label && acceptance.allows(standing.change),
+            Some(standing) => acceptance.covers_standing(standing),
             None => false,
         };
         self.0.iter().filter(move |(pattern, it)| is_covered(it) && is_named(pattern, metric)).map(|(_, it)| it)

@@ -148,7 +148,13 @@ impl Metric {
     }
 
     pub fn is_standing(&self) -> bool {
-        self.standing.is_some() && !self.accepted
+        self.standing.as_ref().is_some_and(|standing| !self.accepts(standing))
+    }
+
+    /// Returns whether its acceptance reaches an earlier regression, and not only this run's.
+    pub fn accepts(&self, standing: &Standing) -> bool {
+        let is_covered = self.acceptance.as_ref().is_some_and(|acceptance| acceptance.covers_standing(standing));
+        self.accepted && (!self.is_worse() || is_covered)
     }
 
     /// The name with its case: `p99-ttft (clients=8)`.

@@ -9,6 +9,7 @@ use super::{
     acceptance::Names,
     metric::{Metric, if_known},
     plan::Overrides,
+    reason::Reason,
     vars::{self, Vars},
     verdict::{NotCompared, Status, Verdict},
     workload::{CaseWorkload, Continued},
@@ -45,6 +46,9 @@ pub struct BenchResult {
     /// Why it did not pass.
     #[serde(default)]
     pub problems: Vec<String>,
+    /// The titles of the base's gating metrics that it no longer reports.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub gone: Vec<String>,
     /// What a reader should know although it fails nothing.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
@@ -162,6 +166,15 @@ impl BenchResult {
         self.not_compared
             .or(is_incomparable.then_some(NotCompared::Incomparable))
             .or(has_base_failed.then_some(NotCompared::BaseFailed))
+            .or(self.stopped_for_an_accepted_regression().then_some(NotCompared::StoppedEarly))
+    }
+
+    /// Whether the runs stopped at a regression that was accepted only afterwards, and left other metrics open.
+    fn stopped_for_an_accepted_regression(&self) -> bool {
+        let is_open = |metric: &Metric| metric.gate && metric.note == Some(Reason::StoppedEarly.to_string());
+        self.verdict == Some(Verdict::Regressed)
+            && self.unaccepted_verdict() != self.verdict
+            && self.metrics.iter().any(is_open)
     }
 }
 

@@ -47,6 +47,7 @@ pub enum NotCompared {
     NothingGates,
     NoRecord,
     Budget,
+    StoppedEarly,
     /// In a `diff`.
     TooFewSamples,
     /// In a `diff`.
@@ -64,6 +65,7 @@ impl fmt::Display for NotCompared {
             Self::NothingGates => "no metric gates",
             Self::NoRecord => "it has no usable record",
             Self::Budget => "the budget could decide nothing",
+            Self::StoppedEarly => "the runs stopped at a regression that was accepted later; run it again",
             Self::TooFewSamples => "the samples are too few",
             Self::NothingInCommon => "the two sides share no metric that gates",
             Self::Unknown => "the reason is unknown to this release",

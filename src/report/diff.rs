@@ -51,7 +51,7 @@ pub fn table(result: &BenchResult, gone: &[Metric]) -> String {
     for (column, index) in table.column_iter_mut().zip(&used) {
         column.set_padding((0, 2)).set_cell_alignment(COLUMNS[*index].1);
     }
-    let remarks: Vec<_> = remarks(result).iter().map(|remark| escape::line(remark, MAX_MESSAGE_CHARS)).collect();
+    let remarks: Vec<_> = remarks(result, gone).iter().map(|remark| escape::line(remark, MAX_MESSAGE_CHARS)).collect();
     format!("{}\n\n{}", table.trim_fmt(), remarks.join("\n")).trim_start().to_owned()
 }
 
@@ -110,7 +110,7 @@ fn geometric_means(metrics: &[&Metric]) -> Vec<Line> {
     groups.into_iter().filter(|(_, values)| values.len() >= least).map(line).collect()
 }
 
-fn remarks(result: &BenchResult) -> Vec<String> {
+fn remarks(result: &BenchResult, gone: &[Metric]) -> Vec<String> {
     let mut notes = IndexMap::<_, Vec<_>>::new();
     for metric in result.metrics.iter().filter(|metric| metric.gate) {
         metric.note.iter().for_each(|note| notes.entry(note).or_default().push(metric));
@@ -120,11 +120,11 @@ fn remarks(result: &BenchResult) -> Vec<String> {
         others => format!("{} and {others} more: {note}", metrics[0].title()),
     });
     let warnings = result.warnings.iter().map(|warning| format!("warning: {warning}"));
-    result.problems.iter().cloned().chain(warnings).chain(notes).chain([summary(result)]).collect()
+    result.problems.iter().cloned().chain(warnings).chain(notes).chain([summary(result, gone)]).collect()
 }
 
-fn summary(result: &BenchResult) -> String {
-    if result.status != Status::Passed {
+fn summary(result: &BenchResult, gone: &[Metric]) -> String {
+    if result.status != Status::Passed && result.metrics.is_empty() {
         return "Nothing was compared, since a side's numbers cannot be trusted.".to_owned();
     }
     let mut verdicts: Vec<Verdict> =
@@ -135,5 +135,7 @@ fn summary(result: &BenchResult) -> String {
     let counts = (!counts.is_empty())
         .then(|| format!("Of {}: {}.", text::count(verdicts.len(), "gating metric"), counts.join(", ")));
     let not_compared = result.not_compared.map(|why| format!("Not compared in full: {why}."));
-    Vec::from_iter(counts.into_iter().chain(not_compared)).join(" ")
+    let gone = Some(gone.iter().filter(|metric| metric.gate).count()).filter(|count| *count > 0);
+    let gone = gone.map(|count| format!("{count} more gone."));
+    Vec::from_iter(counts.into_iter().chain(gone).chain(not_compared)).join(" ")
 }

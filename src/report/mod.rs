@@ -105,6 +105,7 @@ impl<'a> Report<'a> {
             || self.verdict() > Some(Verdict::Improved)
             || coverage::not_compared(self.results).next().is_some()
             || self.metrics().any(|(_, metric)| metric.is_worse_ungated())
+            || self.results.iter().any(|result| !result.gone.is_empty())
             || self.notices.iter().any(|notice| notice.kind != NoticeKind::Ignored)
     }
 

@@ -110,13 +110,17 @@ fn results_folders_are_matched_benchmark_by_benchmark() {
     let result = repo.bench(&["diff", "before", "after", "--json"]).exits(1).json();
     assert_eq!(verdicts(&result), ["a/BenchmarkX unchanged", "b/BenchmarkX regressed"]);
     repo.bench(&["diff", "before/b/result.json", "b"]).exits(1).says("1 regressed");
+    repo.bench(&["diff", "before", "before"]).exits(0).says("one and the same run of `a`");
+    repo.write("a", "");
+    repo.bench(&["run", "benchmarks/a.yaml", "--output-dir", "after"]).exits(1);
+    repo.bench(&["diff", "before", "after"]).exits(1).says("the new `a` has the status").says("1 regressed");
 }
 
 #[test]
 fn a_broken_side_fails_and_a_mistake_says_what_is_wrong() {
     let good = go(10, &[("A", 100.0, 0)]);
     let repo = sides(&good, &format!("{good}--- FAIL: BenchmarkB\n"));
-    repo.bench(&["diff", "old", "new"]).exits(1).says("the new `new` is invalid").never_says("unchanged");
+    repo.bench(&["diff", "old", "new"]).exits(1).says("the new `new` has the status `invalid`").never_says("unchanged");
     repo.bench(&["diff", "old", "gone"]).exits(2).says("cannot read gone");
     repo.bench(&["diff", "old", "."]).exits(2).says("there is no result.json");
     repo.bench(&["diff", "-", "-"]).exits(2).says("only one side");

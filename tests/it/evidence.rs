@@ -126,6 +126,23 @@ fn a_tripling_among_16_metrics_stops_the_runs_after_four_pairs() {
 }
 
 #[test]
+fn runs_that_stopped_at_a_regression_are_not_compared_once_that_is_accepted() {
+    let repo = scripted(&format!("{REPORT}\necho BenchmarkB-2 10 $((1000 + run * 137 % 300)) ns/op"), "");
+    repo.write("cost", "3000");
+    judged(&repo, 1);
+    repo.bench(&["report", "--accept", "a:BenchmarkA"]).exits(0).says("0 of 1 compared");
+    repo.bench(&["report", "--accept", "a:BenchmarkA", "--fail-on", "not-compared"]).exits(1);
+}
+
+#[test]
+fn a_metric_that_the_head_renamed_is_gone() {
+    let repo = scripted(&format!("{REPORT}\necho Benchmark$(cat name)-2 10 5 ns/op"), "");
+    repo.commit(&[("name", "Old")]);
+    repo.write("name", "New");
+    assert_eq!(judged(&repo, 0)["gone"], json!(["BenchmarkOld"]));
+}
+
+#[test]
 fn a_budget_that_can_decide_nothing_is_not_compared_and_says_what_would_help() {
     for (compare, verdict) in [("auto", "new"), ("paired", "inconclusive")] {
         let repo = costed(&format!("compare: {compare}\nbudget: 1ms"));

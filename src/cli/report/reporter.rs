@@ -211,8 +211,8 @@ fn custom(report: &Report, place: Destination, template: &Path) -> Result<String
 /// Masks the report's own secrets, before any escape can disguise them. A benchmark's were masked as it ran.
 fn mask(results: &mut [BenchResult]) {
     let masker = console::masker();
-    for BenchResult { problems, warnings, log_tail, report, .. } in results {
-        for text in problems.iter_mut().chain(warnings).chain(log_tail).chain(report) {
+    for BenchResult { problems, warnings, gone, log_tail, report, .. } in results {
+        for text in problems.iter_mut().chain(warnings).chain(gone).chain(log_tail).chain(report) {
             *text = masker.mask(text).into_owned();
         }
     }

@@ -61,7 +61,7 @@ impl Method for AgainstHistory {
                 judgement.warnings.extend(base_moved_warning(moved.collect()));
                 let is_red = is_red(evidence, &assessed);
                 judgement.metrics = assessed.into_iter().map(|it| it.into_metric(is_red)).collect();
-                judgement.warnings.extend(records.lost_warning(&judgement.metrics));
+                judgement.gone = records.gone_from(&judgement.metrics);
                 let reused = if evidence.is_head_reused { evidence.head_runs.len() } else { 0 };
                 judgement.runs += (evidence.runs_in_pairs - reused) as u32;
             }

@@ -86,6 +86,8 @@ pub struct Judgement {
     pub verdict: Option<Verdict>,
     pub not_compared: Option<NotCompared>,
     pub metrics: Vec<Metric>,
+    /// The titles of the base's gating metrics that the head no longer reports.
+    pub gone: Vec<String>,
     pub warnings: Vec<String>,
     /// The runs that count, on both sides.
     pub runs: u32,
@@ -105,21 +107,16 @@ pub fn next_action(evidence: &Evidence) -> Action {
 
 /// Judges the evidence, and holds each value to its limits.
 pub fn conclude(evidence: &Evidence) -> Judgement {
-    let Judgement { mut metrics, warnings, runs, used_history, .. } = evidence.policy.compare.method().judge(evidence);
+    let Judgement { mut metrics, gone, warnings, runs, used_history, .. } =
+        evidence.policy.compare.method().judge(evidence);
     let not_compared = not_compared::reason(evidence, &metrics);
     if let Some(records) = evidence.history.as_ref().and_then(|history| history.records.as_ref()) {
         records.add_trends(&mut metrics);
     }
     evidence.policy.rules.check_bounds(&mut metrics);
-    let warnings = failure_warnings(evidence).chain(warnings).chain(not_compared::warning(not_compared, evidence));
-    Judgement {
-        verdict: runs::overall(&metrics),
-        not_compared,
-        warnings: warnings.collect(),
-        metrics,
-        runs,
-        used_history,
-    }
+    let warnings = failure_warnings(evidence).chain(runs::gone_warning(&gone, &metrics)).chain(warnings);
+    let warnings = warnings.chain(not_compared::warning(not_compared, evidence)).collect();
+    Judgement { verdict: runs::overall(&metrics), not_compared, metrics, gone, warnings, runs, used_history }
 }
 
 /// Judges one run that cannot be repeated, so a suspect stays one. `policy` must have no base.

@@ -45,7 +45,8 @@ impl Method for Paired {
         let metrics = evidence.pairs.tracks.values().map(judged).collect();
         Judgement {
             metrics,
-            warnings: evidence.pairs.warnings(),
+            gone: evidence.pairs.lost_metrics().map(Metric::title).collect(),
+            warnings: Vec::from_iter(evidence.pairs.patchy_warning()),
             runs: evidence.runs_in_pairs as u32,
             ..Judgement::default()
         }
@@ -116,7 +117,8 @@ impl<'a> State<'a> {
             let is_nearly_shown = test.is_plainly_worse() && test.pairs() < self.standard(track).alarm.separated_pairs;
             let is_awaited = match (self.is_red, track.first.gate || !any_gates) {
                 (false, true) => true,
-                (true, true) | (false, false) => is_nearly_shown,
+                (true, true) => is_nearly_shown || self.evidence.policy.has_landed && test.is_separated(),
+                (false, false) => is_nearly_shown,
                 (true, false) => false,
             };
             is_awaited && !self.is_often_missing(test) && self.can_help(track, test)

@@ -6,7 +6,9 @@ use crate::{
     config::notify::On,
     model::{
         metric::Metric,
-        verdict::{FailOn, Status},
+        notice::{Notice, NoticeKind},
+        result::BenchResult,
+        verdict::{FailOn, NotCompared, Status},
     },
     publish::{report_target::ReportTarget, suite::ALL_BENCHMARKS},
     report::{Report, messages::MessageDetails},
@@ -21,6 +23,8 @@ pub struct AlertState {
     carried: Vec<String>,
     /// Something that failed before passes only because it was accepted.
     accepted: bool,
+    /// Something that failed before may pass only because it is gone, or is no longer held to the same.
+    is_unproven: bool,
     pub run_fails: bool,
     pub changed: bool,
 }
@@ -51,6 +55,7 @@ impl AlertState {
         }
         Self {
             accepted: ids_where(|metric| metric.accepted).any(|id| before.contains(id)),
+            is_unproven: before.iter().any(|id| !failing.contains(id) && may_pass_unmended(report, id)),
             changed: failing != before,
             failing: failing.into_iter().map(str::to_owned).collect(),
             carried: carried.into_iter().map(str::to_owned).collect(),
@@ -67,13 +72,26 @@ impl AlertState {
     }
 
     pub fn news(&self) -> MessageDetails {
+        let has_ended = self.changed && self.failing.is_empty() && !self.accepted;
         MessageDetails {
-            recovered: self.changed && self.failing.is_empty() && !self.accepted,
+            recovered: has_ended && !self.is_unproven,
+            unproven: has_ended && self.is_unproven,
             accepted: self.failing.is_empty() && self.accepted,
             still_failing: self.carried.clone(),
             ..MessageDetails::default()
         }
     }
+}
+
+fn may_pass_unmended(report: &Report, id: &str) -> bool {
+    let is_weakened =
+        |notice: &Notice| notice.id == id && matches!(notice.kind, NoticeKind::Gone | NoticeKind::Loosened);
+    let is_unchecked = |result: &BenchResult| {
+        // A change that mends a broken benchmark has no base that works, and perhaps no record.
+        let is_expected = |why: NotCompared| matches!(why, NotCompared::BaseFailed | NotCompared::NoRecord);
+        result.id == id && (!result.gone.is_empty() || result.why_not_compared().is_some_and(|why| !is_expected(why)))
+    };
+    report.notices.iter().any(is_weakened) || report.results.iter().any(is_unchecked)
 }
 
 /// Returns why nobody is told of this run, whatever the settings.

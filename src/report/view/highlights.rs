@@ -25,6 +25,8 @@ const MAX_ACCEPT_LINES: usize = 10;
 /// Our choice: a longer name is not offered for pasting, since a line has a limit.
 const MAX_PASTED_CHARS: usize = 200;
 
+const NOT_REPORTED: &str = "the base has it, and this change no longer reports it";
+
 /// Returns the counts that the headline adds to the outcome.
 pub fn counts(report: &Report) -> Value {
     let passed = || report.results.iter().filter(|result| result.status == Status::Passed);
@@ -34,7 +36,7 @@ pub fn counts(report: &Report) -> Value {
         compared,
         total => report.results.len(),
         is_short => compared < passed().count(),
-        gone => notices(NoticeKind::Gone).count(),
+        gone => notices(NoticeKind::Gone).count() + gone_metrics(report).count(),
         loosened => notices(NoticeKind::Loosened).map(|it| &it.title).collect::<IndexSet<_>>().len(),
         ungated => report.metrics().filter(|(_, metric)| metric.is_worse_ungated()).count(),
         standing => report.metrics().filter(|(_, metric)| metric.is_standing()).count(),
@@ -59,6 +61,7 @@ pub fn lists(report: &Report, max_items: usize) -> Value {
     Value::from(vec![
         list("not-compared", grouped(wanted, MAX_LINES, |(text, partly)| context! { text, partly })),
         list("gone", notices(NoticeKind::Gone)),
+        list("gone", grouped(gone_metrics(report).map(|title| ((), title)), 1, |()| context! { text => NOT_REPORTED })),
         list("loosened", notices(NoticeKind::Loosened)),
         list("ungated", metrics(report, max_lines, Metric::is_worse_ungated, |it| it.change)),
         list("standing", metrics(report, max_lines, Metric::is_standing, |it| it.standing.as_ref()?.change)),
@@ -66,6 +69,14 @@ pub fn lists(report: &Report, max_items: usize) -> Value {
         list("ignored", notices(NoticeKind::Ignored)),
         list("no-baseline", grouped(unwanted, MAX_LINES, |is_new| context! { is_new })),
     ])
+}
+
+/// Names the metrics that a benchmark no longer reports, unless the plan has named a case of it that is gone.
+fn gone_metrics<'a>(report: &'a Report) -> impl Iterator<Item = String> + 'a {
+    let has_notice =
+        |result: &BenchResult| report.notices.iter().any(|it| it.kind == NoticeKind::Gone && it.id == result.id);
+    let results = report.results.iter().filter(move |result| !has_notice(result));
+    results.flat_map(|result| result.gone.iter().map(|metric| format!("{}: {metric}", result.title())))
 }
 
 /// Lists the `wanted` metrics, largest change first. One without a figure came from zero, and leads.

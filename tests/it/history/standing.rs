@@ -23,3 +23,17 @@ fn it_stands_in_later_pushes_fails_none_and_clears_with_the_mend() {
         assert_eq!([push("1000", 0), push("1000", 0)], [Value::Null, Value::Null], "{method}");
     }
 }
+
+#[test]
+fn accepting_a_smaller_regression_on_top_leaves_it_standing_until_its_own_share_is_mended() {
+    let file = "run: echo t=$(cat ms)ms\nresults: {pattern: 't=(?<t>\\S+)'}\nmetrics: {t: {exact: true}}";
+    let repo = Repo::with(&[("benchmarks/a.yaml", file), ("ms", "1000")]);
+    let push = |ms: &str, flags: &[&str]| {
+        repo.commit(&[("ms", ms)]);
+        let ran = repo.bench(&["run", "--all", "--base", "HEAD~1", "--fail-on", "never"]).args(flags).exits(0);
+        repo.bench(&["report", "--record", "history", "--fail-on", "never"]).exits(0);
+        ran.stdout.contains("standing")
+    };
+    let standing = [push("3000", &[]), push("3300", &["--accept", "a +15%"]), push("3300", &[]), push("1100", &[])];
+    assert_eq!(standing, [false, true, true, false]);
+}

@@ -95,10 +95,21 @@ fn a_regression_that_does_not_gate_or_that_stands_is_above_the_fold() {
 }
 
 #[test]
+fn a_metric_that_is_gone_is_in_every_headline() {
+    for layout in layouts(&[with(judged("a", "unchanged"), json!({"gone": ["parse"]}))]) {
+        has(&layout, "1 gone");
+        has(&layout, "a: parse");
+        lacks(&layout, "✅");
+    }
+}
+
+#[test]
 fn a_standing_regression_fails_nothing_and_ends_no_alert_until_it_is_mended_or_accepted() {
     let ends = [
         (judged("a", "improved"), &[][..], "Recovered"),
         (with_metric("unchanged", standing()), &["--accept=a"], "Accepted"),
+        (not_compared("a", "incomparable"), &[], "not shown to be mended"),
+        (with(judged("a", "unchanged"), json!({"gone": ["parse"]})), &[], "not shown to be mended"),
     ];
     for (last, flags, word) in ends {
         let (job, hook) = (Job::with_project("notify: {issue: {}, slack: {on: change}}\n"), Webhook::start(&[]));

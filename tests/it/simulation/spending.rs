@@ -119,6 +119,9 @@ fn a_red_check_stops_the_runs_unless_its_regression_is_accepted() {
         (ended.judgement().metrics[1].verdict.unwrap(), ended.base_runs)
     };
     assert_eq!(second(&trial), (Verdict::Inconclusive, 3));
+    let mut landed = trial.clone();
+    landed.policy.has_landed = true;
+    assert!(second(&landed).1 > 3);
     let benchmark = BenchResult { id: "a".to_owned(), ..BenchResult::default() };
     trial.policy.accepted = Accepted::of(&["a:0".parse().unwrap()], &benchmark);
     assert_eq!(second(&trial).0, Verdict::Regressed);
