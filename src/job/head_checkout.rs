@@ -6,6 +6,7 @@ use std::{
 };
 
 use anyhow::{Context, Result};
+use indexmap::IndexSet;
 use jiff::Timestamp;
 
 use super::snapshot::{Snapshot, Stamp};
@@ -79,16 +80,22 @@ impl HeadKeeper {
         })
     }
 
-    /// Takes away, until the job ends, the leftovers that git does not ignore and that the checkout `base` lacks.
+    /// Takes away, until the job ends, the leftovers of benchmarks that ran on the head alone, and any other that git
+    /// does not ignore and that the checkout `base` lacks.
     pub fn set_leftovers_aside(&mut self, base: &Path) {
-        let leftovers = self.without_results(self.snapshot.iter().flat_map(|it| it.leftovers(false)).collect());
-        for name in leftovers.iter().filter(|name| Stamp::of(&base.join(name)).is_none()) {
+        let mut names = self.without_results(self.snapshot.iter().flat_map(|it| it.leftovers(false)).collect());
+        names.retain(|name| Stamp::of(&base.join(name)).is_none());
+        let is_one_sided = |name: &&String| self.one_sided.iter().any(|file| Path::new(file).starts_with(name));
+        names.extend(self.leftovers.iter().filter(is_one_sided).cloned());
+        for name in &IndexSet::<_>::from_iter(names) {
             let path = self.git.folder().join(name);
             let aside = self.shelf().map(|shelf| shelf.join(format!("left-{}", self.set_aside.len())).join(name));
             // One that stays is still in `one_sided`, and gets a warning.
             if let Some(aside) = aside.ok().filter(|aside| move_to(&path, aside).is_ok()) {
                 console::info(format!("`{name}` is from an earlier benchmark, and is in {} for now", aside.display()));
                 self.set_aside.push((path, aside));
+                self.leftovers.retain(|other| other != name);
+                self.one_sided.retain(|file| !Path::new(file).starts_with(name));
             }
         }
     }

@@ -56,16 +56,15 @@ fn a_file_that_is_left_on_one_side_is_away_for_the_next_benchmark_and_back_after
 }
 
 #[test]
-fn an_ignored_build_stays_and_is_a_warning_only_if_the_base_lacks_some_of_it() {
-    for (keys_of_b, is_warned) in
-        [("", true), ("setup: mkdir -p build", true), ("setup: mkdir -p build; touch build/app build/first", false)]
-    {
-        let repo = after("mkdir build; touch build/app build/first", "compare: none", "echo 1");
+fn an_ignored_build_of_the_head_alone_is_out_of_the_way_of_pairs() {
+    for keys_of_b in ["", "setup: mkdir -p build"] {
+        let repo = after("mkdir build; touch build/app", "compare: none", "echo 1");
         repo.git(&["switch", "--quiet", "main"]);
-        repo.commit(&[(".gitignore", "build\n"), ("benchmarks/b.yaml", &(costing("echo 1") + keys_of_b))]);
+        let file = costing("{ echo; ls build || true; } | wc -l") + keys_of_b;
+        repo.commit(&[(".gitignore", "build\n"), ("benchmarks/b.yaml", &file)]);
         compare(&repo);
-        assert_eq!(warnings(&repo, "b").contains("differ by `build/"), is_warned, "{}", warnings(&repo, "b"));
-        assert!(repo.root.join("build/first").exists());
+        assert_eq!((costs(&repo, "b"), &*warnings(&repo, "b")), ([1.0, 1.0], ""), "{keys_of_b}");
+        assert_eq!(repo.root.join("build/app").exists(), keys_of_b.is_empty());
     }
 }
 
