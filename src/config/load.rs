@@ -87,10 +87,11 @@ pub fn load_where(
     let mut files = loader.find(paths);
     files.retain(|path| wanted(path));
     let mut mistakes = loader.mistakes;
-    let cores = thread::available_parallelism().map_or(1, usize::from);
+    // Twice the cores, since a thread often waits for git.
+    let threads = 2 * thread::available_parallelism().map_or(1, usize::from);
     let read = |chunk| Loader::new(tree, &catalogue, overrides, Mistakes::default()).expand_all(chunk, &project);
     let chunks: Vec<_> = thread::scope(|scope| {
-        let mut chunks = files.chunks(files.len().div_ceil(cores).max(MIN_FILES_PER_THREAD));
+        let mut chunks = files.chunks(files.len().div_ceil(threads).max(MIN_FILES_PER_THREAD));
         let own = chunks.next();
         let others: Vec<_> = chunks.map(|chunk| scope.spawn(move || read(chunk))).collect();
         let joined = others.into_iter().map(|other| other.join().unwrap_or_else(|panic| resume_unwind(panic)));

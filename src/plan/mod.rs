@@ -100,23 +100,30 @@ pub async fn make(sources: Sources<'_>, admission: &Admission, mut request: Requ
     let (paths, fetched) = fetch_remote(&tree, &request.paths).await?;
     let tree = tree.with(fetched.clone());
     let mut notes = Vec::new();
-    // Finding the base is mostly waiting for git, and perhaps for a fetch.
+    // Finding the base and the change is mostly waiting for git, and perhaps for a fetch.
     let (loaded, base) = thread::scope(|scope| {
-        let base = scope.spawn(|| match request.names_its_benchmarks() {
-            true => revisions.base_if_any(request.base.as_deref(), &head, &mut notes),
-            false => revisions.base(request.base.as_deref(), &head, &mut notes),
+        let base = scope.spawn(|| {
+            let base = match request.names_its_benchmarks() {
+                true => revisions.base_if_any(request.base.as_deref(), &head, &mut notes)?,
+                false => revisions.base(request.base.as_deref(), &head, &mut notes)?,
+            };
+            changed_files(git, &head, &base).map(|changed| (base, changed))
         });
         let loaded = load::load(&tree, &paths, &request.overrides);
         (loaded, base.join().unwrap_or_else(|panic| resume_unwind(panic)))
     });
     let loaded = loaded?;
     check_request(request, &loaded)?;
-    let base = base?;
-    let changed = changed_files(git, &head, &base)?;
-    let mut choices = match &command.words[..] {
-        [] => choose(git, request, &loaded, &changed, &base, &mut notes)?,
-        words => select::by_words(words, &loaded.benchmarks, &request.tags)?,
-    };
+    let (base, changed) = base?;
+    let (choices, notices) = thread::scope(|scope| {
+        let notices = scope.spawn(|| review::notices(git, &base, &changed, &loaded, request));
+        let choices = match &command.words[..] {
+            [] => choose(git, request, &loaded, &changed, &base, &mut notes),
+            words => select::by_words(words, &loaded.benchmarks, &request.tags),
+        };
+        (choices, notices.join().unwrap_or_else(|panic| resume_unwind(panic)))
+    });
+    let mut choices = choices?;
     if !request.overrides.set_head.is_empty() {
         let differing = variant::differing(&tree, &paths, &request.overrides, &loaded.benchmarks, &base)?;
         let may_choose = !request.names_its_benchmarks() && command.words.is_empty();
@@ -137,7 +144,7 @@ pub async fn make(sources: Sources<'_>, admission: &Admission, mut request: Requ
 
     let mut plan = Plan {
         notes,
-        notices: review::notices(git, &base, &changed, &loaded, request)?,
+        notices: notices?,
         suite: request.suite(&set_by_flags, &loaded.benchmarks),
         head: head.commit,
         base: base.commit.ok(),

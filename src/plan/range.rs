@@ -49,6 +49,7 @@ impl<'a> Revisions<'a> {
         let checked_out = self.git.commit("HEAD");
         let pull_request = self.pull_request;
         let commit = match (flag, pull_request, &checked_out) {
+            (Some("HEAD"), _, Some(_)) => checked_out.clone(),
             (Some(revision), ..) => Some(self.resolve("--head", revision)?),
             (None, Some(pull_request), Some(current)) => Some(self.head_of(pull_request, current)?),
             _ => checked_out.clone(),
