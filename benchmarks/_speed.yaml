@@ -4,4 +4,5 @@ setup: test -n "$BENCH_BINARY" || cargo build --release --locked --no-default-fe
 run: python3 benchmarks/speed.py "$BENCH_ID" "${BENCH_BINARY:-${CARGO_TARGET_DIR:-target}/release/bench-action}"
 results: json
 compare: none
+tags: [speed]
 watch: [src/**, Cargo.lock, benchmarks/speed.py]

@@ -7,12 +7,14 @@ use anyhow::Result;
 use crate::{
     clients::console,
     job::worker,
-    run::{service::probe::probe, stopwatch},
+    run::{duet, instructions::hardware, service::probe::probe, stopwatch},
 };
 
 #[derive(Debug, clap::Parser)]
 enum Task {
     Time { record: PathBuf, command: Vec<OsString> },
+    Count { record: PathBuf, command: Vec<OsString> },
+    Pin { core: usize, command: Vec<OsString> },
     Probe { target: String },
     SlurmJob { folder: PathBuf },
 }
@@ -23,6 +25,8 @@ pub fn execute() -> Option<Result<u8>> {
     arguments.peek().filter(|first| *first == "internal")?;
     Some(match clap::Parser::parse_from(arguments) {
         Task::Time { record, command } => stopwatch::time(&record, &command).map(|code| code as u8),
+        Task::Count { record, command } => hardware::record(&record, &command).map(|code| code as u8),
+        Task::Pin { core, command } => duet::run_pinned(core, &command),
         Task::Probe { target } => answers(&target),
         Task::SlurmJob { folder } => worker::main(&folder),
     })

@@ -11,7 +11,7 @@ use crate::{
     clients::files,
     config::remote,
     judge::Threshold,
-    model::{acceptance::Acceptance, duration::HumanDuration, plan::Overrides},
+    model::{acceptance::Acceptance, budget::Budget, plan::Overrides},
     plan::{self, Request, ResolvedPlan, gate},
 };
 
@@ -42,9 +42,9 @@ pub struct Selection {
     /// Override the threshold of every metric that is not exact
     #[arg(long, value_name = "PERCENT", value_parser = threshold)]
     threshold: Option<Threshold>,
-    /// Override the time to spend on pairs
-    #[arg(long, value_name = "DURATION")]
-    budget: Option<HumanDuration>,
+    /// Override what to spend on pairs: a time, or a count such as "10 runs"
+    #[arg(long, value_name = "BUDGET")]
+    budget: Option<Budget>,
     /// Gate only on the metrics that this name or glob matches
     #[arg(long, value_name = "GLOB")]
     metric: Vec<String>,

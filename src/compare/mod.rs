@@ -11,7 +11,7 @@ use crate::{
         metric::Metric,
         verdict::Status,
     },
-    run::Runs,
+    run::{Runs, duet::Part},
 };
 
 /// One revision of one benchmark. Whoever made it closes it.
@@ -22,6 +22,9 @@ pub trait Revision {
 
     /// Returns `None` if the runs were cut short by their limit.
     async fn measure(&mut self, runs: Runs) -> Outcome<Option<Measurement>>;
+
+    /// Makes one run as its part of a duet, which the other revision is playing meanwhile.
+    async fn play(&mut self, part: Part) -> Outcome<Measurement>;
 }
 
 /// What a comparison takes from the world besides its revisions.
@@ -57,6 +60,7 @@ pub async fn compare(
             Action::MeasureBase { runs } => comparison.measure_base(runs).await?,
             Action::TimeBase { limit } => comparison.time_base(limit).await?,
             Action::MeasurePair { runs } => comparison.measure_pair(runs).await?,
+            Action::MeasureDuet => comparison.measure_duet().await?,
             Action::Stop => return Ok(judge::conclude(&comparison.evidence)),
         }
     }
@@ -95,6 +99,7 @@ impl Comparison<'_> {
     async fn measure_base(&mut self, runs: u32) -> Outcome<()> {
         if let Some(base) = self.try_base(runs).await? {
             self.evidence.add_base(&base);
+            self.has_paired = true;
         }
         Ok(())
     }
@@ -134,8 +139,35 @@ impl Comparison<'_> {
         Ok(())
     }
 
+    async fn measure_duet(&mut self) -> Outcome<()> {
+        let started = self.surroundings.now();
+        self.evidence.count_runs(2);
+        let [mut for_base, mut for_head] = Part::both();
+        if self.surroundings.toss_coin() {
+            std::mem::swap(&mut for_base, &mut for_head);
+        }
+        let played = futures_util::join!(self.base.play(for_base), self.head.play(for_head));
+        let took = self.surroundings.now() - started;
+        match played {
+            (Ok(base), Ok(head)) => {
+                // Half of what it would have taken with two bases.
+                let on_base = took.mul_f64(base.pace.div_duration_f64(head.pace).min(1.0)) / 2;
+                self.evidence.spend(took, on_base, Some(on_base));
+                self.evidence.add_duet(&base, &head);
+                self.surroundings.pair_measured(&|| judge::progress(&self.evidence));
+            }
+            (Err(failure), _) | (_, Err(failure)) if failure.status == Status::Cancelled => return Err(failure),
+            (Err(failure), _) | (_, Err(failure)) => {
+                self.evidence.spend(took, took / 2, None);
+                self.evidence.duet_failed(&failure);
+            }
+        }
+        Ok(())
+    }
+
     /// Returns `None` for a failure that is set aside.
     async fn try_head(&mut self, runs: u32) -> Outcome<Option<Measurement>> {
+        self.evidence.count_runs(runs);
         match self.head.measure(self.runs(runs)).await {
             Err(failure) if failure.status != Status::Cancelled && self.evidence.head_failed(&failure) => Ok(None),
             measured => measured,
@@ -145,6 +177,7 @@ impl Comparison<'_> {
     /// Returns `None` for a failure, which is always set aside.
     async fn try_base(&mut self, runs: u32) -> Outcome<Option<Measurement>> {
         let started = self.surroundings.now();
+        self.evidence.count_runs(runs);
         match self.base.measure(self.runs(runs)).await {
             Err(failure) => self.base_failed(failure, started).map(|()| None),
             measured => measured,

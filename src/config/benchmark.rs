@@ -7,6 +7,7 @@ use serde::Deserialize;
 use super::{
     definition::Definition,
     diagnostic::Source,
+    measure::Measure,
     runner::Runner,
     values::{Env, Text},
 };
@@ -15,6 +16,7 @@ use crate::{
     judge::Compare,
     model::{
         acceptance::Names,
+        budget::Budget,
         shorthand::{List, Short},
         text,
         vars::{self, Vars},
@@ -62,9 +64,9 @@ pub struct Case {
 }
 
 /// The keys that say what is measured, as opposed to how.
-const WORKLOAD_KEYS: [&str; 4] = ["run", "cases", "results", "suite"];
+const WORKLOAD_KEYS: [&str; 5] = ["run", "cases", "results", "suite", "measure"];
 /// The same, where `series` stands for the command.
-const SERIES_KEYS: [&str; 3] = ["series", "cases", "suite"];
+const SERIES_KEYS: [&str; 4] = ["series", "cases", "suite", "measure"];
 
 impl Benchmark {
     /// Returns a title like `llama (tp=2)`.
@@ -138,11 +140,16 @@ impl Benchmark {
         // take the budget twice, and the last pair may start as that ends.
         let may_run_base = has_base && definition.compare != Compare::None;
         let measurements = match definition.compare {
+            _ if definition.measure == Measure::Instructions => 6,
             Compare::None => 1,
             Compare::Auto | Compare::History if has_base => 5,
             _ => 3,
         };
-        let budget = if has_base && definition.may_pair() { 2 * definition.budget.0 } else { Duration::ZERO };
+        let (measurements, budget) = match definition.budget {
+            Budget::Runs(runs) if may_run_base => (runs, Duration::ZERO),
+            Budget::Time(time) if has_base && definition.may_pair() => (measurements, 2 * time.0),
+            _ => (measurements, Duration::ZERO),
+        };
         let pairing = preparing * u32::from(may_run_base) + budget;
         measuring.saturating_mul(measurements).saturating_add(preparing + pairing)
     }

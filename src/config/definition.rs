@@ -7,6 +7,7 @@ use serde::Deserialize;
 use super::{
     container::Container,
     diagnostic::{Diagnostic, Mistakes, Place},
+    measure::Measure,
     patterns::Pattern,
     service::Service,
     slurm::Slurm,
@@ -18,6 +19,7 @@ use crate::{
     formats::Reading,
     judge::{Compare, Rule, Rules, Threshold},
     model::{
+        budget::Budget,
         duration::HumanDuration,
         plan::Overrides,
         shorthand::{List, Short},
@@ -78,6 +80,8 @@ pub struct Definition {
     pub teardown: Option<Text>,
     /// How to read metrics from its output. Without this, the script is timed.
     pub results: List<Short<Reading>>,
+    /// What to measure of a script that has no `results`.
+    pub measure: Measure,
     /// Limits and directions, by a metric's name or a glob.
     pub metrics: IndexMap<String, Rule>,
     /// The smallest change that counts, for metrics that give none.
@@ -88,9 +92,9 @@ pub struct Definition {
     pub warmup: u32,
     /// Runs that are kept when not paired.
     pub repeat: u32,
-    /// The time to spend on pairs, counted at the base's pace. Confirming a regression may take as much again.
+    /// What to spend on pairs: a count of runs, or a time at the base's pace, which confirming a regression may double.
     #[schemars(extend("default" = "10m"))]
-    pub budget: HumanDuration,
+    pub budget: Budget,
     /// The limit for each execution of a script.
     #[schemars(extend("default" = "30m"))]
     pub timeout: HumanDuration,
@@ -134,12 +138,13 @@ impl Default for Definition {
             suite: None,
             teardown: None,
             results: List::default(),
+            measure: Measure::Time,
             metrics: IndexMap::new(),
             threshold: None,
             compare: Compare::Auto,
             warmup: 0,
             repeat: 1,
-            budget: HumanDuration::minutes(10),
+            budget: Budget::default(),
             timeout: HumanDuration::minutes(30),
             shared: List::default(),
             harness: List::default(),
@@ -235,7 +240,8 @@ impl Definition {
     }
 
     pub fn rules(&self) -> Result<Rules, String> {
-        Rules::new(&self.metrics, self.threshold)?.gating_only(&self.gating_only)
+        let rules = Rules::new(&self.metrics, self.threshold)?.gating_only(&self.gating_only)?;
+        Ok(rules.counting_instructions(self.measure == Measure::Instructions))
     }
 
     /// Applies the flags that change how it is judged.
@@ -249,14 +255,18 @@ impl Definition {
         self.budget = overrides.budget.unwrap_or(self.budget);
         self.gating_only.clone_from(&overrides.metric);
         // History knows nothing of the base under these flags.
-        if !overrides.set_head.is_empty() {
+        if !overrides.set_head.is_empty() && self.compare != Compare::Duet {
             self.compare = Compare::Paired;
         }
     }
 
     /// Returns whether it is measured against a checkout of the base, if there is a base and time allows.
     pub fn may_pair(&self) -> bool {
-        self.compare == Compare::Paired || (self.compare == Compare::Auto && self.service.is_empty())
+        match self.compare {
+            Compare::Paired | Compare::Duet => true,
+            Compare::Auto => self.service.is_empty() || self.budget.runs().is_some(),
+            Compare::History | Compare::None => false,
+        }
     }
 
     /// Returns whether the base may be run at all: in pairs, or to confirm what history suspects.

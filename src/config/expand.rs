@@ -12,6 +12,7 @@ use super::{
     definition::Definition,
     diagnostic::{Mistakes, Place},
     id, identity,
+    measure::{self, Measure},
     project::Project,
     remote, runner,
     sweep::{self, Combination, MAX_COMBINATIONS},
@@ -246,6 +247,10 @@ impl Expansion<'_> {
 
         let name = definition.name.clone().unwrap_or_else(|| self.document.default_name.clone());
         let (runner_name, runner) = runner?;
+        if let Some((key, message, help)) = measure::conflict(&definition, &runner_name, &runner) {
+            self.mistakes.push(node.place_of(&[key]).error(message).help(help));
+            return None;
+        }
         let identity = definition.identity.as_ref().map(|names| names.0.as_slice());
         let benchmark = Benchmark {
             id: id::of(&name, &vars::identifying(&combination, identity)),
@@ -258,7 +263,7 @@ impl Expansion<'_> {
             runner_name,
             runner,
             cases: read_cases?,
-            digests: self.digests(suite, node, cases, case_nodes),
+            digests: self.digests(suite, definition.measure, node, cases, case_nodes),
             definition,
         };
         let named_at = node.get("name").map_or_else(|| Place::file(&self.document.config), |name| name.place.clone());
@@ -314,7 +319,14 @@ impl Expansion<'_> {
         )
     }
 
-    fn digests(&self, suite: Value, node: &Node, cases: &[Vars], case_nodes: &[Node]) -> BTreeMap<String, String> {
+    fn digests(
+        &self,
+        suite: Value,
+        measure: Measure,
+        node: &Node,
+        cases: &[Vars],
+        case_nodes: &[Node],
+    ) -> BTreeMap<String, String> {
         let mut parts = BTreeMap::new();
         // Each distinct value once, so that adding a case changes `run` only if the script differs in it.
         let across_cases = |read: &dyn Fn(&Node) -> Value| {
@@ -327,6 +339,9 @@ impl Expansion<'_> {
         }
         parts.insert("cases", cases.iter().map(vars::label).collect());
         parts.insert("suite", suite);
+        if measure != Measure::Time {
+            parts.insert("measure", canonical(node, "measure"));
+        }
         // The rest is never stored, so it can do with a quicker hash.
         let mut rest = DefaultHasher::new();
         node.hash_contents(&mut rest, &["run", "results", "suite", "watch", "tags"]);

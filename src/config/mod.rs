@@ -15,6 +15,7 @@ mod id;
 mod identity;
 pub mod image;
 pub mod load;
+pub mod measure;
 pub mod notify;
 pub mod patterns;
 pub mod project;

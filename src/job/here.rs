@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     compare::{self, Surroundings},
-    config::benchmark::Benchmark,
+    config::{benchmark::Benchmark, measure},
     judge::{Compare, Judgement, Policy, Progress, Records},
     model::{
         acceptance::Accepted,
@@ -59,12 +59,14 @@ async fn compare_and_close(
     let policy = Policy {
         compare: definition.compare,
         rules,
-        budget: definition.budget.0,
+        budget: definition.budget,
         repeat: definition.repeat,
         check_size: plan.check_size,
         accepted: Accepted::of(&plan.acceptances, blank),
         has_base: plan.base.is_some() && definition.compare != Compare::None,
         has_service: !definition.service.is_empty(),
+        could_duet: cfg!(target_os = "linux")
+            && measure::obstacle_to_duet(definition, &benchmark.runner_name, &benchmark.runner).is_none(),
         has_history: definition.compare != Compare::None && baselines.is_at_hand(),
         has_landed: blank.workflow.is_some() && plan.pull_request.is_none(),
         shows_trends: blank.workflow.is_some(),
@@ -107,8 +109,9 @@ async fn compare_and_close(
 
 /// Returns `result` with what a comparison came to.
 pub fn judged(result: BenchResult, judgement: Judgement) -> BenchResult {
-    let Judgement { verdict, not_compared, metrics, gone, warnings, runs, .. } = judgement;
-    BenchResult { verdict, not_compared, metrics, gone, runs, warnings: [result.warnings, warnings].concat(), ..result }
+    let Judgement { verdict, method, not_compared, metrics, gone, warnings, runs, conditions, .. } = judgement;
+    let warnings = [result.warnings, warnings].concat();
+    BenchResult { verdict, method, not_compared, metrics, gone, runs, conditions, warnings, ..result }
 }
 
 struct RealSurroundings<'a> {

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use crate::{clients::console, judge::Progress, model::duration::HumanDuration};
+use crate::{clients::console, judge::Progress};
 
 /// Our choice: quick pairs would otherwise flood the log.
 const MIN_INTERVAL: Duration = Duration::from_secs(5);
@@ -22,11 +22,8 @@ impl ProgressLog {
 }
 
 fn line(progress: &Progress) -> String {
-    let Progress { pairs, time_left, regressed, suspect, undecided, improved, unchanged, worst } = progress;
-    let left = match time_left.as_secs() {
-        0 => "budget spent".to_owned(),
-        seconds => format!("{} of the budget left", HumanDuration::seconds(seconds)),
-    };
+    let Progress { pairs, budget_left, regressed, suspect, undecided, improved, unchanged, worst } = progress;
+    let left = budget_left.map_or_else(|| "budget spent".to_owned(), |left| format!("{left} of the budget left"));
     let counts = [regressed, suspect, undecided, improved, unchanged];
     let states = counts.into_iter().zip(["regressed", "suspect", "undecided", "improved", "unchanged"]);
     let states: Vec<_> =
@@ -47,7 +44,7 @@ mod tests {
     fn a_line_has_the_pair_the_time_left_and_the_state_of_the_evidence() {
         let progress = Progress {
             pairs: 7,
-            time_left: Duration::from_millis(500_400),
+            budget_left: "500s".parse().ok(),
             suspect: 1,
             unchanged: 12,
             worst: Some(("parse".to_owned(), Some(0.113))),

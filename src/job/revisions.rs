@@ -7,14 +7,14 @@ use super::{cases, checkouts::Checkouts, counterpart::Found};
 use crate::{
     clients::{console, files},
     compare::Revision,
-    config::benchmark::Benchmark,
+    config::{benchmark::Benchmark, definition::Definition},
     judge::{Counterpart, Measurement, Rules},
     model::{
         failure::{Failure, Outcome},
         text,
         verdict::Status,
     },
-    run::{Runs, Side, Site},
+    run::{Runs, Side, Site, duet::Part},
 };
 
 pub struct Head<'a>(pub Side<'a>);
@@ -27,6 +27,10 @@ impl Revision for Head<'_> {
 
     async fn measure(&mut self, runs: Runs) -> Outcome<Option<Measurement>> {
         self.0.measure(runs).await
+    }
+
+    async fn play(&mut self, part: Part) -> Outcome<Measurement> {
+        self.0.play(part).await
     }
 }
 
@@ -99,7 +103,9 @@ impl<'a, 'c> Base<'a, 'c> {
         if self.head.definition.serves_from_setup() {
             warnings.push("`setup` starts something in the background. If it is a server, the head's may answer for the base too; make it a `service`".to_owned());
         }
-        let side = Side::new(self.site, Benchmark { cases, ..benchmark }, checkout, self.rules.clone())?;
+        let Definition { compare, measure, .. } = self.head.definition;
+        let definition = Definition { compare, measure, ..benchmark.definition };
+        let side = Side::new(self.site, Benchmark { cases, definition, ..benchmark }, checkout, self.rules.clone())?;
         let is_comparable = matches!(counterpart, Counterpart::Comparable { .. });
         let counterpart = if is_borrowed && is_comparable { Counterpart::Borrowed } else { counterpart };
         Ok(Some(CheckedOut { side, counterpart, warnings }))
@@ -222,5 +228,9 @@ impl Revision for Base<'_, '_> {
                 Err(failure) => self.reopen(failure).await.map_err(|failure| self.pointing_to_logs(failure))?,
             }
         }
+    }
+
+    async fn play(&mut self, part: Part) -> Outcome<Measurement> {
+        self.checked_out()?.side.play(part).await
     }
 }

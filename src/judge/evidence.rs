@@ -1,17 +1,20 @@
 //! All that a comparison has found out so far, and what that cost.
 
-use std::time::Duration;
+use std::{collections::HashMap, time::Duration};
 
 use super::{
-    budget::Budget,
+    counts,
+    cpu_use::CpuUse,
     method::Compare,
     pairs::Pairs,
     records::{History, Records},
     rules::Rules,
-    runs::{self, Run},
+    runs::{self, Key, Run},
+    spending::Spending,
 };
 use crate::model::{
     acceptance::Accepted,
+    budget::Budget,
     failure::Failure,
     metric::Metric,
     vars::{self, Vars},
@@ -30,7 +33,7 @@ const TOLERATED_FAILURE_SHARE: f64 = 0.2;
 pub struct Policy {
     pub compare: Compare,
     pub rules: Rules,
-    pub budget: Duration,
+    pub budget: Budget,
     /// How many runs make one measurement outside plain pairs.
     pub repeat: u32,
     /// How many benchmarks the whole check has, over all its jobs. They share its allowance of false alarms.
@@ -41,6 +44,8 @@ pub struct Policy {
     pub has_base: bool,
     /// Each measurement starts a service.
     pub has_service: bool,
+    /// Nothing stands in the way of `compare: duet`.
+    pub could_duet: bool,
     /// `compare: auto` may look at history.
     pub has_history: bool,
     /// The change has landed, so a regression that is not named now is never listed as standing.
@@ -62,6 +67,10 @@ pub struct Measurement {
     pub runs: Vec<Run>,
     /// How long one further run would take, with the start of any service that it needs.
     pub pace: Duration,
+    /// Of all its runs together.
+    pub cpu_use: Option<CpuUse>,
+    /// The further runs that were made to see whether a count repeats.
+    pub recounts: u32,
 }
 
 /// How a revision's benchmark stands to the head's.
@@ -139,13 +148,20 @@ pub struct Evidence {
     /// The pace of the base's run outside pairs, if it has made one.
     pub(super) base_pace: Option<Duration>,
     pub(super) pairs: Pairs,
-    /// The runs of both sides in those pairs.
-    pub(super) runs_in_pairs: usize,
+    pub(super) duets: Pairs,
+    /// The runs of both sides that were completed, each once.
+    pub(super) runs: u32,
+    /// That of the head's runs outside duets, with how many those are.
+    pub(super) head_cpu_use: Option<(CpuUse, usize)>,
+    /// The counts that did not repeat, with how far apart they were.
+    pub(super) unrepeatable: HashMap<Key, f64>,
     /// The head's runs outside pairs stand in the first pair too.
     pub(super) is_head_reused: bool,
-    pub(super) budget: Budget,
+    pub(super) spending: Spending,
     pub(super) head_attempts: Attempts,
     pub(super) base_attempts: Attempts,
+    pub(super) duet_attempts: Attempts,
+    pub(super) has_given_up_duets: bool,
 }
 
 impl Evidence {
@@ -157,11 +173,16 @@ impl Evidence {
             head_pace: Duration::ZERO,
             base_pace: None,
             pairs: Pairs::default(),
-            runs_in_pairs: 0,
+            duets: Pairs::default(),
+            runs: 0,
+            head_cpu_use: None,
+            unrepeatable: HashMap::new(),
             is_head_reused: false,
-            budget: Budget::new(policy.budget),
+            spending: Spending::new(policy.budget),
             head_attempts: Attempts::default(),
             base_attempts: Attempts::default(),
+            duet_attempts: Attempts::default(),
+            has_given_up_duets: false,
             policy,
         }
     }
@@ -185,7 +206,7 @@ impl Evidence {
     }
 
     pub fn add_head(&mut self, measurement: Measurement) {
-        self.head_attempts.succeed();
+        self.note_head(&measurement);
         self.head_pace = measurement.pace;
         self.head_runs.extend(measurement.runs);
     }
@@ -202,16 +223,48 @@ impl Evidence {
     /// Makes a pair of the base's measurement and the head's runs so far.
     pub fn add_base(&mut self, base: &Measurement) {
         self.is_head_reused = true;
-        self.runs_in_pairs += base.runs.len() + self.head_runs.len();
-        self.base_attempts.succeed();
+        self.note_base(base);
         self.push_pair(&runs::merge(&base.runs), &runs::merge(&self.head_runs));
     }
 
     pub fn add_pair(&mut self, base: &Measurement, head: &Measurement) {
-        self.runs_in_pairs += base.runs.len() + head.runs.len();
-        self.base_attempts.succeed();
-        self.head_attempts.succeed();
+        self.note_base(base);
+        self.note_head(head);
         self.push_pair(&runs::merge(&base.runs), &runs::merge(&head.runs));
+        self.pairs.cpu_uses.extend(base.cpu_use.zip(head.cpu_use).map(<[_; 2]>::from));
+    }
+
+    pub fn add_duet(&mut self, base: &Measurement, head: &Measurement) {
+        self.duet_attempts.succeed();
+        self.runs += 2;
+        if let Base::Open(counterpart) = &self.base {
+            self.duets.push(&runs::merge(&base.runs), &runs::merge(&head.runs), &self.policy, counterpart);
+        }
+        self.duets.cpu_uses.extend(base.cpu_use.zip(head.cpu_use).map(<[_; 2]>::from));
+    }
+
+    fn note_head(&mut self, measurement: &Measurement) {
+        self.head_attempts.succeed();
+        self.note(measurement);
+        if let Some(new) = measurement.cpu_use {
+            let (all, runs) = self.head_cpu_use.map_or((new, 0), |(earlier, runs)| (earlier + new, runs));
+            self.head_cpu_use = Some((all, runs + measurement.runs.len()));
+        }
+    }
+
+    fn note_base(&mut self, measurement: &Measurement) {
+        self.base_attempts.succeed();
+        self.note(measurement);
+    }
+
+    fn note(&mut self, measurement: &Measurement) {
+        self.runs += measurement.runs.len() as u32 + measurement.recounts;
+        self.spending.count_runs(measurement.recounts);
+        let rules = &self.policy.rules;
+        for run in measurement.runs.iter().filter(|run| run.iter().any(|metric| rules.is_count(metric))) {
+            let apart = |(key, metric)| Some((key, counts::disagreement(metric).filter(|_| rules.is_count(metric))?));
+            self.unrepeatable.extend(Key::all(run).into_iter().zip(run).filter_map(apart));
+        }
     }
 
     fn push_pair(&mut self, base: &[Metric], head: &[Metric]) {
@@ -229,12 +282,22 @@ impl Evidence {
 
     /// Charges an attempt at a pair to the budget. `base_pace` is `None` if the pair was not completed.
     pub fn spend(&mut self, took: Duration, on_base: Duration, base_pace: Option<Duration>) {
-        self.budget.spend(took, on_base, base_pace);
+        self.spending.spend(took, on_base, base_pace);
+    }
+
+    /// Charges `runs` to the budget, before they start.
+    pub fn count_runs(&mut self, runs: u32) {
+        self.spending.count_runs(runs);
+    }
+
+    /// Notes that a duet failed. Each side has worked alone, so neither is blamed.
+    pub fn duet_failed(&mut self, failure: &Failure) {
+        self.has_given_up_duets = !self.duet_attempts.fail(failure);
     }
 
     /// Notes that the base failed to open or to run, after `took`.
     pub fn base_failed(&mut self, failure: &Failure, took: Duration) {
-        if !self.base_attempts.fail(failure) || took > self.policy.budget {
+        if !self.base_attempts.fail(failure) || self.spending.is_exceeded_by(took) {
             let never_worked = self.base == Base::Open(Counterpart::Borrowed) && self.base_attempts.successes == 0;
             let is_absent = never_worked && failure.status != Status::TimedOut;
             self.base = if is_absent { Base::Open(Counterpart::Absent) } else { Base::Failed };

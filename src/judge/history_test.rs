@@ -5,12 +5,14 @@
 //! runs must lie further out than the records make likely.
 
 use super::{
+    forecast::round_threshold,
     level::{LEVEL_WINDOW, RecordedLevel, Z_CHANGE},
     scale::{self, log_ratio},
     significance::Significance,
     threshold::Threshold,
 };
 use crate::model::{
+    doubt::WaysOut,
     metric::{Better, median},
     reason::Reason,
     verdict::Verdict,
@@ -38,7 +40,7 @@ pub const MAX_RUNS_TO_CONFIRM: usize = 10;
 
 /// A slow mode that no record shows is taken to hold at most this share of runs. Otherwise a short history could
 /// never confirm anything.
-const MAX_UNSEEN_MODE: f64 = 1.0 / 7.0;
+pub const MAX_UNSEEN_MODE: f64 = 1.0 / 7.0;
 
 /// How many tests share the check's allowance of false alarms.
 #[derive(Debug, Clone, Copy)]
@@ -144,10 +146,19 @@ impl HistoryTest<'_> {
         (1..=MAX_RUNS_TO_CONFIRM).find(is_enough).unwrap_or(usize::MAX).max(MIN_RUNS_TO_CONFIRM)
     }
 
+    /// Returns the changes that a run `change` from its baseline does not rule out.
+    pub fn interval(&self, change: f64) -> [f64; 2] {
+        [-1.0, 1.0].map(|sign| (change.ln_1p() + sign * Z_RULED_OUT * self.recorded.noise).exp_m1())
+    }
+
     fn doubt(&self) -> Reason {
+        // A run that is as far from the level as most are must still rule the threshold out.
+        let needed = (2.0 * Z_RULED_OUT * self.recorded.noise).exp_m1();
+        let threshold = round_threshold(self.threshold.fraction(), |other| other >= needed);
+        let ways_out = WaysOut { pairs: true, threshold, ..WaysOut::default() };
         match self.recorded.values.len() {
             records @ ..LEVEL_WINDOW => Reason::FewRecords { records },
-            _ => Reason::NoisyRecords { noise: self.recorded.noise, threshold: self.threshold.fraction() },
+            _ => Reason::NoisyRecords { noise: self.recorded.noise, threshold: self.threshold.fraction(), ways_out },
         }
     }
 }

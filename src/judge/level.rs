@@ -43,7 +43,7 @@ impl RecordedLevel {
         let finite: Vec<f64> = values.iter().copied().filter(|value| value.is_finite()).collect();
         let values = latest(&finite, RECORDS_USED).to_vec();
         let (newest, residuals) = (*values.last()?, residuals(&values, threshold));
-        let noise = deviation(&residuals).max(ASSUMED_NOISE / values.len() as f64);
+        let noise = deviation(&residuals).max(least_noise(values.len()));
         let level = level(&values, threshold.log_ratio().max(Z_CHANGE * noise));
         Some(Self { values, level, newest, noise, residuals })
     }
@@ -54,7 +54,13 @@ pub fn noise(values: &[f64], threshold: Threshold) -> f64 {
     deviation(&residuals(values, threshold))
 }
 
-fn deviation(residuals: &[f64]) -> f64 {
+/// Returns the least noise that so many `records` are taken to have.
+pub fn least_noise(records: usize) -> f64 {
+    ASSUMED_NOISE / records as f64
+}
+
+/// Estimates the standard deviation of `residuals`, outliers aside.
+pub fn deviation(residuals: &[f64]) -> f64 {
     let limit = OUTLIER_FACTOR * scale::eightieth_percentile_of_abs(residuals.iter().copied());
     scale::robust_deviation(residuals.iter().copied().filter(|residual| residual.abs() <= limit))
 }

@@ -6,6 +6,8 @@
 //! of someone who bets on each sign. See Ramdas, Grünwald, Vovk and Shafer, "Game-theoretic statistics and safe
 //! anytime-valid inference" (2023).
 
+use statrs::statistics::Statistics;
+
 /// λ, the share of the wealth that one observation puts at stake. Under 1, so that no outlier can take it all.
 const STAKE: f64 = 0.9;
 
@@ -29,7 +31,7 @@ impl Martingale {
 
     pub fn observe(&mut self, value: f64) {
         for (wealth, (scale, _)) in self.wealths.iter_mut().zip(MIXTURE) {
-            *wealth *= 1.0 + STAKE * (value / (scale * self.threshold)).tanh();
+            *wealth *= factor(value / (scale * self.threshold));
         }
         self.peak = self.peak.max(self.wealth());
     }
@@ -44,9 +46,22 @@ impl Martingale {
         if self.has_reached(odds) { 0 } else { ((odds / self.wealth()).ln() / STAKE.ln_1p()).ceil() as usize }
     }
 
+    /// Returns how many observations like the `typical` ones take the wealth to `odds`, on average, at the best scale.
+    pub fn expected_to_reach(&self, odds: f64, typical: impl Iterator<Item = f64> + Clone) -> f64 {
+        let needed = |(wealth, (scale, _)): (&f64, (f64, f64))| {
+            let growth = typical.clone().map(|value| factor(value / (scale * self.threshold)).ln()).mean();
+            if growth > 0.0 { (odds / wealth).ln() / growth } else { f64::INFINITY }
+        };
+        self.wealths.iter().zip(MIXTURE).map(needed).fold(f64::INFINITY, f64::min)
+    }
+
     fn wealth(&self) -> f64 {
         self.wealths.iter().sum()
     }
+}
+
+fn factor(scaled: f64) -> f64 {
+    1.0 + STAKE * scaled.tanh()
 }
 
 #[cfg(test)]

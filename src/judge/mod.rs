@@ -2,9 +2,13 @@
 //!
 //! `docs/verdicts.md` gives the methods in plain words, and `tests/it/simulation` measures how often they err.
 
-mod budget;
+mod blind_spots;
 mod change_points;
+pub mod counts;
+mod cpu_use;
 mod evidence;
+mod few_runs;
+mod forecast;
 mod history_test;
 mod level;
 mod lineage;
@@ -19,11 +23,13 @@ mod rules;
 mod runs;
 mod scale;
 mod significance;
+mod spending;
 mod threshold;
 mod track;
 mod unpaired;
 
 pub use change_points::{Step, steps};
+pub use cpu_use::CpuUse;
 pub use evidence::{Counterpart, Evidence, Measurement, Policy};
 pub use level::{RECORDS_USED, noise};
 pub use lineage::{carry_on, successors};

@@ -13,6 +13,8 @@ use statrs::{
 };
 
 use super::{
+    few_runs::{FewRunsTest, Prior},
+    forecast::Forecast,
     martingale::Martingale,
     rank_test::RankTest,
     scale::{self, MAX_LOG_RATIO, log_ratio},
@@ -32,16 +34,16 @@ const GROSS_RATIO: f64 = 1.75;
 const GROSS_PENALTY: isize = 2;
 
 /// The odds that rule out a change of some size in one direction: 5% a side, as in two one-sided tests (Schuirmann, 1987).
-const EQUIVALENCE_ODDS: f64 = 20.0;
+pub const EQUIVALENCE_ODDS: f64 = 20.0;
 
 /// The pairs that it takes to rule out a change when there is no noise at all.
 pub const MIN_PAIRS_TO_CLEAR: usize = 6;
 
 /// The noise is not estimated well enough to give up on before this many pairs.
-const MIN_PAIRS_TO_GIVE_UP: usize = 30;
+const MIN_PAIRS_TO_GIVE_UP: usize = 10;
 
-/// A mixture needs about this many times the odds that its best scale would.
-const MIXTURE_COST: f64 = 3.0;
+/// A forecast from n pairs may be too high by a factor of 1 + this / n, by simulation with outliers.
+const FORECAST_ERROR: f64 = 30.0;
 
 /// How much evidence a verdict takes, and which tests may give it.
 #[derive(Debug, Clone, Copy)]
@@ -202,17 +204,41 @@ impl PairedTest {
             || to_clear.iter().all(|needed| *needed <= pairs)
     }
 
-    /// Whether `pairs` more are unlikely either to rule out a change or to show the largest that is still plausible.
-    pub fn is_too_noisy(&self, pairs: usize, standard: Standard) -> bool {
+    /// Whether `pairs` more are unlikely to rule out a change, and `pairs_if_suspect` to show one that is still plausible.
+    pub fn is_too_noisy(&self, pairs: usize, pairs_if_suspect: usize, standard: Standard) -> bool {
         if self.pairs() < MIN_PAIRS_TO_GIVE_UP {
             return false;
         }
-        let noise = self.noise();
-        // In normal noise σ, a change μ adds μ²/2σ² a pair to the logarithm of the wealth.
-        let needed = |change: f64, odds: f64| 2.0 * (MIXTURE_COST * odds).ln() * (noise / change).powi(2);
-        let plausible = self.median_log_ratio.abs() + 2.0 * noise / (self.pairs() as f64).sqrt();
-        needed(self.threshold, EQUIVALENCE_ODDS).min(needed(plausible, standard.alarm.odds))
-            > (self.pairs() + pairs) as f64
+        let (forecast, margin) = (self.forecast(), 1.0 + FORECAST_ERROR / self.pairs() as f64);
+        let fits = |needed: f64, more: usize| needed <= (self.pairs() + more) as f64;
+        let [worst, best] = [(self.median_log_ratio + self.standard_error()).max(0.0), self.median_log_ratio.min(0.0)];
+        !(fits(forecast.pairs_to_clear(0.0) / margin, pairs)
+            || fits(forecast.pairs_to_show(worst, standard.alarm), pairs_if_suspect)
+            || fits(forecast.pairs_to_show(best, standard.alarm), pairs))
+    }
+
+    pub fn forecast(&self) -> Forecast {
+        let deviations = self.log_ratios.iter().map(|change| change - self.median_log_ratio).collect();
+        Forecast { deviations, threshold: self.threshold }
+    }
+
+    /// Returns the size of the median log ratio, less what chance usually adds to it.
+    pub fn likely_change(&self) -> f64 {
+        (self.median_log_ratio.abs() - self.standard_error()).max(0.0)
+    }
+
+    fn standard_error(&self) -> f64 {
+        self.noise() / (self.pairs() as f64).sqrt()
+    }
+
+    pub fn with_prior<'a>(&'a self, prior: &'a Prior) -> FewRunsTest<'a> {
+        FewRunsTest { log_ratios: &self.log_ratios, threshold: self.threshold, prior }
+    }
+
+    /// Turns an interval of log ratios, positive for the worse, into one of changes that holds the median pair's.
+    pub fn as_changes(&self, ends: [f64; 2]) -> [f64; 2] {
+        let [one, other, estimate] = [ends[0], ends[1], self.median_log_ratio].map(|end| (end * self.sign).exp_m1());
+        [one.min(other).min(estimate), one.max(other).max(estimate)]
     }
 
     /// Whether it is the change's nearness to the threshold, more than the noise, that keeps a verdict away.
@@ -228,10 +254,8 @@ impl PairedTest {
     /// Returns a 90% confidence sequence for the change: what the martingale cannot rule out, however we stopped.
     /// Where the pairs are too few for that, it is Student's interval, which takes the noise to be normal.
     pub fn interval(&self) -> Option<[f64; 2]> {
-        let sequence = || Some([self.lower_bound(self.sign)?, -self.lower_bound(-self.sign)?]);
-        let [low, high] = sequence().or_else(|| self.students_interval())?;
-        let estimate = self.median_log_ratio * self.sign;
-        Some([low.min(estimate).exp_m1(), high.max(estimate).exp_m1()])
+        let sequence = || Some([self.lower_bound(1.0)?, -self.lower_bound(-1.0)?]);
+        Some(self.as_changes(sequence().or_else(|| self.students_interval())?))
     }
 
     fn students_interval(&self) -> Option<[f64; 2]> {
@@ -239,7 +263,7 @@ impl PairedTest {
         let quantile = StudentsT::new(0.0, 1.0, count - 1.0).ok()?.inverse_cdf(1.0 - 1.0 / EQUIVALENCE_ODDS);
         let (centre, margin) =
             (self.log_ratios.iter().mean(), quantile * self.log_ratios.iter().std_dev() / count.sqrt());
-        Some([centre * self.sign - margin, centre * self.sign + margin])
+        Some([centre - margin, centre + margin])
     }
 
     /// Finds by bisection the least centre that the log ratios, times `sign`, could have.

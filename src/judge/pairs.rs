@@ -3,6 +3,7 @@
 use indexmap::IndexMap;
 
 use super::{
+    blind_spots::Uses,
     evidence::{Counterpart, Policy},
     paired_test::{PairedTest, Standard},
     runs::{self, Key},
@@ -19,6 +20,8 @@ const MAX_GROSS_NOISE: f64 = 1.0 / 8.0;
 pub struct Pairs {
     pub tracks: IndexMap<Key, Track>,
     pub count: usize,
+    /// For each pair where both sides' are known.
+    pub cpu_uses: Vec<Uses>,
     /// The base's metrics that gate, and that a run of the head lacked.
     unmatched: IndexMap<Key, Metric>,
 }
@@ -30,8 +33,8 @@ impl Pairs {
         let mut base: IndexMap<_, _> = Key::all(base).into_iter().zip(base).collect();
         for (key, head) in Key::all(head).into_iter().zip(head) {
             let base = base.swap_remove(&key);
-            let new = || Track::new(head, &policy.rules, counterpart.why_incomparable(&head.case));
-            self.tracks.entry(key).or_insert_with(new).observe(base, head);
+            let new = || Track::new(key.clone(), head, &policy.rules, counterpart.why_incomparable(&head.case));
+            self.tracks.entry(key.clone()).or_insert_with(new).observe(base, head);
         }
         for (key, metric) in base.into_iter().filter(|(_, metric)| metric.gate) {
             self.unmatched.entry(key).or_insert_with(|| metric.clone());

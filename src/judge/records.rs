@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{level::RecordedLevel, runs::Key, threshold::Threshold};
+use super::{few_runs::Prior, level::RecordedLevel, runs::Key, threshold::Threshold};
 use crate::model::metric::Metric;
 
 /// How many recorded values are shown beside a metric: what fits a table's cell.
@@ -60,6 +60,7 @@ pub(super) struct History {
     /// `None` if there is no history to read.
     pub records: Option<Records>,
     pub levels: HashMap<Key, RecordedLevel>,
+    pub priors: HashMap<Key, Prior>,
 }
 
 impl History {
@@ -68,6 +69,7 @@ impl History {
             let series = records.as_ref()?.series(&key).filter(|series| series.unit == metric.unit)?;
             Some((key, RecordedLevel::of(&series.values, Threshold::of(metric))?))
         };
-        Self { levels: Key::all(metrics).into_iter().zip(metrics).filter_map(level).collect(), records }
+        let levels: HashMap<_, _> = Key::all(metrics).into_iter().zip(metrics).filter_map(level).collect();
+        Self { priors: levels.iter().map(|(key, level)| (key.clone(), Prior::of(level))).collect(), levels, records }
     }
 }

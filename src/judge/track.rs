@@ -3,7 +3,7 @@
 use super::{
     paired_test::PairedTest,
     rules::Rules,
-    runs::{self, set_verdict},
+    runs::{self, Key, set_verdict},
     scale,
     threshold::Threshold,
 };
@@ -15,6 +15,7 @@ use crate::model::{
 
 #[derive(Debug, Clone)]
 pub struct Track {
+    pub key: Key,
     /// As the head first reported it.
     pub first: Metric,
     /// Its value in each of the head's runs that had it in the same unit.
@@ -33,8 +34,9 @@ pub struct Track {
 }
 
 impl Track {
-    pub fn new(first: &Metric, rules: &Rules, incomparable: Option<String>) -> Self {
+    pub fn new(key: Key, first: &Metric, rules: &Rules, incomparable: Option<String>) -> Self {
         Self {
+            key,
             first: first.clone(),
             head: Vec::new(),
             base: Vec::new(),
@@ -89,9 +91,9 @@ impl Track {
         metric
     }
 
-    /// Returns the interval of the change. Ratios mean nothing across zero, so only positive values have one.
-    pub fn interval(&self) -> Option<[f64; 2]> {
-        self.test().filter(|_| self.base.iter().chain(&self.head).all(|value| *value > 0.0))?.interval()
+    /// Whether its change can have an interval. Ratios mean nothing across zero.
+    pub fn is_positive(&self) -> bool {
+        self.base.iter().chain(&self.head).all(|value| *value > 0.0)
     }
 
     fn compared(&self, mut metric: Metric) -> Metric {

@@ -67,6 +67,7 @@ impl Completed {
         if result.status == Status::Passed {
             result.status = failure.status;
             result.verdict = None;
+            result.method = None;
             result.not_compared = None;
             result.log_tail = failure.log_tail;
             result.metrics.extend(failure.metrics);

@@ -125,6 +125,12 @@ impl Metric {
         matches!(self.verdict, Some(Verdict::Regressed | Verdict::Suspect))
     }
 
+    /// Returns the end of its interval that is the worse.
+    pub fn worst_case(&self) -> Option<f64> {
+        let [low, high] = self.interval?;
+        Some(if self.better? == Better::Lower { high } else { low })
+    }
+
     /// The name without anything that was added to make it unique.
     pub fn plain_name(&self) -> &str {
         self.origin.as_ref().map_or(&self.name, |origin| &origin.name)

@@ -1,6 +1,8 @@
 //! The plain data that every other layer shares. No I/O.
 
 pub mod acceptance;
+pub mod budget;
+pub mod doubt;
 pub mod duration;
 pub mod error;
 pub mod failure;

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::{acceptance::Acceptance, duration::HumanDuration, notice::Notice, packed, vars::Vars};
+use super::{acceptance::Acceptance, budget::Budget, notice::Notice, packed, vars::Vars};
 
 /// Linux refuses a variable of 128 KiB, its name included.
 const MAX_PACKED_BYTES: usize = 127 * 1024;
@@ -165,7 +165,7 @@ pub struct Overrides {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub threshold: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub budget: Option<HumanDuration>,
+    pub budget: Option<Budget>,
     /// Globs for the only metrics that gate.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub metric: Vec<String>,

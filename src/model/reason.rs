@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::text::count;
+use super::{doubt::WaysOut, text::count};
 
 /// Noise is a standard deviation, and a threshold a fraction.
 #[derive(Debug, Clone, PartialEq)]
@@ -17,23 +17,35 @@ pub enum Reason {
     /// The two sides measured different work, or on different hardware.
     NotComparable(String),
     NotExact,
+    /// By this fraction.
+    CountsDisagree(f64),
 
     TooFewPairs {
         pairs: usize,
-        needed: usize,
+        ways_out: WaysOut,
     },
     BudgetSpent {
         pairs: usize,
         noise: f64,
+        ways_out: WaysOut,
     },
     TooNoisy {
         pairs: usize,
         noise: f64,
         threshold: f64,
+        ways_out: WaysOut,
     },
     NearThreshold {
         pairs: usize,
         threshold: f64,
+        ways_out: WaysOut,
+    },
+    /// In every run in turn, and not in the duets.
+    WorseAlone,
+    RegressedAlone,
+    /// Worse in every pair, but they are too few to rule out a slow mode.
+    TooFewToConfirm {
+        pairs: usize,
     },
     OftenMissing {
         present: usize,
@@ -60,6 +72,7 @@ pub enum Reason {
     NoisyRecords {
         noise: f64,
         threshold: f64,
+        ways_out: WaysOut,
     },
 
     TooFewSamples {
@@ -88,34 +101,46 @@ impl fmt::Display for Reason {
             Self::NotANumber => write!(out, "one side's value is not a number"),
             Self::NotComparable(why) => write!(out, "{why}"),
             Self::NotExact => write!(out, "it is marked `exact`, yet its value differed from run to run"),
-            Self::TooFewPairs { pairs, needed } => write!(
+            Self::CountsDisagree(apart) => write!(
                 out,
-                "the runs stopped after {}, since the budget has no room for the {needed} or so that a verdict takes; \
-                 raise `budget` or shorten the run",
-                in_pairs(pairs)
+                "two counts of one side differ by {:.2}%, so its work depends on the clock, on threads or on chance; \
+                 give the harness a fixed number of iterations and a fixed seed, or remove `measure`",
+                apart * 100.0
             ),
-            Self::BudgetSpent { pairs, noise } => {
+            Self::TooFewPairs { pairs, ways_out } => {
                 write!(
                     out,
-                    "the budget ran out after {} that vary by {}; raise `budget`",
-                    in_pairs(pairs),
-                    spread(noise)
+                    "the runs stopped after {}, since the budget has no room for a verdict; {ways_out}",
+                    in_pairs(pairs)
                 )
             }
-            Self::TooNoisy { pairs, noise, threshold } => write!(
+            Self::BudgetSpent { pairs, noise, ways_out } => {
+                write!(out, "the budget ran out after {} that vary by {}; {ways_out}", in_pairs(pairs), spread(noise))
+            }
+            Self::TooNoisy { pairs, noise, threshold, ways_out } => write!(
                 out,
-                "{} vary by {}, too much for a {} threshold within the budget; \
-                 use a quieter machine, or raise `threshold` or `budget`",
+                "{} vary by {}, too much for a {} threshold within the budget; {ways_out}",
                 in_pairs(pairs),
                 spread(noise),
                 percent(threshold)
             ),
-            Self::NearThreshold { pairs, threshold } => write!(
+            Self::NearThreshold { pairs, threshold, ways_out } => write!(
                 out,
-                "after {} the change is too near the {} threshold to say which side it is on",
+                "after {} the change is too near the {} threshold to say which side it is on; {ways_out}",
                 in_pairs(pairs),
                 percent(threshold)
             ),
+            Self::WorseAlone => write!(
+                out,
+                "it is not worse in the duets, but was each time it ran alone, as after an added wait; \
+                 a larger `budget` or `compare: paired` would settle it"
+            ),
+            Self::RegressedAlone => {
+                write!(out, "only its runs in turn show this, as after an added wait or a loss of parallelism")
+            }
+            Self::TooFewToConfirm { pairs } => {
+                write!(out, "it is worse in each of {}, too few to be sure; raise `budget`", in_pairs(pairs))
+            }
             Self::OftenMissing { present, pairs } => {
                 write!(out, "both sides reported it in only {present} of {}", in_pairs(pairs))
             }
@@ -142,9 +167,9 @@ impl fmt::Display for Reason {
                 "with {} only a large change shows; record more, or use `compare: paired`",
                 count(*records, "recorded run")
             ),
-            Self::NoisyRecords { noise, threshold } => write!(
+            Self::NoisyRecords { noise, threshold, ways_out } => write!(
                 out,
-                "recorded runs vary by {}, so a {} change is neither shown nor ruled out; `compare: paired` sees finer",
+                "recorded runs vary by {}, so a {} change is neither shown nor ruled out; {ways_out}",
                 spread(noise),
                 percent(threshold)
             ),
@@ -159,6 +184,35 @@ impl fmt::Display for Reason {
                 write!(out, "among {} this may be chance; more samples would tell", count(*metrics, "metric"))
             }
             Self::NoisySamples => write!(out, "its samples vary too much to tell; more would help"),
+        }
+    }
+}
+
+/// Why a benchmark's duets were set aside.
+#[derive(Debug, Clone, PartialEq)]
+pub enum BlindSpot {
+    Waiting,
+    /// How many CPUs each side keeps busy.
+    Parallelism {
+        base: f64,
+        head: f64,
+    },
+    MissingMetric(String),
+    Failure(String),
+}
+
+impl fmt::Display for BlindSpot {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "the sides were compared in turn and not as a duet, since ")?;
+        match self {
+            Self::Waiting => write!(out, "one spends more of its time waiting, which a duet cannot judge"),
+            Self::Parallelism { base, head } => {
+                write!(out, "the base keeps {base:.2} CPUs busy and the head {head:.2}, which a duet cannot judge")
+            }
+            Self::MissingMetric(title) => write!(out, "on one core they do not report `{title}`"),
+            Self::Failure(problem) => {
+                write!(out, "they fail when run at once on one core, perhaps over a port or a file: {problem}")
+            }
         }
     }
 }

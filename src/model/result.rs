@@ -11,7 +11,7 @@ use super::{
     plan::Overrides,
     reason::Reason,
     vars::{self, Vars},
-    verdict::{NotCompared, Status, Verdict},
+    verdict::{Method, NotCompared, Status, Verdict},
     workload::{CaseWorkload, Continued},
 };
 
@@ -40,6 +40,9 @@ pub struct BenchResult {
     /// The gravest verdict among the metrics that gate; absent when nothing was compared.
     #[serde(default, deserialize_with = "if_known", skip_serializing_if = "Option::is_none")]
     pub verdict: Option<Verdict>,
+    /// Absent when nothing was compared.
+    #[serde(default, deserialize_with = "if_known", skip_serializing_if = "Option::is_none")]
+    pub method: Option<Method>,
     /// Present if a comparison was wanted, and all or some of the metrics that gate got none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub not_compared: Option<NotCompared>,
@@ -89,6 +92,8 @@ pub struct BenchResult {
     #[serde(default)]
     pub machine: Machine,
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub conditions: Option<Conditions>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub workflow: Option<Workflow>,
     #[serde(default)]
     pub started: Timestamp,
@@ -123,6 +128,16 @@ pub struct Machine {
     /// How many nodes a Slurm job had. The other fields describe the first.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub nodes: Option<u32>,
+}
+
+/// What the machine was doing during the head's runs, duets aside.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Conditions {
+    /// How long one run's threads were ready and had no CPU, on average.
+    pub cpu_wait_seconds: f64,
+    /// That time as a share of all the time that they wanted one.
+    pub cpu_wait_share: f64,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -171,7 +186,9 @@ impl BenchResult {
 
     /// Whether the runs stopped at a regression that was accepted only afterwards, and left other metrics open.
     fn stopped_for_an_accepted_regression(&self) -> bool {
-        let is_open = |metric: &Metric| metric.gate && metric.note == Some(Reason::StoppedEarly.to_string());
+        let stopped_early = Reason::StoppedEarly.to_string();
+        let is_open =
+            |metric: &Metric| metric.gate && metric.note.as_ref().is_some_and(|it| it.ends_with(&stopped_early));
         self.verdict == Some(Verdict::Regressed)
             && self.unaccepted_verdict() != self.verdict
             && self.metrics.iter().any(is_open)

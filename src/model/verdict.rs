@@ -38,6 +38,32 @@ pub enum Verdict {
     OutOfBounds,
 }
 
+/// What gave the verdicts.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Method {
+    /// Pairs in turn, with tests that assume little.
+    Pairs,
+    Duet,
+    /// Pairs in turn, with a test that knows or assumes the noise.
+    FewRuns,
+    History,
+    /// One measurement a side, of metrics that have no noise.
+    Exact,
+}
+
+impl fmt::Display for Method {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(match self {
+            Self::Pairs => "pairs",
+            Self::Duet => "duets",
+            Self::FewRuns => "the test for few runs",
+            Self::History => "history",
+            Self::Exact => "exact values",
+        })
+    }
+}
+
 /// Why a comparison that was wanted did not happen.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -48,6 +74,7 @@ pub enum NotCompared {
     NoRecord,
     Budget,
     StoppedEarly,
+    Unrepeatable,
     /// In a `diff`.
     TooFewSamples,
     /// In a `diff`.
@@ -66,6 +93,7 @@ impl fmt::Display for NotCompared {
             Self::NoRecord => "it has no usable record",
             Self::Budget => "the budget could decide nothing",
             Self::StoppedEarly => "the runs stopped at a regression that was accepted later; run it again",
+            Self::Unrepeatable => "its count of instructions does not repeat",
             Self::TooFewSamples => "the samples are too few",
             Self::NothingInCommon => "the two sides share no metric that gates",
             Self::Unknown => "the reason is unknown to this release",

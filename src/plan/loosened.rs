@@ -3,6 +3,7 @@
 use crate::{
     config::{
         benchmark::Benchmark,
+        measure::Measure,
         patterns::{Matcher, Pattern},
     },
     judge::Compare,
@@ -15,10 +16,16 @@ pub fn benchmark(old: &Benchmark, new: &Benchmark) -> Vec<String> {
     let rules = was.rules().ok().zip(is.rules().ok()).map(|(was, is)| is.loosened_since(&was));
     let compare = match (was.compare, is.compare) {
         (before, Compare::None) if before != Compare::None => Some("`compare` is now `none`"),
-        (Compare::Auto | Compare::Paired, Compare::History) => Some("`compare` is now `history`, without pairs"),
+        (Compare::Auto | Compare::Paired | Compare::Duet, Compare::History) => {
+            Some("`compare` is now `history`, without pairs")
+        }
         _ => None,
     };
-    let budget = (is.budget.0 < was.budget.0).then(|| format!("`budget` fell from {} to {}", was.budget, is.budget));
+    let verb = if is.budget.runs().is_some() == was.budget.runs().is_some() { "fell" } else { "changed" };
+    let budget =
+        is.budget.may_be_less_than(was.budget).then(|| format!("`budget` {verb} from {} to {}", was.budget, is.budget));
+    let measure = (is.measure == Measure::Instructions && was.measure != is.measure)
+        .then(|| "`measure` is now `instructions`, so its time no longer gates".to_owned());
     let repeat = (is.repeat < was.repeat).then(|| format!("`repeat` fell from {} to {}", was.repeat, is.repeat));
     let allows_more_errors = was.results.iter().zip(is.results.iter()).any(|(was, is)| is.max_errors > was.max_errors);
     let lost_tags: Vec<_> = was.tags.iter().filter(|tag| !is.tags.contains(tag)).collect();
@@ -26,6 +33,7 @@ pub fn benchmark(old: &Benchmark, new: &Benchmark) -> Vec<String> {
     let others = [
         compare.map(str::to_owned),
         budget,
+        measure,
         repeat,
         allows_more_errors.then(|| "`max-errors` rose".to_owned()),
         watch(&was.watch, &is.watch),

@@ -6,6 +6,7 @@
 pub mod coverage;
 pub mod dashboard;
 pub mod diff;
+mod doubts;
 mod embed;
 pub mod escape;
 mod figures;

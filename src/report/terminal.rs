@@ -3,7 +3,7 @@
 use comfy_table::{CellAlignment, Table, presets::NOTHING};
 
 use super::{
-    Report, escape, render,
+    Report, doubts, escape, render,
     view::{self, Row},
 };
 use crate::model::{result::BenchResult, verdict::Status};
@@ -73,15 +73,9 @@ fn remarks(result: &BenchResult) -> Vec<String> {
     let title = result.title();
     let problems = result.problems.iter().map(|problem| format!("{title}: {problem}"));
     let warnings = result.warnings.iter().map(|warning| format!("{title}: warning: {warning}"));
-    let mut notes = indexmap::IndexMap::new();
-    for metric in &result.metrics {
-        if let Some(note) = &metric.note {
-            notes.entry(note).and_modify(|(_, others)| *others += 1).or_insert((metric, 0));
-        }
-    }
-    let notes = notes.into_iter().map(|(note, (metric, others))| match others {
-        0 => format!("{title}: {}: {note}", metric.title()),
-        _ => format!("{title}: {} and {others} more: {note}", metric.title()),
+    let notes = doubts::notes(result.metrics.iter()).into_iter().map(|(metric, others)| {
+        let others = if others > 0 { format!(" and {others} more") } else { String::new() };
+        format!("{title}: {}{others}: {}", metric.title(), metric.note.as_deref().unwrap_or_default())
     });
     problems.chain(warnings).chain(notes).map(|remark| escape::line(&remark, MAX_MESSAGE_CHARS)).collect()
 }

@@ -10,6 +10,7 @@ use super::{
     executor::{Executor, Folders},
     host::Host,
     monitor::{self, Monitor},
+    reach::Reach,
     srun::{Allocation, InAllocation},
 };
 use crate::{
@@ -27,6 +28,7 @@ pub enum Backend {
 /// What a side's scripts execute in.
 pub struct Started {
     pub executor: Arc<dyn Executor>,
+    pub reach: Reach,
     /// The image of the scripts' container, by digest where it has one.
     pub image: Option<String>,
 }
@@ -65,16 +67,19 @@ impl Backend {
         stop: &CancellationToken,
     ) -> Outcome<Started> {
         Ok(match (self, definition.container.as_deref().zip(containers)) {
-            (Self::Srun(allocation), _) => Started {
-                executor: Arc::new(InAllocation::start(allocation, definition, host, folders, stop).await?),
-                image: definition.container.as_ref().map(|container| container.image.clone()),
-            },
+            (Self::Srun(allocation), _) => {
+                let executor = InAllocation::start(allocation, definition, host, folders, stop).await?;
+                let image = definition.container.as_ref().map(|container| container.image.clone());
+                Started { reach: executor.reach.clone(), executor: Arc::new(executor), image }
+            }
             (Self::Local(_), Some((container, containers))) => {
                 let image = containers.obtain_image(container, stop).await?;
-                let executor = Arc::new(InContainer::start(containers, container, &image).await?);
-                Started { executor, image: Some(image.pinned) }
+                let executor = InContainer::start(containers, container, &image).await?;
+                Started { reach: executor.reach.clone(), executor: Arc::new(executor), image: Some(image.pinned) }
             }
-            (Self::Local(_), None) => Started { executor: Arc::new(host), image: None },
+            (Self::Local(_), None) => {
+                Started { executor: Arc::new(host), reach: Reach::on_host(&folders.scratch), image: None }
+            }
         })
     }
 

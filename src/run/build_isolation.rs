@@ -11,6 +11,16 @@ use crate::{
 const BUILD_FOLDERS: [&str; 4] =
     ["CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "CARGO_BUILD_BUILD_DIR", "XDG_CACHE_HOME"];
 
+/// Caches that name what they hold by its contents or its version, so that neither side can get the other's build.
+/// Each has its variable, and its usual folder in the user's cache.
+const SHARED_CACHES: [(&str, &str); 5] = [
+    ("HF_HOME", "huggingface"),
+    ("GOCACHE", "go-build"),
+    ("PIP_CACHE_DIR", "pip"),
+    ("UV_CACHE_DIR", "uv"),
+    ("SCCACHE_DIR", "sccache"),
+];
+
 /// Gives the `base` its own part of each build folder that its file names and that the head can reach too.
 pub fn isolate(mut base: Benchmark) -> Benchmark {
     let definition = &mut base.definition;
@@ -35,7 +45,6 @@ pub fn isolate(mut base: Benchmark) -> Benchmark {
 /// Returns the variables that replace the folders that the base would inherit on the host. `own` is a folder for it alone.
 pub fn variables(root: &Path, own: &Path) -> Variables {
     let home = std::env::home_dir().unwrap_or_default();
-    let folder = |name: &str, default: PathBuf| actions::variable(name).map_or(default, PathBuf::from);
     let cargo_config = ["config.toml", "config"]
         .map(|name| std::fs::read_to_string(folder("CARGO_HOME", home.join(".cargo")).join(name)).unwrap_or_default())
         .concat();
@@ -51,12 +60,25 @@ pub fn variables(root: &Path, own: &Path) -> Variables {
         ),
         ("CARGO_BUILD_BUILD_DIR", is_shared(&["CARGO_BUILD_BUILD_DIR"], "build-dir").then(|| root.join("target"))),
         ("XDG_CACHE_HOME", Some(own.join("cache"))),
-        // Downloaded models are the same on both sides, and too large to fetch twice.
-        ("HF_HOME", Some(folder("HF_HOME", folder("XDG_CACHE_HOME", home.join(".cache")).join("huggingface")))),
         ("GITHUB_WORKSPACE", actions::variable("GITHUB_WORKSPACE").map(|_| root.to_owned())),
     ];
-    variables
-        .into_iter()
-        .filter_map(|(name, path)| Some((name.to_owned(), path?.to_string_lossy().into_owned())))
-        .collect()
+    let own = variables.into_iter().filter_map(|(name, path)| Some(variable(name, &path?)));
+    usual_caches().into_iter().chain(own).collect()
+}
+
+/// Returns the variables that name the user's cache folder and the shared caches, as the head has them.
+pub fn usual_caches() -> Variables {
+    let all = folder("XDG_CACHE_HOME", std::env::home_dir().unwrap_or_default().join(".cache"));
+    // On a Mac, the others have their folders elsewhere, which the base reaches anyway.
+    let shared = SHARED_CACHES.iter().filter(|(name, _)| cfg!(target_os = "linux") || *name == "HF_HOME");
+    let shared = shared.map(|(name, usual)| variable(name, &folder(name, all.join(usual))));
+    shared.chain([variable("XDG_CACHE_HOME", &all)]).collect()
+}
+
+fn folder(variable: &str, default: PathBuf) -> PathBuf {
+    actions::variable(variable).map_or(default, PathBuf::from)
+}
+
+fn variable(name: &str, path: &Path) -> (String, String) {
+    (name.to_owned(), path.to_string_lossy().into_owned())
 }

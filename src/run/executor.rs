@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
 use super::{environment::Variables, log::Log};
-use crate::clients::files;
+use crate::{clients::files, judge::CpuUse};
 
 #[async_trait::async_trait]
 pub trait Executor: Send + Sync {
@@ -40,6 +40,8 @@ pub enum ScriptEnd {
 pub struct Usage {
     pub seconds: f64,
     pub cpu_seconds: Option<f64>,
+    /// Ready to run, with no CPU to run on.
+    pub cpu_wait_seconds: Option<f64>,
     /// Of the largest single process.
     pub peak_bytes: Option<u64>,
 }
@@ -63,6 +65,13 @@ impl Script {
     /// Returns the arguments that make bash run it.
     pub fn bash_arguments(&self) -> [&str; 6] {
         ["-e", "-o", "pipefail", "-c", &self.text, self.name]
+    }
+}
+
+impl Usage {
+    pub fn cpu_use(self) -> Option<CpuUse> {
+        let running = self.cpu_seconds.filter(|running| *running > 0.0 && self.seconds > 0.0)?;
+        Some(CpuUse { elapsed: self.seconds, running, waiting: self.cpu_wait_seconds })
     }
 }
 

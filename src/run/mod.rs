@@ -3,15 +3,18 @@
 mod backend;
 mod build_isolation;
 pub mod docker;
+pub mod duet;
 pub mod environment;
 pub mod executor;
 pub mod host;
+pub mod instructions;
 pub mod interrupt;
 pub mod job_id;
 pub mod log;
 pub mod machine;
 mod monitor;
 pub mod progress;
+mod reach;
 pub mod scratch;
 pub mod script;
 pub mod service;

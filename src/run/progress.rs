@@ -1,4 +1,4 @@
-//! FolderState of life: a spinner on a terminal, and elsewhere a line now and then while a run is quiet.
+//! Signs of life: a spinner on a terminal, and elsewhere a line now and then while a run is quiet.
 
 use std::{
     io::IsTerminal,

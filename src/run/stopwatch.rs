@@ -8,11 +8,24 @@ use anyhow::{Context, Result, bail};
 
 use super::{
     executor::{ScriptEnd, Usage},
-    host::{child::Child, processes},
+    host::{
+        child::{self, Child},
+        processes,
+    },
+    reach::Reach,
 };
 
 /// `sh -c SHELL_STOPWATCH stopwatch FILE COMMAND…`
-pub const SHELL_STOPWATCH: &str = include_str!("stopwatch.sh");
+const SHELL_STOPWATCH: &str = include_str!("stopwatch.sh");
+
+/// Returns the words that time the command after them, and write what it used to the file `record`.
+pub fn command(reach: &Reach, record: &str) -> Vec<String> {
+    let words = match &reach.program {
+        Some(program) => [program, "internal", "time", record, "--"],
+        None => [if reach.has_bash { "bash" } else { "sh" }, "-c", SHELL_STOPWATCH, "stopwatch", record],
+    };
+    words.map(str::to_owned).to_vec()
+}
 
 /// Runs `command`, writes what it used to `file`, and returns its exit code.
 pub fn time(file: &Path, command: &[OsString]) -> Result<i32> {
@@ -21,8 +34,9 @@ pub fn time(file: &Path, command: &[OsString]) -> Result<i32> {
     command.args(arguments);
     processes::adopt_orphans();
     let child = Child::spawn(command).with_context(|| format!("cannot start {}", program.display()))?;
+    let pid = child.pid;
     let (code, usage) = child.wait()?;
-    child.end_leftovers();
+    child::end_leftovers(pid);
     processes::kill_descendants();
     fs::write(file, serde_json::to_vec(&usage)?)?;
     Ok(code)
@@ -62,7 +76,7 @@ fn read(record: &str) -> Option<Usage> {
     (seconds >= 0.0).then(|| Usage {
         seconds,
         cpu_seconds: cpu(user).zip(cpu(system)).map(|(user, system)| user + system),
-        peak_bytes: None,
+        ..Usage::default()
     })
 }
 
@@ -73,7 +87,7 @@ mod tests {
     #[test]
     fn the_shells_record_is_read_in_any_locale() {
         let usage = read("100,25 101,75\n0m0,001s 0m0,002s\n1m0,500s 0m0,250s\n").unwrap();
-        assert_eq!(usage, Usage { seconds: 1.5, cpu_seconds: Some(60.75), peak_bytes: None });
+        assert_eq!(usage, Usage { seconds: 1.5, cpu_seconds: Some(60.75), ..Usage::default() });
         assert_eq!(read("100.25"), None);
     }
 }

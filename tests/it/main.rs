@@ -12,6 +12,7 @@ mod comparing;
 mod containers;
 mod diff;
 mod docs;
+mod duet;
 #[cfg(feature = "aws")]
 mod ec2;
 mod evidence;
@@ -22,6 +23,7 @@ mod formats;
 mod gate;
 mod history;
 mod image;
+mod instructions;
 mod layers;
 mod notices;
 mod overrides;

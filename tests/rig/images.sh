@@ -4,7 +4,7 @@
 : "${tools:?is the folder to work in}"
 
 DEBIAN_IMAGE=bench-test/debian:local
-DEBIAN_PACKAGES=ca-certificates,curl,git,python3,wrk
+DEBIAN_PACKAGES=ca-certificates,curl,git,python3,valgrind,wrk
 BUSYBOX_IMAGE=bench-test/busybox:local
 # Stands in for the Dockerfile's BASE_IMAGE.
 SLIM_IMAGE=bench-test/slim:local

@@ -41,9 +41,9 @@ from_debian() {
   as_root tests/rig/without-services "${apt[@]}" install --no-install-recommends "$@"
 }
 
-# from_conda PROGRAM VERSION, for a package that is named after its program.
+# from_conda PROGRAM VERSION [PACKAGE], which by default is named after its program.
 from_conda() {
-  local program=$1 version=$2
+  local program=$1 version=$2 package=${3-$1}
   local prefix=$tools/conda/$program-$version
   if ! have micromamba; then
     have "$program" || refuse "put $program on the PATH, or micromamba to install it"
@@ -52,7 +52,7 @@ from_conda() {
   if [[ ! -x $prefix/bin/$program ]]; then
     progress "installing $program $version"
     rm -rf "$prefix"
-    micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$program=$version" || return
+    micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$package=$version" || return
   fi
   expose "$prefix/bin/$program"
 }

@@ -2,10 +2,18 @@
 # What a test may ask for with `rig::require(NAME)`. `provide_NAME` sets it up, or fails with the reason.
 
 # shellcheck disable=SC2034 # read by tests/run
-NEEDS="tools lfs docker act linters gitea chromium mailpit registry moto slurm root"
+NEEDS="tools go valgrind lfs docker act linters gitea chromium mailpit registry moto slurm root"
 
 provide_tools() {
   from_debian "hyperfine fio wrk iperf3 jq curl" hyperfine fio wrk iperf3 jq curl
+}
+
+provide_go() {
+  from_conda go 1.26.3 go-nocgo
+}
+
+provide_valgrind() {
+  from_debian valgrind valgrind
 }
 
 provide_lfs() {

@@ -5,37 +5,36 @@ use super::{
     history::AgainstHistory,
     limits_only::LimitsOnly,
     paired::{self, Paired},
+    state::AMPLE_PAIRS,
 };
 use crate::{
     judge::{
         evidence::{Base, Counterpart, Evidence},
-        paired_test::MIN_PAIRS_TO_CLEAR,
         runs,
-        significance::Significance,
+        significance::{MIN_PAIRS_TO_ALARM, Significance},
     },
     model::{metric::Metric, verdict::Verdict},
 };
-
-/// With room for this many pairs, history is not asked first. They decide most changes at 3% noise.
-const AMPLE_PAIRS: usize = 10;
 
 pub struct Auto;
 
 impl Method for Auto {
     fn next_action(&self, evidence: &Evidence) -> Action {
         if evidence.head_runs.is_empty() && evidence.policy.has_base && !evidence.policy.has_service {
-            // This run gives the pace.
+            // This run gives the pace, and shows which metrics there are.
             return Action::MeasureHead { runs: 1 };
         }
         match Route::of(evidence) {
             Route::History => without_pairs(evidence).next_action(evidence),
             Route::Pairs if evidence.pairs.count > 0 || !is_head_too_slow(evidence) => Paired.next_action(evidence),
             // It may be this very change that makes the head too slow, and only the base can tell.
-            Route::Pairs => match &evidence.base {
-                Base::Open(Counterpart::Comparable { .. } | Counterpart::Borrowed) if evidence.base_pace.is_none() => {
-                    Action::TimeBase { limit: evidence.budget.pace_for(significance(evidence).gross_score) }
+            Route::Pairs => match (&evidence.base, evidence.spending.pace_for(significance(evidence).gross_score)) {
+                (Base::Open(Counterpart::Comparable { .. } | Counterpart::Borrowed), Some(limit))
+                    if evidence.base_pace.is_none() =>
+                {
+                    Action::TimeBase { limit }
                 }
-                Base::Open(Counterpart::Incomparable(_)) => Action::Stop,
+                (Base::Open(Counterpart::Incomparable(_)), _) => Action::Stop,
                 _ => Paired.next_action(evidence),
             },
         }
@@ -65,19 +64,35 @@ impl Route {
         let has_levels = evidence.history.as_ref().map(|history| !history.levels.is_empty());
         match &evidence.base {
             Base::Unavailable | Base::TooSlow => Self::History,
-            _ if evidence.policy.has_service => Self::History,
+            _ if evidence.policy.has_service && evidence.policy.budget.runs().is_none() => Self::History,
             Base::Failed if evidence.pairs.count == 0 => Self::History,
             // The pairs so far are kept unless they leave a doubt that history can end.
             Base::Failed if has_levels == Some(false) || !evidence.policy.has_history => Self::Pairs,
             Base::Failed if is_settled(&Paired.judge(evidence).metrics) => Self::Pairs,
             Base::Failed => Self::History,
             _ if !starts_with_history(evidence) => Self::Pairs,
+            _ if paired::counts_few_runs(evidence) => Self::with_few_runs(evidence),
             _ if without_pairs(evidence).next_action(evidence) != Action::Stop => Self::History,
             _ if has_levels != Some(true) => Self::Pairs,
             _ if is_settled(&AgainstHistory.judge(evidence).metrics) => Self::History,
-            _ if pairs_that_fit(evidence) >= MIN_PAIRS_TO_CLEAR => Self::Pairs,
+            _ if pairs_that_fit(evidence) >= MIN_PAIRS_TO_ALARM => Self::Pairs,
             _ => Self::History,
         }
+    }
+
+    /// History may clear the head's first measurement. Anything else goes straight to pairs, of which that is a half.
+    fn with_few_runs(evidence: &Evidence) -> Self {
+        if evidence.pairs.count > 0 {
+            return Self::Pairs;
+        }
+        let is_screened = LimitsOnly.next_action(evidence) == Action::Stop
+            && (evidence.history.is_some() || !evidence.policy.has_history);
+        let is_cleared = || {
+            let metrics = without_pairs(evidence).judge(evidence).metrics;
+            let mut judged = metrics.iter().filter(|metric| metric.gate && metric.better.is_some());
+            judged.all(|metric| metric.verdict == Some(Verdict::Unchanged))
+        };
+        if is_screened && evidence.spending.has_room_for(1) && !is_cleared() { Self::Pairs } else { Self::History }
     }
 }
 
@@ -103,7 +118,7 @@ fn is_head_too_slow(evidence: &Evidence) -> bool {
 }
 
 fn pairs_that_fit(evidence: &Evidence) -> usize {
-    evidence.budget.pairs_at(evidence.head_pace)
+    evidence.spending.pairs_at(evidence.head_pace)
 }
 
 fn significance(evidence: &Evidence) -> Significance {

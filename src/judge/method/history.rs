@@ -7,7 +7,7 @@ use super::{
     Action, Compare, Judgement, Method,
     control::{self, Control},
     limits_only::LimitsOnly,
-    paired::State,
+    state::State,
 };
 use crate::{
     judge::{
@@ -23,7 +23,7 @@ use crate::{
         metric::{Metric, Source, median},
         reason::Reason,
         text,
-        verdict::Verdict,
+        verdict::{self, Verdict},
     },
 };
 
@@ -38,6 +38,7 @@ impl Method for AgainstHistory {
         match (LimitsOnly.next_action(evidence), &evidence.history) {
             (Action::Stop, None) => Action::ReadHistory,
             (Action::Stop, Some(history)) if wants_more(evidence, &assess(evidence, history)) => match &evidence.base {
+                _ if !evidence.spending.has_room_for(2 * runs) => Action::MeasureHead { runs },
                 Base::Unopened => Action::OpenBase,
                 _ if can_run_base(evidence) => Action::MeasurePair { runs },
                 _ => Action::MeasureHead { runs },
@@ -47,7 +48,8 @@ impl Method for AgainstHistory {
     }
 
     fn judge(&self, evidence: &Evidence) -> Judgement {
-        let mut judgement = Judgement { used_history: true, ..LimitsOnly.judge(evidence) };
+        let mut judgement =
+            Judgement { used_history: true, method: Some(verdict::Method::History), ..LimitsOnly.judge(evidence) };
         let Some(history @ History { records: Some(records), .. }) = &evidence.history else { return judgement };
         match records {
             // A benchmark whose base failed is not new for want of records.
@@ -60,10 +62,9 @@ impl Method for AgainstHistory {
                     assessed.iter().filter(|it| it.metric.gate && it.has_base_moved).map(|it| it.metric.title());
                 judgement.warnings.extend(base_moved_warning(moved.collect()));
                 let is_red = is_red(evidence, &assessed);
-                judgement.metrics = assessed.into_iter().map(|it| it.into_metric(is_red)).collect();
+                let state = State::of(evidence);
+                judgement.metrics = assessed.into_iter().map(|it| it.into_metric(is_red, &state)).collect();
                 judgement.gone = records.gone_from(&judgement.metrics);
-                let reused = if evidence.is_head_reused { evidence.head_runs.len() } else { 0 };
-                judgement.runs += (evidence.runs_in_pairs - reused) as u32;
             }
         }
         judgement
@@ -90,11 +91,11 @@ struct Assessed<'a> {
 }
 
 impl Assessed<'_> {
-    fn into_metric(mut self, is_red: bool) -> Metric {
+    fn into_metric(mut self, is_red: bool, state: &State) -> Metric {
         if is_red && self.is_open {
             set_verdict(&mut self.metric, Verdict::Inconclusive, Some(Reason::StoppedEarly));
         }
-        Metric { interval: self.track.and_then(Track::interval), ..self.metric }
+        Metric { interval: self.track.map_or(self.metric.interval, |track| state.interval(track)), ..self.metric }
     }
 }
 
@@ -217,14 +218,18 @@ impl<'a> Assessor<'a, '_> {
         let (threshold, is_exact) = (Threshold::of(metric), self.evidence.policy.rules.is_exact(metric));
         scale::set_baseline(metric, Source::History, if is_exact { recorded.newest } else { recorded.level });
         let better = metric.better.filter(|_| metric.value.is_finite())?;
+        let test = HistoryTest { recorded, better, threshold, multiplicity: self.multiplicity };
         let finding = if is_exact {
             let verdict = runs::exact_verdict(recorded.newest, metric.value, better, threshold);
             Finding { verdict, reason: None, baseline: recorded.newest }
         } else {
-            HistoryTest { recorded, better, threshold, multiplicity: self.multiplicity }.judge(runs)
+            test.judge(runs)
         };
         scale::set_baseline(metric, Source::History, finding.baseline);
         set_verdict(metric, finding.verdict, finding.reason.clone());
+        if finding.verdict == Verdict::Inconclusive && metric.value > 0.0 && finding.baseline > 0.0 {
+            metric.interval = metric.change.map(|change| test.interval(change));
+        }
         Some(finding)
     }
 }

@@ -18,6 +18,6 @@ impl Method for LimitsOnly {
         let counts = metrics.iter().map(|metric| (metric, if all.len() > 1 { metric.samples.len() } else { 1 }));
         let patchy = counts.filter(|(metric, count)| metric.gate && *count < all.len());
         let warnings = Vec::from_iter(runs::patchy_warning(patchy, all.len(), "run"));
-        Judgement { metrics, warnings, runs: all.len() as u32, ..Judgement::default() }
+        Judgement { metrics, warnings, ..Judgement::default() }
     }
 }

@@ -2,26 +2,31 @@
 
 mod auto;
 mod control;
+mod duet;
 mod history;
 mod limits_only;
 mod not_compared;
 mod paired;
+mod progress;
+mod state;
 
 use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-pub use self::paired::{Progress, progress};
+pub use self::progress::{Progress, progress};
 use super::{
     evidence::{Base, Counterpart, Evidence, Measurement, Policy},
     records::Records,
-    runs::{self, Run},
+    runs::{self, Key, Run},
 };
 use crate::model::{
-    metric::Metric,
+    metric::{Better, Metric},
+    reason::Reason,
+    result::Conditions,
     text,
-    verdict::{NotCompared, Verdict},
+    verdict::{self, NotCompared, Verdict},
 };
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -32,6 +37,8 @@ pub enum Compare {
     Auto,
     /// The base and the head in turn, on one machine.
     Paired,
+    /// The base and the head at once on one core, which sees through a noisy machine.
+    Duet,
     /// Recorded runs of the base branch. The base runs only to confirm a regression.
     History,
     /// Nothing but `min` and `max`.
@@ -43,6 +50,7 @@ impl Compare {
         match self {
             Self::Auto => &auto::Auto,
             Self::Paired => &paired::Paired,
+            Self::Duet => &duet::Duet,
             Self::History => &history::AgainstHistory,
             Self::None => &limits_only::LimitsOnly,
         }
@@ -77,13 +85,29 @@ pub enum Action {
     MeasurePair {
         runs: u32,
     },
+    /// Run both sides at once on one core.
+    MeasureDuet,
     Stop,
+}
+
+impl Action {
+    /// Returns how many measured runs it makes.
+    fn runs(self) -> u32 {
+        match self {
+            Self::ReadHistory | Self::OpenBase | Self::Stop => 0,
+            Self::TimeBase { .. } => 1,
+            Self::MeasureHead { runs } | Self::MeasureBase { runs } => runs,
+            Self::MeasurePair { runs } => 2 * runs,
+            Self::MeasureDuet => 2,
+        }
+    }
 }
 
 /// What a comparison comes to.
 #[derive(Debug, Clone, Default)]
 pub struct Judgement {
     pub verdict: Option<Verdict>,
+    pub method: Option<verdict::Method>,
     pub not_compared: Option<NotCompared>,
     pub metrics: Vec<Metric>,
     /// The titles of the base's gating metrics that the head no longer reports.
@@ -91,13 +115,20 @@ pub struct Judgement {
     pub warnings: Vec<String>,
     /// The runs that count, on both sides.
     pub runs: u32,
+    pub conditions: Option<Conditions>,
     /// History had a say in the verdicts.
     pub used_history: bool,
 }
 
 /// Says what to do next, given the evidence and its cost so far.
 pub fn next_action(evidence: &Evidence) -> Action {
-    match evidence.policy.compare.method().next_action(evidence) {
+    let action = match evidence.policy.compare.method().next_action(evidence) {
+        action if evidence.spending.has_room_for(action.runs()) => action,
+        // There must be a value to report.
+        _ if evidence.head_attempts.successes == 0 => Action::MeasureHead { runs: 1 },
+        _ => Action::Stop,
+    };
+    match action {
         Action::Stop if evidence.policy.shows_trends && evidence.history.is_none() && evidence.pairs.count > 0 => {
             Action::ReadHistory
         }
@@ -107,16 +138,52 @@ pub fn next_action(evidence: &Evidence) -> Action {
 
 /// Judges the evidence, and holds each value to its limits.
 pub fn conclude(evidence: &Evidence) -> Judgement {
-    let Judgement { mut metrics, gone, warnings, runs, used_history, .. } =
+    let Judgement { mut metrics, method, gone, warnings, used_history, .. } =
         evidence.policy.compare.method().judge(evidence);
-    let not_compared = not_compared::reason(evidence, &metrics);
+    metrics.iter_mut().for_each(say_what_is_ruled_out);
+    let mut not_compared = not_compared::reason(evidence, &metrics);
+    if distrust_counts(evidence, &mut metrics) {
+        not_compared = Some(NotCompared::Unrepeatable);
+    }
+    let method = method.filter(|_| metrics.iter().any(|metric| metric.change.is_some() || metric.is_worse()));
     if let Some(records) = evidence.history.as_ref().and_then(|history| history.records.as_ref()) {
         records.add_trends(&mut metrics);
     }
     evidence.policy.rules.check_bounds(&mut metrics);
     let warnings = failure_warnings(evidence).chain(runs::gone_warning(&gone, &metrics)).chain(warnings);
     let warnings = warnings.chain(not_compared::warning(not_compared, evidence)).collect();
-    Judgement { verdict: runs::overall(&metrics), not_compared, metrics, gone, warnings, runs, used_history }
+    let conditions = evidence.head_cpu_use.and_then(|(cpu_use, runs)| cpu_use.conditions(runs));
+    // Against a budget of time, a run that only gave the pace is no measurement.
+    let is_pace_apart = evidence.pairs.count > 0
+        && !evidence.is_head_reused
+        && !used_history
+        && evidence.policy.budget.runs().is_none();
+    let runs = evidence.runs - if is_pace_apart { evidence.head_runs.len() as u32 } else { 0 };
+    let verdict = runs::overall(&metrics);
+    Judgement { verdict, method, not_compared, metrics, gone, warnings, runs, conditions, used_history }
+}
+
+/// Leads the note of an `inconclusive` with the worst change that is still plausible.
+fn say_what_is_ruled_out(metric: &mut Metric) {
+    if let (Some(Verdict::Inconclusive), Some(worst), Some(note)) = (metric.verdict, metric.worst_case(), &metric.note)
+    {
+        let rounded =
+            if metric.better == Some(Better::Lower) { (worst * 100.0).ceil() } else { (worst * 100.0).floor() };
+        metric.note = Some(format!("no worse than {:+}%: {note}", rounded + 0.0));
+    }
+}
+
+/// Takes the verdict from each count that did not repeat, and returns whether there was one.
+fn distrust_counts(evidence: &Evidence, metrics: &mut [Metric]) -> bool {
+    if evidence.unrepeatable.is_empty() {
+        return false;
+    }
+    for (key, metric) in Key::all(metrics).iter().zip(metrics) {
+        if let Some(apart) = evidence.unrepeatable.get(key) {
+            runs::set_verdict(metric, Verdict::Inconclusive, Some(Reason::CountsDisagree(*apart)));
+        }
+    }
+    true
 }
 
 /// Judges one run that cannot be repeated, so a suspect stays one. `policy` must have no base.
@@ -145,5 +212,10 @@ fn failure_warnings(evidence: &Evidence) -> impl Iterator<Item = String> {
     let of_head = head.failures.last().map(|failure| {
         format!("the head failed {}, and was tried again: {}", times(head.failures.len()), failure.summary())
     });
-    of_base.into_iter().chain(of_head)
+    let duets = &evidence.duet_attempts.failures;
+    let of_duets = duets
+        .last()
+        .filter(|_| !evidence.has_given_up_duets)
+        .map(|failure| format!("a duet failed {}, and was tried again: {}", times(duets.len()), failure.summary()));
+    of_base.into_iter().chain(of_head).chain(of_duets)
 }

@@ -1,13 +1,9 @@
 //! Whether a comparison that was wanted did not happen, and why.
 
-use super::Compare;
+use super::{Compare, duet, state::State};
 use crate::{
-    judge::{
-        evidence::{Base, Counterpart, Evidence},
-        paired_test::MIN_PAIRS_TO_CLEAR,
-    },
+    judge::evidence::{Base, Counterpart, Evidence},
     model::{
-        duration::HumanDuration,
         metric::{Metric, Source},
         verdict::{NotCompared, Verdict},
     },
@@ -18,7 +14,7 @@ pub fn reason(evidence: &Evidence, metrics: &[Metric]) -> Option<NotCompared> {
     let Evidence { policy, base, pairs, history, .. } = evidence;
     let is_wanted = match policy.compare {
         Compare::Auto => policy.has_base || policy.has_history,
-        Compare::Paired => policy.has_base,
+        Compare::Paired | Compare::Duet => policy.has_base,
         Compare::History => true,
         Compare::None => false,
     };
@@ -36,12 +32,20 @@ pub fn reason(evidence: &Evidence, metrics: &[Metric]) -> Option<NotCompared> {
     // Pairs that only checked a suspicion of history were never meant to be many.
     let is_cut_short =
         is_in_doubt && !any_is(Verdict::Regressed) && !(has_levels && super::history::was_used(evidence));
+    let state = || if duet::is_deciding(evidence) { State::of_duets(evidence) } else { State::of(evidence) };
     match base {
         _ if gating.is_empty() => Some(NotCompared::NothingGates),
         Base::Failed if has_no_baseline || is_cut_short => Some(NotCompared::BaseFailed),
         _ if any_is(Verdict::Incomparable) => Some(NotCompared::Incomparable),
         Base::TooSlow if has_no_baseline => Some(NotCompared::Budget),
-        _ if is_cut_short && pairs.count < MIN_PAIRS_TO_CLEAR => Some(NotCompared::Budget),
+        _ if is_cut_short && state().is_cut_short() => Some(NotCompared::Budget),
+        _ if has_no_baseline
+            && pairs.count == 0
+            && *base != Base::Unavailable
+            && !evidence.spending.has_room_for(2) =>
+        {
+            Some(NotCompared::Budget)
+        }
         // The base ran, and has other metrics in place of these.
         _ if has_no_baseline && pairs.count > 0 => pairs.lost_metrics().next().map(|_| NotCompared::Incomparable),
         _ => has_no_baseline.then_some(NotCompared::NoRecord),
@@ -50,7 +54,7 @@ pub fn reason(evidence: &Evidence, metrics: &[Metric]) -> Option<NotCompared> {
 
 /// Returns the way out, for a reason that no metric's note explains.
 pub fn warning(reason: Option<NotCompared>, evidence: &Evidence) -> Option<String> {
-    let budget = HumanDuration(evidence.policy.budget);
+    let budget = evidence.policy.budget;
     match reason? {
         NotCompared::NothingGates => Some(
             "no metric gates, so no change can fail the check; give one `gate: true` under `metrics`, and `better` if \

@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-use super::{runs::set_verdict, threshold::Threshold};
+use super::{counts::INSTRUCTIONS, runs::set_verdict, threshold::Threshold};
 use crate::model::{
     metric::{Better, Metric},
     reason::Reason,
@@ -101,6 +101,7 @@ pub struct Rules {
     gating: IndexMap<String, Regex>,
     /// One of those may match nothing here, since it may be meant for another benchmark.
     is_one_of_several: bool,
+    counts_instructions: bool,
 }
 
 impl Rules {
@@ -129,6 +130,10 @@ impl Rules {
 
     pub fn in_check_of(self, benchmarks: usize) -> Self {
         Self { is_one_of_several: benchmarks > 1, ..self }
+    }
+
+    pub fn counting_instructions(self, counts_instructions: bool) -> Self {
+        Self { counts_instructions, ..self }
     }
 
     /// Gives a fresh measurement its units, directions, gates and thresholds. Returns what makes it invalid.
@@ -169,7 +174,12 @@ impl Rules {
     }
 
     pub fn is_exact(&self, metric: &Metric) -> bool {
-        self.rule_for(metric).exact == Some(true)
+        self.is_count(metric) || self.rule_for(metric).exact == Some(true)
+    }
+
+    /// Whether `metric` is our own count of instructions.
+    pub fn is_count(&self, metric: &Metric) -> bool {
+        self.counts_instructions && metric.name == INSTRUCTIONS
     }
 
     /// Merges the rules for `metric`. Key by key, a name with its case wins over the name, that over globs, and a later glob over an earlier one.

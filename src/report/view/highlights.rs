@@ -12,7 +12,7 @@ use crate::{
         result::BenchResult,
         verdict::{FailOn, Status, Verdict},
     },
-    report::{Report, coverage, escape, figures},
+    report::{Report, coverage, doubts, escape, figures},
 };
 
 /// How many lines each kind gets. Our choice: the headline has the counts, and the table must stay in sight.
@@ -63,12 +63,31 @@ pub fn lists(report: &Report, max_items: usize) -> Value {
         list("gone", notices(NoticeKind::Gone)),
         list("gone", grouped(gone_metrics(report).map(|title| ((), title)), 1, |()| context! { text => NOT_REPORTED })),
         list("loosened", notices(NoticeKind::Loosened)),
+        list("inconclusive", in_doubt(report)),
         list("ungated", metrics(report, max_lines, Metric::is_worse_ungated, |it| it.change)),
         list("standing", metrics(report, max_lines, Metric::is_standing, |it| it.standing.as_ref()?.change)),
         list("accepted", accepted(report, max_lines)),
         list("ignored", notices(NoticeKind::Ignored)),
         list("no-baseline", grouped(unwanted, MAX_LINES, |is_new| context! { is_new })),
     ])
+}
+
+/// Returns one item for all the metrics in doubt, with the note of the one that may be worst.
+fn in_doubt(report: &Report) -> Value {
+    let all: Vec<_> = report.metrics().filter(|(_, metric)| doubts::is_in_doubt(metric)).collect();
+    let worst = all.iter().rev().max_by(|(_, one), (_, other)| doubts::risk(one).total_cmp(&doubts::risk(other)));
+    let view = |(result, metric): &(&BenchResult, &Metric)| {
+        let titles: IndexSet<_> =
+            [*result].into_iter().chain(all.iter().map(|it| it.0)).map(BenchResult::title).collect();
+        context! {
+            names => titles.iter().take(MAX_LINES).map(|title| name(title)).collect::<Value>(),
+            count => titles.len(),
+            metrics => all.len(),
+            row => Serde(Row::of(metric)),
+            text => metric.note.as_deref().map(message),
+        }
+    };
+    context! { items => worst.into_iter().map(view).collect::<Value>(), more => 0 }
 }
 
 /// Names the metrics that a benchmark no longer reports, unless the plan has named a case of it that is gone.

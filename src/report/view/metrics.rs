@@ -14,7 +14,7 @@ use crate::{
         unit, vars,
         verdict::Verdict,
     },
-    report::figures,
+    report::{doubts, figures},
 };
 
 /// How many metrics are listed at the top. Our choice: as many as a reader takes in at a glance.
@@ -78,11 +78,11 @@ impl RankedMetric<'_> {
     fn severity(&self) -> impl Ord + use<> {
         let Metric { gate, verdict, accepted, change, .. } = *self.metric;
         // The bits of a float that is not negative sort as it does.
-        (Reverse((gate, verdict, !accepted, change.unwrap_or(0.0).abs().to_bits())), self.order)
+        (Reverse((self.needs_attention(), gate, verdict, !accepted, change.unwrap_or(0.0).abs().to_bits())), self.order)
     }
 
     fn needs_attention(&self) -> bool {
-        self.metric.gate && self.metric.verdict >= Some(Verdict::Improved)
+        self.metric.gate && self.metric.verdict >= Some(Verdict::Improved) && !doubts::is_in_doubt(self.metric)
     }
 }
 
@@ -168,22 +168,23 @@ fn rows(metrics: &[RankedMetric], titles: &[String]) -> Value {
 
 /// Returns the metrics' notes, each said once for a benchmark.
 fn notes(metrics: &[RankedMetric], titles: &[String]) -> Value {
-    let mut notes: IndexMap<_, Vec<&Metric>> = IndexMap::new();
-    for ranked in metrics {
-        if let Some(note) = &ranked.metric.note {
-            notes.entry((ranked.benchmark, note)).or_default().push(ranked.metric);
-        }
+    let mut by_benchmark: IndexMap<_, Vec<&Metric>> = IndexMap::new();
+    for ranked in metrics.iter().filter(|ranked| ranked.metric.note.is_some()) {
+        by_benchmark.entry(ranked.benchmark).or_default().push(ranked.metric);
     }
-    let view = |((benchmark, note), metrics): ((usize, &String), Vec<&Metric>)| {
+    let view = |benchmark: usize, (metric, others): (&Metric, usize)| {
         context! {
             benchmark => &titles[benchmark],
-            metric => name(&metrics[0].title()),
-            others => metrics.len() - 1,
-            verdict => Serde(metrics[0].verdict),
-            text => message(note),
+            metric => name(&metric.title()),
+            others,
+            verdict => Serde(metric.verdict),
+            text => metric.note.as_deref().map(message),
         }
     };
-    notes.into_iter().map(view).collect()
+    let of_one = |(benchmark, metrics): (usize, Vec<_>)| {
+        doubts::notes(metrics.into_iter()).into_iter().map(move |note| view(benchmark, note))
+    };
+    by_benchmark.into_iter().flat_map(of_one).collect()
 }
 
 /// Builds the grid of one benchmark's cases against its metrics.

@@ -1,5 +1,6 @@
 //! What the templates see: a report sorted worst first, with its figures as text, cut to fit.
 
+mod costs;
 mod highlights;
 mod machines;
 mod metrics;
@@ -77,6 +78,7 @@ pub fn of(report: &Report, max_items: usize) -> Value {
 pub fn top(report: &Report, max_items: usize) -> Value {
     context! {
         counts => counts(&worst_first(report)),
+        costs => costs::by_method(report.results),
         also => highlights::counts(report),
         highlights => highlights::lists(report, max_items),
     }

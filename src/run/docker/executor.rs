@@ -15,17 +15,13 @@ use crate::{
         executor::{Executor, Script, ScriptEnd, Usage},
         host::processes::TERM_GRACE_PERIOD,
         log::Log,
-        stopwatch::{self, SHELL_STOPWATCH},
+        reach::Reach,
+        stopwatch,
     },
 };
 
 /// A first process that reaps orphans, and that outlives `kill -1`.
 pub const IDLE: [&str; 3] = ["sh", "-c", "while :; do sleep 86400; done 2>/dev/null"];
-
-/// Replaces itself with the best shell that an image has.
-const ANY_SHELL: &str = r#"if command -v bash >/dev/null 2>&1; then exec bash -e -o pipefail -c "$1" "$0"; fi
-if (set -o pipefail) 2>/dev/null; then exec sh -e -o pipefail -c "$1" "$0"; fi
-exec sh -e -c "$1" "$0""#;
 
 /// Lets what a script starts in the background outlive it: `sh -c OUTLIVE outlive NAME COMMAND…`
 const OUTLIVE: &str = include_str!("outlive.sh");
@@ -37,20 +33,18 @@ pub struct InContainer {
     containers: Containers,
     name: String,
     container: Container,
-    /// Whether our own program can run in it.
-    has_stopwatch: bool,
-    has_bash: bool,
+    pub reach: Reach,
 }
 
-/// Returns the command that runs `script` in `container`, and the wrapper that its `entrypoint` puts around that.
-pub fn shell_command(container: &Container, script: &Script) -> (Vec<String>, Vec<String>) {
+/// Returns the words that the `entrypoint` of `container` puts before a script's command.
+pub fn entrypoint(container: &Container) -> Vec<String> {
     let mut wrapper: Vec<_> = container.entrypoint.iter().flatten().filter(|word| !word.is_empty()).cloned().collect();
     // An entrypoint that is only a shell is people's way to get past the image's own.
     let is_shell = |word: &String| matches!(word.rsplit('/').next(), Some("sh" | "bash" | "ash" | "dash" | "-c"));
     if wrapper.iter().all(is_shell) {
         wrapper.clear();
     }
-    (["sh", "-c", ANY_SHELL, script.name, &script.text].map(str::to_owned).to_vec(), wrapper)
+    wrapper
 }
 
 impl InContainer {
@@ -71,14 +65,15 @@ impl InContainer {
             containers: containers.clone(),
             name,
             container: container.clone(),
-            has_stopwatch: false,
-            has_bash: false,
+            reach: Reach { scratch: SCRATCH.into(), ..Reach::default() },
         };
         let copy = containers.folders.scratch.join(PROGRAM);
         let is_copied = std::env::current_exe()
             .is_ok_and(|program| fs::hard_link(&program, &copy).is_ok() || fs::copy(&program, &copy).is_ok());
-        this.has_stopwatch = is_copied && this.shell(&format!("{SCRATCH}/{PROGRAM} --version"), None).await? == 0;
-        this.has_bash = this.shell("command -v bash", None).await? == 0;
+        let program = format!("{SCRATCH}/{PROGRAM}");
+        let can_run = is_copied && this.shell(&format!("{program} --version"), None).await? == 0;
+        this.reach.program = can_run.then_some(program);
+        this.reach.has_bash = this.shell("command -v bash", None).await? == 0;
         Ok(this)
     }
 
@@ -92,22 +87,13 @@ impl InContainer {
     }
 
     fn command(&self, script: &Script) -> Vec<String> {
-        let (any_shell, wrapper) = shell_command(&self.container, script);
-        let shell = if self.has_bash {
-            ["bash"].into_iter().chain(script.bash_arguments()).map(str::to_owned).collect()
-        } else {
-            any_shell
+        let around = match script.is_measured {
+            true => stopwatch::command(&self.reach, &format!("{SCRATCH}/{RECORD}")),
+            false => ["sh", "-c", OUTLIVE, "outlive", &format!("bench-{:016x}", rand::random::<u64>())]
+                .map(str::to_owned)
+                .to_vec(),
         };
-        let (program, record) = (format!("{SCRATCH}/{PROGRAM}"), format!("{SCRATCH}/{RECORD}"));
-        let pipe = format!("bench-{:016x}", rand::random::<u64>());
-        let around = match (script.is_measured, self.has_stopwatch) {
-            (false, _) => vec!["sh", "-c", OUTLIVE, "outlive", &pipe],
-            (true, true) => vec![&*program, "internal", "time", &record, "--"],
-            (true, false) => {
-                vec![if self.has_bash { "bash" } else { "sh" }, "-c", SHELL_STOPWATCH, "stopwatch", &record]
-            }
-        };
-        wrapper.into_iter().chain(around.into_iter().map(str::to_owned)).chain(shell).collect()
+        [entrypoint(&self.container), around, self.reach.shell(script)].concat()
     }
 
     fn record(&self) -> PathBuf {

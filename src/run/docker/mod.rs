@@ -20,7 +20,7 @@ use tokio_util::sync::CancellationToken;
 use self::network::Network;
 pub use self::{
     client::Docker,
-    executor::{IDLE, InContainer, shell_command},
+    executor::{IDLE, InContainer, entrypoint},
 };
 use super::{
     environment,

@@ -16,15 +16,16 @@ use nix::{
     unistd::Pid,
 };
 
+use super::run_queue::Sampler;
 use crate::{clients::system, run::executor::Usage};
 
 /// How long a `tee` or the like gets to finish after its script has.
 const BACKGROUND_GRACE_PERIOD: Duration = Duration::from_millis(500);
 
-#[derive(Debug, Clone, Copy)]
 pub struct Child {
     pub pid: Pid,
     started: Instant,
+    run_queue: Sampler,
 }
 
 impl Child {
@@ -32,46 +33,64 @@ impl Child {
         // This also makes the standard library fork. With `vfork`, the child's peak memory would start at ours.
         // SAFETY: `setsid` is async-signal-safe, and the closure allocates nothing.
         unsafe { command.pre_exec(|| Ok(nix::unistd::setsid().map(drop)?)) };
+        let run_queue = Sampler::start();
         let started = Instant::now();
-        Ok(Self { pid: Pid::from_raw(command.spawn()?.id() as i32), started })
+        let pid = Pid::from_raw(command.spawn()?.id() as i32);
+        run_queue.follow(pid);
+        Ok(Self { pid, started, run_queue })
     }
 
     /// Blocks until it exits.
     pub fn wait(self) -> io::Result<(i32, Usage)> {
+        let pid = self.pid.as_raw();
+        // It is not reaped yet, so that its time in the run queue can still be read.
+        // SAFETY: `siginfo_t` is plain data, for which zero is valid, and the pointer is to a live one.
+        until_uninterrupted(|| unsafe {
+            libc::waitid(libc::P_PID, pid as libc::id_t, &mut std::mem::zeroed(), libc::WEXITED | libc::WNOWAIT)
+        })?;
+        let seconds = self.started.elapsed().as_secs_f64();
+        let wait_for_each_second = self.run_queue.finish();
+
         let mut status = 0;
         // SAFETY: `rusage` is plain numbers, for which zero is valid.
         let mut used: libc::rusage = unsafe { std::mem::zeroed() };
         // SAFETY: both pointers are to live locals of the right types.
-        while unsafe { libc::wait4(self.pid.as_raw(), &mut status, 0, &mut used) } < 0 {
-            let error = io::Error::last_os_error();
-            if error.kind() != io::ErrorKind::Interrupted {
-                return Err(error);
-            }
-        }
-        let seconds = self.started.elapsed().as_secs_f64();
+        until_uninterrupted(|| unsafe { libc::wait4(pid, &mut status, 0, &mut used) })?;
         let in_seconds = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 / 1e6;
+        let cpu_seconds = in_seconds(used.ru_utime) + in_seconds(used.ru_stime);
         let usage = Usage {
             seconds,
-            cpu_seconds: Some(in_seconds(used.ru_utime) + in_seconds(used.ru_stime)),
+            cpu_seconds: Some(cpu_seconds),
+            cpu_wait_seconds: wait_for_each_second.map(|wait| wait * cpu_seconds),
             peak_bytes: Some(system::peak_bytes(used.ru_maxrss)),
         };
         Ok((if libc::WIFSIGNALED(status) { 128 + libc::WTERMSIG(status) } else { libc::WEXITSTATUS(status) }, usage))
     }
+}
 
-    /// After [`wait`](Self::wait): kills what it left in the background, once that has had a moment to finish.
-    pub fn end_leftovers(self) {
-        let started = Instant::now();
-        while self.has_leftovers() && started.elapsed() < 2 * BACKGROUND_GRACE_PERIOD {
-            if started.elapsed() > BACKGROUND_GRACE_PERIOD {
-                let _ = killpg(self.pid, Signal::SIGKILL);
-            }
-            std::thread::sleep(Duration::from_millis(5));
+fn until_uninterrupted(mut call: impl FnMut() -> libc::c_int) -> io::Result<()> {
+    while call() < 0 {
+        let error = io::Error::last_os_error();
+        if error.kind() != io::ErrorKind::Interrupted {
+            return Err(error);
         }
     }
+    Ok(())
+}
 
-    fn has_leftovers(self) -> bool {
-        let group = Pid::from_raw(-self.pid.as_raw());
-        while waitpid(group, Some(WaitPidFlag::WNOHANG)).is_ok_and(|status| status != WaitStatus::StillAlive) {}
-        killpg(self.pid, None).is_ok()
+/// Kills what a child that has exited left in the background, once that has had a moment to finish.
+pub fn end_leftovers(child: Pid) {
+    let started = Instant::now();
+    while has_leftovers(child) && started.elapsed() < 2 * BACKGROUND_GRACE_PERIOD {
+        if started.elapsed() > BACKGROUND_GRACE_PERIOD {
+            let _ = killpg(child, Signal::SIGKILL);
+        }
+        std::thread::sleep(Duration::from_millis(5));
     }
+}
+
+fn has_leftovers(child: Pid) -> bool {
+    let group = Pid::from_raw(-child.as_raw());
+    while waitpid(group, Some(WaitPidFlag::WNOHANG)).is_ok_and(|status| status != WaitStatus::StillAlive) {}
+    killpg(child, None).is_ok()
 }

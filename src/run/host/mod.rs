@@ -2,6 +2,7 @@
 
 pub mod child;
 pub mod processes;
+mod run_queue;
 
 use std::{
     io::{self, PipeReader, Read},
@@ -62,10 +63,11 @@ impl Executor for Host {
         let is_measured = script.is_measured;
         let mut finished = tokio::task::spawn_blocking(move || {
             let child = Child::spawn(command)?;
-            let _ = started.send(child.pid);
+            let pid = child.pid;
+            let _ = started.send(pid);
             child.wait().inspect(|_| {
                 if is_measured {
-                    child.end_leftovers()
+                    child::end_leftovers(pid)
                 }
             })
         });

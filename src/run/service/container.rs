@@ -13,10 +13,11 @@ use crate::{
     clients::docker::images::Image,
     config::{container::Container, service::Service},
     run::{
-        docker::{Containers, assignments, shell_command},
+        docker::{Containers, assignments, entrypoint},
         executor::{Executor, Script, ScriptEnd, Usage},
         host::processes::TERM_GRACE_PERIOD,
         log::Log,
+        reach::Reach,
     },
 };
 
@@ -35,8 +36,7 @@ impl AsContainer {
             .filter(|shared| !own.iter().any(|own| own.split('=').next() == shared.split('=').next()));
         body.env = Some(shared.chain(own.iter().cloned()).collect());
         if self.service.run.is_some() {
-            let (shell, wrapper) = shell_command(&self.container, script);
-            body.entrypoint = Some([wrapper, shell].concat());
+            body.entrypoint = Some([entrypoint(&self.container), Reach::default().shell(script)].concat());
             body.working_dir = Some(self.containers.workdir());
         } else {
             body.entrypoint = self.container.entrypoint.as_ref().map(|words| words.to_vec());

@@ -11,14 +11,16 @@ use super::{
 use crate::{
     clients::console,
     config::benchmark::Case,
-    judge::Measurement,
+    judge::{CpuUse, Measurement},
     model::{
         duration::HumanDuration,
         failure::{Failure, Outcome},
         metric::Metric,
         vars,
     },
-    run::{environment, executor::Script, log::Log, monitor::Observation, script, service::RunningServices},
+    run::{
+        duet::Part, environment, executor::Script, log::Log, monitor::Observation, script, service::RunningServices,
+    },
 };
 
 /// What to measure in one go, against services that are started for it.
@@ -45,6 +47,18 @@ impl Side<'_> {
         // A service that starts afresh is cold again.
         self.is_warm |= self.services.is_empty() && matches!(measured, Ok(Some(_)));
         measured
+    }
+
+    /// Makes one run of the cases that the other side has too, each at once with that side's.
+    pub async fn play(&mut self, mut part: Part) -> Outcome<Measurement> {
+        let label = |case: &Case| vars::label(&case.vars);
+        let others = part.begin(self.benchmark.cases.iter().map(label).collect()).await?;
+        self.is_quiet = !self.site.is_verbose;
+        let services = RunningServices::new(&self.site.cancellation.stop, self.is_quiet);
+        let shared = self.benchmark.cases.iter().filter(|case| others.contains(&label(case)));
+        let played = self.run_cases(shared, &services, Some(&mut part)).await;
+        self.is_quiet = false;
+        played
     }
 
     async fn measure_within_limit(&self, runs: Runs) -> Outcome<Option<Measurement>> {
@@ -77,16 +91,27 @@ impl Side<'_> {
         let started = Instant::now();
         let mut measured = Vec::new();
         for _ in 0..runs {
-            measured.push(self.run_cases(services).await?);
+            measured.push(self.run_cases(self.benchmark.cases.iter(), services, None).await?);
         }
         let pace = if self.services.is_empty() { started.elapsed() / runs.max(1) } else { began.elapsed() };
-        Ok(Measurement { runs: measured, pace })
+        let cpu_use = total(measured.iter().map(|one| one.cpu_use));
+        let recounts = measured.iter().map(|one| one.recounts).sum();
+        Ok(Measurement { runs: measured.into_iter().flat_map(|one| one.runs).collect(), pace, cpu_use, recounts })
     }
 
-    /// Makes one run, which executes every case once.
-    async fn run_cases(&self, services: &RunningServices<'_>) -> Outcome<Vec<Metric>> {
+    /// Makes one run, which executes each of `cases` once. Its pace is the time of the scripts alone.
+    async fn run_cases(
+        &self,
+        cases: impl Iterator<Item = &Case>,
+        services: &RunningServices<'_>,
+        mut part: Option<&mut Part>,
+    ) -> Outcome<Measurement> {
         let (mut metrics, mut problems, mut tail) = (Vec::new(), Vec::new(), None);
-        for case in &self.benchmark.cases {
+        let (mut usages, mut recounts) = (Vec::new(), 0);
+        for case in cases {
+            if part.as_ref().is_some_and(|part| part.is_alone()) {
+                break;
+            }
             let log = self.log("run")?;
             let in_case = |problem: &String| {
                 if case.vars.is_empty() {
@@ -95,12 +120,16 @@ impl Side<'_> {
                     format!("with {}: {problem}", vars::label(&case.vars))
                 }
             };
-            let output = self.run_case(case, &log, &services.interrupted).await.map_err(|mut failure| {
-                failure.problems = failure.problems.iter().map(in_case).collect();
-                failure
-            })?;
+            let output = self.run_case(case, &log, &services.interrupted, part.as_deref_mut()).await.map_err(
+                |mut failure| {
+                    failure.problems = failure.problems.iter().map(in_case).collect();
+                    failure
+                },
+            )?;
             metrics.extend(output.metrics.into_iter().map(|metric| Metric { case: case.vars.clone(), ..metric }));
             problems.extend(output.problems.iter().map(in_case));
+            usages.push(output.usage);
+            recounts = output.recounts.max(recounts);
             if !output.problems.is_empty() || problems.is_empty() {
                 tail = log.tail();
             }
@@ -108,24 +137,48 @@ impl Side<'_> {
         metrics.extend(services.metrics.iter().cloned());
         let broken_rules = self.rules.apply(&mut metrics);
         // The rules are the head's, so a metric that only the base lacks is new rather than wrong.
-        if problems.is_empty() && self.role == Role::Head {
+        // A duet may leave out cases that they name.
+        if problems.is_empty() && self.role == Role::Head && part.is_none() {
             problems = broken_rules;
         }
-        if problems.is_empty() { Ok(metrics) } else { Err(Failure::invalid(problems, metrics).with_tail(tail)) }
+        if !problems.is_empty() {
+            return Err(Failure::invalid(problems, metrics).with_tail(tail));
+        }
+        let pace = Duration::from_secs_f64(usages.iter().map(|usage| usage.seconds).sum::<f64>().abs());
+        Ok(Measurement {
+            runs: vec![metrics],
+            pace,
+            cpu_use: total(usages.iter().map(|usage| usage.cpu_use())),
+            recounts,
+        })
     }
 
-    async fn run_case(&self, case: &Case, log: &Log, stop: &CancellationToken) -> Outcome<CaseOutput> {
+    async fn run_case(
+        &self,
+        case: &Case,
+        log: &Log,
+        stop: &CancellationToken,
+        part: Option<&mut Part>,
+    ) -> Outcome<CaseOutput> {
+        let script = self.run_script(case);
+        if let Some(counter) = self.counter {
+            let (count, recounts) = self.count(counter, &script, &case.vars, log, stop).await?;
+            return Ok(CaseOutput { metrics: vec![count], recounts, ..CaseOutput::default() });
+        }
         let readings = Readings::prepare(&case.results, &self.folders, &self.site.results, log)?;
         let mut monitors = self.site.backend.monitors();
         monitors.iter_mut().try_for_each(|monitor| monitor.start(&self.folders.kept))?;
-        let executed = self.execute(&self.run_script(case), log, stop).await;
+        let executed = match part {
+            Some(part) => self.play_script(part, &script, log, stop).await,
+            None => self.execute(&script, log, stop).await,
+        };
         let observations: Vec<_> = monitors.iter_mut().map(|monitor| monitor.stop()).collect();
         let usage = executed?;
 
         if let Some(containers) = self.containers.as_ref().filter(|_| readings.has_unreadable_file()) {
             containers.restore_ownership().await?;
         }
-        let mut output = readings.read();
+        let mut output = CaseOutput { usage, ..readings.read() };
         // A benchmark that reads a tool's output is timed too if `metrics` asks for it.
         let is_wanted = |timing: &Metric| case.results.is_empty() || self.rules.names(&timing.name);
         let timings: Vec<_> = readings::timings(usage)
@@ -150,4 +203,9 @@ impl Side<'_> {
             ..self.script("run", &case.run)
         }
     }
+}
+
+/// Returns `None` unless every one is known.
+fn total(uses: impl Iterator<Item = Option<CpuUse>>) -> Option<CpuUse> {
+    uses.reduce(|sum, next| Some(sum? + next?))?
 }

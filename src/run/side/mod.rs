@@ -2,6 +2,7 @@
 
 mod artifacts;
 mod close;
+mod execution;
 mod generated_files;
 mod globbing;
 mod measure;
@@ -20,13 +21,19 @@ use super::{
     docker::Containers,
     environment::Variables,
     executor::{Executor, Folders, Script, Usage},
+    instructions::Counter,
     log::Log,
     progress::Progress,
+    reach::Reach,
     script,
     service::{PreparedService, probe::Prober},
     site::Site,
 };
-use crate::{config::benchmark::Benchmark, judge::Rules, model::failure::Outcome};
+use crate::{
+    config::benchmark::Benchmark,
+    judge::Rules,
+    model::{duration::HumanDuration, failure::Outcome},
+};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Role {
@@ -61,6 +68,9 @@ pub struct Side<'a> {
     generated: GeneratedFiles,
     containers: Option<Containers>,
     executor: Option<Arc<dyn Executor>>,
+    reach: Reach,
+    /// Present if instructions are counted.
+    counter: Option<Counter>,
     services: Vec<PreparedService>,
     prober: Prober,
     image: Option<String>,
@@ -101,6 +111,8 @@ impl<'a> Side<'a> {
             generated: GeneratedFiles::default(),
             containers: None,
             executor: None,
+            reach: Reach::default(),
+            counter: None,
             services: Vec::new(),
             prober: Prober::Direct,
             image: None,
@@ -129,9 +141,19 @@ impl<'a> Side<'a> {
     }
 
     async fn execute(&self, script: &Script, log: &Log, stop: &CancellationToken) -> Outcome<Usage> {
+        self.execute_within(self.benchmark.definition.timeout, script, log, stop).await
+    }
+
+    async fn execute_within(
+        &self,
+        timeout: HumanDuration,
+        script: &Script,
+        log: &Log,
+        stop: &CancellationToken,
+    ) -> Outcome<Usage> {
         let side = if self.role == Role::Base { " of the base" } else { "" };
         let _progress = Progress::start(format!("{}: {}{side}", self.benchmark.title(), script.name));
-        let definition = &self.benchmark.definition;
-        script::execute(self.executor()?, script, log, definition.timeout, stop, definition.container.is_none()).await
+        script::execute(self.executor()?, script, log, timeout, stop, self.benchmark.definition.container.is_none())
+            .await
     }
 }

@@ -6,7 +6,8 @@ use anyhow::{Context, anyhow};
 
 use super::{Role, Side};
 use crate::{
-    config::service::Service,
+    config::{measure::Measure, service::Service},
+    judge::Compare,
     model::failure::Outcome,
     run::{
         build_isolation, environment,
@@ -16,13 +17,16 @@ use crate::{
     },
 };
 
+/// A side's own `TMPDIR`, in its scratch folder.
+const TEMPORARY: &str = "tmp";
+
 impl Side<'_> {
     pub async fn open(&mut self) -> Outcome<()> {
         let definition = &self.benchmark.definition;
         if let Some(workdir) = &definition.workdir {
             self.folders.workdir = self.folders.resolve(&**workdir)?;
         }
-        for folder in [&self.folders.output, &self.folders.scratch] {
+        for folder in [&self.folders.output, &self.folders.scratch.join(TEMPORARY)] {
             fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))?;
         }
         self.env.extend(environment::variables(&definition.env));
@@ -40,9 +44,13 @@ impl Side<'_> {
         self.containers = backend.containers(definition, &self.folders, self.role.name()).await?;
         let started = backend.start(definition, self.host(), &self.folders, self.containers.as_ref(), stop).await?;
         self.executor = Some(started.executor);
+        self.reach = started.reach;
         self.image = started.image;
         if let Some(setup) = &definition.setup {
             self.execute(&self.script("setup", setup), &self.log("setup")?, stop).await?;
+        }
+        if definition.measure == Measure::Instructions {
+            self.counter = Some(self.find_counter().await?);
         }
         // Only now, since `setup` may build a service's image. Each side keeps the one that it built.
         for (index, service) in definition.service.iter().enumerate() {
@@ -58,8 +66,15 @@ impl Side<'_> {
     fn host(&self) -> Host {
         let output = ("BENCH_OUTPUT".to_owned(), self.folders.output.to_string_lossy().into_owned());
         let mut env = vec![output, ("PWD".to_owned(), self.folders.workdir.to_string_lossy().into_owned())];
-        if self.role == Role::Base {
-            env.extend(build_isolation::variables(&self.folders.root, &self.site.scratch));
+        let definition = &self.benchmark.definition;
+        match self.role {
+            Role::Base => env.extend(build_isolation::variables(&self.folders.root, &self.site.scratch)),
+            // Each variable costs a shell some instructions, so the head gets as many as the base.
+            Role::Head if definition.measure == Measure::Instructions => env.extend(build_isolation::usual_caches()),
+            Role::Head => {}
+        }
+        if definition.compare == Compare::Duet {
+            env.push(("TMPDIR".to_owned(), self.folders.scratch.join(TEMPORARY).to_string_lossy().into_owned()));
         }
         Host {
             job: self.site.job.clone(),

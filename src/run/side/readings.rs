@@ -25,10 +25,14 @@ use crate::{
 /// A file's inode, size and change time, which show whether it was written again.
 type Stamp = (u64, u64, i64, i64);
 
+#[derive(Default)]
 pub struct CaseOutput {
     pub metrics: Vec<Metric>,
     /// Any of these makes the run invalid.
     pub problems: Vec<String>,
+    pub usage: Usage,
+    /// The further runs that were made to see whether a count repeats.
+    pub recounts: u32,
 }
 
 /// Made just before an execution, and read just after it.
@@ -114,7 +118,7 @@ impl<'a> Readings<'a> {
             problems
                 .push(format!("two entries of `results` give a metric named `{name}`; give one of them a `prefix`"));
         }
-        CaseOutput { metrics, problems }
+        CaseOutput { metrics, problems, ..CaseOutput::default() }
     }
 
     /// Parses standard output; or, for the tools that report there, standard error.

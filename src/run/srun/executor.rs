@@ -11,13 +11,13 @@ use crate::{
     config::{container::Container, definition::Definition},
     model::failure::Outcome,
     run::{
-        docker::shell_command,
+        docker::entrypoint,
         environment,
         executor::{Executor, Folders, Script, ScriptEnd, Usage, quote},
         host::Host,
         log::Log,
-        script,
-        stopwatch::{self, SHELL_STOPWATCH},
+        reach::Reach,
+        script, stopwatch,
     },
 };
 
@@ -26,8 +26,7 @@ pub struct InAllocation {
     container: Option<(Container, ContainerLauncher)>,
     /// How `run` is started.
     launch: Launch,
-    /// Our own program, if it can run in the container.
-    stopwatch: Option<String>,
+    pub reach: Reach,
     record: PathBuf,
 }
 
@@ -59,7 +58,13 @@ impl InAllocation {
             (None, Some(true)) => Launch::EachTask,
             (None, _) => Launch::Once,
         };
-        let mut this = Self { host, container, launch, stopwatch: None, record: folders.scratch.join("usage") };
+        let mut this = Self {
+            host,
+            container,
+            launch,
+            reach: Reach::on_host(&folders.scratch),
+            record: folders.scratch.join("usage"),
+        };
         let Some((_, launcher)) = &this.container else { return Ok(this) };
 
         let log = Log::open(&folders.kept.join("container.log"))?;
@@ -68,7 +73,7 @@ impl InAllocation {
         let own = std::env::current_exe().map_err(anyhow::Error::from)?.to_string_lossy().into_owned();
         let probe = this.outside("probe", format!("{} {} --version", launcher.once, quote(&own)));
         let can_run = script::execute(&this.host, &probe, &log.quiet(), definition.timeout, stop, true).await.is_ok();
-        this.stopwatch = can_run.then_some(own);
+        this.reach = Reach { program: can_run.then_some(own), has_bash: false, ..this.reach };
         Ok(this)
     }
 
@@ -89,18 +94,15 @@ impl InAllocation {
 
     /// Returns the command that runs `script`, timed from inside the container if `is_timed`.
     fn command(&self, script: &Script, is_timed: bool) -> String {
-        let (shell, wrapper) = match &self.container {
-            Some((container, _)) => shell_command(container, script),
-            None => (["bash"].into_iter().chain(script.bash_arguments()).map(str::to_owned).collect(), Vec::new()),
-        };
-        let record = self.record.to_string_lossy();
-        let stopwatch = match (is_timed, &self.stopwatch) {
-            (false, _) => vec![],
-            (true, Some(program)) => vec![program, "internal", "time", &record, "--"],
-            (true, None) => vec!["sh", "-c", SHELL_STOPWATCH, "stopwatch", &record],
-        };
-        let words = wrapper.iter().map(String::as_str).chain(stopwatch).chain(shell.iter().map(String::as_str));
-        words.map(quote).collect::<Vec<_>>().join(" ")
+        let wrapper = self.container.as_ref().map(|(container, _)| entrypoint(container)).unwrap_or_default();
+        let stopwatch =
+            if is_timed { stopwatch::command(&self.reach, &self.record.to_string_lossy()) } else { Vec::new() };
+        [wrapper, stopwatch, self.reach.shell(script)]
+            .concat()
+            .iter()
+            .map(|word| quote(word))
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 }
 

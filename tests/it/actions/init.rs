@@ -13,7 +13,8 @@ const PARTS: [&str; 4] = ["--self-hosted", "--ec2", "--nightly", "--forks"];
 /// A repository for each combination of the parts.
 fn every_variant() -> impl Iterator<Item = Repo> {
     (0..1 << PARTS.len()).map(|bits| {
-        let repo = Repo::new();
+        let manifest = ["README", "go.mod", "pytest.ini", "Cargo.toml"][(bits + bits / 4) % 4];
+        let repo = Repo::with(&[(manifest, "")]);
         let parts = PARTS.iter().enumerate().filter(|(place, _)| bits >> place & 1 == 1).map(|(_, part)| part);
         repo.bench(&["init"]).args(parts).exits(0);
         repo
@@ -31,10 +32,15 @@ fn the_first_benchmark_fits_the_repository() {
         (
             &criterion,
             "cargo",
-            &["run: cargo bench", "results: auto", "- \"**/*.rs\"\n  - \"**/Cargo.toml\"\n  - Cargo.lock\n"],
+            &[
+                "workdir: core\n",
+                "--measurement-time 0.03",
+                "compare: duet",
+                "- \"**/*.rs\"\n  - \"**/Cargo.toml\"\n  - Cargo.lock\n",
+            ],
         ),
         (&[("Cargo.toml", "")], "tests", &["run: cargo test", "Cargo.toml\"\n\n"]),
-        (&[("go.mod", ""), ("a/a_test.go", "func BenchmarkA(b *testing.B) {}")], "go", &["-bench .", "**/*.go"]),
+        (&[("go.mod", ""), ("a/a_test.go", "func BenchmarkA(b *testing.B) {}")], "go", &["BENCHMARKS: a\n", "**/*.go"]),
         (&[("go.mod", "")], "tests", &["run: go test -count 1"]),
         (&pytest, "pytest", &["install --quiet -e . pytest-benchmark\n", "format: pytest", "**/*.py"]),
         (&[("requirements.txt", "pytest")], "tests", &["install --quiet -r requirements.txt pytest\n"]),
@@ -49,6 +55,81 @@ fn the_first_benchmark_fits_the_repository() {
         assert!(expected.iter().all(|text| benchmark.contains(text)), "expected {expected:?} in:\n{benchmark}");
         repo.bench(&["check"]).exits(0);
     }
+}
+
+#[test]
+fn benchmarks_are_found_where_they_really_are_and_the_workflow_sets_up_their_toolchain() {
+    let (go, python) = ("func BenchmarkA(b *testing.B) {}", "def test_a(benchmark):\n    benchmark(f)");
+    let tagged = format!("//go:build integration\n{go}");
+    let module = [
+        ("package.json", ""),
+        ("v4/go.mod", ""),
+        ("v4/a_test.go", go),
+        ("v4/b/b_test.go", go),
+        ("v4/c/c_test.go", ""),
+        ("v4/vendor/d/d_test.go", go),
+        ("v4/e/e_test.go", &tagged),
+        ("v4/{{ f/f_test.go", go),
+    ];
+    let package = [
+        ("Cargo.toml", ""),
+        ("py/pyproject.toml", "[project]"),
+        ("py/.python-version", "3.12"),
+        ("py/benchmarks/test_a.py", python),
+        ("py/perf/bench_b.py", python),
+        ("py/tests/test_c.py", ""),
+    ];
+    let workspace = [("Cargo.toml", "[workspace]"), ("a/Cargo.toml", "criterion = \"0.3\"")];
+    let cases: [(&[_], _, &[_], _); 3] = [
+        (&module, "go", &["BENCHMARKS: \"v4 v4/b\"\n", "- v4/go.mod\n", "budget: 1m\n"], "actions/setup-go@"),
+        (
+            &package,
+            "pytest",
+            &["workdir: py\n", "BENCHMARKS: \"benchmarks perf/bench_b.py\"\n", " -e . "],
+            "python-version-file: py/.python-version\n",
+        ),
+        (&workspace, "cargo", &["Cargo.toml\"\n\n# `setup`", "--measurement-time 1\n"], "rustup toolchain install"),
+    ];
+    for (files, name, expected, step) in cases {
+        for flags in [&[][..], &["--self-hosted"]] {
+            let repo = Repo::with(files);
+            let ran = repo.bench(&["init"]).args(flags).exits(0);
+            assert_eq!(ran.stdout.contains("need quoting: v4/{{ f\n"), name == "go");
+            let benchmark = repo.read(format!("benchmarks/{name}.yaml"));
+            assert!(
+                flags.len() == 1 || expected.iter().all(|text| benchmark.contains(text)),
+                "expected {expected:?} in:\n{benchmark}"
+            );
+            assert_eq!(repo.read(WORKFLOW).matches(step).count(), 1);
+            repo.bench(&["check"]).exits(0);
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs go"]
+fn a_go_librarys_check_fails_on_one_more_allocation_and_its_base_shares_the_build_cache() {
+    rig::require("go");
+    let benchmark = "package a\nimport \"testing\"\nfunc BenchmarkMake(b *testing.B) { for b.Loop() { Make() } }";
+    let library = |count| {
+        format!("package a\nvar Kept []byte\nfunc Make() {{ for range {count} {{ Kept = make([]byte, 64) }} }}")
+    };
+    let repo = Repo::with(&[
+        ("go.mod", "module example.test/a\ngo 1.24"),
+        ("a/a_test.go", benchmark),
+        ("a/a.go", &library(60)),
+    ]);
+    repo.bench(&["init"]).exits(0);
+    let file = repo.read("benchmarks/go.yaml").replace("setup: ", "setup: go env GOCACHE >> $HOME/caches; ");
+    repo.commit(&[("benchmarks/go.yaml", &file)]);
+    repo.write("a/a.go", library(61));
+    repo.bench(&["run", "--all", "--base", "HEAD", "--metric", "*:allocations"])
+        .envs([("GOPROXY", "off"), ("GOTOOLCHAIN", "local")])
+        .exits(1);
+    let result = repo.result("go");
+    assert_eq!(crate::running::metric(&result, "BenchmarkMake (example.test/a/a):allocations")["verdict"], "regressed");
+    assert_eq!(repo.read("../caches").lines().collect::<BTreeSet<_>>().len(), 1);
+    assert_eq!(repo.git(&["status", "--porcelain"]), " M a/a.go");
 }
 
 #[test]

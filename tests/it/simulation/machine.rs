@@ -25,12 +25,14 @@ pub struct Machine {
     cv: f64,
     pub drift: f64,
     state: u64,
+    /// Real runs, the next one last. While there are any, they take the place of the noise.
+    pub replay: Vec<f64>,
 }
 
 impl Machine {
     pub fn new(noise: Noise, cv: f64) -> Self {
         let kind = NOISES.iter().position(|other| *other == noise).unwrap_or(NOISES.len());
-        let mut machine = Self { noise, cv, drift: 0.0, state: cv.to_bits() ^ kind as u64 };
+        let mut machine = Self { noise, cv, drift: 0.0, state: cv.to_bits() ^ kind as u64, replay: Vec::new() };
         machine.rest();
         machine
     }
@@ -61,6 +63,9 @@ impl Machine {
     }
 
     pub fn run(&mut self) -> f64 {
+        if let Some(real) = self.replay.pop() {
+            return real;
+        }
         let (cv, normal) = (self.cv, self.normal());
         match self.noise {
             Noise::Gaussian => 1.0 + cv * normal,

@@ -3,6 +3,8 @@
 //! `docs/verdicts.md` has the figures, and the command that prints them.
 
 mod change_points;
+mod duet;
+mod few_runs;
 mod history;
 mod machine;
 mod pairs;

@@ -7,7 +7,7 @@ use bench_action::{
     model::{
         acceptance::Accepted,
         result::BenchResult,
-        verdict::{NotCompared, Status, Verdict},
+        verdict::{Method, NotCompared, Status, Verdict},
     },
 };
 
@@ -78,8 +78,12 @@ fn pairs_that_the_budget_cannot_decide_are_not_started() {
     assert_eq!((ended.verdict(), ended.judgement().not_compared), (Verdict::New, Some(NotCompared::Budget)));
     assert!(ended.took < Duration::from_secs(2), "{:?}", ended.took);
 
-    let ended = Trial { metrics: 16, ..Trial::of(Compare::Paired).with_pairs(5) }.run(&mut quiet());
-    assert_eq!((ended.verdict(), ended.judgement().not_compared), (Verdict::Inconclusive, Some(NotCompared::Budget)));
+    let judged = |pairs| {
+        let ended = Trial { metrics: 16, ..Trial::of(Compare::Paired).with_pairs(pairs) }.run(&mut quiet());
+        (ended.verdict(), ended.judgement().not_compared, ended.judgement().method)
+    };
+    assert_eq!(judged(2), (Verdict::Inconclusive, Some(NotCompared::Budget), Some(Method::FewRuns)));
+    assert_eq!(judged(5), (Verdict::Unchanged, None, Some(Method::FewRuns)));
 }
 
 #[test]
@@ -98,7 +102,7 @@ fn a_budget_buys_pairs_for_as_long_as_they_can_help() {
     let machine = &mut targets.case(Noise::Lognormal, 0.5);
     let ended: Vec<_> = (0..trials(50)).map(|_| trial.run(machine)).collect();
     let pairs = ended.iter().map(|it| it.base_runs).sum::<usize>() as f64 / ended.len() as f64;
-    targets.at_most("hopeless noise, 300 pairs: pairs", pairs, 200.0);
+    targets.at_most("hopeless noise, 300 pairs: pairs", pairs, 60.0);
     targets.finish();
 }
 

@@ -26,6 +26,10 @@ impl Targets {
         Machine::new(noise, cv)
     }
 
+    pub fn name_case(&mut self, name: &str) {
+        name.clone_into(&mut self.case);
+    }
+
     pub fn at_most(&mut self, what: &str, figure: f64, most: f64) {
         self.note(what, figure, figure <= most, format!("at most {most}"));
     }

@@ -5,13 +5,15 @@ use std::{cell::RefCell, collections::HashMap, time::Duration};
 use async_trait::async_trait;
 use bench_action::{
     compare::{self, Revision, Surroundings},
-    judge::{Compare, Counterpart, Judgement, Key, Measurement, Policy, Progress, Records, Series, Threshold},
+    judge::{Compare, Counterpart, CpuUse, Judgement, Key, Measurement, Policy, Progress, Records, Series, Threshold},
     model::{
+        budget::Budget,
+        duration::HumanDuration,
         failure::{Failure, Outcome},
         metric::{Better, Metric},
         verdict::{Status, Verdict},
     },
-    run::Runs,
+    run::{Runs, duet::Part},
 };
 use futures_util::FutureExt;
 
@@ -26,6 +28,8 @@ pub struct Trial {
     pub metrics: usize,
     /// By how much the head's first metric is worse, and its runs take longer.
     pub slowdown: f64,
+    /// That slowdown is a wait, and not more work.
+    pub is_wait: bool,
     /// By how much the head's second metric is worse.
     pub second_slowdown: f64,
     /// What every value is multiplied by, on both sides.
@@ -53,6 +57,10 @@ impl Ended {
         self.judgement().verdict.unwrap()
     }
 
+    pub fn runs(&self) -> usize {
+        self.base_runs + self.head_runs
+    }
+
     pub fn is_regressed(&self) -> bool {
         self.judgement().verdict == Some(Verdict::Regressed)
     }
@@ -70,6 +78,7 @@ struct Scripted<'a, 'm> {
     world: &'a RefCell<World<'m>>,
     trial: &'a Trial,
     slowdowns: [f64; 2],
+    wait: f64,
     fails: fn(usize) -> bool,
     runs: usize,
 }
@@ -84,6 +93,7 @@ impl Trial {
             threshold: Threshold::default(),
             metrics: 1,
             slowdown: 0.0,
+            is_wait: false,
             second_slowdown: 0.0,
             speed: 1.0,
             records: Vec::new(),
@@ -95,7 +105,12 @@ impl Trial {
 
     /// Gives it a budget of so many pairs at the base's pace.
     pub fn with_pairs(mut self, pairs: u64) -> Self {
-        self.policy.budget = Duration::from_secs(2 * pairs);
+        self.policy.budget = Budget::Time(HumanDuration::seconds(2 * pairs));
+        self
+    }
+
+    pub fn with_runs(mut self, runs: u32) -> Self {
+        self.policy.budget = Budget::Runs(runs);
         self
     }
 
@@ -109,11 +124,19 @@ impl Trial {
         self
     }
 
+    fn metric(&self, index: usize, value: f64) -> Metric {
+        let (better, threshold) = (Some(Better::Lower), Some(self.threshold.fraction()));
+        Metric { name: index.to_string(), value, better, threshold, gate: true, ..Metric::default() }
+    }
+
     pub fn run(&self, machine: &mut Machine) -> Ended {
         // The first metric carries on from the machine's last run, which may have been its newest record.
         let drifts = (0..self.metrics).map(|index| if index == 0 { machine.drift } else { machine.normal() }).collect();
         let world = RefCell::new(World { machine, drifts, clock: Duration::ZERO });
-        let side = |slowdowns, fails| Scripted { world: &world, trial: self, slowdowns, fails, runs: 0 };
+        let side = |slowdowns: [f64; 2], fails| {
+            let wait = if self.is_wait { slowdowns[0] } else { 0.0 };
+            Scripted { world: &world, trial: self, slowdowns, wait, fails, runs: 0 }
+        };
         let mut head = side([self.slowdown, self.second_slowdown], self.head_fails);
         let (mut base, mut surroundings) = (side([0.0; 2], self.base_fails), side([0.0; 2], self.base_fails));
         let outcome = compare::compare(self.policy.clone(), &mut head, &mut base, &mut surroundings).now_or_never();
@@ -133,7 +156,7 @@ impl Revision for Scripted<'_, '_> {
         if let Some(limit) = runs.limit {
             // Only its pace counts, so it draws no noise, and the pairs that follow meet the same as without it.
             *clock += pace.min(limit);
-            return Ok((pace <= limit).then(|| Measurement { runs: Vec::new(), pace }));
+            return Ok((pace <= limit).then(|| Measurement { pace, ..Measurement::default() }));
         }
         *clock += pace * runs.count;
         self.runs += runs.count as usize;
@@ -144,11 +167,24 @@ impl Revision for Scripted<'_, '_> {
             machine.drift = *drift;
             let value = machine.run() * self.trial.speed * (1.0 + self.slowdowns.get(index).unwrap_or(&0.0));
             *drift = machine.drift;
-            let (better, threshold) = (Some(Better::Lower), Some(self.trial.threshold.fraction()));
-            Metric { name: index.to_string(), value, better, threshold, gate: true, ..Metric::default() }
+            self.trial.metric(index, value)
         };
         let runs = (0..runs.count).map(|_| drifts.iter_mut().enumerate().map(&mut metric).collect()).collect();
-        Ok(Some(Measurement { runs, pace }))
+        let cpu_use =
+            Some(CpuUse { elapsed: pace.as_secs_f64(), running: pace.as_secs_f64() - self.wait, waiting: None });
+        Ok(Some(Measurement { runs, pace, cpu_use, recounts: 0 }))
+    }
+
+    /// Both sides take twice as long, with a tenth of the noise. A wait is the same either way.
+    async fn play(&mut self, _: Part) -> Outcome<Measurement> {
+        let World { machine, clock, .. } = &mut *self.world.borrow_mut();
+        self.runs += 1;
+        let work = 1.0 + self.slowdowns[0] - self.wait;
+        let elapsed = (2.0 * work + self.wait) * machine.run().powf(0.1);
+        *clock += Duration::from_secs_f64(elapsed / 2.0);
+        let metric = |index| self.trial.metric(index, if index == 0 { elapsed } else { 2.0 * machine.run().powf(0.1) });
+        let (runs, pace) = (vec![(0..self.trial.metrics).map(metric).collect()], Duration::from_secs_f64(elapsed));
+        Ok(Measurement { runs, pace, cpu_use: Some(CpuUse { elapsed, running: work, waiting: None }), recounts: 0 })
     }
 }
 

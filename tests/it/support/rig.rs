@@ -39,7 +39,7 @@ fn marked_needs(test: &str) -> Vec<String> {
     mark.captures(&source).map_or_else(Vec::new, |found| found[1].split(", ").map(str::to_owned).collect())
 }
 
-/// A Debian image with bash, git, python3, curl and wrk. Needs `docker`.
+/// A Debian image with bash, git, python3, curl, valgrind and wrk. Needs `docker`.
 pub const DEBIAN_IMAGE: &str = "bench-test/debian:local";
 
 /// An image with nothing but busybox. Needs `docker`.
