@@ -39,8 +39,9 @@ pub struct Benchmark {
     /// The other files that define it: fragments, and a wrapper.
     pub depends_on: Vec<String>,
     pub runner_name: String,
-    pub runner: Runner,
-    pub definition: Definition,
+    pub runner: Arc<Runner>,
+    /// Boxed, since a plan moves thousands.
+    pub definition: Box<Definition>,
     /// At least one.
     pub cases: Vec<Case>,
     /// A hash of each key of the workload as resolved, and one of all else that affects a run.

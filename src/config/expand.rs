@@ -3,6 +3,7 @@
 use std::{
     collections::{BTreeMap, HashSet},
     hash::{DefaultHasher, Hasher},
+    sync::Arc,
 };
 
 use serde_json::{Value, json};
@@ -14,7 +15,8 @@ use super::{
     id, identity,
     measure::{self, Measure},
     project::Project,
-    remote, runner,
+    remote,
+    runner::{self, Runner},
     sweep::{self, Combination, MAX_COMBINATIONS},
     template::{Scope, Templates, TextUse, is_template},
     yaml::{self, MapEntry, Node, NodeKind},
@@ -264,7 +266,7 @@ impl Expansion<'_> {
             runner,
             cases: read_cases?,
             digests: self.digests(suite, definition.measure, node, cases, case_nodes),
-            definition,
+            definition: Box::new(definition),
         };
         let named_at = node.get("name").map_or_else(|| Place::file(&self.document.config), |name| name.place.clone());
         Some((benchmark, named_at))
@@ -305,17 +307,18 @@ impl Expansion<'_> {
         (common, per_case)
     }
 
-    fn runner(&mut self, definition: &Definition, node: &Node) -> Option<(String, runner::Runner)> {
+    fn runner(&mut self, definition: &Definition, node: &Node) -> Option<(String, Arc<Runner>)> {
         let wanted = self.overrides.runner.as_deref().or(definition.runner.as_deref()).unwrap_or(runner::DEFAULT);
-        let place = match &self.document.wrapped {
+        let place = || match &self.document.wrapped {
             _ if self.overrides.runner.is_some() => Place::file("--runner"),
             Some(file) if file.place.source.text.contains(wanted) => file.place.narrowed_to(wanted),
             Some(_) => Place::file(&self.document.config),
             None => node.place_of(&["runner"]).clone(),
         };
-        let resolved = runner::resolve(&self.project.runners, wanted);
+        let resolved = runner::resolve(&self.project.runners, wanted).map(|(name, runner)| (name, Arc::new(runner)));
         self.mistakes.keep(
-            resolved.map_err(|help| place.error(format!("the project file has no runner named `{wanted}`")).help(help)),
+            resolved
+                .map_err(|help| place().error(format!("the project file has no runner named `{wanted}`")).help(help)),
         )
     }
 

@@ -103,8 +103,8 @@ impl<'a, 'c> Base<'a, 'c> {
         if self.head.definition.serves_from_setup() {
             warnings.push("`setup` starts something in the background. If it is a server, the head's may answer for the base too; make it a `service`".to_owned());
         }
-        let Definition { compare, measure, .. } = self.head.definition;
-        let definition = Definition { compare, measure, ..benchmark.definition };
+        let Definition { compare, measure, .. } = *self.head.definition;
+        let definition = Box::new(Definition { compare, measure, ..*benchmark.definition });
         let side = Side::new(self.site, Benchmark { cases, definition, ..benchmark }, checkout, self.rules.clone())?;
         let is_comparable = matches!(counterpart, Counterpart::Comparable { .. });
         let counterpart = if is_borrowed && is_comparable { Counterpart::Borrowed } else { counterpart };

@@ -23,12 +23,16 @@ pub struct Forecast {
 impl Forecast {
     /// Returns the pairs that it takes to rule out the threshold, if the true log ratio is `change`.
     pub fn pairs_to_clear(&self, change: f64) -> f64 {
-        self.pairs_to_reach(self.threshold - change.abs(), EQUIVALENCE_ODDS)
+        Martingale::to_rule_out(self.threshold)
+            .expected_to_reach(EQUIVALENCE_ODDS, self.around(self.threshold - change.abs()))
     }
 
     /// Returns the pairs that it takes to show a true log ratio of `change`.
     pub fn pairs_to_show(&self, change: f64, level: Significance) -> f64 {
-        if change.abs() < self.threshold { f64::INFINITY } else { self.pairs_to_reach(change.abs(), level.odds) }
+        if change.abs() < self.threshold {
+            return f64::INFINITY;
+        }
+        Martingale::to_show(self.threshold).expected_to_reach(level.odds, self.around(change.abs()))
     }
 
     /// Returns the least round threshold, as a fraction, under which so many `pairs` would clear `change`.
@@ -41,11 +45,11 @@ impl Forecast {
 
     /// Returns what it takes to clear a change with hardly any noise.
     fn fewest_pairs(&self) -> f64 {
-        Martingale::new(self.threshold).fewest_to_reach(EQUIVALENCE_ODDS) as f64 + 2.0
+        Martingale::to_rule_out(self.threshold).fewest_to_reach(EQUIVALENCE_ODDS) as f64 + 2.0
     }
 
-    fn pairs_to_reach(&self, lead: f64, odds: f64) -> f64 {
-        let observations = self.deviations.iter().flat_map(|deviation| [lead + deviation, lead - deviation]);
-        Martingale::new(self.threshold).expected_to_reach(odds, observations)
+    /// Returns observations with this noise around `centre`.
+    fn around(&self, centre: f64) -> impl Iterator<Item = f64> + Clone {
+        self.deviations.iter().flat_map(move |deviation| [centre + deviation, centre - deviation])
     }
 }

@@ -66,7 +66,7 @@ struct OneSidedTest {
 impl OneSidedTest {
     fn new(threshold: f64) -> Self {
         Self {
-            martingale: Martingale::new(threshold),
+            martingale: Martingale::to_show(threshold),
             ranks: RankTest::new(threshold),
             gross_score: 0,
             peak_gross_score: 0,
@@ -123,8 +123,8 @@ impl PairedTest {
             gross_jumps: 0,
             worse: OneSidedTest::new(threshold),
             better: OneSidedTest::new(threshold),
-            not_worse: Martingale::new(threshold),
-            not_better: Martingale::new(threshold),
+            not_worse: Martingale::to_rule_out(threshold),
+            not_better: Martingale::to_rule_out(threshold),
         }
     }
 
@@ -148,6 +148,11 @@ impl PairedTest {
     /// Returns how often a run differed grossly from the same side's run before it, which only noise can cause.
     pub fn gross_jumps(&self) -> usize {
         self.gross_jumps
+    }
+
+    /// Whether it has any noise at all.
+    pub fn varies(&self) -> bool {
+        self.log_ratios.iter().any(|change| *change != self.log_ratios[0])
     }
 
     /// Returns the verdict, if the evidence gives one. A change that was once ruled out stays so.
@@ -269,7 +274,7 @@ impl PairedTest {
     /// Finds by bisection the least centre that the log ratios, times `sign`, could have.
     fn lower_bound(&self, sign: f64) -> Option<f64> {
         let is_ruled_out = |centre: f64| {
-            let mut martingale = Martingale::new(self.threshold);
+            let mut martingale = Martingale::to_rule_out(self.threshold);
             self.log_ratios.iter().any(|change| {
                 martingale.observe(change * sign - centre);
                 martingale.has_reached(EQUIVALENCE_ODDS)

@@ -51,8 +51,13 @@ impl Pairs {
         // The others take nothing from the allowance of those that gate, and still must not cry wolf in the report.
         let tests: Vec<_> = self.tests().filter(|(track, _)| track.first.gate || !gate).map(|(_, test)| test).collect();
         let jumps: usize = tests.iter().map(|test| test.gross_jumps()).sum();
-        // Each pair after the first is a chance to jump on two sides, in two directions.
-        let chances: usize = tests.iter().map(|test| 4 * (test.pairs() - 1)).sum();
+        // Each pair after the first is a chance to jump on two sides, in two directions. A constant, such as a count
+        // of allocations, would only make the timings beside it look steady.
+        let chances: usize = tests
+            .iter()
+            .filter(|test| test.varies() || test.gross_jumps() > 0)
+            .map(|test| 4 * (test.pairs() - 1))
+            .sum();
         Standard {
             alarm: Significance::alarm(benchmarks, tests.len()),
             suspicion: Significance::suspicion(tests.len()),

@@ -23,6 +23,7 @@ use self::{
     accept::Sources,
     gate::{Admission, Decision},
     range::{Base, Head, Revisions},
+    review::BaseDefinitions,
     select::{ChangedFiles, Choice},
 };
 pub use self::{
@@ -100,23 +101,24 @@ pub async fn make(sources: Sources<'_>, admission: &Admission, mut request: Requ
     let (paths, fetched) = fetch_remote(&tree, &request.paths).await?;
     let tree = tree.with(fetched.clone());
     let mut notes = Vec::new();
-    // Finding the base and the change is mostly waiting for git, and perhaps for a fetch.
+    // Reading the base and the change is mostly waiting for git, and perhaps for a fetch.
     let (loaded, base) = thread::scope(|scope| {
         let base = scope.spawn(|| {
             let base = match request.names_its_benchmarks() {
                 true => revisions.base_if_any(request.base.as_deref(), &head, &mut notes)?,
                 false => revisions.base(request.base.as_deref(), &head, &mut notes)?,
             };
-            changed_files(git, &head, &base).map(|changed| (base, changed))
+            let changed = changed_files(git, &head, &base)?;
+            BaseDefinitions::read(git, &base, &changed, request).map(|before| (base, changed, before))
         });
         let loaded = load::load(&tree, &paths, &request.overrides);
         (loaded, base.join().unwrap_or_else(|panic| resume_unwind(panic)))
     });
     let loaded = loaded?;
     check_request(request, &loaded)?;
-    let (base, changed) = base?;
+    let (base, changed, before) = base?;
     let (choices, notices) = thread::scope(|scope| {
-        let notices = scope.spawn(|| review::notices(git, &base, &changed, &loaded, request));
+        let notices = scope.spawn(|| before.map(|before| review::notices(before, &changed, &loaded, request)));
         let choices = match &command.words[..] {
             [] => choose(git, request, &loaded, &changed, &base, &mut notes),
             words => select::by_words(words, &loaded.benchmarks, &request.tags),
@@ -144,7 +146,7 @@ pub async fn make(sources: Sources<'_>, admission: &Admission, mut request: Requ
 
     let mut plan = Plan {
         notes,
-        notices: notices?,
+        notices: notices.unwrap_or_default(),
         suite: request.suite(&set_by_flags, &loaded.benchmarks),
         head: head.commit,
         base: base.commit.ok(),

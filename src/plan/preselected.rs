@@ -91,7 +91,9 @@ pub async fn from_output(
         (project, benchmark)
     } else {
         let mut loaded = load::load(&tree, &request.paths, &request.overrides)?;
-        plan.notices = review::notices(git, &base, &changed_files(git, &head, &base)?, &loaded, request)?;
+        let changed = changed_files(git, &head, &base)?;
+        let before = review::BaseDefinitions::read(git, &base, &changed, request)?;
+        plan.notices = before.map(|before| review::notices(before, &changed, &loaded, request)).unwrap_or_default();
         match (loaded.benchmarks.pop(), loaded.benchmarks.len()) {
             (Some(benchmark), 0) => (loaded.project, benchmark),
             _ => bail!("`--from` is the output of one benchmark; name one file, and pin its matrix with `--set`"),

@@ -1,6 +1,6 @@
 //! Holds the head's definitions against the base's: what is gone, and what was loosened.
 
-use std::{collections::HashSet, path::Path, slice};
+use std::{collections::HashSet, slice};
 
 use anyhow::Result;
 use indexmap::IndexMap;
@@ -10,7 +10,7 @@ use crate::{
     clients::git::Git,
     config::{
         benchmark::{Benchmark, Case},
-        load::{self, Catalogue, Loaded},
+        load::{self, Loaded},
         project,
         tree::Tree,
     },
@@ -20,23 +20,45 @@ use crate::{
     },
 };
 
-/// Reviews the `changed` files. Of the base, only the definitions that they concern are read.
-pub fn notices(git: &Git, base: &Base, changed: &[String], head: &Loaded, request: &Request) -> Result<Vec<Notice>> {
-    let Ok(base) = &base.commit else { return Ok(Vec::new()) };
-    let (change, catalogue) = (ChangedFiles::new(changed), Catalogue::new(&head.project));
-    let is_project_changed = changed.iter().any(|path| project::PATHS.contains(&path.as_str()));
+/// The base's definitions that a change concerns.
+pub struct BaseDefinitions {
+    tree: Tree,
+    /// Those in the changed files, or all if the project file is among them.
+    changed: Loaded,
+}
+
+impl BaseDefinitions {
+    /// Needs nothing of the head, so it can be read meanwhile.
+    pub fn read(git: &Git, base: &Base, changed: &[String], request: &Request) -> Result<Option<Self>> {
+        let Some(base) = base.commit.as_ref().ok().filter(|_| !changed.is_empty()) else { return Ok(None) };
+        let (tree, files) = (Tree::commit(git, base)?, changed.iter().map(String::as_str).collect::<HashSet<_>>());
+        let is_project_changed = has_project_file(changed);
+        let is_wanted = |path: &str| is_project_changed || files.contains(path);
+        let (changed, _) = load::load_where(&tree, &request.paths, &request.overrides, is_wanted);
+        Ok(Some(Self { tree, changed }))
+    }
+}
+
+fn has_project_file(changed: &[String]) -> bool {
+    changed.iter().any(|path| project::PATHS.contains(&path.as_str()))
+}
+
+/// Reviews the `changed` files.
+pub fn notices(base: BaseDefinitions, changed: &[String], head: &Loaded, request: &Request) -> Vec<Notice> {
+    let (change, is_project_changed) = (ChangedFiles::new(changed), has_project_file(changed));
     let after: Vec<_> =
         head.benchmarks.iter().filter(|it| is_project_changed || change.defining(it).is_some()).collect();
-    let is_named = |path: &&String| {
-        request.paths.is_empty() || request.paths.iter().any(|named| Path::new(path).starts_with(named))
-    };
-    let own_files = changed.iter().filter(|path| catalogue.contains(path)).filter(is_named);
-    let files: HashSet<_> = own_files.chain(after.iter().map(|it| &it.config)).map(String::as_str).collect();
-    if files.is_empty() && !is_project_changed {
-        return Ok(Vec::new());
+    let mut before = base.changed;
+    // Only the head knows which unchanged files build on a changed one.
+    let mut dependents: HashSet<_> = after.iter().map(|it| it.config.as_str()).collect();
+    changed.iter().for_each(|path| _ = dependents.remove(path.as_str()));
+    if !is_project_changed && !dependents.is_empty() {
+        let is_wanted = |path: &str| dependents.contains(path);
+        before
+            .benchmarks
+            .extend(load::load_where(&base.tree, &request.paths, &request.overrides, is_wanted).0.benchmarks);
+        before.benchmarks.sort_by(|one, other| one.config.cmp(&other.config));
     }
-    let is_wanted = |path: &str| is_project_changed || files.contains(path);
-    let (mut before, _) = load::load_where(&Tree::commit(git, base)?, &request.paths, &request.overrides, is_wanted);
     let is_tagged = |it: &Benchmark| request.tags.iter().any(|tag| it.definition.tags.contains(tag));
     before.benchmarks.retain(|it| request.tags.is_empty() || !request.paths.is_empty() || is_tagged(it));
 
@@ -46,7 +68,7 @@ pub fn notices(git: &Git, base: &Base, changed: &[String], head: &Loaded, reques
         text,
         ..Notice::default()
     });
-    Ok(of_project.into_iter().chain(compare(&before.benchmarks, &after)).collect())
+    of_project.into_iter().chain(compare(&before.benchmarks, &after)).collect()
 }
 
 fn compare(before: &[Benchmark], after: &[&Benchmark]) -> Vec<Notice> {

@@ -43,7 +43,8 @@ fn is_judged_by_duets_and_valued_alone(keys: &str) -> Repo {
     let result = judged(&repo, 1);
     let cost = metric(&result, "cost");
     assert_eq!([&result["verdict"], &result["method"]], ["regressed", "duet"], "{result:#}");
-    assert_eq!([&cost["value"], &cost["baseline"]["value"], &cost["change"]], [0.4, 0.1, 3.0]);
+    assert_eq!([&cost["value"], &cost["baseline"]["value"]], [0.4, 0.1]);
+    assert!((cost["change"].as_f64().unwrap() - 3.0).abs() < 1e-9, "{cost}");
     let cores = |folder| seen_in_duets(&repo, folder).into_iter().map(|(core, _)| core).collect::<Vec<_>>();
     assert!(cores("a").len() >= 3 && cores("a") == cores("a/base"));
     repo

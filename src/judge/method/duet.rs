@@ -57,7 +57,7 @@ impl Method for Duet {
                     );
                 }
             }
-            if duets.is_red() || !alone.is_red() {
+            if !alone.is_red() {
                 judgement.method = Some(verdict::Method::Duet);
             }
         }

@@ -1,6 +1,6 @@
 //! Where the pairs stand: each metric's verdict so far, and whether one more pair can help.
 
-use super::Compare;
+use super::{Compare, duet};
 use crate::{
     judge::{
         evidence::{Base, Evidence},
@@ -29,8 +29,8 @@ pub const AMPLE_PAIRS: usize = 10;
 /// A metric is no longer waited for once more than this many pairs have gone by for each one that had it.
 const MAX_PAIRS_FOR_EACH_VALUE: usize = 6;
 
-/// A forecast is a mean. This many times its pairs settle about four doubts in five, by simulation.
-const FORECAST_MARGIN: f64 = 2.5;
+/// A forecast is a mean. This many times its pairs settle most doubts, by simulation.
+const FORECAST_MARGIN: f64 = 2.0;
 
 static ASSUMED_PRIOR: Prior = Prior::ASSUMED;
 
@@ -52,17 +52,19 @@ pub struct State<'a> {
 impl<'a> State<'a> {
     /// Returns that of the pairs that ran in turn.
     pub fn of(evidence: &'a Evidence) -> Self {
-        // Beside duets they are only a watch, which must not blame on a noise that it assumes.
-        Self::new(evidence, &evidence.pairs, evidence.history.as_ref(), evidence.duets.count == 0)
+        Self::new(evidence, &evidence.pairs, evidence.history.as_ref(), duet::is_deciding(evidence))
     }
 
     pub fn of_duets(evidence: &'a Evidence) -> Self {
-        Self::new(evidence, &evidence.duets, None, true)
+        let state = Self::new(evidence, &evidence.duets, None, false);
+        Self { is_red: state.is_red || Self::of(evidence).is_red, ..state }
     }
 
-    fn new(evidence: &'a Evidence, pairs: &'a Pairs, history: Option<&'a History>, may_assume: bool) -> Self {
+    /// Pairs that only watch over duets must not overrule them by a test that assumes anything of the noise.
+    fn new(evidence: &'a Evidence, pairs: &'a Pairs, history: Option<&'a History>, is_watch: bool) -> Self {
         let Evidence { policy, spending, .. } = evidence;
-        let [gating, others] = [true, false].map(|gate| pairs.standard(policy.check_size, gate));
+        let standards = [true, false].map(|gate| pairs.standard(policy.check_size, gate));
+        let [gating, others] = standards.map(|it| Standard { trusts_gross: it.trusts_gross && !is_watch, ..it });
         // A time may double to confirm a suspect, so it needs less room than a count.
         let enough = policy.budget.runs().map_or(MIN_PAIRS_TO_CLEAR, |_| AMPLE_PAIRS.max(gating.alarm.separated_pairs));
         let confirmation = spending.for_confirmation();
@@ -73,7 +75,7 @@ impl<'a> State<'a> {
             gating,
             others,
             is_red: false,
-            has_few_runs: may_assume && spending.pairs_in_all() < enough,
+            has_few_runs: !is_watch && spending.pairs_in_all() < enough,
             pairs_left: spending.pairs_left(),
             pairs_left_to_confirm: confirmation.pairs_left(),
             confirmation,

@@ -24,7 +24,7 @@ fn every_variant() -> impl Iterator<Item = Repo> {
 #[test]
 fn the_first_benchmark_fits_the_repository() {
     let criterion =
-        [("Cargo.toml", ""), ("Cargo.lock", ""), ("core/Cargo.toml", "[dev-dependencies]\ncriterion = \"0.7\"")];
+        [("Cargo.toml", ""), ("core/Cargo.lock", ""), ("core/Cargo.toml", "[dev-dependencies]\ncriterion = \"0.7\"")];
     let pytest = [("pyproject.toml", "[project]"), ("tests/test_a.py", "def test_a(tmp_path, benchmark):")];
     let wrapped = [("requirements-dev.txt", ""), ("test_a.py", "def test_a(\n    benchmark,\n):\n    benchmark(f)")];
     let cases: [(&[_], _, &[_]); 9] = [
@@ -36,7 +36,7 @@ fn the_first_benchmark_fits_the_repository() {
                 "workdir: core\n",
                 "--measurement-time 0.03",
                 "compare: duet",
-                "- \"**/*.rs\"\n  - \"**/Cargo.toml\"\n  - Cargo.lock\n",
+                "- \"**/*.rs\"\n  - \"**/Cargo.toml\"\n  - core/Cargo.lock\n",
             ],
         ),
         (&[("Cargo.toml", "")], "tests", &["run: cargo test", "Cargo.toml\"\n\n"]),
