@@ -33,7 +33,7 @@ inputs:
       For `history export`, `history changes`, `history site`: The branch that the runs were made on [default: all]
   budget:
     description: |-
-      For `plan`, `run`, `ci`: Override the time to spend on pairs
+      For `plan`, `run`, `ci`: Override what to spend on pairs: a time, or a count such as "10 runs"
   comment:
     description: |-
       For `report`, `ci`: When to comment on the pull request [`always`, `attention`, `never`] [default: `always`]

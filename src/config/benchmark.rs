@@ -141,7 +141,7 @@ impl Benchmark {
         // take the budget twice, and the last pair may start as that ends.
         let may_run_base = has_base && definition.compare != Compare::None;
         let measurements = match definition.compare {
-            _ if definition.measure == Measure::Instructions => 6,
+            _ if definition.measure == Measure::Instructions => 8,
             Compare::None => 1,
             Compare::Auto | Compare::History if has_base => 5,
             _ => 3,

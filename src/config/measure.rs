@@ -6,8 +6,8 @@ use serde::Deserialize;
 use super::{definition::Definition, runner::Runner};
 use crate::judge::Compare;
 
-/// Each side is counted up to three times.
-const RUNS_TO_COUNT: u32 = 6;
+/// Each side is counted up to three times, and once more if it turns out to fork.
+const RUNS_TO_COUNT: u32 = 8;
 
 /// One pair in turn, and one duet.
 const RUNS_FOR_A_DUET: u32 = 4;

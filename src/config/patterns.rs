@@ -39,6 +39,10 @@ fn compile(glob: &str) -> Result<Glob, globset::Error> {
 /// Lets a `**` that is only part of a name, as in `**.go`, match across folders too.
 fn across_folders(glob: &str) -> String {
     static STARS: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\\.|\[[^\]]*\]|\*{2,}").expect("a valid pattern"));
+    // The usual case, and a plan reads thousands.
+    if glob.split('/').all(|name| name == "**" || !name.contains("**")) {
+        return glob.to_owned();
+    }
     let spelled_out = STARS.replace_all(glob, |found: &Captures| {
         let stars = found.get_match();
         let (before, after) = (&glob[..stars.start()], &glob[stars.end()..]);

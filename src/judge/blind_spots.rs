@@ -20,19 +20,25 @@ const MIN_PARALLELISM_RATIO: f64 = 1.3;
 /// The base's use and the head's, in one pair.
 pub type Uses = [CpuUse; 2];
 
-/// Takes the pairs that ran in turn, those that ran as duets, and the least threshold as a log ratio.
-pub fn find(alone: &[Uses], duets: &[Uses], threshold: f64) -> Option<BlindSpot> {
-    if alone.len() >= PAIRS_TO_TELL && may_differ_in_parallelism(alone) {
+/// Looks at one case's pairs in turn.
+pub fn parallelism(alone: &[Uses]) -> Option<BlindSpot> {
+    (alone.len() >= PAIRS_TO_TELL && may_differ_in_parallelism(alone)).then(|| {
         let [base, head] = [0, 1].map(|side| median(&Vec::from_iter(alone.iter().map(|it| it[side].parallelism()))));
-        return Some(BlindSpot::Parallelism { base, head });
-    }
+        BlindSpot::Parallelism { base, head }
+    })
+}
+
+/// Looks at the duets of one of so many `cases`. `threshold` is a log ratio.
+pub fn waiting(duets: &[Uses], cases: usize, threshold: f64) -> Option<BlindSpot> {
     // Two sides that always want the core get equal shares of it, however much work each has.
     let shares: Vec<_> = duets.iter().map(|[base, head]| log_ratio(base.share(), head.share())).collect();
-    let standard_error = shares.iter().std_dev() / (shares.len() as f64).sqrt();
+    let (count, usual) = (shares.len() as f64, median(&shares));
+    // A Bonferroni correction: far out, Student's tail falls as t to the power of its degrees of freedom.
+    let min_t = MIN_T * (cases as f64).powf(1.0 / (count - 1.0));
     let differs = shares.len() > PAIRS_TO_TELL
-        && median(&shares).abs() >= SHARE_OF_THRESHOLD * threshold
-        && shares.iter().mean().abs() >= MIN_T * standard_error;
-    differs.then_some(BlindSpot::Waiting)
+        && usual.abs() >= SHARE_OF_THRESHOLD * threshold
+        && shares.iter().mean().abs() >= min_t * shares.iter().std_dev() / count.sqrt();
+    differs.then_some(BlindSpot::Waiting { is_of_head: usual < 0.0 })
 }
 
 /// Whether the first few pairs in turn, as far as they have run, all show one side keeping more CPUs busy.

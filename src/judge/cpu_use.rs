@@ -2,7 +2,12 @@
 
 use std::ops::Add;
 
+use indexmap::IndexMap;
+
 use crate::model::result::Conditions;
+
+/// By the label of each case.
+pub type CpuUses = IndexMap<String, CpuUse>;
 
 /// In seconds, summed over a script's threads and processes.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]

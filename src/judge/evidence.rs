@@ -4,7 +4,7 @@ use std::{collections::HashMap, time::Duration};
 
 use super::{
     counts,
-    cpu_use::CpuUse,
+    cpu_use::{CpuUse, CpuUses},
     method::Compare,
     pairs::Pairs,
     records::{History, Records},
@@ -68,7 +68,7 @@ pub struct Measurement {
     /// How long one further run would take, with the start of any service that it needs.
     pub pace: Duration,
     /// Of all its runs together.
-    pub cpu_use: Option<CpuUse>,
+    pub cpu_uses: CpuUses,
     /// The further runs that were made to see whether a count repeats.
     pub recounts: u32,
 }
@@ -231,7 +231,7 @@ impl Evidence {
         self.note_base(base);
         self.note_head(head);
         self.push_pair(&runs::merge(&base.runs), &runs::merge(&head.runs));
-        self.pairs.cpu_uses.extend(base.cpu_use.zip(head.cpu_use).map(<[_; 2]>::from));
+        self.pairs.push_cpu_uses(&base.cpu_uses, &head.cpu_uses);
     }
 
     pub fn add_duet(&mut self, base: &Measurement, head: &Measurement) {
@@ -240,13 +240,13 @@ impl Evidence {
         if let Base::Open(counterpart) = &self.base {
             self.duets.push(&runs::merge(&base.runs), &runs::merge(&head.runs), &self.policy, counterpart);
         }
-        self.duets.cpu_uses.extend(base.cpu_use.zip(head.cpu_use).map(<[_; 2]>::from));
+        self.duets.push_cpu_uses(&base.cpu_uses, &head.cpu_uses);
     }
 
     fn note_head(&mut self, measurement: &Measurement) {
         self.head_attempts.succeed();
         self.note(measurement);
-        if let Some(new) = measurement.cpu_use {
+        if let Some(new) = measurement.cpu_uses.values().copied().reduce(|sum, next| sum + next) {
             let (all, runs) = self.head_cpu_use.map_or((new, 0), |(earlier, runs)| (earlier + new, runs));
             self.head_cpu_use = Some((all, runs + measurement.runs.len()));
         }

@@ -13,7 +13,7 @@ use super::{
     history_test::MAX_UNSEEN_MODE,
     level::{self, RecordedLevel},
     scale::log_ratio,
-    significance::Significance,
+    significance::{MIN_PAIRS_TO_ALARM, Significance},
 };
 use crate::model::verdict::Verdict;
 
@@ -97,15 +97,24 @@ impl FewRunsTest<'_> {
 
     /// Returns the 90% interval of the log ratio.
     pub fn interval(&self) -> [f64; 2] {
-        let margin = self.margin(EQUIVALENCE_LEVEL);
+        let margin = self.margin(EQUIVALENCE_LEVEL, self.variance());
         [self.mean() - margin, self.mean() + margin]
     }
 
-    /// Returns the standard deviation of one pair's log ratio.
-    pub fn noise(&self) -> f64 {
+    /// Whether its interval rests on anything that was measured.
+    pub fn knows_noise(&self) -> bool {
+        self.prior.is_from_records() || self.log_ratios.len() > 1
+    }
+
+    /// Returns the variance of one pair's log ratio.
+    fn variance(&self) -> f64 {
         let mean = self.mean();
+        // Such as a count of allocations.
+        if self.log_ratios.len() >= MIN_PAIRS_TO_ALARM && self.log_ratios.iter().all(|it| *it == self.log_ratios[0]) {
+            return 0.0;
+        }
         let squares: f64 = self.log_ratios.iter().map(|change| (change - mean).powi(2)).sum();
-        ((self.prior.weight * self.prior.variance + squares) / self.freedom()).sqrt()
+        (self.prior.weight * self.prior.variance + squares) / self.freedom()
     }
 
     /// `sign` is 1 for the worse, and −1 for the better.
@@ -140,12 +149,14 @@ impl FewRunsTest<'_> {
     }
 
     fn margin_at(&self, level: Significance) -> f64 {
-        self.margin(1.0 - 1.0 / (COST_OF_LOOKING * level.odds))
+        // A noise that is only assumed must not blame where the pairs themselves show more.
+        let own = if self.prior.is_from_records() { 0.0 } else { self.log_ratios.iter().variance() };
+        self.margin(1.0 - 1.0 / (COST_OF_LOOKING * level.odds), self.variance().max(own))
     }
 
-    fn margin(&self, probability: f64) -> f64 {
+    fn margin(&self, probability: f64, variance: f64) -> f64 {
         let quantile = StudentsT::new(0.0, 1.0, self.freedom()).map_or(f64::INFINITY, |t| t.inverse_cdf(probability));
-        quantile * self.noise() / (self.log_ratios.len() as f64).sqrt()
+        quantile * (variance / self.log_ratios.len() as f64).sqrt()
     }
 }
 
@@ -167,6 +178,15 @@ mod tests {
         let [low, high] = FewRunsTest { log_ratios: &[0.09, 0.11], threshold: 0.05, prior: &Prior::ASSUMED }.interval();
         // 0.1 ± 2.353 × √((2 × 0.0018 + 0.0002) / 3 / 2)
         assert!((low - 0.0408).abs() < 1e-4 && (high - 0.1592).abs() < 1e-4, "{low} {high}");
+    }
+
+    #[test]
+    fn a_metric_that_never_varies_is_not_taken_to_be_noisy() {
+        let judged = |log_ratios| {
+            FewRunsTest { log_ratios, threshold: 0.01, prior: &Prior::ASSUMED }.verdict(Significance::alarm(1, 1))
+        };
+        let cases: [&[f64]; 3] = [&[0.0; 2], &[0.0; 3], &[0.016; 3]];
+        assert_eq!(cases.map(judged), [None, Some(Verdict::Unchanged), Some(Verdict::Regressed)]);
     }
 
     #[test]

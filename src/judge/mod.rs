@@ -1,6 +1,6 @@
 //! From numbers to verdicts, and the decision of what to measure next. No I/O.
 //!
-//! `docs/verdicts.md` gives the methods in plain words, and `tests/it/simulation` measures how often they err.
+//! `docs/methods.md` gives the methods in plain words, and `tests/it/simulation` measures how often they err.
 
 mod blind_spots;
 mod change_points;
@@ -29,7 +29,7 @@ mod track;
 mod unpaired;
 
 pub use change_points::{Step, steps};
-pub use cpu_use::CpuUse;
+pub use cpu_use::{CpuUse, CpuUses};
 pub use evidence::{Counterpart, Evidence, Measurement, Policy};
 pub use level::{RECORDS_USED, noise};
 pub use lineage::{carry_on, successors};

@@ -4,6 +4,7 @@ use indexmap::IndexMap;
 
 use super::{
     blind_spots::Uses,
+    cpu_use::CpuUses,
     evidence::{Counterpart, Policy},
     paired_test::{PairedTest, Standard},
     runs::{self, Key},
@@ -20,8 +21,8 @@ const MAX_GROSS_NOISE: f64 = 1.0 / 8.0;
 pub struct Pairs {
     pub tracks: IndexMap<Key, Track>,
     pub count: usize,
-    /// For each pair where both sides' are known.
-    pub cpu_uses: Vec<Uses>,
+    /// For each case, in each pair where both sides' are known.
+    pub cpu_uses: IndexMap<String, Vec<Uses>>,
     /// The base's metrics that gate, and that a run of the head lacked.
     unmatched: IndexMap<Key, Metric>,
 }
@@ -38,6 +39,12 @@ impl Pairs {
         }
         for (key, metric) in base.into_iter().filter(|(_, metric)| metric.gate) {
             self.unmatched.entry(key).or_insert_with(|| metric.clone());
+        }
+    }
+
+    pub fn push_cpu_uses(&mut self, base: &CpuUses, head: &CpuUses) {
+        for (case, uses) in head.iter().filter_map(|(case, head)| Some((case, [*base.get(case)?, *head]))) {
+            self.cpu_uses.entry(case.clone()).or_default().push(uses);
         }
     }
 

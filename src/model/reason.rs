@@ -43,6 +43,7 @@ pub enum Reason {
     /// In every run in turn, and not in the duets.
     WorseAlone,
     RegressedAlone,
+    RegressedInDuets,
     /// Worse in every pair, but they are too few to rule out a slow mode.
     TooFewToConfirm {
         pairs: usize,
@@ -66,6 +67,7 @@ pub enum Reason {
     NearStep,
     MayUndoGain,
     BaseMovedToo,
+    BaseNotChecked,
     FewRecords {
         records: usize,
     },
@@ -138,6 +140,9 @@ impl fmt::Display for Reason {
             Self::RegressedAlone => {
                 write!(out, "only its runs in turn show this, as after an added wait or a loss of parallelism")
             }
+            Self::RegressedInDuets => {
+                write!(out, "it is worse in the duets, and the pairs in turn could not settle it; raise `budget`")
+            }
             Self::TooFewToConfirm { pairs } => {
                 write!(out, "it is worse in each of {}, too few to be sure; raise `budget`", in_pairs(pairs))
             }
@@ -162,6 +167,10 @@ impl fmt::Display for Reason {
                 "only the newest recorded run was this good; another run of the base, or `compare: paired`, would tell"
             ),
             Self::BaseMovedToo => write!(out, "it is worse than the recorded runs, but so is the base on this machine"),
+            Self::BaseNotChecked => write!(
+                out,
+                "it is worse than the recorded runs, and the `budget` has no room to see whether the base is too"
+            ),
             Self::FewRecords { records } => write!(
                 out,
                 "with {} only a large change shows; record more, or use `compare: paired`",
@@ -191,7 +200,9 @@ impl fmt::Display for Reason {
 /// Why a benchmark's duets were set aside.
 #[derive(Debug, Clone, PartialEq)]
 pub enum BlindSpot {
-    Waiting,
+    Waiting {
+        is_of_head: bool,
+    },
     /// How many CPUs each side keeps busy.
     Parallelism {
         base: f64,
@@ -205,7 +216,10 @@ impl fmt::Display for BlindSpot {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "the sides were compared in turn and not as a duet, since ")?;
         match self {
-            Self::Waiting => write!(out, "one spends more of its time waiting, which a duet cannot judge"),
+            Self::Waiting { is_of_head } => {
+                let side = if *is_of_head { "head" } else { "base" };
+                write!(out, "the {side} spends more of its time waiting, which a duet cannot judge")
+            }
             Self::Parallelism { base, head } => {
                 write!(out, "the base keeps {base:.2} CPUs busy and the head {head:.2}, which a duet cannot judge")
             }

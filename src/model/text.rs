@@ -64,7 +64,7 @@ pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
 
 /// Returns the first `length` hex digits of [`sha256`]. Ids and stored series rely on it never changing.
 pub fn short_hash(bytes: impl AsRef<[u8]>, length: usize) -> String {
-    let mut hash = sha256(bytes);
+    let mut hash = hex::encode(&Sha256::digest(bytes)[..length.div_ceil(2).min(Sha256::output_size())]);
     hash.truncate(length);
     hash
 }

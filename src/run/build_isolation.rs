@@ -1,6 +1,9 @@
 //! Keeps the base from building into the head's folders, where both would end up running one build.
 
-use std::path::{Path, PathBuf};
+use std::{
+    os::unix::fs::symlink,
+    path::{Path, PathBuf},
+};
 
 use super::environment::Variables;
 use crate::{
@@ -11,15 +14,12 @@ use crate::{
 const BUILD_FOLDERS: [&str; 4] =
     ["CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "CARGO_BUILD_BUILD_DIR", "XDG_CACHE_HOME"];
 
-/// Caches that name what they hold by its contents or its version, so that neither side can get the other's build.
-/// Each has its variable, and its usual folder in the user's cache.
-const SHARED_CACHES: [(&str, &str); 5] = [
-    ("HF_HOME", "huggingface"),
-    ("GOCACHE", "go-build"),
-    ("PIP_CACHE_DIR", "pip"),
-    ("UV_CACHE_DIR", "uv"),
-    ("SCCACHE_DIR", "sccache"),
-];
+/// The folders of the user's cache that name what they hold by its contents or its version, so that neither side can
+/// get the other's build.
+const SHARED_CACHES: [&str; 5] = ["go-build", "pip", "uv", "ccache", "sccache"];
+
+/// The base's own `XDG_CACHE_HOME`, in the job's scratch folder.
+const OWN_CACHE: &str = "cache";
 
 /// Gives the `base` its own part of each build folder that its file names and that the head can reach too.
 pub fn isolate(mut base: Benchmark) -> Benchmark {
@@ -59,20 +59,30 @@ pub fn variables(root: &Path, own: &Path) -> Variables {
             is_shared(&["CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR"], "target-dir").then(|| root.join("target")),
         ),
         ("CARGO_BUILD_BUILD_DIR", is_shared(&["CARGO_BUILD_BUILD_DIR"], "build-dir").then(|| root.join("target"))),
-        ("XDG_CACHE_HOME", Some(own.join("cache"))),
+        ("XDG_CACHE_HOME", Some(own.join(OWN_CACHE))),
         ("GITHUB_WORKSPACE", actions::variable("GITHUB_WORKSPACE").map(|_| root.to_owned())),
     ];
     let own = variables.into_iter().filter_map(|(name, path)| Some(variable(name, &path?)));
     usual_caches().into_iter().chain(own).collect()
 }
 
-/// Returns the variables that name the user's cache folder and the shared caches, as the head has them.
+/// Returns the variables that name the caches, as the head has them.
 pub fn usual_caches() -> Variables {
-    let all = folder("XDG_CACHE_HOME", std::env::home_dir().unwrap_or_default().join(".cache"));
-    // On a Mac, the others have their folders elsewhere, which the base reaches anyway.
-    let shared = SHARED_CACHES.iter().filter(|(name, _)| cfg!(target_os = "linux") || *name == "HF_HOME");
-    let shared = shared.map(|(name, usual)| variable(name, &folder(name, all.join(usual))));
-    shared.chain([variable("XDG_CACHE_HOME", &all)]).collect()
+    // Downloaded models are the same on both sides, and too large to fetch twice.
+    let models = folder("HF_HOME", users_cache().join("huggingface"));
+    vec![variable("HF_HOME", &models), variable("XDG_CACHE_HOME", &users_cache())]
+}
+
+/// Links the shared caches that the head has made into the base's own. Without one, the base only builds for longer.
+pub fn share_caches(own: &Path) {
+    let own = own.join(OWN_CACHE);
+    for name in SHARED_CACHES.into_iter().filter(|name| users_cache().join(name).is_dir()) {
+        let _ = std::fs::create_dir_all(&own).and_then(|()| symlink(users_cache().join(name), own.join(name)));
+    }
+}
+
+fn users_cache() -> PathBuf {
+    folder("XDG_CACHE_HOME", std::env::home_dir().unwrap_or_default().join(".cache"))
 }
 
 fn folder(variable: &str, default: PathBuf) -> PathBuf {

@@ -9,7 +9,7 @@ use bench_action::{
     history::{export::ExportFormat, import, series::Timeline},
     model::{
         acceptance::{self, Acceptance},
-        duration::HumanDuration,
+        budget::Budget,
         plan::{Overrides, Plan},
         result::BenchResult,
         unit::Quantity,
@@ -56,7 +56,7 @@ fn file(path: &str, bytes: &[u8]) {
 
 fn stored(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
-    let _ = (text.parse::<HumanDuration>(), text.parse::<Quantity>().map(|quantity| quantity.to_string()));
+    let _ = (text.parse::<Budget>(), text.parse::<Quantity>().map(|quantity| quantity.to_string()));
     if let Ok(plan) = Plan::parse(&text) {
         markdown::plan_summary(&plan);
     }

@@ -82,6 +82,13 @@ fn the_sides_overlap_case_by_case_and_a_case_that_the_base_lacks_is_new() {
 }
 
 #[test]
+fn a_cold_first_run_is_neither_the_value_nor_held_to_a_limit() {
+    let repo = with_work("metrics: {cost: {max: 150ms}}");
+    repo.commit(&[("work.sh", &format!("{WORK}echo 100 > cost")), ("cost", "300")]);
+    assert_eq!(metric(&judged(&repo, 0), "cost")["value"], 0.1);
+}
+
+#[test]
 fn a_head_that_is_worse_only_alone_is_regressed() {
     let repo = with_work("");
     on_a_branch(&repo, &[("work.sh", &WORK.replace("factor=1", "factor=5"))]);

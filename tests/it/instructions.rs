@@ -68,6 +68,19 @@ fn a_count_that_does_not_repeat_gives_no_verdict_but_a_cold_first_one_is_forgive
 
 #[test]
 #[ignore = "needs valgrind"]
+fn the_shells_own_work_counts_once_whatever_comes_after_it() {
+    rig::require("valgrind");
+    let work = |rounds: u32, more: &str| format!("for ((i = 0; i < {rounds}; i++)); do :; done; {more}");
+    let file = format!("{COUNTED}run: . ./work.sh; /bin/true");
+    let repo = Repo::with(&[("benchmarks/a.yaml", &file), ("work.sh", &work(3000, ""))]);
+    on_a_branch(&repo, &[("work.sh", &work(3100, ""))]);
+    assert_eq!(judged(&repo, 1)["verdict"], "regressed");
+    on_a_branch(&repo, &[("work.sh", &work(3000, "x=$(echo forked)"))]);
+    assert_eq!(judged(&repo, 0)["verdict"], "unchanged");
+}
+
+#[test]
+#[ignore = "needs valgrind"]
 fn the_change_that_starts_counting_is_compared_and_starts_a_series_of_its_own() {
     rig::require("valgrind");
     let run = "run: for i in {1..900}; do :; done\n";
@@ -87,7 +100,7 @@ fn what_a_count_would_miss_is_refused() {
     for (keys, reason) in [
         ("results: go", "counting has slowed down"),
         ("service: {run: serve, ready: {tcp: 8000}}", "would not be in the count"),
-        ("budget: 4 runs", "at least 6 runs"),
+        ("budget: 4 runs", "at least 8 runs"),
     ] {
         let repo = Repo::with(&[("benchmarks/a.yaml", &format!("{COUNTED}run: x\n{keys}"))]);
         repo.bench(&["check"]).exits(2).says(reason);

@@ -182,8 +182,11 @@ impl Tree<'_> {
     }
 
     fn pytest_benchmarks(&self) -> Option<Survey> {
-        let declared = self.matches(r"def test\w*\((.*[ ,])?benchmark[,:)]|^\s+benchmark(: .*)?,$", &["*.py"]);
-        let called = self.matches(r"(^\s+|= )benchmark(\.pedantic)?\(", &["*.py"]);
+        let with_tests = self.matches(r"^\s*(async )?def test", &["*.py"]);
+        let in_tests =
+            |pattern| Vec::from_iter(self.matches(pattern, &["*.py"]).into_iter().filter(|it| with_tests.contains(it)));
+        let declared = in_tests(r"def test\w*\((.*[ ,])?benchmark[,:)]|^\s+benchmark(: .*)?,$");
+        let called = in_tests(r"(^\s+|= )benchmark(\.pedantic)?\(");
         let workdir =
             self.folder_with(&["pyproject.toml", "setup.py"], declared.first().or(called.first())?).unwrap_or(".");
         let prefix = if workdir == "." { String::new() } else { format!("{workdir}/") };

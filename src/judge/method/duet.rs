@@ -13,11 +13,14 @@ use crate::{
         track::Track,
     },
     model::{
-        metric::{Baseline, Metric, Source},
+        metric::{Baseline, Metric, Source, median},
         reason::{BlindSpot, Reason},
         verdict::{self, Verdict},
     },
 };
+
+/// The median of three bears a cold first run.
+const MIN_RUNS_FOR_A_VALUE: usize = 3;
 
 pub struct Duet;
 
@@ -38,6 +41,9 @@ impl Method for Duet {
             _ if duets.wants_pair() => Action::MeasureDuet,
             // No verdict stands before the sides' shares of the core have had their say.
             1..=PAIRS_TO_TELL if has_room => Action::MeasureDuet,
+            _ if has_room && evidence.pairs.count < MIN_RUNS_FOR_A_VALUE.max(evidence.policy.repeat as usize) => {
+                Action::MeasurePair { runs: 1 }
+            }
             _ => Action::Stop,
         }
     }
@@ -46,6 +52,13 @@ impl Method for Duet {
         let mut judgement = Paired.judge(evidence);
         if let Some(blind_spot) = blind_spot(evidence) {
             judgement.warnings.push(blind_spot.to_string());
+            let duets = State::of_duets(evidence);
+            for (key, metric) in evidence.pairs.tracks.keys().zip(&mut judgement.metrics) {
+                let in_duets = tested_in_duets(evidence, key).and_then(|track| duets.verdict(track));
+                if (metric.verdict, in_duets) == (Some(Verdict::Inconclusive), Some(Verdict::Regressed)) {
+                    set_verdict(metric, Verdict::Suspect, Some(Reason::RegressedInDuets));
+                }
+            }
         } else if evidence.duets.count > 0 {
             let (alone, duets) = (State::of(evidence), State::of_duets(evidence));
             for ((key, track), metric) in evidence.pairs.tracks.iter().zip(&mut judgement.metrics) {
@@ -80,7 +93,13 @@ fn blind_spot(evidence: &Evidence) -> Option<BlindSpot> {
         return Some(BlindSpot::MissingMetric(track.first.title()));
     }
     let threshold = gating().map(|(_, track)| Threshold::of(&track.first).log_ratio()).reduce(f64::min);
-    blind_spots::find(&evidence.pairs.cpu_uses, &evidence.duets.cpu_uses, threshold?)
+    let (threshold, by_case) = (threshold?, &evidence.duets.cpu_uses);
+    let waiting = by_case.values().filter_map(|duets| blind_spots::waiting(duets, by_case.len(), threshold));
+    // A duet understates the head's waiting, so what it does show of that stands.
+    let is_shown =
+        |found: &BlindSpot| *found == BlindSpot::Waiting { is_of_head: true } && State::are_duets_red(evidence);
+    let parallelism = evidence.pairs.cpu_uses.values().filter_map(|alone| blind_spots::parallelism(alone));
+    parallelism.chain(waiting.filter(|found| !is_shown(found))).next()
 }
 
 fn tested_in_duets<'a>(evidence: &'a Evidence, key: &Key) -> Option<&'a Track> {
@@ -93,9 +112,12 @@ fn wants_pair_in_turn(evidence: &Evidence, alone: &State, duets: &State) -> bool
         let in_duets = tested_in_duets(evidence, key);
         track.first.gate && in_duets.is_some_and(|in_duets| is_unexplained(alone, track, in_duets))
     };
-    let uses = &evidence.pairs.cpu_uses;
-    let may_be_blind = uses.len() < PAIRS_TO_TELL && blind_spots::may_differ_in_parallelism(uses);
-    evidence.spending.pairs_left() > 0 && (may_be_blind || !duets.is_red() && evidence.pairs.tracks.iter().any(is_open))
+    let is_outside_limits =
+        |track: &Track| evidence.policy.rules.are_all_out_of_bounds(&track.first, &[median(&track.head)]);
+    let is_too_early = evidence.pairs.count < PAIRS_TO_TELL
+        && (evidence.pairs.cpu_uses.values().any(|alone| blind_spots::may_differ_in_parallelism(alone))
+            || evidence.pairs.tracks.values().any(is_outside_limits));
+    evidence.spending.pairs_left() > 0 && (is_too_early || !duets.is_red() && evidence.pairs.tracks.iter().any(is_open))
 }
 
 /// Whether the head was worse in every run in turn, which has no verdict yet, and is not worse in the duets.

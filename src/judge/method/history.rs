@@ -38,7 +38,7 @@ impl Method for AgainstHistory {
         match (LimitsOnly.next_action(evidence), &evidence.history) {
             (Action::Stop, None) => Action::ReadHistory,
             (Action::Stop, Some(history)) if wants_more(evidence, &assess(evidence, history)) => match &evidence.base {
-                _ if !evidence.spending.has_room_for(2 * runs) => Action::MeasureHead { runs },
+                _ if can_run_base(evidence) && !evidence.spending.has_room_for(2 * runs) => Action::Stop,
                 Base::Unopened => Action::OpenBase,
                 _ if can_run_base(evidence) => Action::MeasurePair { runs },
                 _ => Action::MeasureHead { runs },
@@ -94,6 +94,8 @@ impl Assessed<'_> {
     fn into_metric(mut self, is_red: bool, state: &State) -> Metric {
         if is_red && self.is_open {
             set_verdict(&mut self.metric, Verdict::Inconclusive, Some(Reason::StoppedEarly));
+        } else if self.is_open && self.metric.gate && self.metric.verdict == Some(Verdict::Regressed) {
+            set_verdict(&mut self.metric, Verdict::Suspect, Some(Reason::BaseNotChecked));
         }
         Metric { interval: self.track.map_or(self.metric.interval, |track| state.interval(track)), ..self.metric }
     }

@@ -60,6 +60,11 @@ impl<'a> State<'a> {
         Self { is_red: state.is_red || Self::of(evidence).is_red, ..state }
     }
 
+    /// Whether the duets by themselves fail the check.
+    pub fn are_duets_red(evidence: &'a Evidence) -> bool {
+        Self::new(evidence, &evidence.duets, None, false).is_red
+    }
+
     /// Pairs that only watch over duets must not overrule them by a test that assumes anything of the noise.
     fn new(evidence: &'a Evidence, pairs: &'a Pairs, history: Option<&'a History>, is_watch: bool) -> Self {
         let Evidence { policy, spending, .. } = evidence;
@@ -218,13 +223,16 @@ impl<'a> State<'a> {
 
     pub fn interval(&self, track: &Track) -> Option<[f64; 2]> {
         let test = track.test().filter(|_| track.is_positive())?;
-        self.few_runs_test(track).map(|few_runs| test.as_changes(few_runs.interval())).or_else(|| test.interval())
+        match self.few_runs_test(track) {
+            Some(few_runs) => few_runs.knows_noise().then(|| test.as_changes(few_runs.interval())),
+            None => test.interval(),
+        }
     }
 
     /// Says why there is no verdict.
     fn doubt(&self, track: &Track, test: &PairedTest) -> Reason {
         let (pairs, threshold) = (self.pairs.count, Threshold::of(&track.first).fraction());
-        let noise = self.few_runs_test(track).map_or_else(|| test.noise(), |few_runs| few_runs.noise());
+        let noise = test.noise();
         let ways_out = || self.ways_out(track, test);
         if 2 * test.pairs() < pairs {
             Reason::OftenMissing { present: test.pairs(), pairs }

@@ -1,5 +1,7 @@
 //! One execution of a case's `run`: timed, counted, or as a part of a duet.
 
+use std::cell::Cell;
+
 use anyhow::Context;
 use tokio_util::sync::CancellationToken;
 
@@ -41,7 +43,7 @@ impl Side<'_> {
     /// Counts until two counts agree. Returns the metric, with the last two as its samples, and the runs after the first.
     pub(super) async fn count(
         &self,
-        counter: Counter,
+        counter: &Cell<Counter>,
         script: &Script,
         case: &Vars,
         log: &Log,
@@ -50,20 +52,28 @@ impl Side<'_> {
         let scratch = &self.folders.scratch;
         let (mut metric, mut made) =
             (Metric { case: case.clone(), ..Metric::new(INSTRUCTIONS, 0.0, "") }.better(Better::Lower).headline(), 0);
+        let mut wasted = 0;
         // For its threshold, which says how closely the counts must agree.
         self.rules.apply(std::slice::from_mut(&mut metric));
         while made < 2 || made < MAX_COUNTS && counts::disagreement(&metric).is_some() {
             instructions::prepare(scratch)?;
-            self.execute(&counter.wrap(script, &self.reach, made == 1), log, stop).await.map_err(|mut failure| {
-                let complaint = instructions::complaint(scratch).filter(|_| failure.status == Status::Failed);
-                failure.problems.extend(complaint.map(|complaint| format!("valgrind says: {complaint}")));
-                failure
-            })?;
+            self.execute(&counter.get().wrap(script, &self.reach, made == 1), log, stop).await.map_err(
+                |mut failure| {
+                    let complaint = instructions::complaint(scratch).filter(|_| failure.status == Status::Failed);
+                    failure.problems.extend(complaint.map(|complaint| format!("valgrind says: {complaint}")));
+                    failure
+                },
+            )?;
+            if counter.get() == Counter::Cachegrind && instructions::may_have_forked(scratch) {
+                counter.set(Counter::Callgrind);
+                (metric.samples, wasted, made) = (Vec::new(), made + 1, 0);
+                continue;
+            }
             metric.value = instructions::take(scratch)?;
             metric.samples = metric.samples.last().copied().into_iter().chain([metric.value]).collect();
             made += 1;
         }
-        Ok((metric, made - 1))
+        Ok((metric, wasted + made - 1))
     }
 
     pub(super) async fn play_script(

@@ -11,7 +11,7 @@ use super::{
 use crate::{
     clients::console,
     config::benchmark::Case,
-    judge::{CpuUse, Measurement},
+    judge::{CpuUses, Measurement},
     model::{
         duration::HumanDuration,
         failure::{Failure, Outcome},
@@ -94,9 +94,12 @@ impl Side<'_> {
             measured.push(self.run_cases(self.benchmark.cases.iter(), services, None).await?);
         }
         let pace = if self.services.is_empty() { started.elapsed() / runs.max(1) } else { began.elapsed() };
-        let cpu_use = total(measured.iter().map(|one| one.cpu_use));
+        let mut cpu_uses = CpuUses::new();
+        for (case, used) in measured.iter().flat_map(|one| &one.cpu_uses) {
+            cpu_uses.entry(case.clone()).and_modify(|sum| *sum = *sum + *used).or_insert(*used);
+        }
         let recounts = measured.iter().map(|one| one.recounts).sum();
-        Ok(Measurement { runs: measured.into_iter().flat_map(|one| one.runs).collect(), pace, cpu_use, recounts })
+        Ok(Measurement { runs: measured.into_iter().flat_map(|one| one.runs).collect(), pace, cpu_uses, recounts })
     }
 
     /// Makes one run, which executes each of `cases` once. Its pace is the time of the scripts alone.
@@ -107,7 +110,7 @@ impl Side<'_> {
         mut part: Option<&mut Part>,
     ) -> Outcome<Measurement> {
         let (mut metrics, mut problems, mut tail) = (Vec::new(), Vec::new(), None);
-        let (mut usages, mut recounts) = (Vec::new(), 0);
+        let mut measurement = Measurement::default();
         for case in cases {
             if part.as_ref().is_some_and(|part| part.is_alone()) {
                 break;
@@ -128,8 +131,9 @@ impl Side<'_> {
             )?;
             metrics.extend(output.metrics.into_iter().map(|metric| Metric { case: case.vars.clone(), ..metric }));
             problems.extend(output.problems.iter().map(in_case));
-            usages.push(output.usage);
-            recounts = output.recounts.max(recounts);
+            measurement.pace += Duration::try_from_secs_f64(output.usage.seconds).unwrap_or_default();
+            measurement.cpu_uses.extend(output.usage.cpu_use().map(|used| (vars::label(&case.vars), used)));
+            measurement.recounts = output.recounts.max(measurement.recounts);
             if !output.problems.is_empty() || problems.is_empty() {
                 tail = log.tail();
             }
@@ -144,13 +148,7 @@ impl Side<'_> {
         if !problems.is_empty() {
             return Err(Failure::invalid(problems, metrics).with_tail(tail));
         }
-        let pace = Duration::from_secs_f64(usages.iter().map(|usage| usage.seconds).sum::<f64>().abs());
-        Ok(Measurement {
-            runs: vec![metrics],
-            pace,
-            cpu_use: total(usages.iter().map(|usage| usage.cpu_use())),
-            recounts,
-        })
+        Ok(Measurement { runs: vec![metrics], ..measurement })
     }
 
     async fn run_case(
@@ -161,7 +159,7 @@ impl Side<'_> {
         part: Option<&mut Part>,
     ) -> Outcome<CaseOutput> {
         let script = self.run_script(case);
-        if let Some(counter) = self.counter {
+        if let Some(counter) = &self.counter {
             let (count, recounts) = self.count(counter, &script, &case.vars, log, stop).await?;
             return Ok(CaseOutput { metrics: vec![count], recounts, ..CaseOutput::default() });
         }
@@ -203,9 +201,4 @@ impl Side<'_> {
             ..self.script("run", &case.run)
         }
     }
-}
-
-/// Returns `None` unless every one is known.
-fn total(uses: impl Iterator<Item = Option<CpuUse>>) -> Option<CpuUse> {
-    uses.reduce(|sum, next| Some(sum? + next?))?
 }

@@ -9,7 +9,7 @@ mod measure;
 mod open;
 mod readings;
 
-use std::{path::PathBuf, sync::Arc, time::SystemTime};
+use std::{cell::Cell, path::PathBuf, sync::Arc, time::SystemTime};
 
 use anyhow::{Context, Result};
 use tokio_util::sync::CancellationToken;
@@ -70,7 +70,7 @@ pub struct Side<'a> {
     executor: Option<Arc<dyn Executor>>,
     reach: Reach,
     /// Present if instructions are counted.
-    counter: Option<Counter>,
+    counter: Option<Cell<Counter>>,
     services: Vec<PreparedService>,
     prober: Prober,
     image: Option<String>,

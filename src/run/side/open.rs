@@ -40,6 +40,9 @@ impl Side<'_> {
             );
         }
 
+        if self.role == Role::Base {
+            build_isolation::share_caches(&self.site.scratch);
+        }
         let (backend, stop) = (&self.site.backend, &self.site.cancellation.stop);
         self.containers = backend.containers(definition, &self.folders, self.role.name()).await?;
         let started = backend.start(definition, self.host(), &self.folders, self.containers.as_ref(), stop).await?;
@@ -50,7 +53,7 @@ impl Side<'_> {
             self.execute(&self.script("setup", setup), &self.log("setup")?, stop).await?;
         }
         if definition.measure == Measure::Instructions {
-            self.counter = Some(self.find_counter().await?);
+            self.counter = Some(self.find_counter().await?.into());
         }
         // Only now, since `setup` may build a service's image. Each side keeps the one that it built.
         for (index, service) in definition.service.iter().enumerate() {

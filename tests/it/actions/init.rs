@@ -78,6 +78,7 @@ fn benchmarks_are_found_where_they_really_are_and_the_workflow_sets_up_their_too
         ("py/benchmarks/test_a.py", python),
         ("py/perf/bench_b.py", python),
         ("py/tests/test_c.py", ""),
+        ("py/finance.py", "def excess(\n    benchmark,\n):\n    benchmark(1)"),
     ];
     let workspace = [("Cargo.toml", "[workspace]"), ("a/Cargo.toml", "criterion = \"0.3\"")];
     let cases: [(&[_], _, &[_], _); 3] = [
@@ -120,7 +121,8 @@ fn a_go_librarys_check_fails_on_one_more_allocation_and_its_base_shares_the_buil
         ("a/a.go", &library(60)),
     ]);
     repo.bench(&["init"]).exits(0);
-    let file = repo.read("benchmarks/go.yaml").replace("setup: ", "setup: go env GOCACHE >> $HOME/caches; ");
+    let file =
+        repo.read("benchmarks/go.yaml").replace("setup: ", "setup: realpath $(go env GOCACHE) >> $HOME/caches; ");
     repo.commit(&[("benchmarks/go.yaml", &file)]);
     repo.write("a/a.go", library(61));
     repo.bench(&["run", "--all", "--base", "HEAD", "--metric", "*:allocations"])
@@ -129,6 +131,7 @@ fn a_go_librarys_check_fails_on_one_more_allocation_and_its_base_shares_the_buil
     let result = repo.result("go");
     assert_eq!(crate::running::metric(&result, "BenchmarkMake (example.test/a/a):allocations")["verdict"], "regressed");
     assert_eq!(repo.read("../caches").lines().collect::<BTreeSet<_>>().len(), 1);
+    assert!(repo.beside(".cache/go-build/README").exists());
     assert_eq!(repo.git(&["status", "--porcelain"]), " M a/a.go");
 }
 

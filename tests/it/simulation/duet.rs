@@ -60,6 +60,14 @@ fn a_head_that_only_waits_longer_is_never_unchanged() {
 }
 
 #[test]
+fn more_budget_never_softens_a_regression_that_the_duets_have_shown() {
+    for runs in [8, 10, 12, 14, 30] {
+        let trial = Trial { is_wait: true, ..duet(4.0).with_runs(runs) };
+        assert!(trial.run(&mut Machine::new(Noise::Gaussian, 0.005)).is_regressed(), "{runs}");
+    }
+}
+
+#[test]
 fn a_doubt_says_what_is_ruled_out_and_its_ways_out_do_settle_it() {
     let mut trial = Trial::of(Compare::Paired).with_runs(40);
     trial.policy.could_duet = true;

@@ -131,3 +131,11 @@ fn too_few_runs_for_a_verdict_never_look_like_a_pass() {
     assert_eq!(judged(4, 2.0), (Verdict::Suspect, Some(NotCompared::Budget)));
     assert_eq!(judged(6, 2.0), (Verdict::Regressed, None));
 }
+
+#[test]
+fn history_does_not_blame_while_a_base_that_it_cannot_afford_might_be_as_slow() {
+    for runs in 1..=10 {
+        let trial = Trial { speed: 2.0, records: vec![vec![1.0; 8]], ..Trial::of(Compare::History).with_runs(runs) };
+        assert!(!trial.run(&mut quiet()).is_regressed(), "{runs}");
+    }
+}

@@ -1,6 +1,6 @@
 //! How often the verdicts err. The shipped rule is driven with scripted revisions, a fake clock and seeded noise.
 //!
-//! `docs/verdicts.md` has the figures, and the command that prints them.
+//! `docs/error-rates.md` has the figures, and the command that prints them.
 
 mod change_points;
 mod duet;

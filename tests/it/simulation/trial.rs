@@ -170,9 +170,12 @@ impl Revision for Scripted<'_, '_> {
             self.trial.metric(index, value)
         };
         let runs = (0..runs.count).map(|_| drifts.iter_mut().enumerate().map(&mut metric).collect()).collect();
-        let cpu_use =
-            Some(CpuUse { elapsed: pace.as_secs_f64(), running: pace.as_secs_f64() - self.wait, waiting: None });
-        Ok(Some(Measurement { runs, pace, cpu_use, recounts: 0 }))
+        let cpu_uses = [(
+            String::new(),
+            CpuUse { elapsed: pace.as_secs_f64(), running: pace.as_secs_f64() - self.wait, waiting: None },
+        )]
+        .into();
+        Ok(Some(Measurement { runs, pace, cpu_uses, recounts: 0 }))
     }
 
     /// Both sides take twice as long, with a tenth of the noise. A wait is the same either way.
@@ -184,7 +187,12 @@ impl Revision for Scripted<'_, '_> {
         *clock += Duration::from_secs_f64(elapsed / 2.0);
         let metric = |index| self.trial.metric(index, if index == 0 { elapsed } else { 2.0 * machine.run().powf(0.1) });
         let (runs, pace) = (vec![(0..self.trial.metrics).map(metric).collect()], Duration::from_secs_f64(elapsed));
-        Ok(Measurement { runs, pace, cpu_use: Some(CpuUse { elapsed, running: work, waiting: None }), recounts: 0 })
+        Ok(Measurement {
+            runs,
+            pace,
+            cpu_uses: [(String::new(), CpuUse { elapsed, running: work, waiting: None })].into(),
+            recounts: 0,
+        })
     }
 }
 
