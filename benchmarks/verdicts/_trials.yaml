@@ -1,4 +1,4 @@
-# Each benchmark counts right and wrong verdicts on a busy machine, beside other ways to compare.
+# Each benchmark counts right and wrong verdicts, beside other ways to compare.
 extends: ../_speed.yaml
 tags: [verdicts]
 run: python3 benchmarks/verdicts/trials.py {{ work }} "${BENCH_BINARY:-${CARGO_TARGET_DIR:-target}/release/bench-action}"

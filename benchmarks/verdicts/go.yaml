@@ -1,4 +1,4 @@
-# A Go library's suite as `init` sets it up, the same and with 20% more work in one function.
+# A Go library's suite as `init` sets it up, the same and with 20% more work in one function, on a busy machine.
 extends: _trials.yaml
 vars: {work: go}
 metrics:

@@ -1,4 +1,4 @@
-# gzip with the same input, and with 10% more, in 15 pairs at most.
+# gzip with the same input, and with 10% more, in 15 pairs at most, on a busy machine.
 extends: _trials.yaml
 vars: {work: gzip}
 metrics:

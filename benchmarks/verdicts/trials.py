@@ -16,7 +16,7 @@ import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from statistics import NormalDist, mean, median
 from typing import Any
@@ -184,7 +184,7 @@ def go(repository: Repository) -> Callable[[bool], Trial]:
         repository.write("planted.go", PLANTED.replace("SLOWER", "calls == 0" if is_slower else "calls != 0"))
         duet = repository.judge("go")
         # The same time as the duets took, and enough for the rank test.
-        paired = repository.judge("paired", f"--budget={max(15, round(duet['seconds']))}s")
+        paired = repository.judge("paired", f"--budget={max(8, round(duet['seconds']))}s")
         ranked = [by_rank_test(it) for it in times(paired) if is_planted(it) or not is_slower]
         by_ranks = {"regressed": float(any(it[0] for it in ranked)), "unchanged": mean(it[1] for it in ranked)}
         return {"duet": of_suite(duet), "paired": of_suite(paired), "rank-test": by_ranks}
@@ -198,7 +198,7 @@ def main() -> None:
     seen: dict[str, list[float]] = defaultdict(list)
     with tempfile.TemporaryDirectory() as folder:
         trial = work(Repository(Path(folder), binary))
-        with busy():
+        with nullcontext() if work is instructions else busy():
             for number, change in itertools.product(range(count), ("same", "slower")):
                 outcome = trial(change == "slower")
                 print(number + 1, change, json.dumps(outcome), file=sys.stderr, flush=True)

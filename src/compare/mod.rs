@@ -107,7 +107,8 @@ impl Comparison<'_> {
     async fn time_base(&mut self, limit: Duration) -> Outcome<()> {
         let started = self.surroundings.now();
         match self.base.measure(Runs { limit: Some(limit), ..self.runs(1) }).await {
-            Ok(measurement) => self.evidence.add_base_pace(measurement.map(|it| it.pace)),
+            // On a loaded machine, a short run can end before its timer is heard.
+            Ok(measurement) => self.evidence.add_base_pace(measurement.map(|it| it.pace).filter(|pace| *pace <= limit)),
             Err(failure) => self.base_failed(failure, started)?,
         }
         Ok(())

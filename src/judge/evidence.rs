@@ -173,7 +173,7 @@ impl Evidence {
             head_pace: Duration::ZERO,
             base_pace: None,
             pairs: Pairs::default(),
-            duets: Pairs::default(),
+            duets: Pairs::of_duets(),
             runs: 0,
             head_cpu_use: None,
             unrepeatable: HashMap::new(),

@@ -100,6 +100,8 @@ pub struct PairedTest {
     sign: f64,
     /// As a log ratio.
     threshold: f64,
+    /// A change must be shown to exceed this fraction, and not only to exist.
+    margin: f64,
     /// Each pair's, positive for the worse.
     log_ratios: Vec<f64>,
     median_log_ratio: f64,
@@ -117,6 +119,7 @@ impl PairedTest {
         Self {
             sign: scale::sign_of_worse(better),
             threshold,
+            margin: 0.0,
             log_ratios: Vec::new(),
             median_log_ratio: 0.0,
             last_pair: None,
@@ -128,13 +131,18 @@ impl PairedTest {
         }
     }
 
+    /// Sets the margin, as a share of the threshold.
+    pub fn with_margin(self, share: f64) -> Self {
+        Self { margin: (share * self.threshold).exp_m1(), ..self }
+    }
+
     pub fn observe(&mut self, base: f64, head: f64) {
         let (base, head) = (base * self.sign, head * self.sign);
         let change = log_ratio(base, head);
         self.log_ratios.push(change);
         self.median_log_ratio = median(&self.log_ratios);
-        self.worse.observe(base, head);
-        self.better.observe(head, base);
+        self.worse.observe(base + base.abs() * self.margin, head);
+        self.better.observe(head + head.abs() * self.margin, base);
         self.not_worse.observe(self.threshold - change);
         self.not_better.observe(self.threshold + change);
         let successive = self.last_pair.replace([base, head]).into_iter().flatten().zip([base, head]);

@@ -16,11 +16,17 @@ use crate::model::metric::Metric;
 /// The test for a gross change is used only while noise makes one, in a given direction, at most this often.
 const MAX_GROSS_NOISE: f64 = 1.0 / 8.0;
 
+/// No coin can make two sides alike that run at once, and hundreds of duets find a steady difference of a few percent
+/// between equal builds. Our choice.
+const DUET_MARGIN: f64 = 0.4;
+
 /// Toss a coin for each pair's order: the error rates rest on it.
 #[derive(Debug, Clone, Default)]
 pub struct Pairs {
     pub tracks: IndexMap<Key, Track>,
     pub count: usize,
+    /// The share of the threshold that a change must be shown to exceed.
+    margin: f64,
     /// For each case, in each pair where both sides' are known.
     pub cpu_uses: IndexMap<String, Vec<Uses>>,
     /// The base's metrics that gate, and that a run of the head lacked.
@@ -28,13 +34,18 @@ pub struct Pairs {
 }
 
 impl Pairs {
+    pub fn of_duets() -> Self {
+        Self { margin: DUET_MARGIN, ..Self::default() }
+    }
+
     /// Adds one measurement of each side, both having been through the rules.
     pub fn push(&mut self, base: &[Metric], head: &[Metric], policy: &Policy, counterpart: &Counterpart) {
         self.count += 1;
         let mut base: IndexMap<_, _> = Key::all(base).into_iter().zip(base).collect();
         for (key, head) in Key::all(head).into_iter().zip(head) {
             let base = base.swap_remove(&key);
-            let new = || Track::new(key.clone(), head, &policy.rules, counterpart.why_incomparable(&head.case));
+            let new =
+                || Track::new(key.clone(), head, &policy.rules, counterpart.why_incomparable(&head.case), self.margin);
             self.tracks.entry(key.clone()).or_insert_with(new).observe(base, head);
         }
         for (key, metric) in base.into_iter().filter(|(_, metric)| metric.gate) {

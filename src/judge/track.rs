@@ -34,7 +34,8 @@ pub struct Track {
 }
 
 impl Track {
-    pub fn new(key: Key, first: &Metric, rules: &Rules, incomparable: Option<String>) -> Self {
+    /// `margin` is the share of its threshold that a change must be shown to exceed.
+    pub fn new(key: Key, first: &Metric, rules: &Rules, incomparable: Option<String>, margin: f64) -> Self {
         Self {
             key,
             first: first.clone(),
@@ -44,7 +45,7 @@ impl Track {
             base_unit: None,
             incomparable,
             is_exact: rules.is_exact(first),
-            test: first.better.map(|better| PairedTest::new(better, Threshold::of(first))),
+            test: first.better.map(|better| PairedTest::new(better, Threshold::of(first)).with_margin(margin)),
         }
     }
 

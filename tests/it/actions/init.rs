@@ -122,7 +122,7 @@ fn a_go_librarys_check_fails_on_one_more_allocation_and_its_base_shares_the_buil
     ]);
     repo.bench(&["init"]).exits(0);
     let file =
-        repo.read("benchmarks/go.yaml").replace("setup: ", "setup: realpath $(go env GOCACHE) >> $HOME/caches; ");
+        repo.read("benchmarks/go.yaml").replace("setup: ", "setup: realpath -m $(go env GOCACHE) >> $HOME/caches; ");
     repo.commit(&[("benchmarks/go.yaml", &file)]);
     repo.write("a/a.go", library(61));
     repo.bench(&["run", "--all", "--base", "HEAD", "--metric", "*:allocations"])

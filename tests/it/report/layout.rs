@@ -177,3 +177,22 @@ fn a_machine_is_counted_once_and_only_for_as_long_as_it_was_needed() {
         has(&minutes_when(long), &rows);
     }
 }
+
+#[test]
+fn all_doubts_fold_into_one_line_with_the_worst_case_and_the_cost_is_told() {
+    let doubt = |index: u32| {
+        let metric = samples::metric(&format!("m{index}"), 1.0, "s", f64::from(index % 7) / 100.0, "inconclusive");
+        samples::with(metric, json!({"better": "lower", "note": format!("doubt {index}")}))
+    };
+    let result = |id, metrics: Vec<Value>| {
+        let fields = json!({"metrics": metrics, "method": "duet", "conditions": {"cpu_wait_share": 0.35}});
+        samples::with(samples::judged(id, "inconclusive"), fields)
+    };
+    let results = [result("a", (0..5).map(doubt).collect()), result("b", (5..12).map(doubt).collect())];
+    let text = comment(&results, &Plan::default());
+    let (top, folded) = text.split_once("<details>").unwrap();
+    has(top, "**b, a** inconclusive in 12 metrics, the worst being m6 (+6.0%): doubt 6");
+    has(top, "by duets, in 28 runs and 12 s, which waited for a CPU up to 35% of the time");
+    assert_eq!((top.matches('🟡').count(), folded.matches("doubt ").count()), (1, 2), "{text}");
+    assert_eq!(terminal::table(&samples::typed(&results)).matches("doubt ").count(), 2);
+}
