@@ -41,6 +41,11 @@ pub const MIN_PAIRS_TO_CLEAR: usize = 6;
 
 /// The noise is not estimated well enough to give up on before this many pairs.
 const MIN_PAIRS_TO_GIVE_UP: usize = 10;
+const MIN_PAIRS_TO_GIVE_UP_IF_WORSE: usize = 30;
+
+/// The runs go on for a change that is this many standard errors worse than the estimate. Fewer lose real regressions,
+/// and more spend on noise, by simulation.
+const PLAUSIBLE_ERRORS: f64 = 1.5;
 
 /// A forecast from n pairs may be too high by a factor of 1 + this / n, by simulation with outliers.
 const FORECAST_ERROR: f64 = 30.0;
@@ -219,12 +224,15 @@ impl PairedTest {
 
     /// Whether `pairs` more are unlikely to rule out a change, and `pairs_if_suspect` to show one that is still plausible.
     pub fn is_too_noisy(&self, pairs: usize, pairs_if_suspect: usize, standard: Standard) -> bool {
-        if self.pairs() < MIN_PAIRS_TO_GIVE_UP {
+        if self.pairs() < MIN_PAIRS_TO_GIVE_UP || self.looks_worse() && self.pairs() < MIN_PAIRS_TO_GIVE_UP_IF_WORSE {
             return false;
         }
         let (forecast, margin) = (self.forecast(), 1.0 + FORECAST_ERROR / self.pairs() as f64);
         let fits = |needed: f64, more: usize| needed <= (self.pairs() + more) as f64;
-        let [worst, best] = [(self.median_log_ratio + self.standard_error()).max(0.0), self.median_log_ratio.min(0.0)];
+        let [worst, best] = [
+            (self.median_log_ratio + PLAUSIBLE_ERRORS * self.standard_error()).max(0.0),
+            self.median_log_ratio.min(0.0),
+        ];
         !(fits(forecast.pairs_to_clear(0.0) / margin, pairs)
             || fits(forecast.pairs_to_show(worst, standard.alarm), pairs_if_suspect)
             || fits(forecast.pairs_to_show(best, standard.alarm), pairs))

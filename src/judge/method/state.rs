@@ -202,8 +202,12 @@ impl<'a> State<'a> {
         let mut metric = track.metric();
         let Some(test) = track.test() else { return metric };
         let (standard, pairs) = (self.standard(track), test.pairs());
-        let is_unconfirmed =
-            || !self.is_red && self.few_runs_test(track).is_some_and(|it| it.is_suspect(standard.alarm));
+        // A time would have been stretched to confirm it.
+        let is_unconfirmed = || {
+            !self.is_red
+                && self.evidence.policy.budget.runs().is_some()
+                && self.few_runs_test(track).is_some_and(|it| it.is_suspect(standard.alarm))
+        };
         match self.verdict(track) {
             Some(verdict) => set_verdict(&mut metric, verdict, None),
             None if self.evidence.base == Base::Failed && test.is_suspect(standard) => {
