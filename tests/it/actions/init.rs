@@ -42,7 +42,11 @@ fn the_first_benchmark_fits_the_repository() {
         (&[("Cargo.toml", "")], "tests", &["run: cargo test", "Cargo.toml\"\n\n"]),
         (&[("go.mod", ""), ("a/a_test.go", "func BenchmarkA(b *testing.B) {}")], "go", &["BENCHMARKS: a\n", "**/*.go"]),
         (&[("go.mod", "")], "tests", &["run: go test -count 1"]),
-        (&pytest, "pytest", &["install --quiet -e . pytest-benchmark\n", "format: pytest", "**/*.py"]),
+        (
+            &pytest,
+            "pytest",
+            &["install --quiet -e . pytest-benchmark\n", "format: pytest", "\"*:median\": {gate: true}", "**/*.py"],
+        ),
         (&[("requirements.txt", "pytest")], "tests", &["install --quiet -r requirements.txt pytest\n"]),
         (&[("src/main.c", ""), ("tools/x/Cargo.toml", "")], "example", &["- src/**\n"]),
         (&[], "example", &["- \"**\"\n"]),
