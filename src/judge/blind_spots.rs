@@ -1,6 +1,9 @@
 //! Notices the changes that a duet cannot judge: those in waiting, and in the use of several cores.
 
-use statrs::statistics::Statistics;
+use statrs::{
+    distribution::{ContinuousCDF, StudentsT},
+    statistics::Statistics,
+};
 
 use super::{cpu_use::CpuUse, scale::log_ratio};
 use crate::model::{metric::median, reason::BlindSpot};
@@ -13,6 +16,9 @@ const SHARE_OF_THRESHOLD: f64 = 0.25;
 
 /// The t statistic of the shares' difference. High, since it is looked at after every duet.
 const MIN_T: f64 = 5.0;
+
+/// Among few duets it must be higher still, so that one look at all cases errs at most this often.
+const FALSE_FINDINGS: f64 = 0.002;
 
 /// Alone, the sides' parallelism must differ by this factor. A collector's threads make it vary by less.
 const MIN_PARALLELISM_RATIO: f64 = 1.3;
@@ -33,8 +39,8 @@ pub fn waiting(duets: &[Uses], cases: usize, threshold: f64) -> Option<BlindSpot
     // Two sides that always want the core get equal shares of it, however much work each has.
     let shares: Vec<_> = duets.iter().map(|[base, head]| log_ratio(base.share(), head.share())).collect();
     let (count, usual) = (shares.len() as f64, median(&shares));
-    // A Bonferroni correction: far out, Student's tail falls as t to the power of its degrees of freedom.
-    let min_t = MIN_T * (cases as f64).powf(1.0 / (count - 1.0));
+    let quantile = |t: StudentsT| t.inverse_cdf(1.0 - FALSE_FINDINGS / 2.0 / cases as f64);
+    let min_t = StudentsT::new(0.0, 1.0, count - 1.0).map_or(f64::INFINITY, quantile).max(MIN_T);
     let differs = shares.len() > PAIRS_TO_TELL
         && usual.abs() >= SHARE_OF_THRESHOLD * threshold
         && shares.iter().mean().abs() >= min_t * shares.iter().std_dev() / count.sqrt();

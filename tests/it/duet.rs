@@ -122,7 +122,7 @@ fn a_side_that_has_ended_keeps_the_core_busy_until_we_are_gone() {
     for signal in [Signal::SIGTERM, Signal::SIGKILL] {
         // The wrapper is the parent of the stopwatch, which is the script's.
         let script = "[ $(nproc) != 1 ] || if [ $BENCH_SIDE = head ]; then cut -d' ' -f4 /proc/$PPID/stat > wrapper; \
-                      else until [ -e $HOME/go ]; do sleep 0.02; done; fi";
+                      else until [ -e $HOME/go ] || [ ! -d $HOME ]; do sleep 0.02; done; fi";
         let repo = Repo::with(&[("benchmarks/a.yaml", &format!("compare: duet\ntimeout: 1m\nrun: |\n  {script}"))]);
         let mut running = Background::until(&mut repo.bench(&["run", "--all", "--base", "HEAD"]), &repo, "wrapper");
         let wrapper = repo.read("wrapper");
