@@ -1,11 +1,11 @@
 //! Notices the changes that a duet cannot judge: those in waiting, and in the use of several cores.
 
-use statrs::{
-    distribution::{ContinuousCDF, StudentsT},
-    statistics::Statistics,
-};
+use statrs::statistics::Statistics;
 
-use super::{cpu_use::CpuUse, scale::log_ratio};
+use super::{
+    cpu_use::CpuUse,
+    scale::{log_ratio, students_quantile},
+};
 use crate::model::{metric::median, reason::BlindSpot};
 
 /// Fewer pairs say too little about how the sides use the processors.
@@ -39,11 +39,10 @@ pub fn waiting(duets: &[Uses], cases: usize, threshold: f64) -> Option<BlindSpot
     // Two sides that always want the core get equal shares of it, however much work each has.
     let shares: Vec<_> = duets.iter().map(|[base, head]| log_ratio(base.share(), head.share())).collect();
     let (count, usual) = (shares.len() as f64, median(&shares));
-    let quantile = |t: StudentsT| t.inverse_cdf(1.0 - FALSE_FINDINGS / 2.0 / cases as f64);
-    let min_t = StudentsT::new(0.0, 1.0, count - 1.0).map_or(f64::INFINITY, quantile).max(MIN_T);
+    let min_t = || students_quantile(count - 1.0, 1.0 - FALSE_FINDINGS / 2.0 / cases as f64).max(MIN_T);
     let differs = shares.len() > PAIRS_TO_TELL
         && usual.abs() >= SHARE_OF_THRESHOLD * threshold
-        && shares.iter().mean().abs() >= min_t * shares.iter().std_dev() / count.sqrt();
+        && shares.iter().mean().abs() >= min_t() * shares.iter().std_dev() / count.sqrt();
     differs.then_some(BlindSpot::Waiting { is_of_head: usual < 0.0 })
 }
 

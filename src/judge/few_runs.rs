@@ -4,15 +4,13 @@
 //! nothing needs. The price is that it takes the noise to be normal, so a change must also be one that the recorded
 //! runs seldom make by themselves.
 
-use statrs::{
-    distribution::{ContinuousCDF, StudentsT},
-    statistics::Statistics,
-};
+use statrs::statistics::Statistics;
 
 use super::{
     history_test::MAX_UNSEEN_MODE,
     level::{self, RecordedLevel},
-    scale::log_ratio,
+    paired_test::EQUIVALENCE_ODDS,
+    scale::{log_ratio, students_quantile},
     significance::{MIN_PAIRS_TO_ALARM, Significance},
 };
 use crate::model::verdict::Verdict;
@@ -26,9 +24,6 @@ const MAX_WEIGHT: f64 = 10.0;
 
 /// The test is looked at after each pair, so it must reach this many times the usual odds: 1 in 500 for one metric.
 const COST_OF_LOOKING: f64 = 2.5;
-
-/// 5% a side, as for the other tests.
-const EQUIVALENCE_LEVEL: f64 = 0.95;
 
 /// So many pairs that all show a change are no slow mode, whatever the records have seen.
 const PAIRS_BEYOND_A_MODE: usize = 5;
@@ -97,7 +92,7 @@ impl FewRunsTest<'_> {
 
     /// Returns the 90% interval of the log ratio.
     pub fn interval(&self) -> [f64; 2] {
-        let margin = self.margin(EQUIVALENCE_LEVEL, self.variance());
+        let margin = self.margin(1.0 - 1.0 / EQUIVALENCE_ODDS, self.variance());
         [self.mean() - margin, self.mean() + margin]
     }
 
@@ -155,7 +150,7 @@ impl FewRunsTest<'_> {
     }
 
     fn margin(&self, probability: f64, variance: f64) -> f64 {
-        let quantile = StudentsT::new(0.0, 1.0, self.freedom()).map_or(f64::INFINITY, |t| t.inverse_cdf(probability));
+        let quantile = students_quantile(self.freedom(), probability);
         quantile * (variance / self.log_ratios.len() as f64).sqrt()
     }
 }

@@ -7,10 +7,7 @@
 //!
 //! Each only gains from a larger change, which is why a worse slowdown is caught no later than a milder one.
 
-use statrs::{
-    distribution::{ContinuousCDF, StudentsT},
-    statistics::Statistics,
-};
+use statrs::statistics::Statistics;
 
 use super::{
     few_runs::{FewRunsTest, Prior},
@@ -281,7 +278,7 @@ impl PairedTest {
 
     fn students_interval(&self) -> Option<[f64; 2]> {
         let count = Some(self.pairs()).filter(|pairs| *pairs >= MIN_PAIRS_TO_ALARM)? as f64;
-        let quantile = StudentsT::new(0.0, 1.0, count - 1.0).ok()?.inverse_cdf(1.0 - 1.0 / EQUIVALENCE_ODDS);
+        let quantile = scale::students_quantile(count - 1.0, 1.0 - 1.0 / EQUIVALENCE_ODDS);
         let (centre, margin) =
             (self.log_ratios.iter().mean(), quantile * self.log_ratios.iter().std_dev() / count.sqrt());
         Some([centre - margin, centre + margin])

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use statrs::distribution::{ContinuousCDF, Normal};
+use statrs::distribution::{ContinuousCDF, Normal, StudentsT};
 
 use crate::model::metric::{Baseline, Better, Metric, Source};
 
@@ -60,6 +60,11 @@ pub(super) fn eightieth_percentile_of_abs(errors: impl IntoIterator<Item = f64>)
 /// outliers, and unlike the median absolute deviation it sees a common second mode.
 pub(super) fn robust_deviation(errors: impl IntoIterator<Item = f64>) -> f64 {
     eightieth_percentile_of_abs(errors) / *NORMAL_80TH_PERCENTILE_OF_ABS
+}
+
+/// Returns a quantile of Student's t. With no degrees of `freedom` it is infinite.
+pub(super) fn students_quantile(freedom: f64, probability: f64) -> f64 {
+    StudentsT::new(0.0, 1.0, freedom).map_or(f64::INFINITY, |t| t.inverse_cdf(probability))
 }
 
 #[cfg(test)]

@@ -36,7 +36,7 @@ use crate::{
     config::{
         benchmark::Benchmark,
         load::{self, Catalogue, Loaded},
-        project::{self, Project, Select},
+        project::{Project, Select},
         remote::{self, Fetched, Remote},
         tree::Tree,
     },
@@ -334,7 +334,7 @@ fn choose_changed(
         .iter()
         .map(|benchmark| change.choose(benchmark, &loaded.project, before.get(&benchmark.id)))
         .collect();
-    if changed.iter().any(|path| project::PATHS.contains(&path.as_str())) {
+    if review::has_project_file(changed) {
         let before = at_base(&[])?;
         for (benchmark, choice) in loaded.benchmarks.iter().zip(&mut choices) {
             let is_moved = before.get(&benchmark.id).is_none_or(|before| before.runner != benchmark.runner);

@@ -39,7 +39,7 @@ impl BaseDefinitions {
     }
 }
 
-fn has_project_file(changed: &[String]) -> bool {
+pub fn has_project_file(changed: &[String]) -> bool {
     changed.iter().any(|path| project::PATHS.contains(&path.as_str()))
 }
 

@@ -91,6 +91,11 @@ impl Folders {
     }
 }
 
+/// Returns the text that makes a shell run `words` as they are.
+pub fn command_line(words: &[String]) -> String {
+    words.iter().map(|word| quote(word)).collect::<Vec<_>>().join(" ")
+}
+
 /// Quotes `word` as one word for a shell, whatever is in it. A NUL, which no argument can hold, ends it.
 pub fn quote(word: &str) -> String {
     shlex::try_quote(word.split('\0').next().unwrap_or_default()).unwrap_or_default().into_owned()

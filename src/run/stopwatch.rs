@@ -33,7 +33,7 @@ pub fn time(file: &Path, command: &[OsString]) -> Result<i32> {
     let mut command = Command::new(program);
     command.args(arguments);
     processes::adopt_orphans();
-    let child = Child::spawn(command).with_context(|| format!("cannot start {}", program.display()))?;
+    let child = Child::spawn(command, true).with_context(|| format!("cannot start {}", program.display()))?;
     let pid = child.pid;
     let (code, usage) = child.wait()?;
     child::end_leftovers(pid);

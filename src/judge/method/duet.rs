@@ -3,11 +3,11 @@
 //! A duet gives only the ratio. Pairs in turn give the values, and watch for what a duet cannot see. Once they or the
 //! sides' shares of the core show such a thing, the duets are set aside and pairs in turn decide.
 
-use super::{Action, Judgement, Method, paired::Paired, state::State};
+use super::{Action, Judgement, Method, history::can_run_base, paired::Paired, state::State};
 use crate::{
     judge::{
         blind_spots::{self, PAIRS_TO_TELL},
-        evidence::{Base, Counterpart, Evidence},
+        evidence::Evidence,
         runs::{Key, set_verdict},
         threshold::Threshold,
         track::Track,
@@ -26,8 +26,7 @@ pub struct Duet;
 
 impl Method for Duet {
     fn next_action(&self, evidence: &Evidence) -> Action {
-        let is_open = matches!(evidence.base, Base::Open(Counterpart::Comparable { .. } | Counterpart::Borrowed));
-        if evidence.pairs.count == 0 || !is_open || blind_spot(evidence).is_some() {
+        if evidence.pairs.count == 0 || !can_run_base(evidence) || blind_spot(evidence).is_some() {
             return Paired.next_action(evidence);
         }
         let (alone, duets) = (State::of(evidence), State::of_duets(evidence));

@@ -76,7 +76,7 @@ pub fn was_used(evidence: &Evidence) -> bool {
     evidence.policy.compare == Compare::History || super::auto::starts_with_history(evidence)
 }
 
-fn can_run_base(evidence: &Evidence) -> bool {
+pub fn can_run_base(evidence: &Evidence) -> bool {
     matches!(evidence.base, Base::Unopened | Base::Open(Counterpart::Comparable { .. } | Counterpart::Borrowed))
 }
 

@@ -1,6 +1,6 @@
 //! Whether a comparison that was wanted did not happen, and why.
 
-use super::{Compare, duet, state::State};
+use super::{Compare, state::State};
 use crate::{
     judge::evidence::{Base, Counterpart, Evidence},
     model::{
@@ -32,13 +32,12 @@ pub fn reason(evidence: &Evidence, metrics: &[Metric]) -> Option<NotCompared> {
     // Pairs that only checked a suspicion of history were never meant to be many.
     let is_cut_short =
         is_in_doubt && !any_is(Verdict::Regressed) && !(has_levels && super::history::was_used(evidence));
-    let state = || if duet::is_deciding(evidence) { State::of_duets(evidence) } else { State::of(evidence) };
     match base {
         _ if gating.is_empty() => Some(NotCompared::NothingGates),
         Base::Failed if has_no_baseline || is_cut_short => Some(NotCompared::BaseFailed),
         _ if any_is(Verdict::Incomparable) => Some(NotCompared::Incomparable),
         Base::TooSlow if has_no_baseline => Some(NotCompared::Budget),
-        _ if is_cut_short && state().is_cut_short() => Some(NotCompared::Budget),
+        _ if is_cut_short && State::deciding(evidence).is_cut_short() => Some(NotCompared::Budget),
         _ if has_no_baseline
             && pairs.count == 0
             && *base != Base::Unavailable

@@ -1,6 +1,6 @@
 //! Where the evidence stands, for whoever is watching.
 
-use super::{duet, state::State};
+use super::state::State;
 use crate::{
     judge::evidence::Evidence,
     model::{budget::Budget, verdict::Verdict},
@@ -21,7 +21,7 @@ pub struct Progress {
 }
 
 pub fn progress(evidence: &Evidence) -> Progress {
-    let state = if duet::is_deciding(evidence) { State::of_duets(evidence) } else { State::of(evidence) };
+    let state = State::deciding(evidence);
     let pairs = evidence.pairs.count + evidence.duets.count;
     let mut progress = Progress { pairs, budget_left: evidence.spending.left(), ..Progress::default() };
     let gating = || state.pairs.tracks.values().filter(|track| track.first.gate);

@@ -60,6 +60,11 @@ impl<'a> State<'a> {
         Self { is_red: state.is_red || Self::of(evidence).is_red, ..state }
     }
 
+    /// Returns that of the duets or of the pairs in turn, whichever give the verdicts.
+    pub fn deciding(evidence: &'a Evidence) -> Self {
+        if duet::is_deciding(evidence) { Self::of_duets(evidence) } else { Self::of(evidence) }
+    }
+
     /// Whether the duets by themselves fail the check.
     pub fn are_duets_red(evidence: &'a Evidence) -> bool {
         Self::new(evidence, &evidence.duets, None, false).is_red

@@ -243,7 +243,7 @@ impl Containers {
 }
 
 /// Makes `folder` writable by all, since the image's user may be anyone.
-fn open_to_all(folder: &Path) -> std::io::Result<()> {
+pub(super) fn open_to_all(folder: &Path) -> std::io::Result<()> {
     fs::set_permissions(folder, fs::Permissions::from_mode(0o777))
 }
 

@@ -11,7 +11,7 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use self::core::Metronome;
 pub use self::{core::run_pinned, cues::Cues};
 use super::{
-    executor::{Script, quote},
+    executor::{Script, command_line},
     reach::Reach,
     stopwatch,
 };
@@ -67,8 +67,7 @@ impl Part {
         let folder = reach.scratch.to_str().context("the temporary folder's name is not text")?;
         let play = ["sh", "-c", PLAY, "duet", folder].map(str::to_owned).to_vec();
         let timed = [stopwatch::command(reach, &format!("{folder}/{RECORD}")), reach.shell(script)].concat();
-        let words: Vec<_> = [pin, play, timed].concat().iter().map(|word| quote(word)).collect();
-        Ok(Script { text: format!("exec {}", words.join(" ")), ..script.clone() })
+        Ok(Script { text: format!("exec {}", command_line(&[pin, play, timed].concat())), ..script.clone() })
     }
 
     /// Starts the script together with the other side's, and lets it go once both have ended, or after `limit`.

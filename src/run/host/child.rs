@@ -25,18 +25,21 @@ const BACKGROUND_GRACE_PERIOD: Duration = Duration::from_millis(500);
 pub struct Child {
     pub pid: Pid,
     started: Instant,
-    run_queue: Sampler,
+    run_queue: Option<Sampler>,
 }
 
 impl Child {
-    pub fn spawn(mut command: Command) -> io::Result<Self> {
+    /// Only a child that `is_measured` has its wait for a CPU sampled.
+    pub fn spawn(mut command: Command, is_measured: bool) -> io::Result<Self> {
         // This also makes the standard library fork. With `vfork`, the child's peak memory would start at ours.
         // SAFETY: `setsid` is async-signal-safe, and the closure allocates nothing.
         unsafe { command.pre_exec(|| Ok(nix::unistd::setsid().map(drop)?)) };
-        let run_queue = Sampler::start();
+        let run_queue = is_measured.then(Sampler::start);
         let started = Instant::now();
         let pid = Pid::from_raw(command.spawn()?.id() as i32);
-        run_queue.follow(pid);
+        if let Some(sampler) = &run_queue {
+            sampler.follow(pid);
+        }
         Ok(Self { pid, started, run_queue })
     }
 
@@ -49,7 +52,7 @@ impl Child {
             libc::waitid(libc::P_PID, pid as libc::id_t, &mut std::mem::zeroed(), libc::WEXITED | libc::WNOWAIT)
         })?;
         let seconds = self.started.elapsed().as_secs_f64();
-        let wait_for_each_second = self.run_queue.finish();
+        let wait_for_each_second = self.run_queue.and_then(Sampler::finish);
 
         let mut status = 0;
         // SAFETY: `rusage` is plain numbers, for which zero is valid.

@@ -62,7 +62,7 @@ impl Executor for Host {
         let (started, pid) = oneshot::channel();
         let is_measured = script.is_measured;
         let mut finished = tokio::task::spawn_blocking(move || {
-            let child = Child::spawn(command)?;
+            let child = Child::spawn(command, is_measured)?;
             let pid = child.pid;
             let _ = started.send(pid);
             child.wait().inspect(|_| {

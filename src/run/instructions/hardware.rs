@@ -33,7 +33,8 @@ pub fn count(event: Event, command: &[OsString]) -> Result<(i32, u64)> {
     let mut counter = open(event).context("there are no hardware counters that this user may read")?;
     let mut command = Command::new(program);
     command.args(arguments);
-    let (code, _) = Child::spawn(command).with_context(|| format!("cannot start {}", program.display()))?.wait()?;
+    let (code, _) =
+        Child::spawn(command, false).with_context(|| format!("cannot start {}", program.display()))?.wait()?;
     let mut words = [[0; 8]; 3];
     counter.read_exact(words.as_flattened_mut())?;
     let [count, enabled, running] = words.map(u64::from_ne_bytes);

@@ -6,14 +6,14 @@ use std::{
     collections::HashSet,
     fs::{self, File},
     io::{BufRead, BufReader},
-    os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
 };
 
 use anyhow::{Context, Result};
 
 use super::{
-    executor::{Script, quote},
+    docker::open_to_all,
+    executor::{Script, command_line, quote},
     reach::Reach,
 };
 use crate::clients::files;
@@ -78,8 +78,8 @@ impl Counter {
         };
         // A shell would replace itself with its last command, and cachegrind would lose its count.
         let kept = Script { text: format!("{}\n\nexit $?", script.text), ..script.clone() };
-        let words: Vec<_> = [counter, reach.shell(&kept)].concat().iter().map(|word| quote(word)).collect();
-        Script { text: format!("{REPEATABLE}; exec {}", words.join(" ")), ..script.clone() }
+        let command = command_line(&[counter, reach.shell(&kept)].concat());
+        Script { text: format!("{REPEATABLE}; exec {command}"), ..script.clone() }
     }
 }
 
@@ -88,7 +88,7 @@ pub fn prepare(scratch: &Path) -> Result<()> {
     let folder = scratch.join(FOLDER);
     let _ = files::remove_folder(&folder);
     fs::create_dir(&folder)
-        .and_then(|()| fs::set_permissions(&folder, PermissionsExt::from_mode(0o777)))
+        .and_then(|()| open_to_all(&folder))
         .with_context(|| format!("cannot make {}", folder.display()))
 }
 

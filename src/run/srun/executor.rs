@@ -13,7 +13,7 @@ use crate::{
     run::{
         docker::entrypoint,
         environment,
-        executor::{Executor, Folders, Script, ScriptEnd, Usage, quote},
+        executor::{Executor, Folders, Script, ScriptEnd, Usage, command_line, quote},
         host::Host,
         log::Log,
         reach::Reach,
@@ -97,12 +97,7 @@ impl InAllocation {
         let wrapper = self.container.as_ref().map(|(container, _)| entrypoint(container)).unwrap_or_default();
         let stopwatch =
             if is_timed { stopwatch::command(&self.reach, &self.record.to_string_lossy()) } else { Vec::new() };
-        [wrapper, stopwatch, self.reach.shell(script)]
-            .concat()
-            .iter()
-            .map(|word| quote(word))
-            .collect::<Vec<_>>()
-            .join(" ")
+        command_line(&[wrapper, stopwatch, self.reach.shell(script)].concat())
     }
 }
 
