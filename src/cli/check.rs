@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::{Context, selection};
 use crate::{
     clients::console,
-    config::tree::Tree,
+    config::{foresight, tree::Tree},
     model::{error::Exit, plan::Overrides, text},
     plan,
 };
@@ -27,6 +27,7 @@ impl Args {
     pub async fn execute(self, context: &Context) -> Result<Exit> {
         let paths = selection::from_root(&context.root, &self.paths)?;
         let (loaded, _) = plan::read(Tree::checkout(&context.git), &paths, &Overrides::default()).await?;
+        foresight::check(&loaded.benchmarks)?;
         if loaded.benchmarks.is_empty() && paths.is_empty() {
             console::warning("there is no benchmark file yet; `bench-action init` writes a first one");
         }

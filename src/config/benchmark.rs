@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::{
     definition::Definition,
-    diagnostic::Source,
+    diagnostic::{Diagnostic, Source},
     measure::Measure,
     runner::Runner,
     values::{Env, Text},
@@ -46,6 +46,8 @@ pub struct Benchmark {
     pub cases: Vec<Case>,
     /// A hash of each key of the workload as resolved, and one of all else that affects a run.
     pub digests: BTreeMap<String, String>,
+    /// Its rules that no run of its own could meet.
+    pub unmeetable_rules: Vec<Diagnostic>,
 }
 
 /// What differs from one case to the next.

@@ -12,7 +12,7 @@ use super::{
     service::Service,
     slurm::Slurm,
     suite::Suite,
-    values::{Env, EnvName, RepoPath, Text},
+    values::{self, Env, EnvName, RepoPath, Text},
     yaml::Node,
 };
 use crate::{
@@ -159,6 +159,10 @@ impl Default for Definition {
 impl Definition {
     /// Finds the mistakes that no single value shows. `node` is what it was read from, and `damaged` where that failed.
     pub fn check(&self, node: &Node, damaged: &[Place], mistakes: &mut Mistakes) {
+        let services = node.get("service").map_or(&[][..], Node::items);
+        for owner in services.iter().chain([node]).flat_map(|owner| owner.get("container").into_iter().chain([owner])) {
+            values::check_env_sizes(owner, mistakes);
+        }
         let mut wrong = |path: &[&str], message: &str, help: Option<&str>| {
             let place = node.place_of(path);
             if path.is_empty() || !damaged.iter().any(|damage| place.contains(damage)) {

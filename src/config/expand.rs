@@ -12,13 +12,14 @@ use super::{
     benchmark::{Benchmark, Case},
     definition::Definition,
     diagnostic::{Mistakes, Place},
-    id, identity,
+    foresight, id, identity,
     measure::{self, Measure},
     project::Project,
     remote,
     runner::{self, Runner},
     sweep::{self, Combination, MAX_COMBINATIONS},
     template::{Scope, Templates, TextUse, is_template},
+    values,
     yaml::{self, MapEntry, Node, NodeKind},
 };
 use crate::{
@@ -243,6 +244,7 @@ impl Expansion<'_> {
         // What could not be read was left out, and would now seem to be missing.
         let damaged: Vec<_> = self.mistakes.since(before).iter().map(|mistake| mistake.place.clone()).collect();
         definition.check(node, &damaged, self.mistakes);
+        case_nodes.iter().for_each(|case| values::check_env_sizes(case, self.mistakes));
         if self.mistakes.len() > before {
             return None;
         }
@@ -254,6 +256,7 @@ impl Expansion<'_> {
             return None;
         }
         let identity = definition.identity.as_ref().map(|names| names.0.as_slice());
+        let read_cases = read_cases?;
         let benchmark = Benchmark {
             id: id::of(&name, &vars::identifying(&combination, identity)),
             name,
@@ -264,7 +267,8 @@ impl Expansion<'_> {
             depends_on: self.document.depends_on.clone(),
             runner_name,
             runner,
-            cases: read_cases?,
+            unmeetable_rules: foresight::unmeetable_rules(&definition, &read_cases, node),
+            cases: read_cases,
             digests: self.digests(suite, definition.measure, node, cases, case_nodes),
             definition: Box::new(definition),
         };

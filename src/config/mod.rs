@@ -9,6 +9,7 @@ pub mod diagnostic;
 pub mod djl;
 pub mod ec2;
 mod expand;
+pub mod foresight;
 pub mod gate;
 pub mod history;
 mod id;

@@ -6,10 +6,25 @@ use indexmap::IndexMap;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
 
-use crate::{clients::files, model::unit::Quantity};
+use super::{diagnostic::Mistakes, yaml::Node};
+use crate::{clients::files, model::unit};
 
 /// Environment variables. Numbers and booleans are kept as they were written.
 pub type Env = IndexMap<EnvName, Text>;
+
+/// Linux's `MAX_ARG_STRLEN`, which `NAME=VALUE` and its closing NUL must fit.
+const MAX_VARIABLE_BYTES: usize = 128 << 10;
+
+/// Finds the variables in the `env` of `owner` with which no program could be started.
+pub fn check_env_sizes(owner: &Node, mistakes: &mut Mistakes) {
+    for entry in owner.get("env").map_or(&[][..], Node::entries) {
+        let size = entry.key.len() + "=".len() + entry.value.text().map_or(0, str::len);
+        if size >= MAX_VARIABLE_BYTES {
+            let message = format!("`{}` takes {size} bytes, and Linux allows a variable less than 128 KiB", entry.key);
+            mistakes.push(entry.key_place.error(message).help("put the text in one of `files`, and pass its path"));
+        }
+    }
+}
 
 /// Any scalar, as it was written.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
@@ -102,17 +117,8 @@ impl TryFrom<String> for Size {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        let mut spelled = text.trim().to_uppercase().replace('I', "i");
-        if spelled.ends_with(['K', 'M', 'G', 'T']) {
-            spelled.push('i');
-        }
-        if spelled.ends_with('i') {
-            spelled.push('B');
-        }
-        match spelled.parse() {
-            Ok(Quantity { value, unit }) if unit == "B" && value >= 1.0 => Ok(Self(value as u64)),
-            _ => Err(format!("`{text}` is not a size; write it like `512m`, `12g` or `250GB`")),
-        }
+        let bytes = unit::size(&text).filter(|bytes| *bytes >= 1.0).map(|bytes| Self(bytes as u64));
+        bytes.ok_or_else(|| format!("`{text}` is not a size; write it like `512m`, `12g` or `250GB`"))
     }
 }
 

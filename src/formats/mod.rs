@@ -13,6 +13,7 @@ mod registry;
 mod scan;
 mod serving;
 mod systems;
+mod vocabulary;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use serde::Serialize;
@@ -27,6 +28,7 @@ pub use self::{
     namesakes::{join_files, replace_folder},
     reading::{FormatName, Pattern, Pick, Pointer, Reading, Share},
     registry::names,
+    vocabulary::{Expected, in_our_words},
 };
 use crate::model::{metric::Metric, text};
 
@@ -152,6 +154,7 @@ mod prelude {
             number::{number, number_or_nan, quantity, time, with_suffix},
             statistic, with_parameters,
         },
+        vocabulary::Term,
     };
     pub use crate::model::metric::{Better, Metric};
 }

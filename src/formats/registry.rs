@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
 
-use super::{Findings, Output, general, languages, load, serving, systems};
+use super::{Findings, Output, general, languages, load, serving, systems, vocabulary::Term};
 
 static FORMATS: &[Format] = &[
     serving::vllm::FORMAT,
@@ -60,6 +60,10 @@ pub struct Format {
     pub clues: &'static [&'static str],
     pub detect: Detect,
     pub read: fn(&Output, &mut Findings),
+    /// Every metric that it can give. Empty where the output names them.
+    pub terms: &'static [&'static [Term]],
+    /// What may tell those from their namesakes.
+    pub qualifiers: &'static [&'static str],
 }
 
 /// How far detection may rely on a format.
@@ -73,11 +77,19 @@ pub enum Detect {
 
 impl Format {
     pub const fn new(name: &'static str, read: fn(&Output, &mut Findings), looks_for: &'static str) -> Self {
-        Self { name, aliases: &[], looks_for, clues: &[], detect: Detect::Never, read }
+        Self { name, aliases: &[], looks_for, clues: &[], detect: Detect::Never, read, terms: &[], qualifiers: &[] }
     }
 
     pub const fn aliases(self, aliases: &'static [&'static str]) -> Self {
         Self { aliases, ..self }
+    }
+
+    pub const fn terms(self, terms: &'static [&'static [Term]]) -> Self {
+        Self { terms, ..self }
+    }
+
+    pub const fn qualifiers(self, qualifiers: &'static [&'static str]) -> Self {
+        Self { qualifiers, ..self }
     }
 
     pub const fn clues(self, clues: &'static [&'static str]) -> Self {

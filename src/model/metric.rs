@@ -40,6 +40,9 @@ pub struct Metric {
     pub value: f64,
     #[serde(default, deserialize_with = "numbers_or_nan")]
     pub samples: Vec<f64>,
+    /// The standard error of the value, in its unit, where the tool gives one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stderr: Option<f64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub baseline: Option<Baseline>,
     /// Head over base, minus one.

@@ -4,10 +4,12 @@ use std::{borrow::Cow, fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
-use super::metric::Better;
+use super::{duration::HumanDuration, metric::Better};
 
 /// The least number that three significant digits show as 1.00.
 const ROUNDS_UP_TO_ONE: f64 = 0.9995;
+
+const COUNT_STEPS: [(f64, &str); 5] = [(1.0, ""), (1e3, "k"), (1e6, "M"), (1e9, "G"), (1e12, "T")];
 
 /// Converts `value` in `unit` to the base unit. A unit that is not known stays as written.
 pub fn to_base(value: f64, unit: &str) -> (f64, String) {
@@ -131,7 +133,7 @@ pub fn display(value: f64, unit: &str) -> String {
     }
     if steps.is_empty() {
         // A prefix on a unit that we do not know could change its meaning, so it goes on the number.
-        let (scale, suffix) = step_for(value, &[(1.0, ""), (1e3, "k"), (1e6, "M"), (1e9, "G"), (1e12, "T")]);
+        let (scale, suffix) = step_for(value, &COUNT_STEPS);
         return format!("{}{suffix} {unit}", three_digits(value / scale)).trim_end().to_owned();
     }
     let (scale, prefix) = step_for(value, steps);
@@ -159,6 +161,45 @@ pub struct Quantity {
     pub unit: String,
 }
 
+impl Quantity {
+    /// Returns its value in the base unit `unit`. That settles what is short for several things: `2m` is two minutes
+    /// of time or 2 MiB of memory, and `2M` of a count is two million.
+    pub fn value_in(&self, unit: &str) -> Option<f64> {
+        let written = || format!("{}{}", self.value, self.unit);
+        match unit {
+            _ if self.unit == unit => Some(self.value),
+            "s" => written().parse().ok().map(|HumanDuration(time)| time.as_secs_f64()),
+            "B" => size(&written()),
+            _ => {
+                let (scale, rest) = COUNT_STEPS[1..]
+                    .iter()
+                    .find_map(|(scale, suffix)| Some((scale, self.unit.strip_prefix(suffix)?)))?;
+                let (value, base) = to_base(self.value * scale, rest);
+                (base == unit && !rest.starts_with(char::is_alphabetic)).then_some(value)
+            }
+        }
+    }
+
+    /// Returns both values in one unit, if there is one that both can be in.
+    pub fn beside(&self, other: &Self) -> Option<(f64, f64)> {
+        [&self.unit, &other.unit, "s", "B", ""]
+            .into_iter()
+            .find_map(|unit| self.value_in(unit).zip(other.value_in(unit)))
+    }
+}
+
+/// Parses a size into bytes. As with Docker, `12g` counts in powers of 1024, and `12GB` in powers of 1000.
+pub fn size(text: &str) -> Option<f64> {
+    let mut spelled = text.trim().to_uppercase().replace('I', "i");
+    if spelled.ends_with(['K', 'M', 'G', 'T']) {
+        spelled.push('i');
+    }
+    if spelled.ends_with('i') {
+        spelled.push('B');
+    }
+    spelled.parse().ok().filter(|size: &Quantity| size.unit == "B").map(|size| size.value)
+}
+
 impl FromStr for Quantity {
     type Err = String;
 
@@ -175,7 +216,11 @@ impl FromStr for Quantity {
                 "`{text}` is not a number with a unit; write it like `500ms` or `1500 tok/s`, with a point for decimals"
             ));
         }
-        Ok(Self { value, unit })
+        // Several parts, as in `1h30m`, can only be a time.
+        match text.parse().ok().filter(|_| unit.contains(|letter: char| letter.is_ascii_digit())) {
+            Some(HumanDuration(time)) => Ok(Self { value: time.as_secs_f64(), unit: "s".to_owned() }),
+            None => Ok(Self { value, unit }),
+        }
     }
 }
 

@@ -19,6 +19,11 @@ pub fn compile(pattern: &str) -> Result<Regex, String> {
     Ok(compiled)
 }
 
+/// Returns the names of the metrics, unless a group reads them from the output.
+pub fn fixed_names(pattern: &Regex) -> Option<impl Iterator<Item = &str>> {
+    pattern.capture_names().all(|group| group != Some("name")).then(|| value_groups(pattern))
+}
+
 fn value_groups(pattern: &Regex) -> impl Iterator<Item = &str> {
     pattern.capture_names().flatten().filter(|group| !matches!(*group, "name" | "unit") && !group.ends_with("_unit"))
 }

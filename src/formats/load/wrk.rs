@@ -4,7 +4,15 @@ use crate::formats::prelude::*;
 
 pub const FORMAT: Format = Format::new("wrk", read, "a report with `Thread Stats` and `Requests/sec:`")
     .aliases(&["wrk2"])
-    .clues(&["Thread Stats"]);
+    .clues(&["Thread Stats"])
+    .terms(&[TERMS])
+    .qualifiers(&["path", "threads", "connections"]);
+
+const TERMS: &[Term] = &[
+    Term::judged("request-throughput", "req/s"),
+    Term::judged("{mean,median,p75,p90,p99,p99.9,p99.99,max}-latency", "s"),
+    Term::judged("transfer-rate", "B/s"),
+];
 
 fn read(output: &Output, findings: &mut Findings) {
     let percentile = pattern!(r"^(50|75|90|99|99\.9|99\.99)(?:\.?0*)% +([0-9.]+[a-z]+)$");
@@ -12,7 +20,7 @@ fn read(output: &Output, findings: &mut Findings) {
     let mut settings = settings(output).into_iter();
     for report in output.sections(|line| line.starts_with("Thread Stats")) {
         findings.next_report();
-        findings.qualify(["path", "threads", "connections"].into_iter().zip(settings.next().unwrap_or_default()));
+        findings.qualify(FORMAT.qualifiers.iter().copied().zip(settings.next().unwrap_or_default()));
         let (mut total, mut failed, mut ended) = (0.0, 0.0, false);
         for line in report {
             if let Some([mean, max]) = groups(pattern!(r"^Latency +([0-9n-][^ ]*) +[^ ]+ +([^ ]+)"), line) {

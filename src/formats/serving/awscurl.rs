@@ -7,7 +7,8 @@ use crate::formats::prelude::*;
 
 pub const FORMAT: Format =
     Format::new("awscurl", read, "a report with `Non 200 responses:`, or the JSON of `--json-path`")
-        .clues(&["Non 200 responses:", "\"totalTimeMills\""]);
+        .clues(&["Non 200 responses:", "\"totalTimeMills\""])
+        .terms(&[report::TERMS]);
 
 /// A figure's label in text, its key in JSON, and what other tools call it if it is a metric as it stands.
 const FIGURES: [(&str, &str, &str); 15] = [

@@ -8,7 +8,11 @@ pub const FORMAT: Format = Format::new(
     read,
     "a report with `Successful requests:`, the JSON of `--save-result`, or `PREFILL_BUCKET_SIZE_TO_MS`",
 )
-.clues(&["Successful requests:", "\"dimensions\"", "_BUCKET_SIZE_TO_MS", "SYSTEM_TIME_PER_DECODE_TOKEN_MS"]);
+.clues(&["Successful requests:", "\"dimensions\"", "_BUCKET_SIZE_TO_MS", "SYSTEM_TIME_PER_DECODE_TOKEN_MS"])
+.terms(&[report::TERMS, TERMS])
+.qualifiers(report::SETTINGS);
+
+const TERMS: &[Term] = &[Term::judged("{prefill,insert}/%*", "s"), Term::judged("decode", "s")];
 
 fn read(output: &Output, findings: &mut Findings) {
     read_microbenchmarks(output, findings);

@@ -1,11 +1,12 @@
 //! Magpie's `benchmark_report.json`.
 
-use super::report::Report;
+use super::report::{self, Report};
 use crate::formats::prelude::*;
 
 pub const FORMAT: Format =
     Format::new("magpie", read, "the JSON of `benchmark_report.json`, with `success` and `framework`")
-        .clues(&["\"framework\""]);
+        .clues(&["\"framework\""])
+        .terms(&[report::TERMS]);
 
 fn read(output: &Output, findings: &mut Findings) {
     for document in output.documents("\"success\"", findings) {

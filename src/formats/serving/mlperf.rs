@@ -3,7 +3,16 @@
 use crate::formats::prelude::*;
 
 pub const FORMAT: Format = Format::new("mlperf", read, "the `MLPerf Results Summary` of `mlperf_log_summary.txt`")
-    .clues(&["MLPerf Results Summary"]);
+    .clues(&["MLPerf Results Summary"])
+    .terms(&[TERMS]);
+
+const TERMS: &[Term] = &[
+    Term::judged("{,scheduled-}sample-throughput", "sample/s"),
+    Term::judged("output-throughput", "tok/s"),
+    Term::judged("request-throughput", "req/s"),
+    Term::judged("samples-per-query", ""),
+    Term::judged("{mean,median,p%,min,max}-{latency,ttft,tpot}", "s"),
+];
 
 fn read(output: &Output, findings: &mut Findings) {
     for summary in output.sections(|line| line == "MLPerf Results Summary") {

@@ -4,6 +4,18 @@ use indexmap::IndexMap;
 
 use crate::formats::prelude::*;
 
+pub const TERMS: &[Term] = &[
+    Term::judged("{output,input,total,peak-output}-throughput", "tok/s"),
+    Term::judged("request-{throughput,goodput}", "req/s"),
+    Term::judged("{mean,median,p%,min,max}-{ttft,tpot,itl,latency,ttst,ttfb}", "s"),
+    Term::judged("{failed-requests,accept-length,rouge1,rouge2,rougel,rougelsum}", ""),
+    Term::judged("accept-rate", "%"),
+    Term::neutral("{completed-requests,input-tokens,output-tokens}", ""),
+    Term::neutral("duration", "s"),
+];
+
+pub const SETTINGS: &[&str] = &["concurrency", "rate", "input", "output"];
+
 /// The tool that a report's wording points to.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub enum Dialect {
@@ -95,7 +107,8 @@ fn metric(label: &str, value: f64, unit: &str) -> Option<Metric> {
         "failed-requests" | "failed" => count("failed-requests").lower(),
         "total-input-tokens" => count("input-tokens"),
         "total-generated-tokens" | "total-output-tokens" => count("output-tokens"),
-        "accept-length" | "acceptance-length" => count("accept-length").higher(),
+        "accept-length" | "acceptance-length" | "spec-decode-acceptance-length" => count("accept-length").higher(),
+        "acceptance-rate" | "spec-decode-acceptance-rate" => rate("accept-rate", "%").higher(),
         "benchmark-duration" | "duration" | "duration-seconds" => {
             Metric::new("duration", value, if unit.is_empty() { "s" } else { unit }).neutral()
         }

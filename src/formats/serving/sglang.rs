@@ -8,4 +8,6 @@ pub const FORMAT: Format = Format::new(
     |output, findings| report::read(Dialect::Sglang, output, findings),
     "a report with `Successful requests:`, or the JSON lines of `--output-file`",
 )
-.clues(&["Successful requests:", "\"request_throughput\"", "\"output_throughput\""]);
+.clues(&["Successful requests:", "\"request_throughput\"", "\"output_throughput\""])
+.terms(&[report::TERMS])
+.qualifiers(report::SETTINGS);

@@ -4,15 +4,18 @@ use super::report::{self, Dialect, Report};
 use crate::formats::prelude::*;
 
 pub const FORMAT: Format =
-    Format::new("vllm", read, "a report with `Successful requests:`, or the JSON of `--save-result`").clues(&[
-        "Successful requests:",
-        "\"request_throughput\"",
-        "\"output_throughput\"",
-        " requests/s, ",
-        "\"total_num_tokens\"",
-        "\"avg_latency\"",
-        "% percentile latency:",
-    ]);
+    Format::new("vllm", read, "a report with `Successful requests:`, or the JSON of `--save-result`")
+        .clues(&[
+            "Successful requests:",
+            "\"request_throughput\"",
+            "\"output_throughput\"",
+            " requests/s, ",
+            "\"total_num_tokens\"",
+            "\"avg_latency\"",
+            "% percentile latency:",
+        ])
+        .terms(&[report::TERMS])
+        .qualifiers(report::SETTINGS);
 
 fn read(output: &Output, findings: &mut Findings) {
     report::read(Dialect::Vllm, output, findings);

@@ -6,7 +6,14 @@ use crate::formats::prelude::*;
 
 pub const FORMAT: Format =
     Format::new("fio", read, "the JSON of `--output-format=json`, or a job's `(groupid=…)` report")
-        .clues(&["\"jobname\"", "(groupid="]);
+        .clues(&["\"jobname\"", "(groupid="])
+        .terms(&[TERMS]);
+
+const TERMS: &[Term] = &[
+    Term::judged("*:{read,write,trim,mixed}-bandwidth", "B/s"),
+    Term::judged("*:{read,write,trim,mixed}-iops", "op/s"),
+    Term::judged("*:{read,write,trim,mixed}-{mean,p99}-latency", "s"),
+];
 
 /// What one process did in one direction. Times are completion latencies, in seconds.
 #[derive(Default)]

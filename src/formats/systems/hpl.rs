@@ -4,7 +4,10 @@ use crate::formats::prelude::*;
 
 pub const FORMAT: Format = Format::new("hpl", read, "a row like `WR11C2R4  500  80  1  2  0.09  9.731e-01`")
     .aliases(&["hpcc", "hpl-ai"])
-    .clues(&["T/V  ", "||Ax-b||"]);
+    .clues(&["T/V  ", "||Ax-b||"])
+    .terms(&[TERMS]);
+
+const TERMS: &[Term] = &[Term::judged("{,refined-}flops", "flop/s"), Term::judged("time", "s")];
 
 fn read(output: &Output, findings: &mut Findings) {
     let row = pattern!(

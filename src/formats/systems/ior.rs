@@ -5,7 +5,14 @@ use indexmap::IndexMap;
 use crate::formats::prelude::*;
 
 pub const FORMAT: Format = Format::new("ior", read, "a table headed `access  bw(MiB/s)`, or `Summary of all tests`")
-    .clues(&["bw(MiB/s)", "Mean(MiB)"]);
+    .clues(&["bw(MiB/s)", "Mean(MiB)"])
+    .terms(&[TERMS]);
+
+const TERMS: &[Term] = &[
+    Term::judged("{write,read}-bandwidth", "B/s"),
+    Term::judged("{write,read}-iops", "op/s"),
+    Term::judged("{write,read}-latency", "s"),
+];
 
 /// A column's title among the iterations or in the summary, the metric's name, and its unit.
 const COLUMNS: [(&[&str], &str, &str); 3] = [

@@ -6,7 +6,15 @@ use crate::formats::prelude::*;
 
 pub const FORMAT: Format = Format::new("iperf3", read, "the JSON of `--json`, or a summary line ending in `receiver`")
     .aliases(&["iperf"])
-    .clues(&["\"bits_per_second\"", "\"intervals\"", "[ ID] Interval", "[ ID][Role]", "iperf3: error"]);
+    .clues(&["\"bits_per_second\"", "\"intervals\"", "[ ID] Interval", "[ ID][Role]", "iperf3: error"])
+    .terms(&[TERMS]);
+
+const TERMS: &[Term] = &[
+    Term::judged("{,reverse-}{,sent-}throughput", "bit/s"),
+    Term::judged("{,reverse-}retransmits", ""),
+    Term::judged("{,reverse-}jitter", "s"),
+    Term::judged("{,reverse-}packet-loss", "%"),
+];
 
 fn read(output: &Output, findings: &mut Findings) {
     for document in output.documents("\"end\"", findings) {

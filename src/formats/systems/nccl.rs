@@ -4,7 +4,15 @@ use crate::formats::prelude::*;
 
 pub const FORMAT: Format = Format::new("nccl", read, "a table with `algbw` and `busbw`, ending in `Avg bus bandwidth`")
     .aliases(&["rccl"])
-    .clues(&["busbw", "# Avg bus bandwidth", "Test NCCL failure"]);
+    .clues(&["busbw", "# Avg bus bandwidth", "Test NCCL failure"])
+    .terms(&[TERMS])
+    .qualifiers(&["collective"]);
+
+const TERMS: &[Term] = &[
+    Term::judged("mean-bus-bandwidth", "B/s"),
+    Term::judged("{bus,algorithm,in-place-bus}-bandwidth/%*", "B/s"),
+    Term::judged("latency/%*", "s"),
+];
 
 struct Row {
     size: u64,

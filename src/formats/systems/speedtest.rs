@@ -4,7 +4,11 @@ use crate::formats::prelude::*;
 
 pub const FORMAT: Format =
     Format::new("speedtest", read, "the JSON of `--format=json`, with `download`, `upload` and `ping`")
-        .clues(&["\"download\""]);
+        .clues(&["\"download\""])
+        .terms(&[TERMS]);
+
+const TERMS: &[Term] =
+    &[Term::judged("{download,upload}", "bit/s"), Term::judged("{ping,jitter}", "s"), Term::judged("packet-loss", "%")];
 
 fn read(output: &Output, findings: &mut Findings) {
     let results = output.documents("\"download\"", findings);

@@ -3,7 +3,10 @@
 use crate::formats::prelude::*;
 
 pub const FORMAT: Format = Format::new("stream", read, "a table headed `Function  Best Rate MB/s` with a `Triad:` row")
-    .clues(&["Rate MB/s", "Rate (MB/s)", "MBytes/sec  Min"]);
+    .clues(&["Rate MB/s", "Rate (MB/s)", "MBytes/sec  Min"])
+    .terms(&[TERMS]);
+
+const TERMS: &[Term] = &[Term::judged("{triad,copy,scale,add,mul,dot}", "B/s")];
 
 fn read(output: &Output, findings: &mut Findings) {
     let header = pattern!(r"^Function +(?:Best )?(?:Rate )?\(?([MG]i?B)(?:ytes)?/s");

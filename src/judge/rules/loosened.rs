@@ -50,7 +50,8 @@ fn limit(
 ) -> Option<String> {
     let old = old?;
     let Some(new) = new else { return Some(format!("the `{side}` of `{key}`, {old}, is removed")) };
-    is_wider(old.value, new.value).then(|| format!("the `{side}` of `{key}` went from {old} to {new}"))
+    let (was, is) = old.beside(&new).unwrap_or((old.value, new.value));
+    is_wider(was, is).then(|| format!("the `{side}` of `{key}` went from {old} to {new}"))
 }
 
 fn gate(key: &str, old: &Rule, new: &Rule) -> Option<String> {

@@ -40,10 +40,11 @@ impl Rule {
     /// Returns what is wrong with it, whatever the metric.
     pub fn check(&self) -> Result<(), String> {
         if let (Some(min), Some(max)) = (self.limit(&self.min), self.limit(&self.max)) {
-            if min.unit != max.unit && !min.unit.is_empty() && !max.unit.is_empty() {
+            let values = min.beside(&max);
+            if values.is_none() && !min.unit.is_empty() && !max.unit.is_empty() {
                 return Err(format!("`min` is in {} and `max` in {}; give both the metric's unit", min.unit, max.unit));
             }
-            if min.value > max.value && min.unit == max.unit {
+            if values.is_some_and(|(min, max)| min > max) {
                 return Err(format!("`min` ({min}) is above `max` ({max}), so no value could pass; swap them"));
             }
         }
@@ -64,7 +65,7 @@ impl Rule {
     }
 
     fn missed_limit(&self, metric: &Metric, value: f64) -> Option<Reason> {
-        let fitting = |written| self.limit(written).filter(|limit| fits(limit, metric)).map(|limit| limit.value);
+        let fitting = |written| self.limit(written).and_then(|limit| value_for(&limit, metric));
         match (fitting(&self.min), fitting(&self.max)) {
             (Some(min), _) if exceeds(min, value) => Some(Reason::BelowMinimum(unit::display(min, &metric.unit))),
             (_, Some(max)) if exceeds(value, max) => Some(Reason::AboveMaximum(unit::display(max, &metric.unit))),
@@ -211,7 +212,8 @@ impl Rules {
         Some(format!("`metrics` names `{name}`, which the output lacks; {}", suggestion(name, metrics)))
     }
 
-    fn apply_to(&self, metric: &mut Metric) -> Vec<String> {
+    /// Gives one metric its unit, direction, gate and threshold. Returns why its rules cannot judge it.
+    pub fn apply_to(&self, metric: &mut Metric) -> Vec<String> {
         let rule = self.rule_for(metric);
         if let Some(unit) = &rule.unit {
             set_unit(metric, unit);
@@ -236,7 +238,7 @@ impl Rules {
             problems.push(format!("`{}` is {}, which is not a measurement", metric.title(), metric.value));
         }
         for (key, written) in [("min", &rule.min), ("max", &rule.max)] {
-            let misfit = rule.limit(written).filter(|limit| !fits(limit, metric));
+            let misfit = rule.limit(written).filter(|limit| value_for(limit, metric).is_none());
             problems.extend(misfit.map(|limit| match (limit.unit.as_str(), metric.unit.as_str()) {
                 ("", unit) => format!("the `{key}` of `{name}` needs a unit, such as `{} {unit}`", limit.value),
                 (unit, "") => {
@@ -277,15 +279,18 @@ fn set_unit(metric: &mut Metric, written: &str) {
     let (value, base) = unit::to_base(metric.value, written);
     if base != metric.unit {
         metric.samples.iter_mut().for_each(|sample| *sample = unit::to_base(*sample, written).0);
+        metric.stderr = metric.stderr.map(|error| unit::to_base(error, written).0);
         metric.better = metric.better.or(unit::direction(&base));
         (metric.value, metric.unit) = (value, base);
     }
 }
 
-/// Whether `limit` is in the metric's unit. A bare number fits unless tools print that unit at many scales: `max: 500` could be seconds or milliseconds.
-fn fits(limit: &Quantity, metric: &Metric) -> bool {
+/// Returns `limit` in the metric's unit. A bare number fits unless tools print that unit at many scales: `max: 500`
+/// could be seconds or milliseconds.
+fn value_for(limit: &Quantity, metric: &Metric) -> Option<f64> {
     let is_scaled = matches!(metric.unit.as_str(), "s" | "B" | "B/s" | "bit/s" | "flop/s");
-    limit.unit == metric.unit || (limit.unit.is_empty() && (limit.value == 0.0 || !is_scaled))
+    let as_bare_number = || limit.value_in("").filter(|value| *value == 0.0 || !is_scaled);
+    limit.value_in(&metric.unit).or_else(as_bare_number)
 }
 
 /// Whether `high` is above `low` by more than converting units can round.

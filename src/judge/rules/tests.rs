@@ -78,3 +78,32 @@ fn rules_that_contradict_themselves_are_refused() {
     assert_eq!(check(json!({"threshold": "0%", "exact": true})), Ok(()));
     assert!(Rules::new(&IndexMap::new(), "0%".parse().ok()).is_err());
 }
+
+#[test]
+fn a_limit_may_be_written_as_any_other_duration_or_size() {
+    for (limit, value, unit) in [
+        ("2m", 120.0, "s"),
+        ("1h30m", 5400.0, "s"),
+        ("1m 30s", 90.0, "s"),
+        ("2d", 172_800.0, "s"),
+        ("12g", 12.0, "GiB"),
+        ("2m", 2.0, "MiB"),
+        ("10gb", 10.0, "GB"),
+        ("2.5M", 2_500_000.0, ""),
+        ("1.5k tok/s", 1500.0, "tok/s"),
+    ] {
+        let judged = |value| applied(json!({"x": {"max": limit}}), Metric::new("x", value, unit));
+        assert_eq!((judged(value).0.verdict, judged(value).1), (None, Vec::new()), "{limit}");
+        assert_eq!(judged(value * 1.001).0.verdict, Some(Verdict::OutOfBounds), "{limit}");
+    }
+}
+
+#[test]
+fn limits_in_different_spellings_are_compared_by_their_values() {
+    let check = |min, max| serde_json::from_value::<Rule>(json!({"min": min, "max": max})).unwrap().check();
+    assert_eq!([check("30s", "2m"), check("512m", "2g")], [Ok(()), Ok(())]);
+    assert!(check("2m", "30s").unwrap_err().contains("is above `max`"));
+    let up_to = |max| rules(json!({"time": {"max": max}}));
+    assert_eq!(up_to("2m").loosened_since(&up_to("90s")).len(), 1);
+    assert_eq!(up_to("90s").loosened_since(&up_to("2m")).len(), 0);
+}

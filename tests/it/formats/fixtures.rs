@@ -42,6 +42,24 @@ fn every_fixture_reads_as_its_snapshot() {
 }
 
 #[test]
+fn a_format_with_fixed_names_expects_every_metric_that_it_gives() {
+    let mut count = 0;
+    for (format, path, output) in fixtures() {
+        let Some(expected) = Reading::named(format).unwrap().expected() else { continue };
+        for metric in read(format, &format!("{output}\n{output}")).metrics.iter().chain(&read(format, &output).metrics)
+        {
+            for name in metric.names() {
+                let found = expected.iter().find(|expected| expected.may_be_called(name));
+                let found = found.map(|found| (found.unit, found.has_direction));
+                assert_eq!(found, Some((Some(&*metric.unit), metric.better.is_some())), "`{name}` in {path}");
+                count += 1;
+            }
+        }
+    }
+    assert!(count > 500, "{count}");
+}
+
+#[test]
 fn detection_finds_what_naming_the_format_does() {
     for (format, path, output) in fixtures() {
         assert_eq!(read(detected(format), &output), read(format, &output), "{path}");

@@ -3,6 +3,7 @@
 mod command;
 pub mod damage;
 mod fixtures;
+mod foresight;
 mod general;
 mod imported;
 mod invalid;
