@@ -3,7 +3,7 @@
 mod replies;
 
 use std::{
-    ffi::OsString,
+    ffi::{OsStr, OsString},
     path::{Path, PathBuf},
     process::Stdio,
     time::Duration,
@@ -48,6 +48,24 @@ pub fn is_configured() -> bool {
             || files.iter().any(|file| Path::new(file).exists()))
 }
 
+/// Returns what Slurm's programs get of our environment.
+pub fn client_variables() -> impl Iterator<Item = (&'static str, String)> {
+    INHERITED_VARIABLES.into_iter().filter_map(|name| Some((name, std::env::var(name).ok()?)))
+}
+
+/// Returns a script for `sh` that runs `command` with `variables`. `sudo` would drop them from an environment, and
+/// Slurm 23.11 has no `--export-file`.
+fn shell_script(variables: &[(OsString, OsString)], command: &[&OsStr]) -> Result<Vec<u8>> {
+    let is_identifier = |name: &OsStr| name.as_encoded_bytes().iter().all(|c| c.is_ascii_alphanumeric() || *c == b'_');
+    let assignment = |(name, value): &(OsString, OsString)| [&**name, value].join(OsStr::new("="));
+    // A shell cannot export the name of one of bash's functions. No secret has such a name.
+    let (plain, functions): (Vec<_>, Vec<_>) = variables.iter().partition(|(name, _)| is_identifier(name));
+    let [plain, functions] = [plain, functions].map(|all| all.into_iter().map(assignment).collect::<Vec<_>>());
+    let quoted = |words: &[OsString]| shlex::bytes::try_join(words.iter().map(|word| word.as_encoded_bytes()));
+    let command: Vec<_> = functions.into_iter().chain(command.iter().map(OsString::from)).collect();
+    Ok([&b"export "[..], &quoted(&plain)?, b"\nexec env ", &quoted(&command)?, b" </dev/null\n"].concat())
+}
+
 impl Cluster {
     pub fn as_user(name: Option<&str>) -> Result<Self> {
         let look_up = |name| User::from_name(name)?.with_context(|| format!("this machine has no user `{name}`"));
@@ -58,17 +76,11 @@ impl Cluster {
         self.user.as_ref()
     }
 
-    /// Submits `script` with exactly these variables, which go through a pipe so that no file or command line has them.
+    /// Submits `script` with these variables, which go through a pipe so that no file or command line has a secret.
     pub async fn submit(&self, script: &Path, variables: &[(OsString, OsString)]) -> Result<u64> {
-        let record = |(name, value): &(OsString, OsString)| {
-            [name.as_encoded_bytes(), b"=", value.as_encoded_bytes(), b"\0"].concat()
-        };
-        let input: Vec<_> = variables.iter().flat_map(record).collect();
-        // `--export-file` takes no descriptor below 3.
-        let shell = r#"exec "$0" --parsable --export-file=3 "$1" 3<&0 </dev/null"#;
         let sbatch = require("sbatch")?;
-        let printed =
-            self.call("sh", &["-c", shell, &sbatch.to_string_lossy(), &script.to_string_lossy()], &input).await?;
+        let command = [sbatch.as_os_str(), "--parsable".as_ref(), "--export=ALL".as_ref(), script.as_os_str()];
+        let printed = self.call("sh", &["-s"], &shell_script(variables, &command)?).await?;
         replies::job_id(&printed).with_context(|| format!("sbatch gave no job id: {printed}")).or_service_error()
     }
 
@@ -101,7 +113,10 @@ impl Cluster {
     pub async fn partition(&self, name: Option<&str>) -> Result<Partition> {
         let mut arguments = vec!["--noheader", "--Node", "--format", replies::NODE_FORMAT];
         arguments.extend(name.into_iter().flat_map(|name| ["--partition", name]));
-        Ok(replies::partition(&self.call("sinfo", &arguments, b"").await?, name.is_none()))
+        let listed = self.call("sinfo", &arguments, b"").await?;
+        // Only this tells what a node keeps for its own daemons.
+        let details = self.call("scontrol", &["--oneliner", "show", "nodes"], b"").await.unwrap_or_default();
+        Ok(replies::partition(&listed, &details, name.is_none()))
     }
 
     /// Lists the jobs that have not ended.
@@ -116,7 +131,6 @@ impl Cluster {
 
     fn command(&self, program: &str) -> Result<Command> {
         let program = require(program)?;
-        let kept = INHERITED_VARIABLES.into_iter().filter_map(|name| Some((name, std::env::var(name).ok()?)));
         let mut command = Command::new(&program);
         match &self.user {
             None => {}
@@ -125,11 +139,11 @@ impl Cluster {
                 command =
                     Command::new(which::which("sudo").ok().context("submitting as another `user` needs root or sudo")?);
                 command.args(["-n", "-u", &user.name, "--", "env"]);
-                command.args(kept.clone().map(|(name, value)| format!("{name}={value}"))).arg(program);
+                command.args(client_variables().map(|(name, value)| format!("{name}={value}"))).arg(program);
             }
         }
         // In a group of its own, so that Ctrl-C cannot come between a submission and its id.
-        command.env_clear().envs(kept).current_dir("/").process_group(0).kill_on_drop(true);
+        command.env_clear().envs(client_variables()).current_dir("/").process_group(0).kill_on_drop(true);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         Ok(command)
     }

@@ -1,6 +1,10 @@
 //! What Slurm's programs print.
 
-use std::{collections::HashSet, sync::LazyLock, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::LazyLock,
+    time::Duration,
+};
 
 use regex::Regex;
 
@@ -20,6 +24,8 @@ pub struct State {
     pub name: String,
     /// Why it waits, or why it ended.
     pub reason: Option<String>,
+    /// It asked for several partitions or qualities of service, and `reason` is about the last one tried.
+    pub has_alternatives: bool,
     pub nodes: Option<String>,
     pub exit_code: i32,
     pub signal: i32,
@@ -48,6 +54,7 @@ pub struct Partition {
     pub time_limit: Option<Duration>,
 }
 
+/// What a job can have of a node.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Node {
     pub cpus: u32,
@@ -69,12 +76,22 @@ pub fn job_id(printed: &str) -> Option<u64> {
     printed.lines().rev().find_map(|line| line.split(';').next()?.trim().parse().ok())
 }
 
+/// Returns the value of `KEY=VALUE` in what `scontrol` shows.
+fn field<'a>(shown: &'a str, key: &str) -> Option<&'a str> {
+    shown.split_whitespace().find_map(|word| word.strip_prefix(key)?.strip_prefix('='))
+}
+
 /// Parses the name and state in `scontrol show job`.
 pub fn scontrol_job(printed: &str) -> Option<(&str, State)> {
-    let field = |key: &str| printed.split_whitespace().find_map(|word| word.strip_prefix(key)?.strip_prefix('='));
+    let field = |key| field(printed, key);
     let optional_field = |key| field(key).filter(|value| !matches!(*value, "" | "None" | "(null)")).map(str::to_owned);
-    let state = State::new(field("JobState")?, field("ExitCode").unwrap_or_default());
-    Some((field("JobName")?, State { reason: optional_field("Reason"), nodes: optional_field("NodeList"), ..state }))
+    let state = State {
+        reason: optional_field("Reason"),
+        has_alternatives: ["Partition", "QOS"].into_iter().filter_map(field).any(|names| names.contains(',')),
+        nodes: optional_field("NodeList"),
+        ..State::new(field("JobState")?, field("ExitCode").unwrap_or_default())
+    };
+    Some((field("JobName")?, state))
 }
 
 /// Parses the final state of the job `name` from `sacct`. Records that never ended are ignored.
@@ -95,7 +112,9 @@ pub fn queue(printed: &str) -> Vec<QueuedJob> {
     printed.lines().filter_map(read).collect()
 }
 
-pub fn partition(printed: &str, only_default: bool) -> Partition {
+/// Parses `sinfo`'s list of nodes, with the `details` from `scontrol show nodes`.
+pub fn partition(printed: &str, details: &str, only_default: bool) -> Partition {
+    let details: HashMap<_, _> = details.lines().filter_map(|line| Some((field(line, "NodeName")?, line))).collect();
     let (mut found, mut seen) = (Partition::default(), HashSet::new());
     for line in printed.lines() {
         let cells: Vec<_> = line.split('|').map(str::trim).collect();
@@ -107,6 +126,9 @@ pub fn partition(printed: &str, only_default: bool) -> Partition {
         let is_usable = !state.ends_with('*') && !UNUSABLE_NODE_STATES.iter().any(|start| state.starts_with(start));
         if let (true, Ok(cpus), Ok(megabytes)) = (is_usable && seen.insert(name), cpus.parse(), megabytes.parse()) {
             let threads_per_core = threads.parse().unwrap_or(1);
+            let detail = |key| field(details.get(name)?, key)?.parse::<u32>().ok();
+            let cpus = detail("CPUEfctv").unwrap_or(cpus);
+            let megabytes = u64::saturating_sub(megabytes, detail("MemSpecLimit").unwrap_or_default().into());
             found.nodes.push(Node { cpus, threads_per_core, megabytes, gpus: gpus(resources) });
         }
     }
@@ -142,11 +164,11 @@ mod tests {
             gpu*|c|idle*|8|1|1000|1-00:30:00|(null)\n\
             gpu*|d|allocated|32|1|128460|1-00:30:00|gpu:2\n\
             cpu|e|idle|4|1|2000|30:00|(null)\n";
-        let found = partition(printed, true);
+        let found = partition(printed, "", true);
         assert_eq!(found.time_limit, Some(Duration::from_secs(88_200)));
         let gpus: Vec<_> = found.nodes.iter().map(|node| node.gpus.clone()).collect();
         assert_eq!(gpus, [vec![("a100".to_owned(), 4), ("1g.5gb".to_owned(), 7)], vec![(String::new(), 2)]]);
-        assert_eq!(partition("cpu|e|idle|4|1|2000|infinite|(null)", false).time_limit, None);
+        assert_eq!(partition("cpu|e|idle|4|1|2000|infinite|(null)", "", false).time_limit, None);
     }
 
     #[test]

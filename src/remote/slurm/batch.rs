@@ -30,6 +30,10 @@ const PASSED: [&str; 6] = ["PATH", "LD_LIBRARY_PATH", "LANG", "TZ", "SLURM_CONF"
 const PASSED_PREFIXES: [&str; 6] =
     ["MODULEPATH", "MODULES", "LMOD_", "BASH_FUNC_module", "BASH_FUNC__module", "BASH_FUNC_ml%"];
 
+/// What a node needs to pull an image. Programs differ in the case that they want a proxy's variables in.
+const PROXY_VARIABLES: [&str; 4] = ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"];
+const PULL_PREFIXES: [&str; 5] = ["APPTAINER_", "SINGULARITY_", "ENROOT_", "SSL_CERT_", "CURL_CA_BUNDLE"];
+
 /// One benchmark's request for nodes.
 pub struct Batch {
     pub name: String,
@@ -164,7 +168,9 @@ fn directive(flag: &str) -> String {
 pub fn variables(inherited: &Inherited, other_user: Option<&User>) -> Vec<(OsString, OsString)> {
     let is_passed = |(name, _): &&(OsString, OsString)| {
         let name = &*name.to_string_lossy();
-        PASSED.contains(&name) || PASSED_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+        PASSED.contains(&name)
+            || PROXY_VARIABLES.iter().any(|proxy| name.eq_ignore_ascii_case(proxy))
+            || PASSED_PREFIXES.iter().chain(&PULL_PREFIXES).any(|prefix| name.starts_with(prefix))
     };
     let mut variables: Vec<_> = inherited.0.iter().filter(is_passed).cloned().collect();
     let home = other_user.map(|user| user.dir.clone()).or_else(std::env::home_dir);

@@ -20,15 +20,14 @@ const COMPLETING_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 /// How far Slurm may be behind in ending a job at its time limit.
 const MAX_OVERRUN: Duration = Duration::from_secs(15 * 60);
 
-/// The reasons for waiting that no wait can mend, besides the limits on a single job.
-const PERMANENT_REASONS: [&str; 11] = [
+/// The reasons which say that a job asks for what it may not have, besides the limits on a single job.
+/// `InvalidAccount` and `InvalidQOS` are not among them: `sbatch` refuses a name that is really unknown, and a
+/// controller without slurmdbd may show them until it starts the job.
+const PERMANENT_REASONS: [&str; 8] = [
     "PartitionConfig",
     "PartitionNodeLimit",
     "PartitionTimeLimit",
-    "PartitionInactive",
     "BadConstraints",
-    "InvalidAccount",
-    "InvalidQOS",
     "AccountNotAllowed",
     "QOSNotAllowed",
     "DependencyNeverSatisfied",
@@ -62,8 +61,12 @@ pub struct Deadlines {
     unreachable_since: Option<Duration>,
 }
 
-/// Whether a job that is pending for `reason` can never start.
-pub fn is_permanent(reason: &str) -> bool {
+/// Returns the end of a pending job that can never start.
+pub fn cannot_start(state: &State) -> Option<End> {
+    state.reason.clone().filter(|reason| !state.has_alternatives && is_permanent(reason)).map(End::CannotStart)
+}
+
+fn is_permanent(reason: &str) -> bool {
     let is_limit = reason.starts_with("QOSMax") || reason.starts_with("AssocMax");
     PERMANENT_REASONS.contains(&reason)
         || reason.starts_with("QOSMin")
@@ -99,10 +102,9 @@ impl Deadlines {
             _ if exceeds(self.delivered, EPILOG_TIMEOUT) => Some(End::Delivered),
             _ if exceeds(self.completing_since, COMPLETING_TIMEOUT) => Some(End::Stuck),
             _ if exceeds(self.started, self.time_limit.0 + MAX_OVERRUN) => Some(End::Overdue),
-            Ok(Some(state)) if state.is_pending() => match &state.reason {
-                Some(reason) if is_permanent(reason) => Some(End::CannotStart(reason.clone())),
-                reason => (now > self.queue_limit.0).then(|| End::QueuedTooLong(reason.clone())),
-            },
+            Ok(Some(state)) if state.is_pending() => {
+                cannot_start(state).or((now > self.queue_limit.0).then(|| End::QueuedTooLong(state.reason.clone())))
+            }
             Err(why) if self.started.is_none() && exceeds(self.unreachable_since, CONTROLLER_TIMEOUT) => {
                 Some(End::Unreachable(why.clone()))
             }
@@ -197,11 +199,13 @@ mod tests {
         let (started, delivered) =
             (FolderState { has_started: true, ..none }, FolderState { has_started: true, has_outcome: true });
         let pending = |reason| Ok(Some(state("PENDING", Some(reason))));
-        for reason in ["Resources", "QOSMaxJobsPerUserLimit", "AssocGrpCpuLimit"] {
+        for reason in ["Resources", "QOSMaxJobsPerUserLimit", "AssocGrpCpuLimit", "InvalidAccount", "InvalidQOS"] {
             assert_eq!(ends(pending(reason), none), (61, End::QueuedTooLong(Some(reason.to_owned()))));
         }
         for reason in ["PartitionConfig", "QOSMaxWallDurationPerJobLimit", "QOSMinGRES"] {
             assert_eq!(ends(pending(reason), none), (0, End::CannotStart(reason.to_owned())));
+            let with_alternatives = State { has_alternatives: true, ..state("PENDING", Some(reason)) };
+            assert_eq!(ends(Ok(Some(with_alternatives)), none).0, 61);
         }
         for name in ["RUNNING", "SUSPENDED", "A_STATE_OF_THE_FUTURE"] {
             assert_eq!(ends(Ok(Some(state(name, None))), none), (136, End::Overdue));

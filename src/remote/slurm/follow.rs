@@ -73,8 +73,8 @@ impl<'a> Follower<'a> {
     pub async fn refusal(&self) -> Option<End> {
         for _ in 0..FIRST_POLLS {
             let state = self.poll().await.ok()?.filter(|state| state.is_pending())?;
-            if let Some(reason) = state.reason {
-                return end::is_permanent(&reason).then_some(End::CannotStart(reason));
+            if state.reason.is_some() {
+                return end::cannot_start(&state);
             }
             sleep(FIRST_POLL_INTERVAL).await;
         }

@@ -2,7 +2,7 @@
 
 use std::{
     fs::{self, File, Permissions},
-    io::{Read, Seek, SeekFrom},
+    io::{Read, Seek, SeekFrom, Write},
     os::unix::fs::{PermissionsExt, lchown, symlink},
     path::{Path, PathBuf},
 };
@@ -13,8 +13,8 @@ use walkdir::{DirEntry, WalkDir};
 
 use super::{FolderState, Sources, Transport};
 use crate::{
-    clients::{files, git::checkout::ObjectFiles, slurm::Cluster},
-    model::text,
+    clients::{console, files, git::checkout::ObjectFiles, slurm::Cluster},
+    model::{result, secrets::StreamMasker, text},
     remote::{
         job_folder::{self, JobFolder},
         spec::{self, JobOutcome},
@@ -188,7 +188,8 @@ fn share_with(user: &User, folder: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Copies a benchmark's results. Of a job that was cut short only the logs are masked, so only they are taken.
+/// Copies a benchmark's files. Of a job that was cut short only the logs are masked, so only they are taken.
+/// The job's own `result.json` stays behind, since Slurm's state may yet overrule it.
 fn copy_results(from: &Path, to: &Path, is_whole: bool) -> Result<()> {
     let is_log = |path: &Path| {
         path.extension().is_some_and(|kind| kind == "log")
@@ -197,11 +198,22 @@ fn copy_results(from: &Path, to: &Path, is_whole: bool) -> Result<()> {
     for entry in WalkDir::new(from).follow_root_links(false).into_iter().filter(|_| from.exists()) {
         let entry = entry?;
         let relative = entry.path().strip_prefix(from)?;
-        if entry.file_type().is_file() && (is_whole || is_log(relative)) {
+        if entry.file_type().is_file() && (is_whole || is_log(relative)) && relative != Path::new(result::FILE_NAME) {
             let target = to.join(relative);
             fs::create_dir_all(target.parent().unwrap_or(to))?;
-            fs::copy(entry.path(), &target).with_context(|| format!("cannot bring back {}", relative.display()))?;
+            copy_masked(entry.path(), &target).with_context(|| format!("cannot bring back {}", relative.display()))?;
         }
     }
     Ok(())
+}
+
+/// The worker masked the benchmark's secrets. Ours it does not know, though a script may come across one.
+fn copy_masked(from: &Path, to: &Path) -> std::io::Result<()> {
+    let (mut source, mut copy) = (File::open(from)?, File::create(to)?);
+    let (mut masker, mut buffer) = (StreamMasker::new(console::masker()), vec![0; 1 << 16]);
+    while let length @ 1.. = source.read(&mut buffer)? {
+        copy.write_all(&masker.push(&buffer[..length]))?;
+    }
+    copy.write_all(&masker.finish())?;
+    copy.set_permissions(source.metadata()?.permissions())
 }

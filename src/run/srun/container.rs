@@ -7,10 +7,16 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 
-use super::Allocation;
+use super::{
+    Allocation,
+    cleanup::{Cleanup, Nodes},
+};
 use crate::{
     clients::git::checkout,
-    config::{container::Container, slurm::Runtime},
+    config::{
+        container::{Container, Mount},
+        slurm::Runtime,
+    },
     model::text,
     run::{
         environment::Variables,
@@ -29,6 +35,7 @@ pub struct ContainerLauncher {
     pub for_srun: String,
     /// What Apptainer wants before a variable's name. Pyxis wants a list of the names.
     variable_prefix: Option<&'static str>,
+    _cleanup: Option<Cleanup>,
 }
 
 /// Returns a warning if `container` has keys that only Docker has a use for.
@@ -53,18 +60,27 @@ impl ContainerLauncher {
             help.is_ok_and(|help| String::from_utf8_lossy(&help.stdout).contains("--container-image"))
         };
         match allocation.settings.runtime {
-            Some(Runtime::Pyxis) => Ok(Self::pyxis(&container.image, &mounts, folders)),
-            None if has_pyxis() => Ok(Self::pyxis(&container.image, &mounts, folders)),
+            Some(Runtime::Pyxis) => Ok(Self::pyxis(allocation, &container.image, &mounts, folders)),
+            None if has_pyxis() => Ok(Self::pyxis(allocation, &container.image, &mounts, folders)),
             _ => Self::apptainer(&container.image, &mounts, folders),
         }
     }
 
-    fn pyxis(image: &str, mounts: &str, folders: &Folders) -> Self {
+    fn pyxis(allocation: &Allocation, image: &str, mounts: &str, folders: &Folders) -> Self {
         let image = file_of(image, folders).map_or_else(|| enroot_name(image), |file| file.display().to_string());
+        let name = format!("bench-{}", text::short_hash(folders.scratch.as_os_str().as_encoded_bytes(), 12));
+        // Pyxis keeps these variables from Enroot. It removes a container itself only where a site sets
+        // `container_scope=job`, and the name then has the job's id in it.
+        let removal = format!(
+            "unset ENROOT_{{LIBRARY,SYSCONF,RUNTIME,CACHE,DATA,TEMP}}_PATH\n\
+             enroot remove --force pyxis_{name} 2>/dev/null\n\
+             left=$(enroot list) && ! grep -qx pyxis_{name} <<<\"$left\""
+        );
+        let what = format!("Enroot's container pyxis_{name}");
         let flags = [
             format!("--container-image={image}"),
-            // A container with a name lasts as long as the job, with what `setup` wrote to it.
-            format!("--container-name=bench-{}", text::short_hash(folders.scratch.as_os_str().as_encoded_bytes(), 12)),
+            // A container with a name outlasts its step, with what `setup` wrote to it.
+            format!("--container-name={name}"),
             "--container-writable".to_owned(),
             format!("--container-mounts={mounts}"),
             format!("--container-workdir={}", folders.workdir.display()),
@@ -77,6 +93,7 @@ impl ContainerLauncher {
             ),
             for_srun: format!(r#"{} --container-env="$BENCH_VARIABLES""#, flags.map(|flag| quote(&flag)).join(" ")),
             variable_prefix: None,
+            _cleanup: Some(Cleanup::new(what, &removal, Nodes::All, &allocation.settings)),
         }
     }
 
@@ -87,7 +104,8 @@ impl ContainerLauncher {
             .context("a `container` on Slurm needs Pyxis or Apptainer, and the node has neither; install one, or put it on the PATH")?;
         let local = file_of(image, folders);
         let file = quote(&local.clone().unwrap_or_else(|| folders.scratch.join("image.sif")).to_string_lossy());
-        let source = if image.contains("://") { image.to_owned() } else { format!("docker://{image}") };
+        let source = pinned_with('@', image);
+        let source = if image.contains("://") { source } else { format!("docker://{source}") };
         let pull = if local.is_some() { String::new() } else { format!("{program} pull {file} {}\n", quote(&source)) };
         let found = Accelerators::detect();
         let gpus = [(found.nvidia, " --nv"), (found.rocm, " --rocm")].into_iter();
@@ -103,6 +121,7 @@ impl ContainerLauncher {
             once: enter.clone(),
             for_srun: enter,
             variable_prefix: Some(prefix),
+            _cleanup: None,
         })
     }
 
@@ -126,9 +145,7 @@ fn mounts(allocation: &Allocation, container: &Container, folders: &Folders) -> 
     let for_git = checkout::outside_folders(&folders.root);
     let own = own.chain(for_git.iter().map(|folder| (folder.clone(), folder.as_path(), ":ro")));
     let asked = container.mounts.iter().map(|mount| {
-        let source =
-            if mount.source.starts_with('/') { (&mount.source).into() } else { folders.mount_source(&mount.source)? };
-        Ok((source, Path::new(&mount.target), if mount.read_only { ":ro" } else { "" }))
+        Ok((source_of(mount, folders)?, Path::new(&mount.target), if mount.read_only { ":ro" } else { "" }))
     });
     let asked = asked.collect::<Result<Vec<_>>>()?;
     let spell = |(source, target, mode): (PathBuf, &Path, &str)| {
@@ -142,14 +159,35 @@ fn mounts(allocation: &Allocation, container: &Container, folders: &Folders) -> 
     Ok(own.chain(asked).map(spell).collect::<Result<Vec<_>>>()?.join(","))
 }
 
+/// Returns where the node has what the container sees at `path`.
+pub fn node_path(container: &Container, folders: &Folders, path: &Path) -> Result<PathBuf> {
+    let holders = container.mounts.iter().filter_map(|mount| Some((mount, path.strip_prefix(&mount.target).ok()?)));
+    match holders.max_by_key(|(mount, _)| mount.target.len()) {
+        Some((mount, rest)) => Ok(source_of(mount, folders)?.join(rest)),
+        None => Ok(path.to_owned()),
+    }
+}
+
+fn source_of(mount: &Mount, folders: &Folders) -> Result<PathBuf> {
+    if mount.source.starts_with('/') { Ok((&mount.source).into()) } else { folders.mount_source(&mount.source) }
+}
+
 /// Returns the image's file or folder, if it is not in a registry.
 fn file_of(image: &str, folders: &Folders) -> Option<PathBuf> {
     let is_path = image.starts_with(['/', '.']) || [".sif", ".sqsh"].iter().any(|suffix| image.ends_with(suffix));
     (is_path && !image.contains("://")).then(|| folders.root.join(image))
 }
 
-/// Spells an image as Enroot does, with `#` between the registry and the rest.
+/// Joins an image's digest, if it has one, to its name with `separator`. The tag goes, as neither runtime takes both.
+fn pinned_with(separator: char, image: &str) -> String {
+    let Some((name, digest)) = image.rsplit_once("@sha256:") else { return image.to_owned() };
+    let name = name.rsplit_once(':').filter(|(_, tag)| !tag.contains(['/', '#'])).map_or(name, |(name, _)| name);
+    format!("{name}{separator}sha256:{digest}")
+}
+
+/// Spells an image as every release of Enroot takes it: with `#` after the registry, and a digest in the tag's place.
 fn enroot_name(image: &str) -> String {
+    let image = &pinned_with(':', image);
     match image.split_once('/') {
         Some((registry, rest)) if !image.contains('#') && !image.contains("://") => match registry {
             "docker.io" => rest.to_owned(),
@@ -172,6 +210,10 @@ mod tests {
             ("localhost:5000/tool", "localhost:5000#tool"),
             ("docker.io/library/debian:12", "library/debian:12"),
             ("vllm/vllm-openai:v0.11.0", "vllm/vllm-openai:v0.11.0"),
+            ("debian@sha256:0a", "debian:sha256:0a"),
+            ("localhost:5000/tool@sha256:0a", "localhost:5000#tool:sha256:0a"),
+            ("me@localhost:5000#tool@sha256:0a", "me@localhost:5000#tool:sha256:0a"),
+            ("nvcr.io/nvidia/pytorch:24.09@sha256:0a", "nvcr.io#nvidia/pytorch:sha256:0a"),
         ] {
             assert_eq!(enroot_name(image), name);
         }

@@ -1,14 +1,19 @@
 //! Scripts in an allocation: on its first node or as each of its tasks, and in a container or not.
 
-use std::{fs, os::unix::fs::PermissionsExt, path::PathBuf};
+use std::{fs, os::unix::fs::PermissionsExt, path::PathBuf, sync::atomic::Ordering};
 
 use anyhow::Result;
 use tokio_util::sync::CancellationToken;
 
-use super::{Allocation, container::ContainerLauncher};
+use super::{
+    Allocation,
+    cleanup::{Cleanup, Nodes},
+    container::{self, ContainerLauncher},
+    suites,
+};
 use crate::{
-    clients::{files, slurm},
-    config::{container::Container, definition::Definition},
+    clients::{actions, files, slurm},
+    config::{container::Container, definition::Definition, suite::Name},
     model::failure::Outcome,
     run::{
         docker::entrypoint,
@@ -28,6 +33,8 @@ pub struct InAllocation {
     launch: Launch,
     pub reach: Reach,
     record: PathBuf,
+    /// Needed only after a `run` that broke off, since IOR otherwise removes its data itself.
+    ior_cleanup: Option<Cleanup>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -64,6 +71,7 @@ impl InAllocation {
             launch,
             reach: Reach::on_host(&folders.scratch),
             record: folders.scratch.join("usage"),
+            ior_cleanup: ior_cleanup(allocation, definition, folders)?,
         };
         let Some((_, launcher)) = &this.container else { return Ok(this) };
 
@@ -114,7 +122,11 @@ impl Executor for InAllocation {
                 format!("exec {} {}", launcher.once, self.command(script, script.is_measured))
             }
         };
-        let end = self.host.execute(&self.passing_variables(Script { text, ..script.clone() }), log, stop).await?;
+        let end = self.host.execute(&self.passing_variables(Script { text, ..script.clone() }), log, stop).await;
+        if let Some(cleanup) = self.ior_cleanup.as_ref().filter(|_| script.is_measured) {
+            cleanup.is_needed.store(!matches!(end, Ok(ScriptEnd::Exited(0, _))), Ordering::Relaxed);
+        }
+        let end = end?;
         match (launch, end) {
             (Launch::Once, ScriptEnd::Exited(code, _)) if script.is_measured && self.container.is_some() => {
                 stopwatch::end_of(code, &self.record)
@@ -126,6 +138,27 @@ impl Executor for InAllocation {
             _ => Ok(end),
         }
     }
+}
+
+/// Returns what removes the data of the `ior` suite, if `definition` is that.
+fn ior_cleanup(allocation: &Allocation, definition: &Definition, folders: &Folders) -> Result<Option<Cleanup>> {
+    let Some(suite) = definition.suite.as_ref().filter(|suite| suite.name == Name::Ior) else { return Ok(None) };
+    let storage = suites::storage(suite);
+    let mut script = "rm -f --".to_owned();
+    let name = format!("bench-ior-{}", actions::variable("SLURM_JOB_ID").unwrap_or_default());
+    for folder in &storage {
+        let mut path = folders.workdir.join(&*folder.path).join(&name);
+        if let Some(container) = &definition.container {
+            path = container::node_path(container, folders, &path)?;
+        }
+        // With a file for each task, IOR adds the task's number.
+        script += &format!(" {0} {0}.*", quote(&path.to_string_lossy()));
+    }
+    let has_others = allocation.shape.is_some_and(|shape| shape.nodes > 1);
+    let nodes = if has_others && storage.iter().any(|folder| folder.local) { Nodes::All } else { Nodes::This };
+    let cleanup = Cleanup::new(format!("IOR's data ({name}*)"), &script, nodes, &allocation.settings);
+    cleanup.is_needed.store(false, Ordering::Relaxed);
+    Ok(Some(cleanup))
 }
 
 /// Writes the script for which `BENCH_SRUN [--FLAG…] COMMAND…` is `srun`, with the tasks in the container if there is one.

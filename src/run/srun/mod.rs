@@ -1,5 +1,6 @@
 //! Scripts inside a Slurm allocation.
 
+mod cleanup;
 pub mod container;
 mod executor;
 pub mod suites;

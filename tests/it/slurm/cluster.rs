@@ -24,13 +24,18 @@ impl Cluster {
 
     /// With more `settings`, and this many make-believe GPUs on each node.
     pub fn with(settings: &str, gpus: u32) -> Self {
+        Self::of_nodes("CPUs=2", settings, gpus)
+    }
+
+    /// Likewise, with nodes whose processors are as `node` says.
+    pub fn of_nodes(node: &str, settings: &str, gpus: u32) -> Self {
         rig::require("slurm");
         let folder = tempfile::Builder::new().permissions(Permissions::from_mode(0o755)).tempdir().unwrap();
         let mut cluster = Self { folder, daemons: Vec::new() };
         for name in ["state", "n1", "n2", "bin", "login-only", "shared"] {
             fs::create_dir(cluster.path(name)).unwrap();
         }
-        cluster.configure(settings, gpus);
+        cluster.configure(node, settings, gpus);
         let [key, socket] = ["munge.key", "munge.sock"].map(|name| cluster.path(name));
         Command::new("mungekey").arg("--create").arg("--keyfile").arg(&key).exits(0);
         cluster.daemon(
@@ -45,10 +50,10 @@ impl Cluster {
         cluster
     }
 
-    fn configure(&self, settings: &str, gpus: u32) {
+    fn configure(&self, node: &str, settings: &str, gpus: u32) {
         let dir = self.folder.path().display();
         let [controller, first, second] = std::array::from_fn(|_| rig::free_port());
-        let mut node = "NodeHostname=localhost NodeAddr=127.0.0.1 CPUs=2 RealMemory=2000".to_owned();
+        let mut node = format!("NodeHostname=localhost NodeAddr=127.0.0.1 RealMemory=2000 {node}");
         if gpus > 0 {
             node += &format!(" Gres=gpu:{gpus}");
             (0..gpus).for_each(|gpu| drop(File::create(self.path(&format!("gpu{gpu}"))).unwrap()));

@@ -1,9 +1,13 @@
 //! A `container` on Slurm, with stand-ins for Apptainer and Pyxis.
 
+use nix::sys::signal::Signal;
+
 use super::{Cluster, repo_with, value};
 use crate::support::{
     Exits,
     clock::{self, Timeline},
+    process::Background,
+    wait_until,
 };
 
 #[test]
@@ -21,14 +25,14 @@ IMAGE=$(cat "$7") PASSED=$APPTAINERENV_OWN exec "${@:8}""#,
         r#"
 matrix: {each: [false, true]}
 slurm: {nodes: 2, each-task: "{{ each }}"}
-container: {image: "debian:12", mounts: "/data:/in:ro", env: {OWN: "$(id) a,b"}}
+container: {image: "debian:12@sha256:0a", mounts: "/data:/in:ro", env: {OWN: "$(id) a,b"}}
 repeat: 2
 run: echo "$IMAGE $PASSED" > "$BENCH_OUTPUT/$SLURMD_NODENAME"; test -d benchmarks
 "#,
     );
     cluster.bench(&repo, &["run"]).exits(0);
     for file in ["a-each-false/output/n1", "a-each-true/output/n1", "a-each-true/output/n2"] {
-        assert_eq!(repo.read(format!("bench-results/{file}")), "docker://debian:12 $(id) a,b\n");
+        assert_eq!(repo.read(format!("bench-results/{file}")), "docker://debian@sha256:0a $(id) a,b\n");
     }
     assert!(!repo.root.join("bench-results/a-each-false/output/n2").exists());
     assert_eq!(repo.read(repo.beside("pulls")).lines().count(), 2);
@@ -83,4 +87,41 @@ PATH=${PATH#*:}
     let result = repo.result("a");
     assert!(value(&result, "time") <= Timeline::of(&repo).seconds_from("started"));
     assert!(result["warnings"][0].as_str().unwrap().contains("`privileged`"));
+}
+
+#[test]
+#[ignore = "needs slurm"]
+fn pyxis_leaves_no_container_on_any_node_even_if_the_job_is_cancelled() {
+    let cluster = Cluster::start();
+    cluster.install(
+        "srun",
+        r#"for word; do
+  case $word in
+    --container-name=*) for node in n1 n2; do mkdir -p "$HOME/enroot/$node/pyxis_${word#*=}"; done ;;
+    --container-*) ;;
+    *) rest+=("$word") ;;
+  esac
+done
+exec "$(PATH=${PATH#*:} command -v srun)" "${rest[@]}""#,
+    );
+    cluster.install(
+        "enroot",
+        r#"cd "${ENROOT_DATA_PATH:-$HOME/enroot}/$SLURMD_NODENAME"
+if [[ $1 == list ]]; then ls; else [[ "$1 $2" == "remove --force" ]] && rmdir "$3"; fi"#,
+    );
+    let repo = repo_with(
+        "slurm: {nodes: 2, runtime: pyxis}\ncontainer: debian\nrun: echo up > up; while [ -e wait ]; do sleep 0.1; done",
+    );
+    repo.write(repo.beside("enroot/n2/pyxis_other/file"), "");
+    let left = || repo.program("sh").args(["-c", "cd ../enroot && echo */*"]).exits(0).stdout;
+    cluster.bench(&repo, &["run"]).env("ENROOT_DATA_PATH", "/unused").exits(0).never_says("cannot remove");
+    assert_eq!((&*left(), &*cluster.states()), ("n2/pyxis_other\n", "COMPLETED"));
+
+    repo.write("up", "");
+    repo.write("wait", "");
+    let mut run = Background::until(&mut cluster.bench(&repo, &["run"]), &repo, "up");
+    assert_eq!(left().matches("pyxis_bench-").count(), 2);
+    run.end_with(Signal::SIGINT);
+    wait_until("the containers are gone", || left() == "n2/pyxis_other\n");
+    cluster.wait_for("COMPLETED CANCELLED COMPLETED");
 }

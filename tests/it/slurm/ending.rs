@@ -37,6 +37,34 @@ fn a_job_that_cannot_start_fails_with_slurms_reason() {
 
 #[test]
 #[ignore = "needs slurm"]
+fn a_job_waits_out_a_reason_that_may_pass() {
+    let cluster = Cluster::start();
+    let repo = repo_with("slurm: {partition: 'brief,paused', time-limit: 1h}\nrun: 'true'");
+    repo.commit(&[("benchmarks/b.yaml", "slurm: {partition: paused}\nrun: 'true'")]);
+    // The reason of the one partition that is too brief, and the one that a controller without slurmdbd gives.
+    cluster.install(
+        "scontrol",
+        r#"PATH=${PATH#*:}
+scontrol "$@" | sed -E '/PENDING/ { s/Reason=[^ ]+/Reason=InvalidAccount/; /Partition=[^ ]+,/ s/InvalidAccount/PartitionTimeLimit/ }'"#,
+    );
+    cluster.bench(&repo, &["run", "--detach"]).exits(0);
+    assert_eq!(cluster.states(), "PENDING PENDING");
+    cluster.program("scontrol").args(["update", "PartitionName=paused", "State=UP"]).exits(0);
+    cluster.bench(&repo, &["collect"]).exits(0);
+}
+
+#[test]
+#[ignore = "needs slurm"]
+fn a_job_waits_for_a_node_that_is_drained() {
+    let cluster = Cluster::start();
+    let repo = repo_with("slurm: {nodes: 2, queue-timeout: 4s}\nrun: 'true'");
+    cluster.program("scontrol").args(["update", "NodeName=n2", "State=DRAIN", "Reason=test"]).exits(0);
+    cluster.bench(&repo, &["run"]).exits(1);
+    assert_ended(&repo, "a", "timed-out", "did not start within 4s");
+}
+
+#[test]
+#[ignore = "needs slurm"]
 fn nodes_that_cannot_see_the_folder_or_run_the_program_say_so() {
     let cluster = Cluster::start();
     let repo = Repo::with(&[

@@ -210,3 +210,45 @@ fn a_file_from_a_url_goes_with_the_job() {
     let repo = Repo::with(&[(".github/bench.yaml", &format!("remote: {{allow: '{url}'}}"))]);
     cluster.bench(&repo, &["run", &format!("{url}a.yaml")]).exits(0).says("in job 1");
 }
+
+#[test]
+#[ignore = "needs slurm"]
+fn secrets_reach_a_job_without_export_file_which_slurm_23_11_lacks() {
+    let cluster = Cluster::start();
+    cluster.install(
+        "sbatch",
+        r#"[[ $* != *--export-file* ]] || { echo "sbatch: unrecognized option '--export-file'" >&2 && exit 255; }
+! grep -qs 'own[-]secret' /proc/$$/cmdline /proc/$PPID/cmdline || exit 1
+PATH=${PATH#*:} exec sbatch "$@""#,
+    );
+    let secret = "own-secret 'a' \"b\" $(c) `d` \\ é\nsecond line";
+    for user in ["root", "nobody"] {
+        let repo = repo_with(&format!(
+            "slurm: {{user: {user}, folder: {}}}\nsecrets: KEY\nrun: printf %s \"$KEY\" | sha256sum; test $HOME = ~{user} -o $USER = root",
+            cluster.path("shared").display()
+        ));
+        let ran = cluster.bench(&repo, &["run"]).env("KEY", secret).exits(0);
+        ran.says(&bench_action::model::text::sha256(secret)).never_says("own-secret");
+    }
+}
+
+#[test]
+#[ignore = "needs slurm"]
+fn what_a_node_needs_to_pull_an_image_reaches_it() {
+    let cluster = Cluster::start();
+    let repo = repo_with("slurm: {}\nrun: env");
+    let names = ["https_proxy", "NO_PROXY", "APPTAINER_TMPDIR", "SINGULARITY_CACHEDIR", "ENROOT_CONFIG_PATH"];
+    let ran = cluster.bench(&repo, &["run"]).envs(names.map(|name| (name, "127.0.0.1:1"))).exits(0);
+    names.iter().fold(ran, |ran, name| ran.says(&format!("{name}=127.0.0.1:1")));
+}
+
+#[test]
+#[ignore = "needs slurm"]
+fn a_token_that_a_job_comes_across_is_masked_in_all_that_comes_back() {
+    let cluster = Cluster::start();
+    let repo = repo_with("slurm: {}\nrun: git config http.extraheader | tee $BENCH_OUTPUT/header");
+    repo.git(&["config", "http.extraheader", "bearer ghs_secret_token"]);
+    cluster.bench(&repo, &["run"]).env("GITHUB_TOKEN", "ghs_secret_token").exits(0);
+    assert_eq!(repo.read("bench-results/a/output/header"), "bearer ***\n");
+    repo.program("grep").args(["-r", "ghs_secret_token", "bench-results"]).exits(1);
+}

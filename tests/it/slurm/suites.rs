@@ -1,9 +1,11 @@
 //! The suites: HPL and iperf3 for real, and the others with stand-ins for their tools.
 
+use nix::sys::signal::Signal;
+
 use super::{Cluster, repo_with, value};
 use crate::{
     actions::project,
-    support::{Exits, Repo, rig},
+    support::{Exits, Repo, process::Background, rig, wait_until},
 };
 
 /// Keeps Open MPI on loopback, and lets two nodes share one machine's cores.
@@ -99,6 +101,60 @@ fn ior_measures_each_folder_in_its_own_way_and_takes_a_path_as_text() {
     assert_eq!(count("-a MPIIO -c -C -w -r -e -i 5 -t 2097152 -b 5368709120 -o /shared/bench-ior-1 "), 4, "{calls:?}");
     assert_eq!(count("-a POSIX -F -w -r -e -i 5 -t 2097152 -b 5368709120 -o /it's $(touch x)/bench-ior-1 "), 4);
     assert_eq!(value(&repo.result("a"), "shared/write-bandwidth"), 200.0 * 1024.0 * 1024.0);
+}
+
+#[test]
+#[ignore = "needs slurm"]
+fn iors_data_goes_from_every_node_however_its_run_ends() {
+    let cluster = Cluster::start();
+    // Each node has a disk of its own, which the tasks of the other cannot empty.
+    let (shared, local) = (cluster.path("shared"), cluster.path("login-only"));
+    cluster.install(
+        "ior",
+        r#"while [[ $1 != -o ]]; do shift; done
+touch "$2" "$2.0000000$SLURM_PROCID" "${2}0"
+echo up >"$HOME/$SLURMD_NODENAME.up"
+sleep 600"#,
+    );
+    let found = || {
+        let script = format!("find {} {} -type f -printf '%f\\n'", shared.display(), local.display());
+        let listed = cluster.ask("srun", &["--nodes=2", "--chdir=/", "sh", "-c", &script]);
+        cluster.ask("srun", &["--nodes=2", "--chdir=/", "sh", "-c", &format!("{script} -delete")]);
+        listed.lines().map(str::to_owned).collect::<Vec<_>>()
+    };
+    let endings =
+        [(&shared, false, "signal"), (&local, true, "timeout"), (&local, true, "signal"), (&local, true, "scancel")];
+    for (folder, is_local, ending) in endings {
+        let repo = repo_with(&format!(
+            "suite: {{name: ior, mpi: none, storage: [{{path: {}, local: {is_local}}}]}}\ntimeout: {}",
+            folder.display(),
+            if ending == "timeout" { "15s" } else { "5m" }
+        ));
+        let mut run = Background::until(&mut cluster.bench(&repo, &["run"]), &repo, "../n1.up");
+        wait_until("both nodes have data", || repo.beside("n2.up").exists());
+        let job = cluster.ask("squeue", &["-h", "-o", "%i"]);
+        match ending {
+            "signal" => drop(run.end_with(Signal::SIGINT)),
+            "scancel" => drop((cluster.program("scancel").arg(&job).exits(0), run.wait())),
+            _ => drop(run.wait()),
+        }
+        wait_until("the queue is empty", || cluster.ask("squeue", &["-h"]).is_empty());
+        // Only what is named after another job stays.
+        assert_eq!(found(), [format!("bench-ior-{job}0"), format!("bench-ior-{job}0")], "{ending}");
+        let names = cluster.ask("squeue", &["-h", "-t", "all", "-o", "%j"]);
+        assert_eq!(names.contains(&format!("bench-cleanup-{job}")), is_local && ending != "timeout", "{names}");
+    }
+}
+
+#[test]
+#[ignore = "needs slurm"]
+fn a_suite_leaves_a_node_the_cores_and_memory_that_it_keeps_for_itself() {
+    let cluster = Cluster::of_nodes("Sockets=1 CoresPerSocket=4 CoreSpecCount=1 MemSpecLimit=1000", "", 0);
+    stand_in(&cluster, "speedtest", "cat speedtest/ookla.json");
+    let repo = repo_with("suite: {name: hpl, memory: 10%, block-size: 100}");
+    cluster.bench(&repo, &["run", "--dry-run"]).exits(0).says("--ntasks-per-node=3\n").says("\n5000         Ns");
+    repo.write("benchmarks/a.yaml", "suite: speedtest");
+    cluster.bench(&repo, &["run"]).exits(0);
 }
 
 #[test]

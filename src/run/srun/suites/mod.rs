@@ -61,7 +61,8 @@ fn variables(suite: &Suite, shape: &Shape) -> Vec<(&'static str, String)> {
     variables
 }
 
-fn storage(suite: &Suite) -> Vec<Storage> {
+/// Returns the folders that IOR writes to.
+pub fn storage(suite: &Suite) -> Vec<Storage> {
     if suite.storage.is_empty() {
         return vec![Storage { path: Text(".".to_owned()), local: false }];
     }
