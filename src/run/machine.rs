@@ -52,7 +52,7 @@ pub struct DeviceGroup {
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Accelerator {
     pub model: String,
-    /// A GPU's UUID, or the name of its node in `/dev`.
+    /// A GPU's UUID, or the name of its node in `/dev`. Empty if it is not known.
     pub id: String,
 }
 
@@ -120,10 +120,19 @@ fn listed_gpus(csv: &str) -> DeviceGroup {
     kind
 }
 
+/// Until the driver has started a GPU, it may give `Unknown` for the model and question marks for the UUID.
 fn nvidia_gpus(root: &Path) -> Vec<Accelerator> {
     let describe = |gpu: &PathBuf| {
         let facts = read(&gpu.join("information"))?;
-        Some(Accelerator { model: field(&facts, "Model:")?, id: field(&facts, "GPU UUID:").unwrap_or_default() })
+        if field(&facts, "GPU Excluded:").is_some_and(|answer| answer == "Yes") {
+            return None;
+        }
+        let product = read(&root.join("sys/bus/pci/devices").join(gpu.file_name()?).join("device"));
+        let by_product = product.map_or_else(|| "NVIDIA GPU".to_owned(), |id| format!("NVIDIA GPU {id}"));
+        Some(Accelerator {
+            model: field(&facts, "Model:").filter(|model| model != "Unknown").unwrap_or(by_product),
+            id: field(&facts, "GPU UUID:").filter(|id| !id.contains('?')).unwrap_or_default(),
+        })
     };
     entries(&root.join("proc/driver/nvidia/gpus")).iter().filter_map(describe).collect()
 }
@@ -200,6 +209,20 @@ mod tests {
             ("sys/module/nvidia/version", "550.90.07\n"),
         ];
         assert_eq!(models(&files, None), expected);
+    }
+
+    #[test]
+    fn a_gpu_that_the_driver_has_not_started_goes_by_its_pci_id_and_an_excluded_one_is_left_out() {
+        let root = tempfile::tempdir().unwrap();
+        for (path, text) in [
+            ("proc/driver/nvidia/gpus/0000:01:00.0/information", "Model: \t Unknown\nGPU UUID: \t GPU-????-??\n"),
+            ("proc/driver/nvidia/gpus/0000:02:00.0/information", "Model: \t NVIDIA T4\nGPU Excluded: \t Yes\n"),
+            ("sys/bus/pci/devices/0000:01:00.0/device", "0x2330\n"),
+        ] {
+            crate::clients::files::write(&root.path().join(path), text).unwrap();
+        }
+        let expected = Accelerator { model: "NVIDIA GPU 0x2330".to_owned(), id: String::new() };
+        assert_eq!(Accelerators::detect_below(root.path(), None).nvidia.devices, [expected]);
     }
 
     #[test]
