@@ -57,7 +57,7 @@ impl Build<'_> {
         console::info(format!("Building {}", self.run_tag.tagged()));
         let mut log = Log::create(log)?;
         let (archive, packing) = context.stream();
-        let api = engine.api.clone().with_timeout(UPLOAD_TIMEOUT);
+        let api = engine.api_for_logins().with_timeout(UPLOAD_TIMEOUT);
         let steps = api.build_image(options, Some(logins), Some(bollard::body_try_stream(archive)));
         let built = steps.try_fold(None, |id, step| {
             log.push(step.stream.unwrap_or_default().as_bytes());

@@ -45,7 +45,8 @@ pub async fn push(
     console::info(format!("Pushing {tagged}"));
     let attempt = async || {
         let options = PushImageOptions { tag: Some(run_tag.tag.clone()), platform: None };
-        let mut steps = engine.api.push_image(&repository, Some(options), login.cloned());
+        let api = engine.api_for_logins();
+        let mut steps = api.push_image(&repository, Some(options), login.cloned());
         let (mut digest, mut layers, mut reported) = (None, 0, Instant::now());
         while let Some(step) = steps.try_next().await.map_err(engine_error)? {
             let status = step.status.unwrap_or_default();

@@ -67,7 +67,8 @@ impl Engine {
         let options = CreateImageOptions { from_image: Some(image.to_owned()), tag, ..CreateImageOptions::default() };
         let explicit =
             self.login.clone().filter(|explicit| explicit.serveraddress.as_deref() == Some(login::server_of(image)));
-        let mut steps = self.api.create_image(Some(options), None, explicit.or_else(|| login::stored_for(image)));
+        let api = self.api_for_logins();
+        let mut steps = api.create_image(Some(options), None, explicit.or_else(|| login::stored_for(image)));
         let (mut layers, mut reported) = (HashMap::new(), Instant::now());
         while let Some(step) = steps.try_next().await.map_err(|error| pull_failure(image, error))? {
             if let (Some(layer), Some(progress), Some("Downloading")) =

@@ -1,11 +1,29 @@
 //! Stored registry logins. The engine has none of its own: each request must bring one.
 
-use bollard::auth::DockerCredentials;
+use bollard::{Docker, auth::DockerCredentials};
 use docker_credential::{CredentialRetrievalError, DockerCredential};
+use http::HeaderValue;
 
+use super::Engine;
 use crate::clients::console;
 
 const DOCKER_HUB: &str = "https://index.docker.io/v1/";
+
+impl Engine {
+    /// Returns the client for a request that brings a login. The engine decodes one as base64url, and silently goes
+    /// without if that fails, but bollard writes standard base64.
+    pub fn api_for_logins(&self) -> Docker {
+        self.api.clone().with_request_modifier(|mut request| {
+            for name in ["x-registry-auth", "x-registry-config"] {
+                if let Some(value) = request.headers_mut().get_mut(name) {
+                    let url_safe = value.to_str().unwrap_or_default().replace('+', "-").replace('/', "_");
+                    *value = HeaderValue::try_from(url_safe).unwrap_or_else(|_| value.clone());
+                }
+            }
+            request
+        })
+    }
+}
 
 /// Returns the key under which the login for `image` is stored.
 pub fn server_of(image: &str) -> &str {

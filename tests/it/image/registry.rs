@@ -13,7 +13,8 @@ use tempfile::TempDir;
 use crate::support::{Exits, rig, wait_until};
 
 pub const USER: &str = "robot";
-pub const PASSWORD: &str = "open-sesame-4711";
+/// Wherever it stands in a text, that text differs between the two alphabets of base64.
+pub const PASSWORD: &str = "open~~~sesame???4711";
 pub const NAME: &str = "team/stack";
 
 const IMAGE: &str = "application/vnd.oci.image.manifest.v1+json";
