@@ -20,7 +20,7 @@ use crate::{
     },
     model::{
         error::Exit,
-        plan::Plan,
+        plan::{Plan, PlannedBenchmark},
         result::{self, BenchResult},
         text,
         verdict::{FailOn, Status},
@@ -202,7 +202,8 @@ fn write_failure_result(context: &Context, results: &Path, name: &str, result: B
 impl Promote {
     async fn execute(self, context: &Context, run_tag: &RunTag<'_>) -> Result<Exit> {
         const NAME: &str = "image promote";
-        let plan = read_plan(&self.plan)?;
+        let mut plan = read_plan(&self.plan)?;
+        plan.benchmarks.retain(|planned| planned.id != stage::FOLDER);
         let started = Timestamp::now();
         let this_run = Some(run_of(context)).filter(|run| *run != 0);
         let found = folder::read(&self.folder, Trust::Own)?;
@@ -218,13 +219,18 @@ impl Promote {
             Ok(objections) => objections.clone(),
             Err(error) => vec![format!("{error:#}")],
         };
-        if problems.is_empty() {
-            return Ok(Exit::Success);
-        }
         // By default `report` passes a suspect result, and without the plan it misses none.
         let fails_any_report =
             |result: &BenchResult| result.status != Status::Missing && FailOn::default().fails(result);
-        if !self.dry_run && !results.iter().any(fails_any_report) {
+        let is_unreported = !problems.is_empty() && !self.dry_run && !results.iter().any(fails_any_report);
+        if is_unreported {
+            // For a `report` in another job, which has the plan from here and the results from elsewhere.
+            plan.benchmarks.push(PlannedBenchmark {
+                id: stage::FOLDER.to_owned(),
+                name: NAME.to_owned(),
+                problem: Some(console::masker().mask(&problems.join("; ")).into_owned()),
+                ..PlannedBenchmark::default()
+            });
             let result = BenchResult {
                 status: Status::Failed,
                 problems,
@@ -234,7 +240,11 @@ impl Promote {
             };
             write_failure_result(context, &self.folder, NAME, result)?;
         }
-        report_refusal("The image is not promoted", &outcome?).map(|()| Exit::Check)
+        actions::set_output("plan", &plan.pack()?)?;
+        match &outcome?[..] {
+            [] => Ok(Exit::Success),
+            objections => report_refusal("The image is not promoted", objections).map(|()| Exit::Check),
+        }
     }
 
     /// Promotes the image, or else returns the objections to it.

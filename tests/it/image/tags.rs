@@ -272,3 +272,22 @@ fn a_refusal_reaches_a_report_that_would_pass_by_itself() {
     project.step(7, &["report", "--record", "none"]).exits(1);
     assert!(project.repo.summary().contains("**image promote** failed: <code>a</code> is suspect"));
 }
+
+#[test]
+#[ignore = "needs registry"]
+fn a_report_in_another_job_hears_of_a_refusal_through_the_plan() {
+    let (registry, project) = start();
+    let image = registry.image(Some("bench-run-7"), "good");
+    let report = || {
+        // That job has only the benchmarks' results.
+        std::fs::remove_dir_all(project.repo.root.join("bench-results/_image")).ok();
+        let plan = project.repo.outputs().remove("plan").unwrap();
+        project.step(7, &["report", "--record", "none", "--plan", &plan])
+    };
+    project.promote(7, 9, &image).env("REGISTRY_PASSWORD", "wrong").exits(3);
+    report().exits(1);
+    let summary = project.repo.summary();
+    assert!(summary.contains("image promote") && summary.contains("check the password"), "{summary}");
+    project.promote(7, 9, &image).exits(0);
+    report().exits(0);
+}
