@@ -107,7 +107,7 @@ pub struct Email {
     /// Files to attach, from the results folder or else the repository.
     #[serde(default)]
     pub attach: List<Pattern>,
-    /// The most that the attachments may take together. By default 10 MB.
+    /// The most that the attachments may take together. By default 7 MB.
     pub max_size: Option<Size>,
 }
 

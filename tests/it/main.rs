@@ -25,6 +25,7 @@ mod history;
 mod image;
 mod instructions;
 mod layers;
+mod mail_size;
 mod notices;
 mod overrides;
 mod released;

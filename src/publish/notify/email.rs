@@ -7,7 +7,7 @@ use backon::{ExponentialBuilder, Retryable};
 use lettre::{
     AsyncSmtpTransport, AsyncTransport, Tokio1Executor,
     message::{Attachment, Mailbox, MultiPart, header::ContentType},
-    transport::smtp::authentication::Credentials,
+    transport::smtp::{self, authentication::Credentials, response::Category},
 };
 
 use crate::{
@@ -18,8 +18,8 @@ use crate::{
     report::messages::{Message, Unattached, UnattachedReason},
 };
 
-/// Our choice: once encoded, it still fits the limits of common mail servers.
-const DEFAULT_MAX_SIZE: u64 = 10_000_000;
+/// Encoding makes 9.6 MB of it, which leaves room for the text within Postfix's default limit of 10,240,000 bytes.
+const DEFAULT_MAX_SIZE: u64 = 7_000_000;
 
 /// Our choice, for all tries together: lettre limits only the time to connect.
 const TIMEOUT: Duration = Duration::from_secs(120);
@@ -37,29 +37,52 @@ pub async fn send(publication: &Publication<'_>, settings: &Email, mut message: 
         return Ok(());
     }
 
+    let from = sender(settings)?.unwrap_or_else(|| first.0.clone());
+    let transport = transport(settings)?;
+    let mut sent = deliver(&transport, compose(&from, settings, &message, &attachments)?).await?;
+    // Servers differ in their limits and in the code that they give (552, 554), and the news matters more than its files.
+    let is_refused = |error: &&smtp::Error| {
+        error.is_permanent() && error.status().is_some_and(|code| code.category == Category::MailSystem)
+    };
+    if let Some(error) = sent.as_ref().err().filter(is_refused).filter(|_| !attachments.is_empty()) {
+        console::warning(format!("trying the e-mail without attachments; lower `notify.email.max-size`: {error}"));
+        let notes = attachments.into_iter().map(|(name, _)| Unattached { name, why: UnattachedReason::TooLarge });
+        message.news.unattached.extend(notes);
+        sent = deliver(&transport, compose(&from, settings, &message, &[])?).await?;
+    }
+    // lettre's message includes its causes already.
+    sent.map_err(|error| anyhow::anyhow!("{error}")).or_service_error()?;
+    console::info(format!("E-mailed {recipients}."));
+    Ok(())
+}
+
+fn compose(
+    from: &Mailbox,
+    settings: &Email,
+    message: &Message,
+    attachments: &[(String, Vec<u8>)],
+) -> Result<lettre::Message> {
     let mut body = MultiPart::alternative_plain_html(message.text(), message.html());
     if !attachments.is_empty() {
         body = MultiPart::mixed().multipart(body);
     }
     for (name, contents) in attachments {
-        let media_type = ContentType::parse(files::media_type(&name))?;
-        body = body.singlepart(Attachment::new(name).body(contents, media_type));
+        let media_type = ContentType::parse(files::media_type(name))?;
+        body = body.singlepart(Attachment::new(name.clone()).body(contents.clone(), media_type));
     }
     // With one id for all tries, a mail program shows a message that arrived twice only once.
-    let header = lettre::Message::builder().from(sender(settings)?.unwrap_or_else(|| first.0.clone())).message_id(None);
+    let header = lettre::Message::builder().from(from.clone()).message_id(None);
     let header = settings.to.iter().fold(header, |header, address| header.to(address.0.clone()));
-    let email = header.subject(message.subject()).multipart(body)?;
+    Ok(header.subject(message.subject()).multipart(body)?)
+}
 
-    let transport = transport(settings)?;
+/// Returns how the last try went, unless the time ran out.
+async fn deliver(transport: &Transport, email: lettre::Message) -> Result<Result<(), smtp::Error>> {
     let sending = (|| transport.send(email.clone()))
         .retry(ExponentialBuilder::new().with_min_delay(Duration::from_millis(500)))
         .when(|error| !(error.is_permanent() || error.is_client() || error.is_tls()));
     let sent = tokio::time::timeout(TIMEOUT, sending).await;
-    let sent = sent.context("the server stopped answering; check that `tls` fits the port").or_service_error()?;
-    // lettre's message includes its causes already.
-    sent.map_err(|error| anyhow::anyhow!("{error}")).or_service_error()?;
-    console::info(format!("E-mailed {recipients}."));
-    Ok(())
+    Ok(sent.context("the server stopped answering; check that `tls` fits the port").or_service_error()?.map(drop))
 }
 
 /// Reads the names and contents of the files that fit, in the order of `attach`'s matches. The others become notes.
