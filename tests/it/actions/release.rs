@@ -94,10 +94,11 @@ impl Drop for Project {
 }
 
 #[test]
-#[ignore = "needs docker, registry"]
+#[ignore = "needs docker, registry, tools"]
 fn a_release_pins_both_actions_and_a_wrong_checksum_stops_the_host_action() {
     rig::require("docker");
     rig::require("registry");
+    rig::require("tools");
     let project = Project::new();
     let repo = &project.repo;
     let image = project.prepare("1.2.3");
@@ -135,10 +136,11 @@ fn a_release_pins_both_actions_and_a_wrong_checksum_stops_the_host_action() {
 }
 
 #[test]
-#[ignore = "needs docker, registry"]
+#[ignore = "needs docker, registry, tools"]
 fn only_the_newest_stable_release_moves_the_major_tag() {
     rig::require("docker");
     rig::require("registry");
+    rig::require("tools");
     let project = Project::new();
     for version in ["1.10.0", "1.9.1", "1.11.0-rc.1"] {
         project.script(&["publish", &project.prepare(version)]).exits(0);
@@ -149,4 +151,26 @@ fn only_the_newest_stable_release_moves_the_major_tag() {
 
     let unknown = format!("{}/some-team/bench@sha256:{}", project.registry, "0".repeat(64));
     project.script(&["publish", &unknown]).exits(1).says("with no login, which failed");
+}
+
+#[test]
+#[ignore = "needs docker, registry, tools"]
+fn an_engine_that_pushes_each_image_as_an_index_makes_a_release_too() {
+    rig::require("docker");
+    rig::require("registry");
+    rig::require("tools");
+    let project = Project::new();
+    let docker = r#"PATH=${PATH#*:}
+        docker "$@" || exit
+        [ "$1" = push ] || exit 0
+        docker manifest create --insecure "$2" "$2" && docker manifest push --insecure --purge "$2""#;
+    write_script(&project.repo.beside("bin/docker"), docker);
+    let image = project.prepare("1.2.3");
+    let entries = |image: &str| {
+        let inspect = ["inspect", "--raw", "--tls-verify=false", &format!("docker://{image}")];
+        project.repo.program("skopeo").args(inspect).exits(0).json()["manifests"].as_array().unwrap().clone()
+    };
+    let own = |architecture| entries(&format!("{}/some-team/bench:1.2.3-{architecture}", project.registry)).remove(0);
+    let digests = Vec::from_iter(entries(&image).into_iter().map(|entry| entry["digest"].clone()));
+    assert_eq!(digests, ["amd64", "arm64"].map(|architecture| own(architecture)["digest"].clone()));
 }
