@@ -17,9 +17,9 @@ fn assert_ended(repo: &Repo, id: &str, status: &str, words: &str) {
 #[test]
 #[ignore = "needs slurm"]
 fn a_job_that_cannot_start_fails_with_slurms_reason() {
-    let cluster = Cluster::start();
+    let cluster = Cluster::with("PartitionName=single Nodes=n1,n2 MaxNodes=1", 0);
     let repo = Repo::with(&[
-        ("benchmarks/a.yaml", "slurm: {nodes: 3}\nrun: 'true'"),
+        ("benchmarks/a.yaml", "slurm: {partition: single, nodes: 2}\nrun: 'true'"),
         ("benchmarks/b.yaml", "slurm: {partition: none}\nrun: 'true'"),
         ("benchmarks/c.yaml", "slurm: {partition: brief, time-limit: 1h}\nrun: 'true'"),
         ("benchmarks/d.yaml", "slurm: {partition: paused, queue-timeout: 2s}\nrun: 'true'"),
