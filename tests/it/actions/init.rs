@@ -3,6 +3,7 @@
 use std::{collections::BTreeSet, fs};
 
 use regex::Regex;
+use serde_json::Value;
 
 use super::project;
 use crate::support::{Exits, Repo, rig};
@@ -218,6 +219,49 @@ fn every_variant_is_valid_and_gives_each_command_only_its_own_inputs() {
     for (command, flag) in uses {
         repo.bench(&[]).args(command.split(' ')).arg("--help").exits(0).says(&flag);
     }
+}
+
+#[test]
+fn every_upload_of_results_keeps_hidden_files() {
+    let upload = Regex::new(r"(?s)actions/upload-artifact@.*?(?:\n\s*- |\n\n|\z)").unwrap();
+    let written = every_variant().map(|repo| repo.read(WORKFLOW));
+    let examples =
+        walkdir::WalkDir::new(project().join("examples")).into_iter().map(|entry| entry.unwrap().into_path());
+    let pages = ["ec2", "images"].map(|name| project().join(format!("docs/{name}.md")));
+    let shown = examples.filter(|path| path.is_file()).chain(pages).map(|path| fs::read_to_string(path).unwrap());
+    let mut count = 0;
+    for text in written.chain(shown) {
+        for step in upload.find_iter(&text).map(|step| step.as_str()).filter(|step| step.contains("bench-results")) {
+            assert!(step.contains("include-hidden-files: true"), "{step}");
+            count += 1;
+        }
+    }
+    assert!(count > 20, "{count}");
+}
+
+#[test]
+fn the_documented_role_trusts_both_kinds_of_subject_and_may_read_the_image_that_init_names() {
+    let page = fs::read_to_string(project().join("docs/ec2.md")).unwrap();
+    let parse = |block: &str| serde_json::from_str::<Value>(block.split("```").next().unwrap()).unwrap();
+    let [trust, permissions] = Vec::from_iter(page.split("```json").skip(1).map(parse)).try_into().unwrap();
+    let allows = |patterns: &Value, text: &str| {
+        let matches =
+            |pattern: &Value| globset::Glob::new(pattern.as_str().unwrap()).unwrap().compile_matcher().is_match(text);
+        patterns.as_array().unwrap().iter().any(matches)
+    };
+    let subjects = &trust["Statement"][0]["Condition"]["StringLike"]["token.actions.githubusercontent.com:sub"];
+    for (repository, is_ours) in
+        [("acme/demo", true), ("acme@12/demo@34", true), ("acme@12/demo-2@34", false), ("acme2@12/demo@34", false)]
+    {
+        assert_eq!(allows(subjects, &format!("repo:{repository}:ref:refs/heads/main")), is_ours, "{repository}");
+    }
+
+    let repo = Repo::new();
+    repo.bench(&["init", "--ec2"]).exits(0);
+    let settings = repo.read(".github/bench.yaml");
+    let parameter = settings.lines().find_map(|line| line.trim().strip_prefix("ami: ")).unwrap();
+    let reading = permissions["Statement"].as_array().unwrap().iter().find(|it| it["Action"] == "ssm:GetParameter");
+    assert!(allows(&reading.unwrap()["Resource"], &format!("arn:aws:ssm:us-east-1::parameter{parameter}")));
 }
 
 #[test]

@@ -37,4 +37,4 @@ jobs:
         env:
           SMTP_USERNAME: ${{ secrets.SMTP_USERNAME }}
           SMTP_PASSWORD: ${{ secrets.SMTP_PASSWORD }}
-      - {if: always(), uses: actions/upload-artifact@v7, with: {name: results, path: bench-results, overwrite: true}}
+      - {if: always(), uses: actions/upload-artifact@v7, with: {name: results, path: bench-results, overwrite: true, include-hidden-files: true}}

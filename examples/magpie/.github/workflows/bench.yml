@@ -43,7 +43,7 @@ jobs:
       - {if: cancelled(), uses: org/bench-action/host@v1, with: {command: cancel, job: "${{ toJSON(matrix) }}"}}
       - if: always()
         uses: actions/upload-artifact@v7
-        with: {name: "bench-${{ matrix.id }}", path: bench-results, overwrite: true}
+        with: {name: "bench-${{ matrix.id }}", path: bench-results, overwrite: true, include-hidden-files: true}
 
   report:
     needs: [plan, run]
