@@ -79,7 +79,9 @@ fn read(path: &Path, reading: &Reading) -> Result<Vec<BenchResult>> {
     }
     let bytes =
         files::read_limited(files::or_stdin(path), MAX_OUTPUT_BYTES).with_context(|| format!("cannot read {name}"))?;
-    if let Ok(result) = serde_json::from_str(&text::decode(&bytes)) {
+    let text = text::decode(&bytes);
+    formats::count_stored(&text).with_context(|| name.clone())?;
+    if let Ok(result) = serde_json::from_str(&text) {
         return Ok(vec![result]);
     }
     let (parsed, repeated) = formats::read_samples(&bytes, reading).with_context(|| name.clone())?;

@@ -2,17 +2,20 @@
 
 use std::collections::HashMap;
 
+use anyhow::Result;
 use indexmap::{IndexMap, IndexSet, map::Entry};
 use serde_json::Value;
 
 use super::{
-    Parsed, Reading, Share,
+    Limit, Parsed, Reading, Share,
     namesakes::{self, Found},
+    registry::Format,
     scan::{self, json::Json},
 };
 use crate::model::{
     metric::{Better, Metric, median},
     origin::Qualifiers,
+    unit,
 };
 
 /// Our choice: more problems than this tell a reader nothing new.
@@ -32,12 +35,34 @@ pub struct Findings {
     uses: HashMap<String, usize>,
     /// Which report of several is being read, from 1; 0 where the format has no reports.
     report: usize,
+    exceeded: Option<Limit>,
 }
 
 impl Findings {
     pub fn new(max_errors: Share) -> Self {
         let (metrics, timings, qualifiers, problems, parse_errors, uses) = Default::default();
-        Self { max_errors, metrics, timings, qualifiers, numbered: None, problems, parse_errors, uses, report: 0 }
+        Self {
+            max_errors,
+            metrics,
+            timings,
+            qualifiers,
+            numbered: None,
+            problems,
+            parse_errors,
+            uses,
+            report: 0,
+            exceeded: None,
+        }
+    }
+
+    /// Returns whether reading may go on with `count` of something. Once it may not, the output is refused.
+    pub fn has_room(&mut self, limit: Limit, count: usize) -> bool {
+        self.exceeded = self.exceeded.or((count > limit.max()).then_some(limit));
+        self.exceeded.is_none()
+    }
+
+    pub fn check_limits(&self) -> Result<()> {
+        self.exceeded.map_or(Ok(()), |limit| limit.check(usize::MAX))
     }
 
     /// Says where the metrics that follow are from, or what their parameters are. Namesakes that differ in that stay
@@ -58,6 +83,9 @@ impl Findings {
 
     /// Adds a metric whose name is `plain_name` and something that depends on what else the output holds.
     pub fn add_as(&mut self, plain_name: &str, mut metric: Metric) {
+        if self.exceeded.is_some() {
+            return;
+        }
         let is_numbered = self.numbered.as_ref().is_some_and(|(numbered, _)| metric.name.starts_with(numbered));
         metric.name = numbered(metric.name.trim().to_owned(), self.report);
         match self.metrics.entry((metric.name.clone(), self.qualifiers.clone())) {
@@ -76,9 +104,10 @@ impl Findings {
             Entry::Occupied(entry) => {
                 let problem =
                     format!("`{}` is given in both `{}` and `{}`", metric.name, entry.get().metric.unit, metric.unit);
-                self.problems.insert(problem);
+                self.problem(problem);
             }
         }
+        self.has_room(Limit::Metrics, self.metrics.len());
     }
 
     /// Adds a metric unless this report has given it already.
@@ -109,6 +138,9 @@ impl Findings {
     /// Returns `name`, or `name #2` and so on where different benchmarks share it.
     pub fn distinct(&mut self, name: impl Into<String>) -> String {
         let name = name.into();
+        if !self.has_room(Limit::Rows, self.uses.len()) {
+            return name;
+        }
         let uses = self.uses.entry(name.clone()).or_default();
         *uses += 1;
         let unique = numbered(name.clone(), *uses);
@@ -125,6 +157,9 @@ impl Findings {
 
     /// Records a problem, which makes the run invalid.
     pub fn problem(&mut self, problem: impl AsRef<str>) {
+        if self.problems.len() >= Limit::Metrics.max() {
+            return;
+        }
         let problem = scan::excerpt(problem.as_ref());
         self.problems.insert(if self.report > 1 { format!("report {}: {problem}", self.report) } else { problem });
     }
@@ -159,6 +194,11 @@ impl Findings {
         self.problems.is_empty()
     }
 
+    /// Returns whether a benchmark of this name has been read.
+    pub fn has(&self, name: &str) -> bool {
+        self.uses.contains_key(name)
+    }
+
     pub fn has_metrics(&self) -> bool {
         !self.metrics.is_empty()
     }
@@ -177,7 +217,7 @@ impl Findings {
         &self.parse_errors
     }
 
-    pub fn into_parsed(self, format: &str, reading: &Reading) -> Parsed {
+    pub fn into_parsed(self, format: &Format, reading: &Reading) -> Parsed {
         let mut problems = self.problems;
         problems.extend(self.parse_errors);
         let mut found: Vec<_> = self.metrics.into_values().collect();
@@ -192,13 +232,27 @@ impl Findings {
                 problems.insert(format!("`{}` is {what}", metric.name));
             }
         }
+        // Any other problem explains a zero better.
+        if problems.is_empty() && !format.is_general {
+            problems.extend(metrics.iter().filter_map(|metric| no_work(metric, format)));
+        }
         let mut problems: Vec<_> = problems.into_iter().collect();
         if problems.len() > MAX_PROBLEMS + 1 {
             let more = problems.drain(MAX_PROBLEMS..).count();
             problems.push(format!("and {more} more problems"));
         }
-        Parsed { format: format.to_owned(), problems, metrics }
+        Parsed { format: format.name.to_owned(), problems, metrics }
     }
+}
+
+/// Returns the problem if a headline time, rate or count of instructions shows that nothing was done.
+fn no_work(metric: &Metric, format: &Format) -> Option<String> {
+    let shows_work = matches!(metric.unit.as_str(), "s" | "instructions") || metric.unit.ends_with("/s");
+    (metric.gate && shows_work && metric.value <= 0.0).then(|| {
+        let (name, value) = (&metric.name, unit::display(metric.value, &metric.unit));
+        let advice = format.exact_flag.map(|flag| format!("; `{flag}` gives all digits")).unwrap_or_default();
+        format!("`{name}` is {value}, so its work was not done, or is too small to show{advice}")
+    })
 }
 
 fn numbered(name: String, number: usize) -> String {

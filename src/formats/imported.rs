@@ -20,28 +20,44 @@ pub struct StoredBench<'a> {
 /// Converts one run's benches into the metrics that our reader of `tool` gives for the same output. Returns `None` for
 /// an unknown tool.
 pub fn from_github_action_benchmark(tool: &str, benches: &[StoredBench]) -> Option<Vec<Metric>> {
-    let (format, reading) = (registry::find(tool)?.name, Reading::default());
+    let (format, reading) = (registry::find(tool)?, Reading::default());
     let mut findings = Findings::new(reading.max_errors);
     let custom =
         |better| benches.iter().map(move |bench| general::chosen(bench.name, bench.value, bench.unit, Some(better)));
-    match format {
-        "custom-bigger" => findings.extend(custom(Better::Higher)),
-        "custom-smaller" => findings.extend(custom(Better::Lower)),
-        "go" => findings.extend(of_go(benches)),
-        "google-benchmark" => findings.extend(benches.iter().filter_map(of_google_benchmark)),
-        // In the others, a name that comes twice is two benchmarks.
-        _ => {
-            let metrics = match format {
-                "jmh" => of_jmh(benches),
-                _ => benches.iter().map(|bench| of_one_figure(format, bench)).collect(),
-            };
-            for metric in metrics {
-                let name = findings.distinct(metric.name.trim());
-                findings.add(Metric { name, ..metric });
-            }
-        }
+    let metrics: Vec<_> = match format.name {
+        "custom-bigger" => custom(Better::Higher).collect(),
+        "custom-smaller" => custom(Better::Lower).collect(),
+        "go" => of_go(benches),
+        "google-benchmark" => benches.iter().filter_map(of_google_benchmark).collect(),
+        "jmh" => of_jmh(benches),
+        name => benches.iter().map(|bench| of_one_figure(name, bench)).collect(),
+    };
+    // In the others, a name that comes twice is two benchmarks.
+    let has_repeats = matches!(format.name, "custom-bigger" | "custom-smaller" | "go" | "google-benchmark");
+    let mut units = HashMap::<_, HashSet<_>>::new();
+    metrics.iter().for_each(|metric| _ = units.entry(metric.name.trim()).or_default().insert(&metric.unit));
+    for metric in &metrics {
+        let (name, unit) = (metric.name.trim(), if metric.unit.is_empty() { "none" } else { &metric.unit });
+        findings.qualify((has_repeats && units[name].len() > 1).then_some(("unit", unit)));
+        let name = if has_repeats { name.to_owned() } else { findings.distinct(name) };
+        findings.add(Metric { name, ..metric.clone() });
     }
     Some(findings.into_parsed(format, &reading).metrics)
+}
+
+/// Returns the tool of a run that names none, as some forks of that action store it, if the units tell.
+pub fn tool_of(benches: &[StoredBench]) -> Option<&'static str> {
+    let tool = |bench: &StoredBench| match bench.unit {
+        "iter/sec" => Some("pytest"),
+        "ns/iter" if bench.extra.starts_with("iterations: ") => Some("googlecpp"),
+        "ns/iter" => Some("cargo"),
+        _ if bench.name.starts_with("Benchmark") && bench.extra.contains(" times") => Some("go"),
+        unit => match Metric::new("", 1.0, unit).better? {
+            Better::Lower => Some("customSmallerIsBetter"),
+            Better::Higher => Some("customBiggerIsBetter"),
+        },
+    };
+    tool(benches.first()?).filter(|first| benches.iter().all(|bench| tool(bench) == Some(first)))
 }
 
 fn of_one_figure(format: &str, &StoredBench { name, value, unit, .. }: &StoredBench) -> Metric {
@@ -71,7 +87,7 @@ fn of_go(benches: &[StoredBench]) -> Vec<Metric> {
     });
     let named = go::names(&labels.collect::<Vec<_>>()).into_iter().zip(benches);
     named
-        .filter_map(|(name, bench)| Some(go::metric(&name, bench.value, bench.unit.split_whitespace().next()?)))
+        .map(|(name, bench)| go::metric(&name, bench.value, bench.unit.split_whitespace().next().unwrap_or("value")))
         .collect()
 }
 

@@ -6,6 +6,7 @@ mod findings;
 mod general;
 mod imported;
 mod languages;
+mod limits;
 mod load;
 mod namesakes;
 mod reading;
@@ -24,16 +25,14 @@ use self::{
     scan::{Output, clean},
 };
 pub use self::{
-    imported::{StoredBench, from_github_action_benchmark, renamed_metrics},
+    imported::{StoredBench, from_github_action_benchmark, renamed_metrics, tool_of},
+    limits::{Limit, MAX_OUTPUT_BYTES, count_stored},
     namesakes::{join_files, replace_folder},
     reading::{FormatName, Pattern, Pick, Pointer, Reading, Share},
     registry::names,
     vocabulary::{Expected, in_our_words},
 };
 use crate::model::{metric::Metric, text};
-
-/// Our own limit on a tool's output, which is held in memory.
-pub const MAX_OUTPUT_BYTES: u64 = 256 << 20;
 
 /// What one output holds. The run is valid when there are no problems.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -46,14 +45,14 @@ pub struct Parsed {
 /// Reads a tool's output. A broken run comes back with its problems; an error means that there was nothing to read.
 pub fn read(bytes: &[u8], reading: &Reading) -> Result<Parsed> {
     let (format, findings) = find(bytes, reading)?;
-    Ok(findings.into_parsed(format.name, reading))
+    Ok(findings.into_parsed(format, reading))
 }
 
 /// Reads a tool's output with every sample in it: the tool's own timings where it lists them, and repeated runs. Also
 /// returns the names that were taken as repeated.
 pub fn read_samples(bytes: &[u8], reading: &Reading) -> Result<(Parsed, Vec<String>)> {
     let (format, findings) = find(bytes, reading)?;
-    let mut parsed = findings.with_timings().into_parsed(format.name, reading);
+    let mut parsed = findings.with_timings().into_parsed(format, reading);
     let repeated = namesakes::pool_repeats(&mut parsed.metrics);
     Ok((parsed, repeated))
 }
@@ -92,15 +91,16 @@ fn read_text(text: &str, reading: &Reading) -> Result<Option<Attempt>> {
     let attempt = |format: &'static Format| {
         let mut findings = Findings::new(reading.max_errors);
         (format.read)(&output, &mut findings);
-        (format, findings)
+        findings.check_limits().map(|()| (format, findings))
     };
     if let Some(format) = reading.chosen() {
-        return Ok(Some(attempt(format)));
+        return attempt(format).map(Some);
     }
     let hinted = registry::candidates(text);
     let mut unreadable = None;
     for detect in [Detect::Confident, Detect::LastResort] {
         let attempts = hinted.iter().copied().filter(|format| format.detect == detect).map(attempt);
+        let attempts = attempts.collect::<Result<Vec<_>>>()?.into_iter();
         let (mut fits, others): (Vec<_>, Vec<_>) = attempts.partition(|(_, findings)| findings.has_metrics());
         if fits.len() > 1 {
             bail!(
@@ -119,13 +119,17 @@ fn read_text(text: &str, reading: &Reading) -> Result<Option<Attempt>> {
 }
 
 fn nothing_found(attempt: Option<Attempt>, text: &str) -> anyhow::Error {
-    let sought = match attempt {
-        Some((format, findings)) => {
+    let sought = match (attempt, registry::in_other_form(text)) {
+        (attempt, Some(format)) if attempt.as_ref().is_none_or(|(tried, _)| tried.name == format.name) => format!(
+            "this is `{}` output in a form that rounds or leaves out too much to be judged; give {}",
+            format.name, format.looks_for
+        ),
+        (Some((format, findings)), _) => {
             let parse_errors: String =
                 findings.parse_errors().iter().take(3).map(|parse_error| format!("{parse_error}; ")).collect();
             format!("found no `{}` result: {parse_errors}looked for {}", format.name, format.looks_for)
         }
-        None => format!(
+        (None, _) => format!(
             "found no result in a format that can be detected; looked for {}. \
              For any other output, use the `csv` or `regex` format, or `pick`",
             registry::detectable().map(|format| format.name).collect::<Vec<_>>().join(", ")
@@ -146,12 +150,13 @@ mod prelude {
     pub(super) use super::scan::pattern;
     pub use super::{
         findings::{Findings, MetricExt},
+        limits::Limit,
         registry::Format,
         scan::{
             Output, cells, groups,
             json::Json,
             kebab,
-            number::{number, number_or_nan, quantity, time, with_suffix},
+            number::{has_one_digit, number, number_or_nan, quantity, time, with_suffix},
             statistic, with_parameters,
         },
         vocabulary::Term,

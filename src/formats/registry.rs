@@ -13,6 +13,7 @@ static FORMATS: &[Format] = &[
     serving::awscurl::FORMAT,
     serving::magpie::FORMAT,
     serving::mlperf::FORMAT,
+    serving::lm_eval::FORMAT,
     systems::hpl::FORMAT,
     systems::osu::FORMAT,
     systems::ior::FORMAT,
@@ -60,6 +61,12 @@ pub struct Format {
     pub clues: &'static [&'static str],
     pub detect: Detect,
     pub read: fn(&Output, &mut Findings),
+    /// Text that shows the tool's output in a form that is not read, such as a rounded table.
+    pub other_forms: &'static [&'static str],
+    /// The flag that gives all digits, where the tool's text rounds.
+    pub exact_flag: Option<&'static str>,
+    /// Its figures are the user's own, and so may rightly be zero or less.
+    pub is_general: bool,
     /// Every metric that it can give. Empty where the output names them.
     pub terms: &'static [&'static [Term]],
     /// What may tell those from their namesakes.
@@ -77,11 +84,35 @@ pub enum Detect {
 
 impl Format {
     pub const fn new(name: &'static str, read: fn(&Output, &mut Findings), looks_for: &'static str) -> Self {
-        Self { name, aliases: &[], looks_for, clues: &[], detect: Detect::Never, read, terms: &[], qualifiers: &[] }
+        Self {
+            name,
+            aliases: &[],
+            looks_for,
+            clues: &[],
+            detect: Detect::Never,
+            read,
+            other_forms: &[],
+            exact_flag: None,
+            is_general: false,
+            terms: &[],
+            qualifiers: &[],
+        }
     }
 
     pub const fn aliases(self, aliases: &'static [&'static str]) -> Self {
         Self { aliases, ..self }
+    }
+
+    pub const fn other_forms(self, other_forms: &'static [&'static str]) -> Self {
+        Self { other_forms, ..self }
+    }
+
+    pub const fn exact_with(self, flag: &'static str) -> Self {
+        Self { exact_flag: Some(flag), ..self }
+    }
+
+    pub const fn general(self) -> Self {
+        Self { is_general: true, ..self }
     }
 
     pub const fn terms(self, terms: &'static [&'static [Term]]) -> Self {
@@ -118,6 +149,11 @@ pub fn find(name: &str) -> Option<&'static Format> {
 
 pub fn detectable() -> impl Iterator<Item = &'static Format> {
     FORMATS.iter().filter(|format| format.detect != Detect::Never)
+}
+
+/// Returns the format whose tool wrote `text` in a form that is not read.
+pub fn in_other_form(text: &str) -> Option<&'static Format> {
+    FORMATS.iter().find(|format| format.other_forms.iter().any(|clue| text.contains(clue)))
 }
 
 /// Returns the formats with a clue in `text`, found in one pass however many there are.

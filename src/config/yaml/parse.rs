@@ -56,6 +56,10 @@ impl Builder<'_> {
         }
         match event {
             Event::Scalar { value, style, anchor_id, tag, .. } => {
+                let is_key = self.source.text[place.range.end..].starts_with(':');
+                if matches!(style, ScalarStyle::Plain { .. }) && is_misspaced(&value, is_key) {
+                    return Err(no_break_space(&place));
+                }
                 let kind = match &*value {
                     _ if !matches!(style, ScalarStyle::Plain { .. })
                         || tag.is_some_and(|tag| tag.is_yaml_core_schema_tag("str")) =>
@@ -188,8 +192,36 @@ fn too_deep(place: &Place) -> Diagnostic {
 const QUOTE_TEMPLATES: &str =
     "a value that starts with `{{`, or has one inside `[ ]` or `{ }`, needs quotes: \"{{ name }}\"";
 
+/// Text that is copied from a web page has these, and YAML takes them for letters.
+const NO_BREAK_SPACE: char = '\u{a0}';
+
+/// Returns whether `text` has a no-break space as a key's indent, or after what would be a key's `:` or an item's `-`.
+fn is_misspaced(text: &str, is_key: bool) -> bool {
+    let Some((before, _)) = text.split_once(NO_BREAK_SPACE) else { return false };
+    let is_word = |word: &str| word.chars().all(|letter| letter.is_alphanumeric() || matches!(letter, '-' | '_'));
+    before.is_empty() && is_key || before == "-" || before.strip_suffix(':').is_some_and(is_word)
+}
+
+fn no_break_space(around: &Place) -> Diagnostic {
+    let place = around.narrowed_to(&NO_BREAK_SPACE.to_string());
+    place.error("this is a no-break space (U+00A0), which YAML does not take for a space").help("type a plain space")
+}
+
 fn syntax_error(source: &Arc<Source>, error: &ScanError) -> Diagnostic {
     let offset = source.text.char_indices().nth(error.marker().index()).map_or(source.text.len(), |(offset, _)| offset);
+    // The parser may stumble only on the line after.
+    for line in source
+        .text
+        .split_inclusive('\n')
+        .scan(0, |end, line| Some(std::mem::replace(end, *end + line.len())..*end))
+        .skip(error.marker().line().saturating_sub(2))
+        .take(2)
+    {
+        let line = Place::new(source, line);
+        if is_misspaced(line.text().trim_start_matches(' '), true) {
+            return no_break_space(&line);
+        }
+    }
     let line = source.text.lines().nth(error.marker().line().saturating_sub(1)).unwrap_or("");
     let help = if line.trim_start_matches(' ').starts_with('\t') {
         "indent with spaces; YAML does not allow tabs there"
@@ -238,6 +270,10 @@ mod tests {
             ("a: {{ b }}", "needs quotes"),
             ("run: echo a: b", "contains `: `"),
             ("a:\n\tb: 1", "tabs"),
+            ("a: 1\nb:\u{a0}2\nc: 3", "no-break space"),
+            ("a:\u{a0}1", "no-break space"),
+            ("a:\n\u{a0}\u{a0}b: 1", "no-break space"),
+            ("a:\n  -\u{a0}b", "no-break space"),
         ] {
             let error = parsed(text).unwrap_err();
             assert!(error.contains(cause), "{error}");

@@ -4,7 +4,8 @@ use crate::formats::prelude::*;
 
 pub const FORMAT: Format = Format::new("bmf", read, r#"JSON like {"parse": {"latency": {"value": 88.0}}}"#)
     .aliases(&["bencher"])
-    .weak_clues(&["\"value\""]);
+    .weak_clues(&["\"value\""])
+    .general();
 
 fn read(output: &Output, findings: &mut Findings) {
     let has_values = |measures: &Value| {

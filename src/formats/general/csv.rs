@@ -7,14 +7,18 @@ use super::{
     sweep::{Cell, Row, Sweep},
 };
 use crate::{
-    formats::{prelude::*, scan::number::with_decimal_comma},
+    formats::{
+        prelude::*,
+        scan::{is_failure, number::with_decimal_comma},
+    },
     model::text,
 };
 
 pub const FORMAT: Format =
     Format::new("csv", read, "a header such as `name,value,unit` or `test,time (ms)`, and rows of numbers below it")
         .aliases(&["tsv"])
-        .weak_clues(&["value", "Value", "VALUE"]);
+        .weak_clues(&["value", "Value", "VALUE"])
+        .general();
 
 struct Table {
     header: StringRecord,
@@ -33,7 +37,10 @@ fn records(text: &str, delimiter: u8) -> impl Iterator<Item = StringRecord> {
     let mut reader = ReaderBuilder::new();
     reader.delimiter(delimiter).has_headers(false).flexible(true).trim(Trim::All).buffer_capacity(1024);
     let records = reader.from_reader(text.as_bytes()).into_records().map_while(Result::ok);
-    records.filter(|record| record.iter().any(|cell| !cell.is_empty()))
+    // A Markdown table has a rule below its header.
+    let is_rule =
+        move |cell: &str| delimiter == b'|' && cell.len() > 1 && cell.trim_matches(['-', ':', '+']).is_empty();
+    records.filter(move |record| record.iter().any(|cell| !cell.is_empty() && !is_rule(cell)))
 }
 
 /// Returns how many cells there are, up to the last that is filled.
@@ -49,7 +56,13 @@ impl Table {
         let mut records = records(text, delimiter);
         let header = records.next()?;
         let mut rows = Vec::new();
+        findings.has_room(Limit::Metrics, header.len()).then_some(())?;
         for row in records.filter(|row| *row != header && !row[0].starts_with('#')) {
+            if !findings.has_room(Limit::Rows, rows.len())
+                || !findings.has_room(Limit::Cells, rows.len() * header.len())
+            {
+                return None;
+            }
             let has_number = row.iter().any(|cell| quantity(cell).is_some());
             if row.len() >= width(&header) && width(&row) <= header.len() && (has_number || header.len() > 1) {
                 rows.push(row);
@@ -66,7 +79,10 @@ impl Table {
             }
         }
         // A spreadsheet's sum would change with every row that is added.
-        let is_sum = |row: &StringRecord| pattern!("^(?:Totals?|TOTALS?|(?i:grand total)):?$").is_match(&row[0]);
+        let is_sum = |row: &StringRecord| {
+            pattern!("^(?:Totals?|TOTALS?|(?i:grand total)):?$")
+                .is_match(row.iter().find(|cell| !cell.is_empty()).unwrap_or_default())
+        };
         if rows.len() > 1 {
             rows.pop_if(|row| is_sum(row));
         }
@@ -141,19 +157,25 @@ impl Table {
         let is_chosen = |at: &usize| values.contains(at) || values.is_empty() && Some(*at) == value;
         let results: Vec<_> = (0..self.header.len()).filter(is_chosen).map(|at| self.title(at)).collect();
         let described = (0..self.header.len()).filter(|at| is_chosen(at) || free.contains(at) && !names.contains(at));
-        let rows: Vec<_> = self.rows.iter().map(|row| self.describe(row, &names, described.clone())).collect();
+        let described: Vec<_> = described.map(|at| (at, split_title(&self.header[at]))).collect();
+        let rows = self.rows.iter().map(|row| self.describe(row, &names, &described));
+        let Some(rows) = Row::gather(rows, findings) else { return Ok(()) };
         let sweep = Sweep::find(&rows, &results);
         if values.is_empty() {
             let is_metric =
                 |at: &usize| is_numeric(*at) && !self.header[*at].is_empty() && !sweep.varies(self.title(*at));
             values = value.map_or_else(|| free.iter().copied().filter(is_metric).collect(), |value| vec![value]);
         }
+        let values: Vec<_> = values.into_iter().map(|at| (at, split_title(&self.header[at]))).collect();
+        let status = name.and(column(&self.header, "status"));
         for (row, described) in self.rows.iter().zip(&rows) {
             findings.qualify(sweep.qualifiers(described));
             let cell = |at: Option<usize>| at.and_then(|at| row.get(at)).unwrap_or_default();
             let label = &described.label;
-            for &at in &values {
-                let (title, title_unit) = split_title(&self.header[at]);
+            if status.is_some() && is_failure(cell(status)) {
+                findings.problem(format!("`{label}` has the status `{}`", cell(status)));
+            }
+            for &(at, (title, title_unit)) in &values {
                 let name = match label.as_str() {
                     "" => title.to_owned(),
                     _ if Some(at) == value => label.clone(),
@@ -176,16 +198,16 @@ impl Table {
         split_title(&self.header[at]).0
     }
 
-    /// Returns a row's label, which its cells in `names` make, and its filled cells in `columns`.
-    fn describe(&self, row: &StringRecord, names: &[usize], columns: impl Iterator<Item = usize>) -> Row {
-        let cell = |at: usize| {
+    /// Returns a row's label, which its cells in `names` make, and its filled cells in `columns`, which have their
+    /// titles and units.
+    fn describe(&self, row: &StringRecord, names: &[usize], columns: &[(usize, (&str, &str))]) -> Row {
+        let cell = |&(at, (title, title_unit)): &(usize, (&str, &str))| {
             let text = row.get(at).filter(|text| !is_blank(text))?;
-            let with_unit =
-                |(value, unit)| (value, if str::is_empty(unit) { split_title(&self.header[at]).1 } else { unit });
-            Some((self.title(at).to_owned(), Cell::new(text, self.quantity(text).map(with_unit))))
+            let with_unit = |(value, unit)| (value, if str::is_empty(unit) { title_unit } else { unit });
+            Some((title.to_owned(), Cell::new(text, self.quantity(text).map(with_unit))))
         };
         let label = names.iter().map(|at| row.get(*at).unwrap_or_default()).collect::<Vec<_>>().join("/");
-        Row { label, cells: columns.filter_map(cell).collect() }
+        Row { label, cells: columns.iter().filter_map(cell).collect() }
     }
 
     /// Returns whether a column can name the rows. Dates and times differ in every run, so a name made of them would

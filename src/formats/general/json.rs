@@ -4,21 +4,29 @@ use super::{
     chosen, direction,
     sweep::{Cell, Row, Sweep},
 };
-use crate::formats::prelude::*;
+use crate::formats::{prelude::*, scan::json::Position};
 
 pub const FORMAT: Format = Format::new(
     "json",
     read,
     r#"a list like [{"name": "parse", "value": 1.5, "unit": "ms"}], or a flat object of numbers"#,
 )
-.weak_clues(&["\":", "\" :"]);
+.weak_clues(&["\":", "\" :"])
+.general();
 
 fn read(output: &Output, findings: &mut Findings) {
     if !output.reading.pick.is_empty() {
         return read_picks(output, findings);
     }
     let is_exact = |document: &Value| !entries(document).is_empty() || is_flat(document);
-    let documents = documents(output, is_exact, |document| !is_log_record(document), findings);
+    // Any object of numbers could be a result, so one inside a line needs more to speak for it.
+    let keep = |document: &Value, position| match position {
+        _ if is_log_record(document) => false,
+        Position::Start | Position::Announced => true,
+        Position::End if !output.is_detecting() => true,
+        Position::End | Position::Middle => !entries(document).is_empty(),
+    };
+    let documents = documents(output, is_exact, keep, findings);
     // An object with other fields among its numbers may be the tool's settings, so it is the last choice.
     let loose = !output.is_detecting() && !documents.iter().any(is_exact);
     documents.iter().for_each(|document| findings.check_fields(document));
@@ -26,7 +34,7 @@ fn read(output: &Output, findings: &mut Findings) {
     let flat: Vec<_> = documents.iter().filter(|it| entries(it).is_empty() && (loose || is_flat(it))).collect();
     // Objects with other fields are other results, not other rows.
     let label = |object: &Value| object.entries().map(|(key, _)| key).collect::<Vec<_>>().join(",");
-    let rows: Vec<_> = flat.iter().map(|object| row(label(object), object, &[])).collect();
+    let Some(rows) = Row::gather(flat.iter().map(|object| row(label(object), object, &[])), findings) else { return };
     let sweep = Sweep::find(&rows, &[]);
     for (object, row) in flat.into_iter().zip(&rows) {
         findings.qualify(sweep.qualifiers(row));
@@ -37,7 +45,7 @@ fn read(output: &Output, findings: &mut Findings) {
 /// Returns an object's plain fields but for those `left_out`, and the fields of an object of parameters in it.
 fn row(label: String, object: &Value, left_out: &[&str]) -> Row {
     let mut fields = Vec::new();
-    for (key, value) in object.entries().filter(|(key, _)| !left_out.contains(key)) {
+    for (key, value) in object.entries().filter(|(key, _)| !left_out.contains(key)).take(Limit::Metrics.max() + 1) {
         match value {
             Value::Object(inner) if Sweep::declares(key) => {
                 fields.extend(inner.iter().map(|(name, value)| (format!("{key}.{name}"), value.plain())));
@@ -52,8 +60,8 @@ fn row(label: String, object: &Value, left_out: &[&str]) -> Row {
 /// Reads the `{"name", "value"}` objects of all `documents`. Their other fields may be parameters.
 pub(super) fn read_entries(documents: &[Value], better: Option<Better>, findings: &mut Findings) {
     let entries: Vec<_> = documents.iter().flat_map(entries).collect();
-    let rows: Vec<_> =
-        entries.iter().map(|entry| row(entry["name"].plain(), entry, &["name", "unit", "better"])).collect();
+    let rows = entries.iter().map(|entry| row(entry["name"].plain(), entry, &["name", "unit", "better"]));
+    let Some(rows) = Row::gather(rows, findings) else { return };
     let sweep = Sweep::find(&rows, &["value"]);
     for (entry, row) in entries.into_iter().zip(&rows) {
         findings.qualify(sweep.qualifiers(row));
@@ -66,14 +74,22 @@ pub(super) fn read_entries(documents: &[Value], better: Option<Better>, findings
 fn documents(
     output: &Output,
     is_result: impl Fn(&Value) -> bool,
-    keep: impl Fn(&Value) -> bool,
+    keep: impl Fn(&Value, Position) -> bool,
     findings: &mut Findings,
 ) -> Vec<Value> {
-    let mut documents = Vec::new();
+    let (mut documents, mut weight) = (Vec::new(), 0);
     for starts_line in [true, false] {
-        for extent in output.json().iter().filter(|extent| extent.starts_line == starts_line) {
+        for extent in output.json(findings).iter().filter(|it| (it.position == Position::Start) == starts_line) {
+            let with_it = weight + extent.weight();
+            if !findings.has_room(Limit::JsonValues, with_it) {
+                return Vec::new();
+            }
             match extent.parse() {
-                Ok(document) => documents.extend(Some(document).filter(&keep)),
+                Ok(document) if keep(&document, extent.position) => {
+                    documents.push(document);
+                    weight = with_it;
+                }
+                Ok(_) => {}
                 Err(parse_error) if extent.text.contains('"') => findings.parse_error(parse_error),
                 // A printed array such as `[1 2 3]` never was JSON.
                 Err(_) => {}
@@ -152,14 +168,15 @@ fn read_flat(document: &Value, sweep: &Sweep, findings: &mut Findings) {
 fn read_picks(output: &Output, findings: &mut Findings) {
     let is_picked =
         |document: &Value| output.reading.pick.values().any(|pick| document.pointer(&pick.pointer.0).is_some());
-    let keep = |document: &Value| is_picked(document) || document.failure().is_some() && !is_log_record(document);
+    let keep = |document: &Value, _| is_picked(document) || document.failure().is_some() && !is_log_record(document);
     let documents = documents(output, is_picked, keep, findings);
     let picked: Vec<_> = output.reading.pick.values().map(|pick| pick.pointer.0.trim_start_matches('/')).collect();
     for (name, pick) in &output.reading.pick {
         let pointer = &pick.pointer.0;
         let found: Vec<_> =
             documents.iter().filter_map(|document| Some((document, document.pointer(pointer)?))).collect();
-        let rows: Vec<_> = found.iter().map(|(document, _)| row(String::new(), document, &[])).collect();
+        let rows = found.iter().map(|(document, _)| row(String::new(), document, &[]));
+        let Some(rows) = Row::gather(rows, findings) else { return };
         let sweep = Sweep::find(&rows, &picked);
         for ((document, value), row) in found.iter().zip(&rows) {
             findings.qualify(sweep.qualifiers(row));

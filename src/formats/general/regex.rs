@@ -8,7 +8,7 @@ use super::{
 };
 use crate::formats::prelude::*;
 
-pub const FORMAT: Format = Format::new("regex", read, "text that matches `pattern`");
+pub const FORMAT: Format = Format::new("regex", read, "text that matches `pattern`").general();
 
 pub fn compile(pattern: &str) -> Result<Regex, String> {
     let compiled = RegexBuilder::new(pattern).multi_line(true).build();
@@ -30,10 +30,10 @@ fn value_groups(pattern: &Regex) -> impl Iterator<Item = &str> {
 
 fn read(output: &Output, findings: &mut Findings) {
     let Some(pattern) = output.reading.pattern.as_ref().map(|pattern| &pattern.0) else { return };
-    let matches: Vec<_> = pattern.captures_iter(output.text).collect();
-    let rows: Vec<_> = matches.iter().map(|found| row(pattern, found)).collect();
+    let matches = || pattern.captures_iter(output.text);
+    let Some(rows) = Row::gather(matches().map(|found| row(pattern, &found)), findings) else { return };
     let sweep = Sweep::find(&rows, &Vec::from_iter(value_groups(pattern).filter(|group| *group == "value")));
-    for (found, row) in matches.iter().zip(&rows) {
+    for (found, row) in matches().zip(&rows) {
         findings.qualify(sweep.qualifiers(row));
         for (group, Cell { text, .. }) in row.cells.iter().filter(|(group, _)| !sweep.varies(group)) {
             let name = match (row.label.as_str(), group.as_str()) {
@@ -41,13 +41,13 @@ fn read(output: &Output, findings: &mut Findings) {
                 (name, "value") => name.to_owned(),
                 (name, _) => format!("{name}:{group}"),
             };
-            match measurement(found, group) {
+            match measurement(&found, group) {
                 Some((value, unit)) => findings.add(chosen(&name, value, unit, None)),
                 None => findings.parse_error(format!("the group `{group}` matched `{text}`, which is not a number")),
             }
         }
     }
-    if matches.is_empty() {
+    if rows.is_empty() {
         findings.parse_error(format!("nothing matches `{pattern}`"));
     }
 }

@@ -1,8 +1,8 @@
 //! Finds the columns of a table that are parameters, so that rows which differ in one are not taken for repeats.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexMap;
 
 use crate::{formats::prelude::*, model::origin::Qualifiers};
 
@@ -21,6 +21,25 @@ pub struct Row {
     /// What names it already. Only rows with one label could be repeats.
     pub label: String,
     pub cells: IndexMap<String, Cell>,
+}
+
+impl Row {
+    /// Collects `rows`, unless they pass a limit. Each label makes at least one metric, and so may each cell of a row.
+    pub fn gather(rows: impl Iterator<Item = Self>, findings: &mut Findings) -> Option<Vec<Self>> {
+        let (mut all, mut labels, mut titles, mut cells) = (Vec::new(), HashSet::new(), HashSet::new(), 0);
+        for row in rows {
+            labels.insert(row.label.clone());
+            titles.extend(row.cells.keys().filter(|title| !titles.contains(*title)).cloned().collect::<Vec<_>>());
+            cells += row.cells.len();
+            all.push(row);
+            let counts =
+                [(Limit::Metrics, labels.len().max(titles.len())), (Limit::Rows, all.len()), (Limit::Cells, cells)];
+            if !counts.into_iter().all(|(limit, count)| findings.has_room(limit, count)) {
+                return None;
+            }
+        }
+        Some(all)
+    }
 }
 
 pub struct Cell {
@@ -48,15 +67,14 @@ pub struct Sweep {
 impl Sweep {
     /// `results` are the columns known to hold results. If there are none, any column of numbers may.
     pub fn find(rows: &[Row], results: &[&str]) -> Self {
-        let titles: IndexSet<_> = rows.iter().flat_map(|row| row.cells.keys()).map(String::as_str).collect();
-        let columns: Vec<_> = titles.into_iter().map(|title| Column::of(title, rows)).collect();
+        let columns = Column::all(rows);
         let is_result = |column: &Column| results.contains(&column.title) || column.is_measured();
-        let first_result = columns.iter().position(is_result);
+        let (first_result, last_result) = (columns.iter().position(is_result), columns.iter().rposition(is_result));
         let last_numbers = columns.iter().rposition(Column::is_numeric);
         let mut sweep = Self::default();
         for (at, column) in columns.iter().enumerate() {
             let is_only_result = first_result.is_none() && Some(at) == last_numbers;
-            let precedes_a_result = columns[at + 1..].iter().any(is_result);
+            let precedes_a_result = last_result > Some(at);
             if precedes_a_result && !results.contains(&column.title) && column.looks_chosen() {
                 sweep.varied.insert(column.title.to_owned());
             }
@@ -126,13 +144,28 @@ struct Column<'a> {
 }
 
 impl<'a> Column<'a> {
-    fn of(title: &'a str, rows: &'a [Row]) -> Self {
-        let mut cells = IndexMap::<_, IndexMap<_, _>>::new();
-        for row in rows {
-            let cell = row.cells.get(title);
-            cells.entry(row.label.as_str()).or_default().insert(cell.map(|cell| cell.text.as_str()), cell);
+    fn all(rows: &'a [Row]) -> Vec<Self> {
+        let mut columns = IndexMap::<&str, IndexMap<&str, IndexMap<_, _>>>::new();
+        let (mut rows_of, mut filled) = (HashMap::<&str, usize>::new(), HashMap::<_, usize>::new());
+        for Row { label, cells } in rows {
+            *rows_of.entry(label).or_default() += 1;
+            for (title, cell) in cells {
+                columns
+                    .entry(title)
+                    .or_default()
+                    .entry(label)
+                    .or_default()
+                    .insert(Some(cell.text.as_str()), Some(cell));
+                *filled.entry((title.as_str(), label.as_str())).or_default() += 1;
+            }
         }
-        Self { title, words: kebab(&pattern!("([a-z])([A-Z])").replace_all(title, "$1 $2")), cells }
+        let column = |(title, mut cells): (&'a str, IndexMap<&'a str, IndexMap<_, _>>)| {
+            for (_, cells) in cells.iter_mut().filter(|(label, _)| filled[&(title, **label)] < rows_of[**label]) {
+                cells.insert(None, None);
+            }
+            Self { title, words: kebab(&pattern!("([a-z])([A-Z])").replace_all(title, "$1 $2")), cells }
+        };
+        columns.into_iter().map(column).collect()
     }
 
     fn filled(&self) -> impl Iterator<Item = &'a Cell> {

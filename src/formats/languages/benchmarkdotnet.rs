@@ -3,14 +3,15 @@
 use crate::formats::prelude::*;
 
 pub const FORMAT: Format = Format::new("benchmarkdotnet", read, "the JSON of `--exporters json`, with `Benchmarks`")
-    .clues(&["\"Benchmarks\""]);
+    .clues(&["\"Benchmarks\""])
+    .other_forms(&["BenchmarkDotNet v", "BenchmarkDotNet=v", "| Method ", " Method |", "Method,Job,", "Method;Job;"]);
 
 fn read(output: &Output, findings: &mut Findings) {
     for document in output.documents("\"Benchmarks\"", findings) {
         for benchmark in document["Benchmarks"].items() {
             findings.qualify([("job", job(benchmark)), ("parameters", benchmark["Parameters"].text())]);
             let name = findings.distinct(full_name(benchmark));
-            match benchmark["Statistics"].get("Mean") {
+            match benchmark["Statistics"].get("Mean").filter(|_| benchmark["Statistics"]["N"] != 0) {
                 Some(mean) => {
                     findings.add(Metric::new(&name, mean.number_or_nan(), "ns").headline());
                     findings.add_timings(benchmark["Statistics"]["OriginalValues"].items(), "ns");

@@ -9,8 +9,15 @@ pub const FORMAT: Format = Format::new("cargo", read, "lines like `test parse ..
 fn read(output: &Output, findings: &mut Findings) {
     let result = pattern!(r"(?:^|\.\.\. )bench: +([^ ]+) ([^ ]+) \(\+/-[^)]*\)(?: = ([^ ]+) ([^ ]+))?");
     // Whatever a benchmark prints comes between its name and its result.
-    let mut running = None;
+    let (mut running, mut awaited) = (None, 0.0);
     for line in output.lines() {
+        if let Some([count]) = groups(pattern!(r"^running ([0-9]+) tests?$"), line) {
+            awaited = number_or_nan(count);
+        } else if line.starts_with("test result: ") {
+            awaited = 0.0;
+        } else if pattern!(r"(?:^|\.\.\. )(?:bench: .*\)|ignored|ok$|FAILED)").is_match(line) {
+            awaited -= 1.0;
+        }
         if let Some([name]) = groups(pattern!(r"^test (.+?) +\.\.\.(?: |$)"), line) {
             running = Some(name);
         }
@@ -22,6 +29,9 @@ fn read(output: &Output, findings: &mut Findings) {
             findings.extend(number(rate).map(|rate| Metric::new(format!("{name}:throughput"), rate, rate_unit)));
         }
         check_line(line, findings);
+    }
+    if awaited > 0.0 && findings.has_metrics() && findings.is_valid() {
+        findings.problem(format!("the output ends before {awaited} of its results"));
     }
 }
 

@@ -1,14 +1,24 @@
-//! Catch2's console reporter, versions 2 and 3. A benchmark is named `case/section/name`, and its value is its mean.
+//! Catch2's console and XML reporters, versions 2 and 3. A benchmark is named `case/section/name`, and its value is its mean.
 
+use super::catch2_xml;
 use crate::formats::prelude::*;
 
 pub const FORMAT: Format =
-    Format::new("catch2", read, "a table headed `benchmark name  samples  iterations`").clues(&["benchmark name  "]);
+    Format::new("catch2", read, "a table headed `benchmark name  samples  iterations`, or the XML of `--reporter xml`")
+        .clues(&["benchmark name  ", "<BenchmarkResults "])
+        .exact_with("--reporter xml");
 
 /// The width of the names' column. Catch2 breaks a word that fills it with a hyphen of its own.
 const COLUMN: usize = 34;
 
 fn read(output: &Output, findings: &mut Findings) {
+    match output.text.contains("<BenchmarkResults ") {
+        true => catch2_xml::read(output, findings),
+        false => read_console(output, findings),
+    }
+}
+
+fn read_console(output: &Output, findings: &mut Findings) {
     let first_row = pattern!(r"^(.*?) +[0-9]+ +[0-9]+ +([^ ]+ (?:[nuµμm]?s|m))$");
     let is_rule = |line: &str, mark: u8| line.len() > 20 && line.bytes().all(|byte| byte == mark);
     // The lines between the last two rules of dashes, and those since.

@@ -58,25 +58,43 @@ fn row_metrics(name: &str, figures: &str) -> Vec<Metric> {
 }
 
 fn rows<'a>(text: &'a str, findings: &mut Findings) -> Vec<(BenchName<'a>, &'a str)> {
-    let result = pattern!(r"^[0-9]+((?:[ \t]+(?:[+-]?[0-9.][0-9.,e+-]*|NaN|[+-]Inf)[ \t]+[^ \t]+)+)$");
+    // Whatever a benchmark prints comes before its name and its result, on their lines if it ends in no line break.
+    let label = pattern!(r"^(Benchmark(?:[^a-z \t][^ \t]*)?)(?:[ \t]+(.*)|$)");
+    let late_label = pattern!(r"(Benchmark[^a-z \t][^ \t]*)(?: *\t| +([0-9]+ +[^ ]+ ns/op))");
+    let result = pattern!(r"([0-9]+)((?:[ \t]+(?:[+-]?[0-9.][0-9.,e+-]*|NaN|[+-]Inf)[ \t]+[^ \t]+)+)$");
     let (mut rows, mut package, mut running) = (Vec::new(), "", None);
-    for mut line in text.lines().map(str::trim) {
-        if let Some([name, rest]) = groups(pattern!(r"^(Benchmark(?:[^a-z \t][^ \t]*)?)(?:[ \t]+(.*)|$)"), line) {
-            // Whatever a benchmark prints comes between its name and its result.
+    for whole in text.lines() {
+        let mut line = whole.trim();
+        if let Some([name, rest]) = groups(label, line) {
             (running, line) = (Some(name), rest);
+        } else if let Some(name) = late_label.captures(whole).and_then(|found| found.get(1)) {
+            (running, line) = (Some(name.as_str()), whole[name.end()..].trim());
         } else if let Some(path) = line.strip_prefix("pkg: ") {
             package = path;
         } else if line.starts_with("goos: ") {
             package = "";
         }
-        if let Some(name) = running
-            && let Some([figures]) = groups(result, line)
-        {
+        let is_whole = |[count, figures]: &[&str; 2]| count.len() + figures.len() == line.len();
+        let found = groups(result, line).filter(|found| is_whole(found) || found[1].contains(" ns/op"));
+        if let Some((name, [count, figures])) = running.zip(found) {
+            if count == "0" {
+                findings.problem(format!("`{name}` made no iteration"));
+            }
+            if !findings.has_room(Limit::Rows, rows.len()) {
+                return Vec::new();
+            }
             rows.push((BenchName { package, name }, figures));
             running = None;
-        } else if pattern!(r"^(?:--- FAIL: |FAIL(?:$|[ \t])|panic: |fatal error: )").is_match(line) {
+        } else if found.is_some_and(|found| is_whole(&found) && found[1].contains(" ns/op")) {
+            findings.parse_error(format!("this result has no benchmark's name before it: {line}"));
+        } else if pattern!(r"^(?:--- FAIL: |FAIL(?:$|[ \t])|panic: |fatal error: |signal: [a-z])").is_match(line) {
             findings.problem(format!("go test reports: {line}"));
+        } else if pattern!(r"^(?:PASS$|ok[ \t]|--- SKIP: )").is_match(line) {
+            running = None;
         }
+    }
+    if let Some(name) = running.filter(|_| !rows.is_empty() && findings.is_valid()) {
+        findings.problem(format!("the output ends before the result of `{name}`"));
     }
     rows
 }

@@ -1,4 +1,4 @@
-//! Google Benchmark, as JSON or text. A benchmark's value is its real time.
+//! Google Benchmark, as JSON, CSV or text. A benchmark's value is its real time.
 
 use std::collections::{HashMap, HashSet};
 
@@ -13,7 +13,10 @@ pub const FORMAT: Format = Format::new(
     "the JSON of `--benchmark_format=json`, or a table headed `Time  CPU  Iterations`",
 )
 .aliases(&["googlecpp"])
-.clues(&["\"real_time\"", "\"error_occurred\"", " Iterations"]);
+.clues(&["\"real_time\"", "\"error_occurred\"", " Iterations", CSV_HEADER])
+.exact_with("--benchmark_format=json");
+
+const CSV_HEADER: &str = "name,iterations,real_time,cpu_time,time_unit";
 
 /// The qualifiers that are added to a row.
 const PROGRAM: &str = "program";
@@ -34,7 +37,10 @@ fn read(output: &Output, findings: &mut Findings) {
     let documents = output.documents("\"benchmarks\"", findings);
     let mut rows: Vec<_> = documents.iter().flat_map(saved_rows).collect();
     if rows.is_empty() {
-        rows = printed_rows(output);
+        rows = printed_rows(output, findings);
+    }
+    if rows.is_empty() {
+        rows = csv_rows(output, findings);
     }
     let known: HashMap<_, _> = rows.iter().map(|row| (row["name"].text(), row)).collect();
     let measured: HashSet<_> = rows.iter().map(|row| split(row, &known)).filter(|(_, kind)| kind.is_empty()).collect();
@@ -96,6 +102,11 @@ fn split<'a>(row: &'a Value, known: &HashMap<&str, &Value>) -> (&'a str, &'a str
 fn read_row(name: &str, row: &Value, findings: &mut Findings) {
     let unit = row["time_unit"].as_str().unwrap_or("ns");
     findings.qualify([PROGRAM, REGISTRATION].map(|key| (key, row[key].text())));
+    if row["iterations"].number() == Some(0.0) {
+        findings.problem(format!("`{name}` made no iteration"));
+    } else if let Some(time) = row["real_time"].as_str().filter(|time| has_one_digit(time)) {
+        findings.problem(format!("the table rounds `{name}` to {time} {unit}; use `--benchmark_format=json`"));
+    }
     findings.add(Metric::new(name, row["real_time"].number_or_nan(), unit).headline());
     findings.extend(row["cpu_time"].number().map(|time| Metric::new(format!("{name}:cpu-time"), time, unit)));
     for (key, value) in row.entries().filter(|(key, _)| !NOT_COUNTERS.contains(key)) {
@@ -109,10 +120,13 @@ fn read_row(name: &str, row: &Value, findings: &mut Findings) {
 }
 
 /// Parses the table's rows, in the shape of the JSON ones.
-fn printed_rows(output: &Output) -> Vec<Value> {
+fn printed_rows(output: &Output, findings: &mut Findings) -> Vec<Value> {
     let result = pattern!(r"^(.+?) +([^ ]+) ([mun]?s) +([^ ]+) [mun]?s +([0-9]+)( .*)?$");
     let (mut rows, mut program, mut in_table) = (Vec::new(), "", false);
     for line in output.lines() {
+        if !findings.has_room(Limit::Rows, rows.len()) {
+            return Vec::new();
+        }
         in_table |= pattern!(r"^Benchmark +Time +CPU +Iterations").is_match(line);
         if let Some([path]) = groups(pattern!(r"^Running ([^ ]+)$"), line) {
             program = file_name(path);
@@ -130,6 +144,37 @@ fn printed_rows(output: &Output) -> Vec<Value> {
             }
         } else if let Some([name, message]) = groups(pattern!(r"^(.+?) +ERROR OCCURRED: '(.*)'"), line) {
             rows.push(json!({"name": name, "error_occurred": true, "error_message": message}));
+        }
+    }
+    rows
+}
+
+/// Parses the rows of `--benchmark_format=csv`, in the shape of the JSON ones.
+fn csv_rows(output: &Output, findings: &mut Findings) -> Vec<Value> {
+    let cells = |line: &str| {
+        let mut reader = csv::ReaderBuilder::new();
+        reader.has_headers(false).buffer_capacity(1024).from_reader(line.as_bytes()).into_records().next()?.ok()
+    };
+    let mut rows = Vec::new();
+    for mut lines in output.sections(|line| line.starts_with(CSV_HEADER)) {
+        let Some(header) = lines.next().and_then(cells) else { continue };
+        for record in lines.filter(|line| pattern!(r#"^(?:".+"|[^ ,]+),[0-9]*,"#).is_match(line)).filter_map(cells) {
+            if !findings.has_room(Limit::Cells, rows.len() * header.len()) {
+                return Vec::new();
+            }
+            let field = |(key, text): (&str, &str)| match key {
+                "name" | "label" | "error_message" | "time_unit" => (key.to_owned(), text.into()),
+                _ => (key.to_owned(), text.parse::<f64>().map_or((text == "true").into(), Value::from)),
+            };
+            let row = Value::Object(header.iter().zip(&record).map(field).collect());
+            // A skipped benchmark and a fitted complexity have no iterations.
+            if row["error_occurred"] != true && !row["iterations"].is_number() {
+                continue;
+            }
+            match row.get("error_message") {
+                Some(_) => rows.push(row),
+                None => findings.parse_error(format!("the row of `{}` is not whole", &record[0])),
+            }
         }
     }
     rows

@@ -5,11 +5,10 @@ use std::collections::HashMap;
 use crate::formats::prelude::*;
 
 pub const FORMAT: Format =
-    Format::new("jmh", read, "the JSON of `-rf json`, or a table headed `Benchmark  Mode  Cnt  Score`").clues(&[
-        "\"primaryMetric\"",
-        "  Score ",
-        "# JMH version",
-    ]);
+    Format::new("jmh", read, "the JSON of `-rf json`, or a table headed `Benchmark  Mode  Cnt  Score`")
+        .clues(&["\"primaryMetric\"", "  Score ", "# JMH version"])
+        .exact_with("-rf json")
+        .other_forms(&["\"Benchmark\",\"Mode\"", "\"Benchmark\";\"Mode\""]);
 
 struct Row {
     name: String,
@@ -72,7 +71,7 @@ fn saved_rows(result: &Value) -> Vec<Row> {
 
 fn printed_rows(output: &Output, findings: &mut Findings) -> Vec<Row> {
     let result = pattern!(
-        r"^([^ ]+)(.*?) (thrpt|avgt|sample|ss) +(?:[0-9]+ +)?(≈ [^ ]+|[^ ]+) +(?:[±?\u{fffd}] *[^ ]+ +)?([^ ]+)$"
+        r"^([^ ]+)(.*?) (thrpt|avgt|sample|ss) +(?:[0-9]+ +)?((?:[≈?\u{fffd}]+|â‰ˆ) [^ ]+|[^ ]+) +(?:(?:[±?\u{fffd}]+|\+/?-) *[^ ]+ +)?([^ ]+)$"
     );
     let (mut rows, mut keys, mut running) = (Vec::new(), None, "");
     // What each short name stands for, unless that could be either of two.
@@ -92,7 +91,10 @@ fn printed_rows(output: &Output, findings: &mut Findings) -> Vec<Row> {
         {
             let (benchmark, aspect) = label.split_once(':').unwrap_or((label, ""));
             let benchmark = announced.get(benchmark).copied().flatten().unwrap_or(benchmark);
-            if aspect.is_empty() && score.starts_with('≈') {
+            if !findings.has_room(Limit::Rows, rows.len()) {
+                return Vec::new();
+            }
+            if aspect.is_empty() && (score.contains(' ') || has_one_digit(score)) {
                 findings.problem(format!("JMH rounded `{benchmark}` to `{score}`; use `-rf json`, or another `-tu`"));
                 continue;
             }
@@ -104,6 +106,8 @@ fn printed_rows(output: &Output, findings: &mut Findings) -> Vec<Row> {
                 let name = with_parameters(benchmark, parameters);
                 rows.push(Row { name, mode, aspect, score, unit, iterations: Vec::new() });
             }
+        } else if keys.is_some() && pattern!(r"^[^ #:]+ .* (?:thrpt|avgt|sample|ss) +[0-9]").is_match(line) {
+            findings.parse_error(format!("this row cannot be read; use `-rf json`: {line}"));
         }
     }
     rows

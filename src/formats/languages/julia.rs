@@ -27,6 +27,10 @@ fn read_node(path: &str, node: &Value, findings: &mut Findings) {
         _ => return,
     };
     let name = findings.distinct(if path.is_empty() { "time" } else { path });
+    // The least that BenchmarkTools reports, after it has taken off its own overhead.
+    if nanoseconds == 0.001 {
+        findings.problem(format!("`{name}` took no time: the compiler has removed its work"));
+    }
     findings.add(Metric::new(&name, nanoseconds, "ns").headline());
     findings.add_timings(fields["times"].items(), "ns");
     for (key, aspect, unit) in [("memory", "memory", "B"), ("allocs", "allocations", "allocs/op")] {

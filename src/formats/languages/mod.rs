@@ -7,6 +7,7 @@ pub mod benchmarkdotnet;
 pub mod benchmarkjs;
 pub mod cargo;
 pub mod catch2;
+mod catch2_xml;
 pub mod criterion;
 pub mod dart;
 pub mod go;

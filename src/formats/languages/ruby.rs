@@ -8,7 +8,7 @@ pub const FORMAT: Format =
 
 fn read(output: &Output, findings: &mut Findings) {
     let times = pattern!(r"^(.*?) *[0-9]+\.[0-9]{6} +[0-9.]+ +([0-9.]+) \( *([0-9.]+)\)$");
-    let rate = pattern!(r"^(?:(.+?) +)?([0-9.]+[kMBT]?) +\(± *[0-9.]+%\) i/s");
+    let rate = pattern!(r"^(?:(.+?) +)?([0-9.]+[kMBT]?) +\(± *[^ %]+%\) i/s");
     let (mut rehearsing, mut above) = (false, "");
     for line in output.lines() {
         if line.starts_with("Rehearsal -") || line.starts_with("---") {

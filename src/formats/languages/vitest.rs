@@ -4,7 +4,8 @@ use crate::formats::prelude::*;
 
 pub const FORMAT: Format =
     Format::new("vitest", read, "the JSON of `--reporter=json`, or of `--outputJson FILE` before Vitest 5")
-        .clues(&["\"filepath\"", "\"testResults\""]);
+        .clues(&["\"filepath\"", "\"testResults\""])
+        .other_forms(&[" rme  samples"]);
 
 fn read(output: &Output, findings: &mut Findings) {
     for document in output.documents("\"name\"", findings) {
@@ -17,6 +18,7 @@ fn read(output: &Output, findings: &mut Findings) {
                 let name = findings.distinct(format!("{group} > {}", benchmark["name"].text()));
                 findings.check_fields(benchmark);
                 match benchmark.get("mean") {
+                    Some(_) if benchmark["sampleCount"] == 0 => findings.problem(format!("`{name}` has no samples")),
                     Some(mean) => findings.add(Metric::new(name, mean.number_or_nan(), "ms").headline()),
                     None => findings.problem(format!("`{name}` failed: it has no result")),
                 }

@@ -3,12 +3,10 @@
 use crate::formats::prelude::*;
 
 pub const FORMAT: Format =
-    Format::new("hyperfine", read, "the JSON of `--export-json`, or `Benchmark 1:` and a time below it").clues(&[
-        "\"command\"",
-        "Time (mean",
-        "Time (abs",
-        "Wall Time ",
-    ]);
+    Format::new("hyperfine", read, "the JSON of `--export-json`, or `Benchmark 1:` and a time below it")
+        .clues(&["\"command\"", "Time (mean", "Time (abs", "Wall Time "])
+        .exact_with("--export-json")
+        .other_forms(&["command,mean,stddev", "| Command | Mean ["]);
 
 /// What follows the command in a metric's name, its unit, and where versions 1 and 2 keep it.
 const FIGURES: [(&str, &str, [&str; 2]); 5] = [
@@ -61,17 +59,24 @@ fn read_text(output: &Output, findings: &mut Findings) {
     let times = pattern!(
         r"^(?:Time \((?:mean|abs)[^)]*\):|Wall Time) +([^ ]+ [^ ]+)(?:.*\[User: ([^,]+), System: ([^\]]+)\])?"
     );
-    let mut name = String::new();
+    let (mut name, mut is_timed) = (String::new(), true);
     for line in output.lines() {
         if let Some([command]) = groups(pattern!(r"^Benchmark #?[0-9]+: (.+?)(?: \([0-9]+ runs?\))?$"), line) {
-            name = findings.distinct(command);
+            if !is_timed && findings.has_metrics() {
+                findings.parse_error(format!("`{name}` has no time"));
+            }
+            (name, is_timed) = (findings.distinct(command), false);
         } else if let Some([mean, user, system]) = groups(times, line).filter(|_| !name.is_empty()) {
             findings.add(time(&name, mean).headline());
+            is_timed = true;
             for (aspect, text) in [("user-time", user), ("system-time", system)] {
                 findings.extend((!text.is_empty()).then(|| time(format!("{name}:{aspect}"), text)));
             }
         } else if pattern!(r"^(?:Warning: Ignoring non-zero exit|Error: Command terminated)").is_match(line) {
             findings.problem(format!("`{name}` exited with an error"));
         }
+    }
+    if !is_timed && findings.has_metrics() {
+        findings.parse_error(format!("`{name}` has no time"));
     }
 }

@@ -5,11 +5,10 @@ use serde_json::{Map, json};
 use crate::formats::prelude::*;
 
 pub const FORMAT: Format =
-    Format::new("k6", read, "the JSON of `--summary-export` or `handleSummary`, or the summary's text").clues(&[
-        "iteration_duration",
-        "http_req_duration",
-        "\"root_group\"",
-    ]);
+    Format::new("k6", read, "the JSON of `--summary-export` or `handleSummary`, or the summary's text")
+        .clues(&["iteration_duration", "http_req_duration", "\"root_group\""])
+        .exact_with("--summary-export")
+        .other_forms(&["{\"type\":\"Metric\"", "metric_name,timestamp,metric_value"]);
 
 fn read(output: &Output, findings: &mut Findings) {
     let is_summary = |document: &Value| {
@@ -19,9 +18,10 @@ fn read(output: &Output, findings: &mut Findings) {
     let documents = output.documents("\"metrics\"", findings).into_iter();
     let mut summaries: Vec<_> = documents.map(as_exported).filter(is_summary).collect();
     if summaries.is_empty() {
-        summaries.extend(from_text(output).into_iter().filter(is_summary));
+        summaries.extend(from_text(output, findings).into_iter().filter(is_summary));
         check_printed_thresholds(output, findings);
     }
+    check_exceptions(output, &summaries, findings);
     for summary in &summaries {
         findings.next_report();
         let metrics = &summary["metrics"];
@@ -45,7 +45,7 @@ fn as_exported(document: Value) -> Value {
         let values = &metric["values"];
         let figures = match (metric["type"].text(), values["matches"].number()) {
             ("counter", _) => {
-                json!({"count": null, "rate": seconds.map(|time| values["count"].number_or_nan() / time)})
+                json!({"count": values["count"], "rate": seconds.map(|time| values["count"].number_or_nan() / time)})
             }
             (_, Some(passes)) => {
                 json!({"passes": passes, "fails": values["total"].number_or_nan() - passes, "rate": values["rate"]})
@@ -54,13 +54,39 @@ fn as_exported(document: Value) -> Value {
         };
         (metric["name"].plain(), json!({"contains": metric["contains"], "values": figures}))
     };
-    let metrics = results["metrics"].items().iter().chain(results["checks"]["metrics"].items());
+    let checks = results["checks"]["metrics"].items().iter().filter(|metric| metric["values"]["total"] != 0);
+    let metrics = results["metrics"].items().iter().chain(checks);
     json!({"metrics": metrics.map(exported).collect::<Map<_, _>>()})
 }
 
 /// Returns a metric's figures. `handleSummary` nests a metric's figures, and `--summary-export` does not.
 fn figures(metric: &Value) -> &Value {
     metric.get("values").unwrap_or(metric)
+}
+
+/// An iteration that throws still counts, is quicker for it, and leaves k6's exit code at 0. Only the log tells.
+fn check_exceptions(output: &Output, summaries: &[Value], findings: &mut Findings) {
+    let thrown = pattern!(r#"source=stacktrace|"source":"stacktrace""#).find_iter(output.text).count() as f64;
+    if thrown > 0.0 && !summaries.is_empty() {
+        let counts =
+            summaries.iter().filter_map(|summary| figures(&summary["metrics"]["iterations"])["count"].number());
+        findings.failures(thrown, counts.sum(), "iterations");
+    }
+    if let Some(line) =
+        output.lines().find(|line| pattern!("(?:msg=.|ERRO.[0-9]+. )test (?:run was )?aborted").is_match(line))
+    {
+        findings.problem(format!("k6 reports: {line}"));
+    }
+}
+
+/// Returns whether the iterations sent nothing, recorded nothing and took no time, as those do that throw at once.
+fn did_nothing(metrics: &Value) -> bool {
+    /// Our choice, in milliseconds: far more than an exception takes.
+    const INSTANT: f64 = 1.0;
+    let own = ["data_sent", "data_received", "iterations", "iteration_duration", "vus", "vus_max"];
+    figures(&metrics["data_sent"])["rate"] == 0.0
+        && figures(&metrics["iteration_duration"])["med"].number().is_some_and(|time| time < INSTANT)
+        && metrics.entries().all(|(name, _)| own.contains(&name))
 }
 
 fn check_failures(metrics: &Value, findings: &mut Findings) {
@@ -71,12 +97,18 @@ fn check_failures(metrics: &Value, findings: &mut Findings) {
         counts.or(share.map(|share| (share * 100.0, (1.0 - share) * 100.0)))
     };
     // A "pass" of `http_req_failed` is a request that failed. Other protocols have only their checks.
-    if let Some((failed, fine)) = counts("http_req_failed") {
-        findings.failures(failed, failed + fine, "requests");
-    } else if let Some((fine, failed)) =
-        counts("checks").or(counts("checks_succeeded")).filter(|(fine, failed)| fine + failed > 0.0)
-    {
-        findings.failures(failed, failed + fine, "checks");
+    let requests = counts("http_req_failed");
+    requests.inspect(|(failed, fine)| findings.failures(*failed, failed + fine, "requests"));
+    match counts("checks").or(counts("checks_succeeded")) {
+        // A metric without samples is listed only if it has a threshold, which k6 then takes as met.
+        Some((0.0, 0.0)) => findings.problem("the script never reached its checks"),
+        Some((fine, failed)) if requests.is_none() || fine == 0.0 && findings.is_valid() => {
+            findings.failures(failed, failed + fine, "checks");
+        }
+        _ => {}
+    }
+    if did_nothing(metrics) && findings.is_valid() {
+        findings.problem("the iterations sent nothing and took no time; if they did not throw, give them a `check`");
     }
     if !metrics.entries().any(|(name, _)| name.ends_with("_duration")) {
         findings.problem("no iteration completed");
@@ -138,7 +170,7 @@ fn check_printed_thresholds(output: &Output, findings: &mut Findings) {
 }
 
 /// Parses the text summaries, in the shape of the exported ones.
-fn from_text(output: &Output) -> Vec<Value> {
+fn from_text(output: &Output, findings: &mut Findings) -> Vec<Value> {
     let row = pattern!(r"^(?:[✓✗] )?([A-Za-z_][A-Za-z0-9_]*)\.{2,}: +(.+)");
     let mut summaries = Vec::<Map<_, _>>::new();
     // `--summary-mode=full` repeats the metrics for each scenario and group.
@@ -149,7 +181,10 @@ fn from_text(output: &Output) -> Vec<Value> {
         }
         in_totals
     });
-    for [name, text] in totals.filter_map(|line| groups(row, line)) {
+    for (count, [name, text]) in totals.filter_map(|line| groups(row, line)).enumerate() {
+        if !findings.has_room(Limit::Metrics, count) {
+            break;
+        }
         if summaries.last().is_none_or(|summary| summary.contains_key(name)) {
             summaries.push(Map::new());
         }
@@ -169,7 +204,8 @@ fn printed_metric(text: &str) -> Option<Value> {
         return Some(json!({"passes": passes, "fails": fails, "rate": passes / (passes + fails)}));
     }
     if let Some([rate, scale]) = groups(pattern!(r" ([0-9.]+)(?: ([kMG]?)B)?/s$"), text) {
-        return Some(json!({"count": null, "rate": with_suffix(&format!("{rate}{scale}"), 1e3)}));
+        let count = text.split(' ').next().and_then(number).filter(|_| !text.contains('B'));
+        return Some(json!({"count": count, "rate": with_suffix(&format!("{rate}{scale}"), 1e3)}));
     }
     let (mut values, mut contains) = (Map::new(), "default");
     for (key, value) in text.split_whitespace().map(|field| field.split_once('=')).collect::<Option<Vec<_>>>()? {

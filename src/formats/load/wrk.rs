@@ -52,6 +52,9 @@ fn read(output: &Output, findings: &mut Findings) {
             false => findings.problem("the report ends before `Requests/sec`"),
         }
     }
+    if let Some(line) = output.lines().find(|line| line.starts_with("unable to connect to ")) {
+        findings.problem(format!("wrk reports: {line}"));
+    }
 }
 
 /// Returns each report's path, threads and connections. The host and port may differ in every run.

@@ -16,6 +16,10 @@ pub fn as_shown(text: &str) -> Cow<'_, str> {
     if plain.contains('\u{a0}') {
         plain = plain.replace('\u{a0}', " ").into();
     }
+    if plain.contains('Â') {
+        // Windows consoles and log collectors encode these twice, and `Âµs` would pass for an unknown unit.
+        plain = pattern!("Â([±µ·])").replace_all(&plain, "$1").into_owned().into();
+    }
     if !plain.contains('\r') {
         return plain;
     }
@@ -80,14 +84,14 @@ fn without_stamps(line: &str) -> &str {
           | \[\ *\d+\.\d{3,}\]                                  # dmesg and `ts -s`
           | [A-Za-z][\w.-]*[-_]\d+\ +\|                         # Docker Compose
           | \#\d+\ \d+\.\d+                                     # BuildKit
-          | \[pod/[\w./-]+\]                                    # kubectl
+          | \ *\[pod/[\w./-]+\]                                 # kubectl
           | \([\w.:-]+,?\ (?:rank=\d+,\ )?pid=\d+(?:,\ ip=[\d.]+)?\)   # Ray, SkyPilot and vLLM
           | [IW]\d{4}\ \d\d:\d\d:\d\d\.\d+\ +\d+\ [\w./-]+:\d+\]       # glog and Abseil
           | INFO\ \d\d-\d\d\ \d\d:\d\d:\d\d\ \[?[\w./]+:\d+\]   # vLLM's logger
-          | \[rank\d+\]:                                        # PyTorch
+          | \ *\[rank\d+\]:                                     # PyTorch
           | \[INFO\]                                            # Maven
           ) (?:\ |$)
-          | \[(?:[\w.-]+@)?\d+,\d+\]<std(?:out|err)>:\ ?        # mpirun
+          | [\ \t]*\[(?:[\w.-]+@)?\d+,\d+\]<std(?:out|err)>:\ ?   # mpirun
           | INFO:[\w.]+:                                        # Python's logging
         )+"
     );

@@ -4,18 +4,36 @@ use std::borrow::Cow;
 
 use serde_json::Value;
 
-use super::{number::number, pattern};
+use super::{is_failure, number::number, pattern};
+
+/// Where a document stands on its line.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Position {
+    Start,
+    /// After a banner that announces results, as in `Results: {…}`.
+    Announced,
+    /// After other text.
+    End,
+    /// With text on both sides, which makes it a quotation.
+    Middle,
+}
 
 /// Text that opens like a JSON document, up to where it closes or goes wrong.
 pub struct JsonCandidate<'a> {
     pub text: &'a str,
-    /// Whether nothing stands before it on its line.
-    pub starts_line: bool,
+    pub position: Position,
     line: usize,
     closed: bool,
 }
 
 impl JsonCandidate<'_> {
+    /// Returns about how many numbers would take as much memory as it does once parsed.
+    pub fn weight(&self) -> usize {
+        let marks = memchr::memchr3_iter(b',', b':', b'{', self.text.as_bytes()).map(|at| self.text.as_bytes()[at]);
+        let lists = memchr::memchr_iter(b'[', self.text.as_bytes()).count();
+        4 * lists + marks.map(|mark| if mark == b'{' { 4 } else { 1 }).sum::<usize>()
+    }
+
     pub fn parse(&self) -> Result<Value, String> {
         if !self.closed {
             let last = self.line + self.text.trim_end().matches('\n').count();
@@ -37,11 +55,11 @@ fn quote_non_finite(text: &str) -> Cow<'_, str> {
     })
 }
 
-/// Finds the documents in one pass. One starts a line, or follows a banner on its line.
-pub fn extents(text: &str) -> Vec<JsonCandidate<'_>> {
+/// Finds up to `max` documents in one pass. One starts a line, or follows a banner on its line.
+pub fn extents(text: &str, max: usize) -> Vec<JsonCandidate<'_>> {
     let mut extents = Vec::new();
     let (mut at, mut line, mut counted) = (0, 1, 0);
-    while let Some(offset) = memchr::memchr2(b'{', b'[', &text.as_bytes()[at..]) {
+    while let Some(offset) = memchr::memchr2(b'{', b'[', &text.as_bytes()[at..]).filter(|_| extents.len() < max) {
         let start = at + offset;
         if !opens_document(text, start) {
             at = start + 1;
@@ -55,9 +73,24 @@ pub fn extents(text: &str) -> Vec<JsonCandidate<'_>> {
         }
         line += memchr::memchr_iter(b'\n', &text.as_bytes()[counted..start]).count();
         counted = start;
-        extents.push(JsonCandidate { text: &text[start..at], starts_line: starts_line(text, start), line, closed });
+        extents.push(JsonCandidate { text: &text[start..at], position: position(text, start, at), line, closed });
     }
     extents
+}
+
+fn position(text: &str, start: usize, end: usize) -> Position {
+    /// Our choice of how much of a banner to look at, which bounds the time on a very long line.
+    const BANNER_BYTES: usize = 60;
+    if starts_line(text, start) {
+        return Position::Start;
+    }
+    let before = &text[text.floor_char_boundary(start.saturating_sub(BANNER_BYTES))..start];
+    let announces = pattern!("(?i)result|metric|stats|summary|bench|score|timing|report|measure|perf|output|done");
+    match text[end..].trim_start_matches([' ', '\t']).chars().next() {
+        Some('\n') | None if announces.is_match(before.rsplit('\n').next().unwrap_or(before)) => Position::Announced,
+        Some('\n') | None => Position::End,
+        Some(_) => Position::Middle,
+    }
 }
 
 fn starts_line(text: &str, at: usize) -> bool {
@@ -171,6 +204,8 @@ impl Json for Value {
         }
         let error = error_in(&self["error"]).or_else(|| error_in(&self["errors"]));
         let error = error.or_else(|| (self["success"] == false).then(|| "`success` is false".to_owned()));
+        let status = self["status"].text();
+        let error = error.or_else(|| is_failure(status).then(|| format!("its `status` is `{status}`")));
         error.map(|error| format!("the output reports an error: {error}"))
     }
 

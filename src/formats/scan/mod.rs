@@ -8,7 +8,7 @@ use std::{cell::OnceCell, fmt::Display};
 
 use serde_json::Value;
 
-use super::{Findings, Reading};
+use super::{Findings, Limit, Reading};
 
 /// A tool's output, free of colours, progress bars and log prefixes.
 pub struct Output<'a> {
@@ -48,15 +48,20 @@ impl<'a> Output<'a> {
 
     /// Parses the JSON documents whose text holds `clue`. One that is broken is noted as a flaw.
     pub fn documents(&self, clue: &str, findings: &mut Findings) -> Vec<Value> {
-        let wanted = self.json().iter().filter(|extent| extent.text.contains(clue));
+        let wanted = self.json(findings).iter().filter(|extent| extent.text.contains(clue));
+        if !findings.has_room(Limit::JsonValues, wanted.clone().map(json::JsonCandidate::weight).sum()) {
+            return Vec::new();
+        }
         wanted
             .filter_map(|extent| extent.parse().map_err(|parse_error| findings.parse_error(parse_error)).ok())
             .collect()
     }
 
     /// Returns everything that looks like JSON, not yet parsed.
-    pub fn json(&self) -> &[json::JsonCandidate<'a>] {
-        self.json.get_or_init(|| json::extents(self.text))
+    pub fn json(&self, findings: &mut Findings) -> &[json::JsonCandidate<'a>] {
+        let all = self.json.get_or_init(|| json::extents(self.text, Limit::JsonValues.max() / 2 + 1));
+        // Each holds at least one value besides itself.
+        if findings.has_room(Limit::JsonValues, all.len() * 2) { all } else { &[] }
     }
 }
 
@@ -86,6 +91,11 @@ pub fn statistic(word: &str) -> Option<String> {
         ("min" | "max", _) => word.to_owned(),
         (_, rank) => format!("p{}", rank?),
     })
+}
+
+/// Returns whether a result's status says that it failed.
+pub fn is_failure(status: &str) -> bool {
+    pattern!(r"(?i)^(?:fail(?:ed|ure)?|error(?:ed)?|crashed|aborted|time[d _-]*out|oom)$").is_match(status)
 }
 
 /// Formats `name (kind=flat, size=10)`, with the parameters sorted.

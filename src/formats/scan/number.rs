@@ -21,6 +21,11 @@ pub fn number_or_nan(text: &str) -> f64 {
     number(text).unwrap_or(f64::NAN)
 }
 
+/// Returns whether a fixed count of decimals has left one digit, as in `0.002`, whose smallest step is a tenth or more.
+pub fn has_one_digit(text: &str) -> bool {
+    pattern!(r"^0[.,]0{2,}[1-9]$").is_match(text)
+}
+
 /// Parses a number that may end in `k`, `M`, `G` or `T`, each `base` times the one before.
 pub fn with_suffix(text: &str, base: f64) -> Option<f64> {
     let text = text.trim();

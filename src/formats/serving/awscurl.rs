@@ -8,7 +8,8 @@ use crate::formats::prelude::*;
 pub const FORMAT: Format =
     Format::new("awscurl", read, "a report with `Non 200 responses:`, or the JSON of `--json-path`")
         .clues(&["Non 200 responses:", "\"totalTimeMills\""])
-        .terms(&[report::TERMS]);
+        .terms(&[report::TERMS])
+        .exact_with("--json-path");
 
 /// A figure's label in text, its key in JSON, and what other tools call it if it is a metric as it stands.
 const FIGURES: [(&str, &str, &str); 15] = [
@@ -39,6 +40,9 @@ fn read(output: &Output, findings: &mut Findings) {
 fn printed_runs(output: &Output) -> Vec<Value> {
     let mut runs = Vec::<Map<_, _>>::new();
     for (label, rest) in output.lines().flat_map(|line| line.split(", ")).filter_map(|part| part.split_once(": ")) {
+        if runs.len() > Limit::Metrics.max() {
+            break;
+        }
         let label = label.replace("word", "token");
         let Some((_, key, _)) = FIGURES.iter().find(|(known, ..)| *known == label) else { continue };
         if runs.last().is_none_or(|run| *key == "totalTimeMills" || run.contains_key(*key)) {

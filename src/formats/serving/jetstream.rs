@@ -10,7 +10,8 @@ pub const FORMAT: Format = Format::new(
 )
 .clues(&["Successful requests:", "\"dimensions\"", "_BUCKET_SIZE_TO_MS", "SYSTEM_TIME_PER_DECODE_TOKEN_MS"])
 .terms(&[report::TERMS, TERMS])
-.qualifiers(report::SETTINGS);
+.qualifiers(report::SETTINGS)
+.exact_with("--save-result");
 
 const TERMS: &[Term] = &[Term::judged("{prefill,insert}/%*", "s"), Term::judged("decode", "s")];
 

@@ -4,7 +4,8 @@ use crate::formats::prelude::*;
 
 pub const FORMAT: Format = Format::new("mlperf", read, "the `MLPerf Results Summary` of `mlperf_log_summary.txt`")
     .clues(&["MLPerf Results Summary"])
-    .terms(&[TERMS]);
+    .terms(&[TERMS])
+    .other_forms(&[":::MLLOG"]);
 
 const TERMS: &[Term] = &[
     Term::judged("{,scheduled-}sample-throughput", "sample/s"),

@@ -2,6 +2,7 @@
 
 pub mod awscurl;
 pub mod jetstream;
+pub mod lm_eval;
 pub mod magpie;
 pub mod mlperf;
 mod report;

@@ -16,6 +16,9 @@ pub const TERMS: &[Term] = &[
 
 pub const SETTINGS: &[&str] = &["concurrency", "rate", "input", "output"];
 
+/// Our choice: text that is tokenized again shrinks, but never to this share of the tokens that were asked for.
+const MIN_RETOKENIZED_SHARE: f64 = 0.01;
+
 /// The tool that a report's wording points to.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub enum Dialect {
@@ -33,6 +36,8 @@ pub struct Report {
     settings: IndexMap<&'static str, String>,
     /// How many requests were asked for, which tells the failures where the tool does not.
     pub requested: Option<f64>,
+    /// The tokens in the text that arrived. SGLang's own count is what it asked for, unless the server says otherwise.
+    retokenized: Option<f64>,
     pub failure: Option<String>,
 }
 
@@ -84,6 +89,12 @@ impl Report {
         let tokens = self.value("output-tokens").or(self.value("output-throughput"));
         if tokens == Some(0.0) && completed != Some(0.0) {
             findings.problem("no tokens were generated");
+        } else if let Some(tokens) = self.value("output-tokens").filter(|tokens| *tokens > 0.0) {
+            if let Some(real) = self.retokenized.filter(|real| *real < tokens * MIN_RETOKENIZED_SHARE) {
+                findings.problem(format!("{tokens} tokens are counted, but the text that arrived has {real}"));
+            } else if let Some(completed) = completed.filter(|completed| tokens < *completed) {
+                findings.problem(format!("{completed} requests are counted, but only {tokens} tokens were generated"));
+            }
         }
         // Embedding and image models have no tokens to count.
         let headlines: &[&str] = match tokens {
@@ -94,7 +105,9 @@ impl Report {
             findings.problem("the report ends before its throughput");
         }
         for (name, metric) in self.metrics {
-            findings.add(metric.headline_if(headlines.contains(&name.as_str())));
+            // There is no time between tokens where an answer has one, or is not streamed.
+            let is_unmeasured = name == "median-tpot" && metric.value <= 0.0;
+            findings.add(metric.headline_if(headlines.contains(&name.as_str()) && !is_unmeasured));
         }
     }
 }
@@ -109,7 +122,7 @@ fn metric(label: &str, value: f64, unit: &str) -> Option<Metric> {
         "total-generated-tokens" | "total-output-tokens" => count("output-tokens"),
         "accept-length" | "acceptance-length" | "spec-decode-acceptance-length" => count("accept-length").higher(),
         "acceptance-rate" | "spec-decode-acceptance-rate" => rate("accept-rate", "%").higher(),
-        "benchmark-duration" | "duration" | "duration-seconds" => {
+        "benchmark-duration" | "duration" | "duration-seconds" | "total-latency" => {
             Metric::new("duration", value, if unit.is_empty() { "s" } else { unit }).neutral()
         }
         name @ ("request-throughput" | "request-goodput") => rate(name, "req/s"),
@@ -133,27 +146,31 @@ fn metric(label: &str, value: f64, unit: &str) -> Option<Metric> {
 pub fn read(dialect: Dialect, output: &Output, findings: &mut Findings) {
     let wanted = |report: &Report| report.dialect == dialect || !output.is_detecting();
     let saved = output.documents("_throughput\"", findings);
-    let saved = saved.iter().flat_map(Json::one_or_many).filter_map(from_json).filter(wanted).collect();
-    finish_either(saved, from_text(output).into_iter().filter(wanted).collect(), findings);
+    let saved = saved.iter().flat_map(Json::one_or_many).filter_map(from_json).filter(wanted);
+    let saved = saved.take(Limit::Metrics.max() + 1).collect();
+    let printed = from_text(output, findings).into_iter().filter(wanted).collect();
+    finish_either(saved, printed, findings);
 }
 
 /// Adds the saved reports, or the printed ones if there are more of those. A log may show the same runs both saved and
 /// printed, and the saved ones have more digits.
 pub fn finish_either(saved: Vec<Report>, printed: Vec<Report>, findings: &mut Findings) {
-    for report in if saved.len() >= printed.len() { saved } else { printed } {
-        report.finish(findings);
+    let reports = if saved.len() >= printed.len() { saved } else { printed };
+    if findings.has_room(Limit::Metrics, reports.len()) {
+        reports.into_iter().for_each(|report| report.finish(findings));
     }
 }
 
 fn from_json(document: &Value) -> Option<Report> {
+    let own_to_sglang = ["total_output_tokens_retokenized", "mean_e2e_latency_ms", "total_latency"];
     let (fields, dialect) = match document.get("metrics") {
         Some(metrics) if metrics.get("completed").is_some() => (metrics, Dialect::Jetstream),
-        _ if document.get("total_output_tokens_retokenized").is_some() => (document, Dialect::Sglang),
-        _ if document.get("mean_e2e_latency_ms").is_some() => (document, Dialect::Sglang),
+        _ if own_to_sglang.iter().any(|key| document.get(key).is_some()) => (document, Dialect::Sglang),
         _ => (document, Dialect::Vllm),
     };
-    fields.get("completed")?;
+    fields.get("completed").or(fields.get("total_latency").and(fields.get("successful_requests")))?;
     let mut report = Report { dialect, requested: fields["num_prompts"].number(), ..Report::default() };
+    report.retokenized = fields["total_output_tokens_retokenized"].number();
     report.set_fields(fields);
     fields
         .entries()
@@ -167,15 +184,26 @@ fn from_json(document: &Value) -> Option<Report> {
     Some(report)
 }
 
-fn from_text(output: &Output) -> Vec<Report> {
+fn from_text(output: &Output, findings: &mut Findings) -> Vec<Report> {
     let figure = pattern!(r"^([A-Z][A-Za-z0-9. ]*?)(?: \(([^)]*)\))?: +([^ ]+)(?: +([a-z/]+))?$");
     let mut reports = Vec::<Report>::new();
     // Older versions of JetStream print a whole report for their warm-up.
     let (mut next, mut open, mut warming_up) = (Report::default(), false, false);
-    for line in output.lines() {
+    let (mut progress, mut has_banner, mut last) = (None, false, "");
+    for line in output.lines().filter(|line| !line.is_empty()) {
+        last = line;
         if line.starts_with("Successful requests:") && !warming_up {
+            if !findings.has_room(Limit::Metrics, reports.len()) {
+                break;
+            }
+            next.requested = next.requested.or(progress);
             reports.push(std::mem::take(&mut next));
-            open = true;
+            (open, progress) = (true, None);
+        } else if let Some([total]) = groups(pattern!(r"^[0-9]+%\|[^|]*\| *[0-9]+/([0-9]+) \["), line) {
+            // The bar of the requests is the last before the report, and has no label.
+            progress = number(total).filter(|_| !warming_up);
+        } else if line.ends_with("= Serving Benchmark Result ============") {
+            has_banner = true;
         } else if line.starts_with("Backend:") {
             next.dialect = Dialect::Sglang;
         } else if line.starts_with("Namespace(") || line.starts_with("benchmark_args=Namespace(") {
@@ -212,7 +240,9 @@ fn from_text(output: &Output) -> Vec<Report> {
             }
         }
         match groups(figure, line) {
-            Some([_, "retokenized", _, _]) => report.dialect = Dialect::Sglang,
+            Some([_, "retokenized", count, _]) => {
+                (report.dialect, report.retokenized) = (Dialect::Sglang, number(count))
+            }
             Some([label, unit_before, value, unit_after]) => {
                 if label == "Output token throughput" && unit_after == "tokens/s" {
                     report.dialect = Dialect::Jetstream;
@@ -222,6 +252,12 @@ fn from_text(output: &Output) -> Vec<Report> {
                 }
             }
             None => {}
+        }
+    }
+    if let Some(report) = reports.last_mut().filter(|_| has_banner && open) {
+        let has_latency = report.metrics.keys().any(|name| name.starts_with("median-"));
+        if !has_latency || last.starts_with("--") || last.starts_with("Mean ") {
+            report.failure = Some("the report is cut off".to_owned());
         }
     }
     reports

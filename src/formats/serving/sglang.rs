@@ -10,4 +10,5 @@ pub const FORMAT: Format = Format::new(
 )
 .clues(&["Successful requests:", "\"request_throughput\"", "\"output_throughput\""])
 .terms(&[report::TERMS])
-.qualifiers(report::SETTINGS);
+.qualifiers(report::SETTINGS)
+.exact_with("--output-file");

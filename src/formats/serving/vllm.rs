@@ -15,13 +15,14 @@ pub const FORMAT: Format =
             "% percentile latency:",
         ])
         .terms(&[report::TERMS])
-        .qualifiers(report::SETTINGS);
+        .qualifiers(report::SETTINGS)
+        .exact_with("--save-result");
 
 fn read(output: &Output, findings: &mut Findings) {
     report::read(Dialect::Vllm, output, findings);
     if findings.is_empty() {
         let documents = [r#""total_num_tokens""#, r#""avg_latency""#].map(|clue| output.documents(clue, findings));
-        let saved = documents.iter().flatten().filter_map(saved_offline).collect();
+        let saved = documents.iter().flatten().filter_map(saved_offline).take(Limit::Metrics.max() + 1).collect();
         report::finish_either(saved, printed_offline(output), findings);
     }
 }
@@ -47,6 +48,9 @@ fn printed_offline(output: &Output) -> Vec<Report> {
     let latency = pattern!(r"^(?:Avg|([0-9]+)% percentile) latency: ([^ ]+) seconds");
     let mut reports = Vec::<Report>::new();
     for line in output.lines() {
+        if reports.len() > Limit::Metrics.max() {
+            break;
+        }
         if let Some(rates) = groups::<3>(rates, line) {
             let report = reports.push_mut(Report::default());
             let names = ["request-throughput", "total-throughput", "output-throughput"];

@@ -1,5 +1,6 @@
 //! High-Performance Linpack: netlib's and NVIDIA's, HPL-AI and HPL-MxP, and the HPL section of hpcc. The best row wins.
 
+use super::mpi;
 use crate::formats::prelude::*;
 
 pub const FORMAT: Format = Format::new("hpl", read, "a row like `WR11C2R4  500  80  1  2  0.09  9.731e-01`")
@@ -16,6 +17,9 @@ fn read(output: &Output, findings: &mut Findings) {
     let mut rows = Vec::new();
     let (mut problem_size, mut unchecked) = (String::new(), false);
     for line in output.lines() {
+        if !findings.has_room(Limit::Rows, rows.len()) {
+            return;
+        }
         if let Some([n, nb, time, gflops, refined]) = groups(row, line) {
             rows.push((number_or_nan(gflops), time, refined));
             (problem_size, unchecked) = (format!(" for N={n}, NB={nb}"), true);
@@ -25,9 +29,14 @@ fn read(output: &Output, findings: &mut Findings) {
             unchecked = false;
             if line.ends_with("FAILED") {
                 findings.problem(format!("the residual check FAILED{problem_size}"));
+            } else if pattern!(r"= *(?:-?nan|inf|0\.0+e\+00) ").is_match(line) {
+                // An overflow in the norms divides any residual down to zero, which passes.
+                findings.problem(format!("the residual{problem_size} is zero or not a number, so nothing was solved"));
             }
         } else if let Some([failed]) = groups(pattern!(r"^([1-9][0-9]*) tests completed and failed residual"), line) {
             findings.problem(format!("{failed} of the tests failed their residual check"));
+        } else if let Some([skipped]) = groups(pattern!(r"^([1-9][0-9]*) tests skipped because of illegal"), line) {
+            findings.problem(format!("{skipped} of the tests were skipped, for illegal input or lack of memory"));
         } else if line == "End of Tests." {
             // A negative threshold turns the check off.
             unchecked = false;
@@ -44,4 +53,5 @@ fn read(output: &Output, findings: &mut Findings) {
     findings.add(Metric::new("flops", gflops, "Gflop/s").headline());
     findings.extend(number(time).map(|time| Metric::new("time", time, "s")));
     findings.extend(number(refined).map(|gflops| Metric::new("refined-flops", gflops, "Gflop/s")));
+    mpi::check_tasks(output, findings);
 }

@@ -2,6 +2,7 @@
 
 use indexmap::IndexMap;
 
+use super::mpi;
 use crate::formats::prelude::*;
 
 pub const FORMAT: Format = Format::new("ior", read, "a table headed `access  bw(MiB/s)`, or `Summary of all tests`")
@@ -28,6 +29,9 @@ fn read(output: &Output, findings: &mut Findings) {
     let (mut iterations, mut summaries) = (Vec::<Test>::new(), Vec::<Test>::new());
     let mut header = Vec::new();
     for line in output.lines() {
+        if !findings.has_room(Limit::Metrics, iterations.len().max(summaries.len())) {
+            return;
+        }
         if pattern!(r"^(?:access[ ,]+bw\(|Operation +Max\(MiB\))").is_match(line) {
             header = split(line);
             if header[0] == "access" { &mut iterations } else { &mut summaries }.push(Test::new());
@@ -39,7 +43,11 @@ fn read(output: &Output, findings: &mut Findings) {
                     test.entry((format!("{}-{name}", row[0]), unit)).or_default().push(number_or_nan(cell));
                 }
             }
-        } else if pattern!(r"^(?:ior ERROR|ERROR: .*\.c:[0-9]+\)|WARNING: [Ii]ncorrect data on)").is_match(line) {
+        } else if pattern!(
+            r"^(?:ior ERROR|ERROR: .*\.c:[0-9]+\)|WARNING: [Ii]ncorrect data on)|FAILED comparison of buffer"
+        )
+        .is_match(line)
+        {
             findings.problem(format!("IOR reports: {line}"));
         }
     }
@@ -51,6 +59,15 @@ fn read(output: &Output, findings: &mut Findings) {
             findings.add(Metric::new(name, mean, unit).headline_if(unit == "MiB/s"));
         }
     }
+    let (began, ended) = (
+        pattern!("(?m)^(?:Run b|B)egan *:"),
+        pattern!("(?m)^(?:Run finished|Finished|Summary of all|Max Write|Max Read)"),
+    );
+    let last = |pattern: &regex::Regex| pattern.find_iter(output.text).last().map(|found| found.start());
+    if findings.has_metrics() && last(began) > last(ended) {
+        findings.problem("the output ends before IOR's summary");
+    }
+    mpi::check_tasks(output, findings);
 }
 
 fn split(line: &str) -> Vec<&str> {

@@ -7,7 +7,8 @@ use crate::formats::prelude::*;
 pub const FORMAT: Format = Format::new("iperf3", read, "the JSON of `--json`, or a summary line ending in `receiver`")
     .aliases(&["iperf"])
     .clues(&["\"bits_per_second\"", "\"intervals\"", "[ ID] Interval", "[ ID][Role]", "iperf3: error"])
-    .terms(&[TERMS]);
+    .terms(&[TERMS])
+    .exact_with("--json");
 
 const TERMS: &[Term] = &[
     Term::judged("{,reverse-}{,sent-}throughput", "bit/s"),
@@ -29,8 +30,11 @@ fn read(output: &Output, findings: &mut Findings) {
                 }
                 None => {}
             }
-            read_totals(end, "", "", findings);
-            read_totals(end, "_bidir_reverse", "reverse-", findings);
+            let start = &document["start"];
+            let is_server = start.get("accepted_connection").is_some()
+                || start.get("connecting_to").is_none() && start["test_start"]["reverse"] == 1;
+            saved_totals(end, "").finish("", is_server, findings);
+            saved_totals(end, "_bidir_reverse").finish("reverse-", is_server, findings);
         }
     }
     if findings.is_empty() {
@@ -38,39 +42,42 @@ fn read(output: &Output, findings: &mut Findings) {
     }
 }
 
-fn read_totals(end: &Value, suffix: &str, prefix: &str, findings: &mut Findings) {
+fn saved_totals(end: &Value, suffix: &str) -> Totals {
     let [sent, received, udp] = ["sum_sent", "sum_received", "sum"].map(|key| &end[format!("{key}{suffix}")]);
     let rate = |totals: &Value| totals["bits_per_second"].number();
-    let totals = Totals {
+    Totals {
         received: rate(received).or(arrived(rate(udp), udp["lost_percent"].number())),
         sent: rate(sent).or(rate(udp)),
         retransmits: sent["retransmits"].number(),
         jitter: udp["jitter_ms"].number(),
         loss: udp["lost_percent"].number(),
-    };
-    totals.finish(prefix, findings);
+    }
 }
 
 fn read_text(output: &Output, findings: &mut Findings) {
-    for line in output.lines().filter(|line| line.starts_with("iperf3: error")) {
+    for line in output
+        .lines()
+        .filter(|line| pattern!("^iperf3: (?:error|interrupt - the client|the client has)").is_match(line))
+    {
         findings.problem(line);
     }
     let is_start =
         |line: &str| pattern!("^(?:- - - - -|Connecting to host |Accepted connection |Server output:)").is_match(line);
     // `--get-server-output` adds the server's view of the same test.
     let mut is_quoted = false;
+    let is_server = output.text.contains("Accepted connection ") && !output.text.contains("Connecting to host ");
     for mut section in output.sections(is_start) {
         let first = section.next().unwrap_or_default();
         is_quoted = first == "Server output:" || is_quoted && !first.starts_with("Connecting");
         // With parallel streams each interval has a rule above it, but only the summary has a header below that.
         let mut rows = section.filter(|line| pattern!(r"^\[(?: *[0-9]+|SUM| ID)\]").is_match(line));
         if first.starts_with('-') && !is_quoted && rows.next().is_some_and(|row| row.starts_with("[ ID]")) {
-            read_summary(rows, findings);
+            read_summary(rows, is_server, findings);
         }
     }
 }
 
-fn read_summary<'a>(rows: impl Iterator<Item = &'a str>, findings: &mut Findings) {
+fn read_summary<'a>(rows: impl Iterator<Item = &'a str>, is_server: bool, findings: &mut Findings) {
     let summary = pattern!(
         r"^\[[^\]]+\](?:\[([TR]X)-[CS]\])? .* ([0-9.]+) ([KMGT]?)(bits|Bytes)/sec +(?:([0-9]+) +|([0-9.]+) ms .*\(([^%]+)%\) *)?(sender|receiver)?$"
     );
@@ -88,7 +95,7 @@ fn read_summary<'a>(rows: impl Iterator<Item = &'a str>, findings: &mut Findings
         }
     }
     findings.next_report();
-    ways.into_iter().for_each(|(prefix, totals)| totals.finish(prefix, findings));
+    ways.into_iter().for_each(|(prefix, totals)| totals.finish(prefix, is_server, findings));
 }
 
 /// Computes the rate that arrived. Old versions give for UDP only the sender's rate and the percentage that was lost.
@@ -106,7 +113,11 @@ struct Totals {
 }
 
 impl Totals {
-    fn finish(self, prefix: &str, findings: &mut Findings) {
+    fn finish(mut self, prefix: &str, is_server: bool, findings: &mut Findings) {
+        // A server knows only its own end.
+        if is_server && self.received.is_none_or(|rate| rate == 0.0) {
+            self.received = self.sent.or(self.received);
+        }
         if self.received == Some(0.0) || self.received.is_none() && self.sent.is_some() {
             findings.problem("no data arrived");
         }

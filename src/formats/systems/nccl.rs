@@ -1,5 +1,6 @@
 //! nccl-tests and rccl-tests.
 
+use super::mpi;
 use crate::formats::prelude::*;
 
 pub const FORMAT: Format = Format::new("nccl", read, "a table with `algbw` and `busbw`, ending in `Avg bus bandwidth`")
@@ -39,6 +40,9 @@ fn read(output: &Output, findings: &mut Findings) {
             // NCCL's own log can break into a row. It runs into the root or a count of errors, which the footer repeats.
             begun.extend((!cells.is_empty()).then_some([cells, " 0 "]).into_iter().flatten());
         } else if let Some(row) = Row::parse(line).or_else(|| Row::rest(&mut begun, line)) {
+            if !findings.has_room(Limit::Rows, table.rows.len()) {
+                return;
+            }
             table.rows.push(row);
             begun.clear();
         } else if let Some(collective) = line.strip_prefix("# Collective test starting: ") {
@@ -53,6 +57,10 @@ fn read(output: &Output, findings: &mut Findings) {
             if line.ends_with("FAILED") {
                 findings.problem("the bus bandwidth is below `NCCL_TESTS_MIN_BW`");
             }
+            // The bus bandwidth of most collectives is the algorithm's times (ranks - 1) / ranks.
+            if number(mean) == Some(0.0) && table.rows.iter().any(|row| row.figures[1] > 0.0) {
+                findings.problem("nothing crossed the bus, as with one rank; use `-g 2`, or a build with `MPI=1`");
+            }
             std::mem::take(&mut table).finish(findings);
         } else if pattern!(r"Test (?:NCCL|CUDA|HIP) failure").is_match(line) {
             findings.problem(line);
@@ -63,6 +71,7 @@ fn read(output: &Output, findings: &mut Findings) {
         findings.problem("the table ends before `Avg bus bandwidth`");
         table.finish(findings);
     }
+    mpi::check_tasks(output, findings);
 }
 
 impl Row {

@@ -1,5 +1,6 @@
 //! The OSU micro-benchmarks: a title, a header, and a row for each message size.
 
+use super::mpi;
 use crate::formats::prelude::*;
 
 pub const FORMAT: Format =
@@ -10,15 +11,24 @@ fn read(output: &Output, findings: &mut Findings) {
         let test = test_name(section.next().unwrap_or_default());
         let (mut header, mut rows) = (Vec::new(), Vec::new());
         for line in section {
-            if pattern!(r"^# (?:Size|Avg Latency|Overall)").is_match(line) {
+            if pattern!(r"^# (?:Size|Avg Latency)|^(?:# *)?Overall\(").is_match(line) {
                 // A long title leaves only one space after the unit of the one before.
-                header = cells(&line[1..]).flat_map(|cell| cell.split_inclusive(") ")).map(str::trim).collect();
+                header = cells(line.trim_start_matches('#'))
+                    .flat_map(|cell| cell.split_inclusive(") "))
+                    .map(str::trim)
+                    .collect();
             } else if line.contains("VALIDATION ERROR") {
                 findings.problem(format!("`{test}` failed its data validation"));
             } else if line.starts_with(|first: char| first.is_ascii_digit()) {
                 let row: Vec<_> = line.split_whitespace().collect();
                 let is_cell = |cell: &&str| number(cell).is_some() || matches!(*cell, "Pass" | "Fail");
-                rows.extend((row.len() == header.len() && row.iter().all(is_cell)).then_some(row));
+                match row.iter().all(is_cell) && findings.has_room(Limit::Rows, rows.len()) {
+                    true if row.len() == header.len() => rows.push(row),
+                    true if row.len() < header.len() => {
+                        findings.parse_error(format!("`{test}` breaks off in the row `{line}`"))
+                    }
+                    _ => {}
+                }
             }
         }
         if rows.is_empty() {
@@ -26,6 +36,7 @@ fn read(output: &Output, findings: &mut Findings) {
         }
         read_table(&test, &header, &rows, findings);
     }
+    mpi::check_tasks(output, findings);
 }
 
 /// Turns a title into a name: `# OSU MPI-CUDA Bi-Directional Bandwidth Test v7.2` is `bi-directional-bandwidth`.

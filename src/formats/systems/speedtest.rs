@@ -5,7 +5,8 @@ use crate::formats::prelude::*;
 pub const FORMAT: Format =
     Format::new("speedtest", read, "the JSON of `--format=json`, with `download`, `upload` and `ping`")
         .clues(&["\"download\""])
-        .terms(&[TERMS]);
+        .terms(&[TERMS])
+        .other_forms(&["Speedtest by Ookla", "Retrieving speedtest.net"]);
 
 const TERMS: &[Term] =
     &[Term::judged("{download,upload}", "bit/s"), Term::judged("{ping,jitter}", "s"), Term::judged("packet-loss", "%")];
@@ -18,6 +19,9 @@ fn read(output: &Output, findings: &mut Findings) {
         }
         findings.next_report();
         findings.check_fields(result);
+        if ["download", "upload"].iter().all(|way| result[way].number() == Some(0.0)) {
+            findings.problem("neither the download nor the upload moved any data");
+        }
         for way in ["download", "upload"] {
             // speedtest-cli writes 0 for a direction that was skipped.
             let in_bits = result[way].number().filter(|bits| *bits != 0.0);

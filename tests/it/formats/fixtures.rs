@@ -97,6 +97,7 @@ fn encodings_and_line_endings_make_no_difference() {
     assert_makes_no_difference("a BOM", |text| format!("\u{feff}{text}").into());
     assert_makes_no_difference("CRLF", |text| text.replace('\n', "\r\n").into());
     assert_makes_no_difference("no-break spaces", |text| text.replace(' ', "\u{a0}").into());
+    assert_makes_no_difference("signs encoded twice", |text| text.replace('±', "Â±").replace('µ', "Âµ").into());
     assert_makes_no_difference("CR", |text| text.replace('\n', "\r").into());
     assert_makes_no_difference("no last newline", |text| text.trim_end_matches('\n').into());
     assert_makes_no_difference("UTF-16LE", |text| {
@@ -137,6 +138,7 @@ fn prefixes_before_each_line_make_no_difference() {
         "[pod/bench-x7k2p/client] ",
         "#8 1%.25 ",
         "[1,%]<stdout>:",
+        "    [1,%]<stdout>:",
         "[rank%]: ",
         "(Worker pid=4%) ",
         "%: ",

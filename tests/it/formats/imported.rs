@@ -1,6 +1,10 @@
 //! Series from github-action-benchmark carry on under our readers.
 
-use bench_action::formats::{StoredBench, from_github_action_benchmark, renamed_metrics};
+use bench_action::{
+    formats::{StoredBench, from_github_action_benchmark, renamed_metrics},
+    history::import,
+};
+use serde_json::{Value, json};
 
 use super::{fixture, line, lines, read};
 
@@ -80,4 +84,26 @@ fn a_name_without_its_package_or_case_passes_only_to_a_sure_heir() {
         ["64 -> Lists/small/64", "sort/64 -> Lists/sort/64"]
     );
     assert_eq!(heirs("cargo", &["parse"], &["text/parse"]), [""; 0]);
+}
+
+#[test]
+fn one_name_in_two_units_is_two_series() {
+    let twice = [("page", 2.0, "s", ""), ("page", 64.0, "bytes", "")];
+    assert_eq!(
+        imported("customSmallerIsBetter", &twice),
+        ["*page (unit=s) = 2.0 s, lower", "*page (unit=B) = 64.0 B, lower"]
+    );
+}
+
+#[test]
+fn a_run_without_a_tool_is_known_by_its_units_and_what_is_left_out_is_named() {
+    let read = |benches: Value| {
+        import::read(json!({"entries": {"a": [{"date": 1, "benches": benches}]}}).to_string().as_bytes())
+    };
+    let bench = |name: &str, value: Value, unit: &str| json!({"name": name, "value": value, "unit": unit});
+    let imported = read(json!([bench("a", json!(8), "iter/sec"), bench("b", json!("slow"), "iter/sec")])).unwrap();
+    assert_eq!(Vec::from_iter(imported.records[0].result.metrics.iter().map(line)), ["*a = 0.125 s, lower"]);
+    assert_eq!(Vec::from_iter(imported.unread), ["b"]);
+    let error = read(json!([bench("a", json!(8), "points")])).unwrap_err();
+    assert!(format!("{error:#}").contains("names no tool"), "{error:#}");
 }

@@ -73,11 +73,125 @@ fn a_good_run_with_one_thing_wrong_is_invalid() {
         ("json/list.json", "\"higher\"", "\"up\"", "must be `lower` or `higher`"),
         ("json/list.json", "accuracy", "parse", "`parse` is given in both `s` and"),
         ("csv/long.csv", "12.5", "failed", "`parse` is `failed`, which is not a number"),
+        ("sglang/printed.txt", "16290", "0", "16384 tokens are counted, but the text that arrived has 0"),
+        ("sglang/saved.jsonl", "1020", "2", "the text that arrived has 2"),
+        ("sglang/printed.txt", "88.00", "0.00", "`median-ttft` is 0 s"),
+        (
+            "sglang/printed.txt",
+            "====\n",
+            "====\n100%|████| 90/90 [00:32<00:00,  2.81it/s]\n",
+            "26 of 90 requests failed",
+        ),
+        ("vllm/saved.json", "25344", "12", "99 requests are counted, but only 12 tokens"),
+        (
+            "vllm/embeddings.txt",
+            "Median E2EL (ms):                        31.00\n=========================",
+            "-----",
+            "cut off",
+        ),
+        ("lm-eval/results.json", "\"effective\": 400", "\"effective\": 0", "`gsm8k` was scored on no documents"),
+        ("lm-eval/results.json", "0.625", "NaN", "`mmlu:acc` is not a number"),
+        ("lm-eval/tables.txt", "|±  |   N/A|", "", "this row is not whole"),
+        ("hpl/two-rows.txt", "2.30000000e-03", "0.00000000e+00", "nothing was solved"),
+        ("hpl/two-rows.txt", "PASSED\n", "PASSED\n1 tests skipped because of illegal input values.\n", "were skipped"),
+        ("osu/barrier.txt", "16.67", "16.67\nsrun: error: node2: task 1: Killed", "a task died"),
+        ("osu/barrier.txt", "16.67", "16.67\n9.00", "breaks off in the row"),
+        ("osu/barrier.txt", "9.00", "0.00", "is 0 s"),
+        ("ior/summary.csv", "access", "Began : today\naccess", "ends before IOR's summary"),
+        ("nccl/all-reduce.txt", "105.438", "0", "as with one rank"),
+        ("fio/version-2.txt", "scan:", "fio: terminating on signal 15\nscan:", "terminating on signal"),
+        (
+            "fio/version-2.txt",
+            "scan:",
+            "idle: (groupid=0, jobs=1): err= 0: pid=9\nscan:",
+            "`idle` read and wrote nothing",
+        ),
+        (
+            "fio/servers.txt",
+            "minf=12\n",
+            "minf=12\nerrors    : total=3, first_error=5/<I/O error>\n",
+            "failed with error 5",
+        ),
+        ("fio/version-2.txt", "iops=2560", "iops=0", "`--output-format=json` gives all digits"),
+        ("iperf3/tcp.txt", "iperf Done.", "iperf3: interrupt - the client has terminated", "interrupt"),
+        ("wrk/latency.txt", "Running", "unable to connect to demo:80 Connection refused\nRunning", "unable to connect"),
+        (
+            "k6/printed.txt",
+            "     vus",
+            "iterations...: 4  2/s\nERRO[0001] TypeError  source=stacktrace\n vus",
+            "1 of 4 iterations",
+        ),
+        (
+            "k6/export.json",
+            "\"queue_depth\": {",
+            "\"checks\": {\"passes\": 0, \"fails\": 0, ",
+            "never reached its checks",
+        ),
+        ("k6/export.json", "\"queue_depth\": {", "\"checks\": {\"passes\": 0, \"fails\": 9, ", "all checks failed"),
+        ("hyperfine/two-commands.txt", "Summary", "Benchmark 3: sleep 9", "`sleep 9` has no time"),
+        ("cargo/libtest.txt", "9,329.59", "0.00", "`sum` is 0 s"),
+        (
+            "criterion/report.txt",
+            "1.6000 s]",
+            "1.6000 s]\nBenchmarking last: Warming up for 3 s",
+            "the result of `last`",
+        ),
+        ("go/cpu-list.txt", "PASS", "  1000\t 5.0 ns/op\nPASS", "no benchmark's name"),
+        ("go/cpu-list.txt", "PASS", "BenchmarkIdle \t 0\t 5.0 ns/op\nPASS", "made no iteration"),
+        ("julia/group.json", "990.0", "0.001", "removed its work"),
+        ("jmh/printed.txt", "200,000", "0,002", "JMH rounded `Text.print`"),
+        ("jmh/printed.txt", "5    25,000 ±  0,500", "5    ? 10??", "JMH rounded `Text.parse`"),
+        ("jmh/printed.txt", "±  0,500", "~  0,500", "this row cannot be read"),
+        ("google-benchmark/rows.csv", "false", "true", "`BM_Gpu` failed: no device"),
+        ("google-benchmark/rows.csv", "5000,2.5", "0,2.5", "made no iteration"),
+        ("google-benchmark/rows.csv", ",3.25,us,2e+06,,,,,5", "", "is not whole"),
+        (
+            "catch2/report.xml",
+            "<mean value=\"1250.5\"",
+            "<failed message=\"no memory\"",
+            "`List<int>/small/sort` failed: no memory",
+        ),
+        ("catch2/report.xml", "\"true\"", "\"false\"", "the case `List<int>` failed"),
+        ("catch2/report.xml", "</Catch2TestRun>", "", "breaks off"),
+        ("vitest/report.json", "\"hz\"", "\"sampleCount\": 0, \"hz\"", "has no samples"),
+        ("dart/report.txt", "12.5", "0.0", "`Parse` is 0 s"),
+        ("json/list.json", "12.5", "12.5, \"status\": \"FAILED\"", "its `status` is `FAILED`"),
     ] {
         let text = fixture(file);
         assert!(text.contains(good), "{file} has no {good:?}");
         let problems = read("auto", &text.replacen(good, bad, 1)).problems;
         assert!(problems.iter().any(|found| found.contains(problem)), "{file} with {bad:?}: {problems:?}");
+    }
+}
+
+#[test]
+fn a_run_that_shows_no_work_is_invalid() {
+    for (output, problem) in [
+        ("iteration_duration...: avg=35µs med=35µs\niterations...: 9  800/s\ndata_sent...: 0 B 0 B/s", "sent nothing"),
+        ("BenchmarkA-2 \t 9\t 5.0 ns/op\nBenchmarkB-2 \t", "before the result of `BenchmarkB-2`"),
+        ("running 3 tests\ntest a ... bench: 9 ns/iter (+/- 1)\ntest b ... ", "before 2 of its results"),
+        ("Benchmark Time CPU Iterations\nBM_A 0.002 ms 0.002 ms 900", "`--benchmark_format=json`"),
+        (r#"{"download": 0, "upload": 0, "ping": 9, "server": {}}"#, "moved any data"),
+        ("name,value,status\nparse,5,ok\nprint,1,timeout", "`print` has the status `timeout`"),
+    ] {
+        let problems = read("auto", output).problems;
+        assert!(problems.iter().any(|found| found.contains(problem)), "{output}: {problems:?}");
+    }
+}
+
+#[test]
+fn a_good_run_may_look_a_little_like_a_broken_one() {
+    let report = fixture("sglang/printed.txt");
+    for output in [
+        "iteration_duration...: avg=1s med=1s\niterations...: 9  1/s\ndata_sent...: 0 B 0 B/s",
+        r#"[{"name": "wait", "value": 0, "unit": "ms"}, {"name": "skew", "value": -2, "unit": "ms"}]"#,
+        "BenchmarkA-2 \t 9\t 5.0 ns/op\nBenchmarkB\n--- SKIP: BenchmarkB\n",
+        &report.replace("P99 TTFT (ms): ", "Median TPOT (ms): ").replace("310.00", "-0.00"),
+        &format!("Loading: 100%|██| 900/900 [00:01<00:00]\n{report}"),
+        &format!("100%|██| 90/90 [00:01<00:00]\n100%|██| 64/64 [00:32<00:00]\n{report}"),
+        &format!("burn: (g=0): ioengine=cpuio\nburn: (groupid=0, jobs=1): err= 0:\n{}", fixture("fio/version-2.txt")),
+    ] {
+        assert_eq!(read("auto", output).problems, [""; 0], "{output}");
     }
 }
 

@@ -7,8 +7,10 @@ mod foresight;
 mod general;
 mod imported;
 mod invalid;
+mod limits;
 mod mistakes;
 mod namesakes;
+mod other_forms;
 mod through_run;
 
 use std::path::{Path, PathBuf};
@@ -51,6 +53,7 @@ fn line(metric: &Metric) -> String {
     let rounded = |value: f64| format!("{:?}", format!("{value:.9e}").parse::<f64>().unwrap());
     let mut line = format!("{}{} = {}", if metric.gate { "*" } else { "" }, metric.name, rounded(metric.value));
     line.extend((!metric.unit.is_empty()).then(|| format!(" {}", metric.unit)));
+    line.extend(metric.stderr.map(|error| format!(" ± {error}")));
     line.extend(metric.better.map(|better| format!(", {better:?}").to_lowercase()));
     line.extend((metric.samples.len() > 1).then(|| format!(", {} samples", metric.samples.len())));
     line
