@@ -1,4 +1,4 @@
-//! What this program does for itself from inside another container, or a Slurm job. Not part of the interface.
+//! What this program does for itself beside a script, inside another container, or in a Slurm job. Not part of the interface.
 
 use std::{ffi::OsString, path::PathBuf};
 
@@ -7,7 +7,7 @@ use anyhow::Result;
 use crate::{
     clients::console,
     job::worker,
-    run::{duet, instructions::hardware, service::probe::probe, stopwatch},
+    run::{duet, host::supervisor, instructions::hardware, service::probe::probe, stopwatch},
 };
 
 #[derive(Debug, clap::Parser)]
@@ -16,6 +16,7 @@ enum Task {
     Count { record: PathBuf, command: Vec<OsString> },
     Pin { core: usize, command: Vec<OsString> },
     Probe { target: String },
+    Supervise,
     SlurmJob { folder: PathBuf },
 }
 
@@ -28,6 +29,7 @@ pub fn execute() -> Option<Result<u8>> {
         Task::Count { record, command } => hardware::record(&record, &command).map(|code| code as u8),
         Task::Pin { core, command } => duet::run_pinned(core, &command),
         Task::Probe { target } => answers(&target),
+        Task::Supervise => supervisor::main(),
         Task::SlurmJob { folder } => worker::main(&folder),
     })
 }

@@ -97,7 +97,9 @@ impl Command {
 
 pub fn main() -> ExitCode {
     if let Some(code) = internal::execute() {
-        return code.unwrap_or_else(|error| report_error(&error) as u8).into();
+        let code = code.unwrap_or_else(|error| report_error(&error) as u8);
+        console::finish();
+        return code.into();
     }
     let exit = start().unwrap_or_else(|error| report_error(&error));
     action::finish();
@@ -119,6 +121,8 @@ fn start() -> Result<Exit> {
     let context = Context::from_env()?;
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
     let exit = runtime.block_on(cli.command.execute(&context));
+    // While signals are still listened for.
+    let flushed = console::flush();
     runtime.shutdown_background();
-    exit
+    exit.and_then(|exit| flushed.map(|()| exit))
 }

@@ -97,6 +97,9 @@ impl Args {
 
 /// Prints the table, and writes `summary.md`.
 pub fn show(finished: &Finished, fail_on: FailOn, output_dir: &Path) {
+    let summary = markdown::run_summary(&finished.results, &finished.notices, fail_on);
+    files::write(&output_dir.join("summary.md"), &*console::masker().mask(&summary))
+        .unwrap_or_else(|error| console::warning(format!("{error:#}")));
     warn_of(&finished.notices);
     if !finished.results.is_empty() {
         console::print(terminal::table(&finished.results));
@@ -105,9 +108,6 @@ pub fn show(finished: &Finished, fail_on: FailOn, output_dir: &Path) {
         let jobs = text::count(finished.detached, "Slurm job");
         console::print(format!("Detached {jobs}; `bench-action collect` finishes the results."));
     }
-    let summary = markdown::run_summary(&finished.results, &finished.notices, fail_on);
-    files::write(&output_dir.join("summary.md"), &*console::masker().mask(&summary))
-        .unwrap_or_else(|error| console::warning(format!("{error:#}")));
 }
 
 pub fn warn_of(notices: &[Notice]) {

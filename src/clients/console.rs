@@ -7,12 +7,26 @@ use std::{
     fmt::Display,
     io::{self, Write},
     sync::{LazyLock, Mutex, MutexGuard, PoisonError},
+    time::Duration,
 };
 
+use anyhow::{Context, Result};
 use indicatif::ProgressBar;
 
-use super::actions::{self, commands};
-use crate::model::secrets::Masker;
+use super::{
+    actions::{self, commands},
+    outbox,
+};
+use crate::model::{secrets::Masker, unit};
+
+/// Our own limit on what waits for a slow reader. Past it, scripts' output goes only to their log files.
+const MAX_BACKLOG_BYTES: usize = 8 << 20;
+
+/// How long a message of our own waits to be written, so that it keeps its place among what others write.
+const MESSAGE_TIMEOUT: Duration = Duration::from_millis(100);
+
+/// The runner reads the two streams side by side, so only a pause keeps a command on one ahead of text on the other.
+const PAUSE_BETWEEN_STREAMS: Duration = Duration::from_millis(250);
 
 #[derive(Default)]
 struct Console {
@@ -23,6 +37,10 @@ struct Console {
     resume_token: Option<String>,
     mid_line: bool,
     progress: Option<ProgressBar>,
+    /// The bytes of scripts' output that were left out since that was last said.
+    left_out: usize,
+    /// The first failure to print data.
+    stdout_error: Option<io::Error>,
 }
 
 fn console() -> MutexGuard<'static, Console> {
@@ -32,23 +50,24 @@ fn console() -> MutexGuard<'static, Console> {
 }
 
 impl Console {
-    /// Writes to the log. A closed or full log must not stop a run or its clean-up, so errors are dropped.
     fn write(&mut self, bytes: &[u8]) {
         let Some(last) = bytes.last() else { return };
         self.mid_line = *last != b'\n';
         // The runner orders lines within one stream only, so commands and text share one.
-        let write = || match self.in_actions && !self.stdout_is_data {
-            true => io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()),
-            false => io::stderr().write_all(bytes),
-        };
-        let _ = match &self.progress {
-            Some(bar) => bar.suspend(write),
-            None => write(),
-        };
+        let is_for_stdout = self.in_actions && !self.stdout_is_data;
+        outbox::send(outbox::Piece { bytes: bytes.to_vec(), is_for_stdout, progress: self.progress.clone() });
     }
 
     fn line(&mut self, text: &str) {
+        self.tell_of_left_out();
         self.write(format!("{}{text}\n", if self.mid_line { "\n" } else { "" }).as_bytes());
+    }
+
+    fn tell_of_left_out(&mut self) {
+        if self.left_out > 0 {
+            let size = unit::display(std::mem::take(&mut self.left_out) as f64, "B");
+            self.line(&format!("[{size} came faster than this console is read; the log in the results has it]"));
+        }
     }
 
     fn stop_commands(&mut self) {
@@ -87,48 +106,69 @@ impl Console {
     }
 }
 
+fn say(message: impl FnOnce(&mut Console)) {
+    message(&mut console());
+    outbox::drain_within(MESSAGE_TIMEOUT);
+}
+
 pub fn info(message: impl Display) {
     let message = message.to_string();
-    console().text(&message);
+    say(|console| console.text(&message));
 }
 
 /// Logs a warning; in Actions, as an annotation.
 pub fn warning(message: impl Display) {
     let message = message.to_string();
-    console().alert("warning", &message);
+    say(|console| console.alert("warning", &message));
 }
 
 /// Logs an error; in Actions, as an annotation.
 pub fn error(message: impl Display) {
     let message = message.to_string();
-    console().alert("error", &message);
+    say(|console| console.alert("error", &message));
 }
 
 /// Prints a workflow command. Outside Actions it does nothing.
 pub fn command(name: &str, properties: &[(&str, String)], data: &str) {
-    let mut console = console();
-    if console.in_actions {
-        console.command(name, properties, data);
+    if console().in_actions {
+        say(|console| console.command(name, properties, data));
     }
 }
 
-/// Logs another program's output, which must be masked already.
+/// Logs another program's output, which must be masked already. It never waits.
 pub fn relay(bytes: &[u8]) {
-    if !bytes.is_empty() {
-        let mut console = console();
+    let mut console = console();
+    // Once some is left out, the reader gets to catch up, rather than shreds.
+    if outbox::backlog() > if console.left_out > 0 { 0 } else { MAX_BACKLOG_BYTES } {
+        console.left_out += bytes.len();
+    } else if !bytes.is_empty() {
+        console.tell_of_left_out();
         console.stop_commands();
         console.write(bytes);
     }
 }
 
-/// Prints a command's result, such as a table, on standard output.
+/// Prints a command's result, such as a table, on standard output. [`flush`] tells if that failed.
 pub fn print(text: impl Display) {
     let text = text.to_string();
-    let mut console = console();
-    if console.in_actions && !console.stdout_is_data {
-        return console.text(&text);
+    let Console { in_actions, stdout_is_data, .. } = *console();
+    if in_actions && !stdout_is_data {
+        return info(text);
     }
-    let _ = writeln!(io::stdout(), "{}", console.masker.mask(&text));
+    let text = console().masker.mask(&text).into_owned();
+    // Data must stay as it is, so the runner is told on the other stream not to obey it.
+    let is_guarded = in_actions && (text.contains("##[") || text.lines().any(|it| it.trim_start().starts_with("::")));
+    let pause = || std::thread::sleep(if is_guarded { PAUSE_BETWEEN_STREAMS } else { Duration::ZERO });
+    if is_guarded {
+        console().stop_commands();
+    }
+    outbox::drain();
+    pause();
+    // A reader who has seen enough, as `head` does, is no failure.
+    if let Some(error) = writeln!(io::stdout(), "{text}").err().filter(|it| it.kind() != io::ErrorKind::BrokenPipe) {
+        console().stdout_error.get_or_insert(error);
+    }
+    pause();
 }
 
 /// Keeps the log off standard output, for a command that prints data there.
@@ -163,8 +203,21 @@ pub fn show_progress(bar: Option<ProgressBar>) {
     }
 }
 
+/// Waits until the log has been read, and tells if any data could not be printed.
+pub fn flush() -> Result<()> {
+    console().tell_of_left_out();
+    outbox::drain();
+    console().stdout_error.take().map_or(Ok(()), Err).context("cannot write to standard output")
+}
+
 /// Leaves the log as later steps expect it.
 pub fn finish() {
+    finish_in_haste();
+    outbox::drain();
+}
+
+/// Like [`finish`], but does not wait for a reader who has paused.
+pub fn finish_in_haste() {
     show_progress(None);
-    console().resume_commands();
+    say(Console::resume_commands);
 }

@@ -51,12 +51,24 @@ pub fn write(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
 /// Removes a folder, even if a script made parts of it read-only, as Go does its modules.
 pub fn remove_folder(folder: &Path) -> io::Result<()> {
     fs::remove_dir_all(folder).or_else(|_| {
-        let walk = WalkDir::new(folder).follow_root_links(false).into_iter().flatten();
-        for inner in walk.filter(|entry| entry.file_type().is_dir()) {
-            let _ = fs::set_permissions(inner.path(), fs::Permissions::from_mode(0o700));
-        }
+        open_to_owner(folder);
         fs::remove_dir_all(folder)
     })
+}
+
+/// Lets the owner change every folder and read every file at or below `path`, as far as that is ours to allow.
+pub fn open_to_owner(path: &Path) {
+    let mut waiting = vec![path.to_owned()];
+    while let Some(path) = waiting.pop() {
+        let Some(found) = path.symlink_metadata().ok().filter(|found| !found.is_symlink()) else { continue };
+        let (mode, needed) = (found.permissions().mode(), if found.is_dir() { 0o700 } else { 0o400 });
+        if mode & needed != needed {
+            let _ = fs::set_permissions(&path, fs::Permissions::from_mode(mode | needed));
+        }
+        if found.is_dir() {
+            waiting.extend(fs::read_dir(&path).into_iter().flatten().flatten().map(|entry| entry.path()));
+        }
+    }
 }
 
 /// Removes the file, link or folder at `path`, if there is one.

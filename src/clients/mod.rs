@@ -10,5 +10,6 @@ pub mod files;
 pub mod git;
 pub mod github;
 pub mod http;
+mod outbox;
 pub mod slurm;
 pub mod system;

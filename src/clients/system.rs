@@ -18,3 +18,12 @@ pub fn ignores_hangup() -> bool {
     unsafe { libc::sigaction(libc::SIGHUP, std::ptr::null(), &mut action) };
     action.sa_sigaction == libc::SIG_IGN
 }
+
+/// Returns whether the file system of `path` has next to no room, or no inode, left.
+pub fn is_disk_full(path: &std::path::Path) -> bool {
+    const NEXT_TO_NOTHING_BYTES: f64 = 65_536.0;
+    nix::sys::statvfs::statvfs(path).is_ok_and(|disk| {
+        let free = disk.blocks_available() as f64 * disk.fragment_size() as f64;
+        disk.blocks() > 0 && free < NEXT_TO_NOTHING_BYTES || disk.files() > 0 && disk.files_available() == 0
+    })
+}

@@ -16,8 +16,10 @@ use crate::{
     model::text,
     remote::slurm,
     run::{
+        docker::restore_ownership,
         host::processes,
         job_id::{JobId, LABEL},
+        journal::{Note, Undo},
         scratch::{OtherScratch, Owner},
     },
 };
@@ -48,12 +50,7 @@ pub async fn cancel(job: &JobId) -> Result<()> {
 
     // Its failure must not keep the rest running.
     let cancelled = slurm::cancel::all_of(job).await;
-    let ended = processes::end_job(job).await;
-    let removed = match &engine {
-        Some(engine) => engine.remove_labelled(LABEL, &job.to_string()).await?,
-        None => 0,
-    };
-    leftovers.into_iter().for_each(OtherScratch::remove);
+    let (ended, removed) = clean_up(job, leftovers, engine.as_ref()).await?;
     let cancelled = cancelled?;
     if cancelled > 0 {
         console::info(format!("Cancelled {}.", text::count(cancelled, "Slurm job")));
@@ -69,4 +66,37 @@ pub async fn cancel(job: &JobId) -> Result<()> {
         ),
     });
     Ok(())
+}
+
+/// Does for earlier runs of `job` that were killed what `cancel` would have, unless another is still going.
+pub(super) async fn clean_up_after_killed_runs(job: &JobId) {
+    let leftovers = OtherScratch::all_of(job);
+    if !leftovers.is_empty() && leftovers.iter().all(OtherScratch::is_abandoned) {
+        console::info("Cleaning up after an earlier run that was killed");
+        if let Err(error) = clean_up(job, leftovers, Engine::connect().await.ok().as_ref()).await {
+            console::warning(format!("{error:#}"));
+        }
+    }
+}
+
+/// Returns how many processes it ended, and how many containers it removed.
+async fn clean_up(job: &JobId, leftovers: Vec<OtherScratch>, engine: Option<&Engine>) -> Result<(usize, usize)> {
+    let ended = processes::end_job(job).await;
+    let removed = match engine {
+        Some(engine) => engine.remove_labelled(LABEL, &job.to_string()).await?,
+        None => 0,
+    };
+    for leftover in leftovers {
+        let notes = leftover.journal().pending();
+        let mut outcomes = Vec::new();
+        for note in &notes {
+            if let (Undo::Ownership { image, folders }, Some(engine)) = (&note.what, engine) {
+                outcomes.push(restore_ownership(engine, job, image, folders).await);
+            }
+        }
+        outcomes.extend(notes.into_iter().filter(|note| !note.is_overtaken()).map(Note::undo));
+        outcomes.push(leftover.remove());
+        outcomes.into_iter().filter_map(Result::err).for_each(|error| console::warning(format!("{error:#}")));
+    }
+    Ok((ended, removed))
 }

@@ -61,7 +61,7 @@ impl<'a> Checkouts<'a> {
             None => Ok(Vec::new()),
         };
         let (is_reused, may_be_in_use) = (benchmarks.len() > 1, named.is_none() && request.actions.is_none());
-        let keeper = || HeadKeeper::new(git.at(&head), scratch.join("head.backup"), results.to_owned(), may_be_in_use);
+        let keeper = || HeadKeeper::new(git.at(&head), scratch, results.to_owned(), may_be_in_use);
         let base = BaseCheckout::new(git, plan, scratch.join("base"), Origin::Repository, is_reused);
         Ok(Self {
             is_dirty: is_dirty && named.is_none(),

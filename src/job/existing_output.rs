@@ -10,12 +10,13 @@ use super::{
     template::ResultTemplate,
 };
 use crate::{
-    formats::{self, Reading},
+    formats::Reading,
     judge::{self, Compare, Policy, Rules, Run},
     model::{
         failure::{Completed, Failure, Outcome},
         result::BenchResult,
     },
+    run::reading,
 };
 
 /// Takes `output` as the measurement of the plan's only benchmark.
@@ -42,7 +43,7 @@ pub async fn judge(request: Request<'_>, output: &[u8], reading: &Reading) -> Re
 
 fn read(output: &[u8], reading: &Reading, rules: &Rules) -> Outcome<Run> {
     let mut parsed =
-        formats::read(output, reading).map_err(|error| Failure::invalid(vec![format!("{error:#}")], Vec::new()))?;
+        reading::read(output, reading).map_err(|error| Failure::invalid(vec![format!("{error:#}")], Vec::new()))?;
     if parsed.problems.is_empty() {
         parsed.problems = rules.apply(&mut parsed.metrics);
     }

@@ -13,6 +13,7 @@ use super::snapshot::{Snapshot, Stamp};
 use crate::{
     clients::{console, files, git::Git},
     model::text,
+    run::journal::{Journal, Note, Undo},
 };
 
 pub struct HeadKeeper {
@@ -23,8 +24,9 @@ pub struct HeadKeeper {
     snapshot: Option<Snapshot>,
     /// Someone may be editing the checkout while the job runs.
     may_be_in_use: bool,
-    /// The leftovers that are out of the way until the job ends, with where they are.
-    set_aside: Vec<(PathBuf, PathBuf)>,
+    /// The leftovers that are out of the way until the job ends.
+    set_aside: Vec<Note>,
+    journal: Journal,
     /// A folder in `.git`, where neither a kill nor `git clean` loses what it holds. Made when first needed.
     shelf: Option<PathBuf>,
     /// The leftovers that were there after the last benchmark.
@@ -34,9 +36,21 @@ pub struct HeadKeeper {
 }
 
 impl HeadKeeper {
-    pub fn new(git: Git, backup: PathBuf, results: PathBuf, may_be_in_use: bool) -> Self {
+    pub fn new(git: Git, scratch: &Path, results: PathBuf, may_be_in_use: bool) -> Self {
         let (set_aside, leftovers, one_sided) = Default::default();
-        Self { git, backup, results, snapshot: None, may_be_in_use, set_aside, shelf: None, leftovers, one_sided }
+        let (backup, journal) = (scratch.join("head.backup"), Journal::in_scratch(scratch));
+        Self {
+            git,
+            backup,
+            results,
+            snapshot: None,
+            may_be_in_use,
+            set_aside,
+            journal,
+            shelf: None,
+            leftovers,
+            one_sided,
+        }
     }
 
     /// Takes the checkout as it is now for the one to come back to. Outside a repository there is none.
@@ -93,7 +107,7 @@ impl HeadKeeper {
             // One that stays is still in `one_sided`, and gets a warning.
             if let Some(aside) = aside.ok().filter(|aside| move_to(&path, aside).is_ok()) {
                 console::info(format!("`{name}` is from an earlier benchmark, and is in {} for now", aside.display()));
-                self.set_aside.push((path, aside));
+                self.set_aside.push(self.journal.note(Undo::SetAside { path, aside }));
                 self.leftovers.retain(|other| other != name);
                 self.one_sided.retain(|file| !Path::new(file).starts_with(name));
             }
@@ -119,10 +133,7 @@ impl HeadKeeper {
 impl Drop for HeadKeeper {
     /// Brings back the latest leftover of each path, unless a later benchmark has made its own.
     fn drop(&mut self) {
-        for (path, aside) in self.set_aside.iter().rev() {
-            let _ =
-                if Stamp::of(path).is_some() { files::remove(aside).map_err(Into::into) } else { move_to(aside, path) };
-        }
+        self.set_aside.drain(..).rev().for_each(|note| _ = note.undo());
         // Only empty folders go.
         let shelved = self.shelf.iter().flat_map(|shelf| walkdir::WalkDir::new(shelf).contents_first(true));
         shelved.flatten().for_each(|entry| _ = fs::remove_dir(entry.path()));

@@ -16,7 +16,7 @@ use crate::{
     judge::{Compare, Judgement, Policy, Progress, Records},
     model::{
         acceptance::Accepted,
-        failure::{Completed, Outcome},
+        failure::{Completed, Failure, Outcome},
         metric::Metric,
         plan::Plan,
         result::BenchResult,
@@ -79,6 +79,10 @@ async fn compare_and_close(
         progress: ProgressLog::default(),
     };
     let judgement = compare::compare(policy, &mut head, &mut base, &mut surroundings).await;
+
+    // A signal ends the git that was reading history.
+    let is_cut_short = surroundings.history_warning.is_some() && site.cancellation.stop.is_cancelled();
+    let judgement = if is_cut_short { Err(Failure::cancelled()) } else { judgement };
 
     let mut warnings = blank.warnings.clone();
     // A store that cannot be read takes nothing from a verdict of pairs.

@@ -41,10 +41,11 @@ use crate::{
         console,
         git::Git,
     },
-    config::benchmark::Benchmark,
+    config::{benchmark::Benchmark, load, tree::Tree},
     model::{
         failure::{Completed, Failure, Outcome},
         notice::Notice,
+        plan::Overrides,
         result::BenchResult,
         verdict::Status,
     },
@@ -53,7 +54,10 @@ use crate::{
         Backend, Site,
         docker::Docker,
         environment::Inherited,
-        host::processes::{self, Children},
+        host::{
+            Host,
+            processes::{self, Children},
+        },
         interrupt::Cancellation,
         job_id::JobId,
         scratch::Scratch,
@@ -102,6 +106,7 @@ impl Finished {
 /// Runs each benchmark in turn. One that fails does not stop the rest.
 pub async fn run(request: Request<'_>) -> Result<Finished> {
     let folder = ResultsFolder::claim(request.output)?;
+    cancel::clean_up_after_killed_runs(&request.id).await;
     let scratch = Scratch::make(&request.id, request.git.folder())?;
     let mut job = Job::start(&request, &folder, &scratch)?;
     let (template, benchmarks) =
@@ -119,6 +124,7 @@ pub async fn run(request: Request<'_>) -> Result<Finished> {
     for (index, benchmark) in benchmarks.iter().enumerate() {
         console::info(format!("[{}/{}] {}", index + 1, benchmarks.len(), benchmark.title()));
         let blank = template.result(benchmark);
+        folder.reserve_room();
         match job.run_one(benchmark, blank.clone()).await {
             Ok(Some(mut completed)) => {
                 accepting.apply(&request.resolved.plan, &job.baselines, &mut completed.result).await;
@@ -147,6 +153,8 @@ struct Job<'a> {
     docker: Arc<Docker>,
     checkouts: Checkouts<'a>,
     baselines: StoredBaselines<'a>,
+    /// What a runner's `setup` inherits, which has no way to name a secret.
+    inherited: Inherited,
     /// The runners whose `setup` and checks have passed.
     prepared: HashSet<&'a str>,
 }
@@ -155,15 +163,15 @@ impl<'a> Job<'a> {
     fn start(request: &'a Request<'a>, folder: &ResultsFolder, scratch: &Scratch) -> Result<Self> {
         let Request { id, git, actions, token, resolved, .. } = request;
         let docker = Arc::new(Docker::new(id.clone(), repository(*actions, git), resolved.project.clone()));
+        let inherited =
+            Inherited::from_env(&resolved.project.credential_variables, token.map(ExposeSecret::expose_secret));
         let site = Site {
             job: id.clone(),
             backend: Backend::Local(docker.clone()),
             scratch: scratch.path().to_owned(),
             results: folder.path.clone(),
-            inherited: Inherited::from_env(
-                &resolved.project.credential_variables,
-                token.map(ExposeSecret::expose_secret),
-            ),
+            inherited: inherited.clone().without(&secret_names(git, &resolved.benchmarks)),
+            has_secrets: resolved.benchmarks.iter().any(|benchmark| !benchmark.definition.secrets.is_empty()),
             pull_request: resolved.plan.pull_request.as_ref().map(|pull_request| pull_request.number),
             is_verbose: request.verbose,
             cancellation: Cancellation::on_signal(),
@@ -171,7 +179,7 @@ impl<'a> Job<'a> {
         mask_secrets(&resolved.benchmarks);
         let checkouts = Checkouts::make(request, scratch.path(), &folder.path)?;
         let baselines = StoredBaselines::of(request);
-        Ok(Self { request, site, docker, checkouts, baselines, prepared: HashSet::new() })
+        Ok(Self { request, site, docker, checkouts, baselines, inherited, prepared: HashSet::new() })
     }
 
     /// Returns `None` for a benchmark that was left for `collect`.
@@ -179,13 +187,15 @@ impl<'a> Job<'a> {
         if self.site.cancellation.stop.is_cancelled() {
             return Err(Failure::cancelled());
         }
-        let Self { request, site, docker, checkouts, baselines, prepared } = self;
+        let Self { request, site, docker, checkouts, baselines, inherited, prepared } = self;
         if let Some(warning) = checkouts.restore_for(benchmark) {
             blank.warnings.push(warning);
             blank.dirty = true;
         }
         if !prepared.contains(&*benchmark.runner_name) {
-            preflight::prepare(benchmark, &request.resolved.benchmarks, site, docker, &checkouts.head().root).await?;
+            let (job, workdir, inherited) = (site.job.clone(), checkouts.head().root, inherited.clone());
+            let host = Host { job, workdir, inherited, env: Vec::new(), is_service: false };
+            preflight::prepare(benchmark, &request.resolved.benchmarks, site, docker, &host).await?;
             // What a runner's `setup` does to the checkout is for the whole job.
             if prepared.is_empty() || benchmark.runner.setup.is_some() {
                 checkouts.take_snapshot();
@@ -210,7 +220,13 @@ fn repository(actions: Option<&Actions>, git: &Git) -> String {
     actions.map_or_else(|| git.folder().to_string_lossy().into_owned(), |actions| actions.repository.clone())
 }
 
-/// Masks every benchmark's secrets from the start, since a script on the host can print one that only a later one names.
+/// Returns the secrets of every benchmark in the repository: a workflow gives each job of its matrix the same ones.
+fn secret_names(git: &Git, of_job: &[Benchmark]) -> HashSet<String> {
+    let all = load::load_partial(&Tree::checkout(git), &[], &Overrides::default()).0.benchmarks;
+    all.iter().chain(of_job).flat_map(|benchmark| &benchmark.definition.secrets).map(ToString::to_string).collect()
+}
+
+/// Masks every benchmark's secrets from the start, since the runner's `setup` or a file can pass one on to another.
 fn mask_secrets(benchmarks: &[Benchmark]) {
     let names = benchmarks.iter().flat_map(|benchmark| &benchmark.definition.secrets);
     names.filter_map(|name| actions::variable(name)).for_each(|secret| console::mask_locally(&secret));

@@ -12,9 +12,9 @@ use crate::{
     run::{Site, docker::Docker, executor::Script, host::Host, log::Log, progress::Progress, script},
 };
 
-/// Gets the runner of `first` ready for `all` the job's benchmarks. `root` is the head's checkout.
-pub async fn prepare(first: &Benchmark, all: &[Benchmark], site: &Site, docker: &Docker, root: &Path) -> Outcome<()> {
-    let runner = &first.runner;
+/// Gets the runner of `first` ready for `all` the job's benchmarks. `host` is in the head's checkout.
+pub async fn prepare(first: &Benchmark, all: &[Benchmark], site: &Site, docker: &Docker, host: &Host) -> Outcome<()> {
+    let (runner, root) = (&first.runner, &host.workdir);
     if runner.prune_images {
         let freed = docker.engine().await?.prune_images().await?;
         console::info(format!("Pruned {} of unused images", unit::display(freed as f64, "B")));
@@ -24,16 +24,11 @@ pub async fn prepare(first: &Benchmark, all: &[Benchmark], site: &Site, docker: 
     }
     if let Some(setup) = &runner.setup {
         let _progress = Progress::start("the runner's setup".to_owned());
-        let host = Host {
-            job: site.job.clone(),
-            workdir: root.to_owned(),
-            inherited: site.inherited.clone(),
-            env: Vec::new(),
-        };
         let script =
             Script { name: "the runner's setup", text: setup.to_string(), env: Vec::new(), is_measured: false };
+        let script = script.within_limits(&site.scratch, &site.scratch)?;
         let log = Log::open(&site.results.join(&first.id).join("runner.log"))?;
-        script::execute(&host, &script, &log, SETUP_TIMEOUT, &site.cancellation.stop, true).await?;
+        script::execute(host, &script, &log, SETUP_TIMEOUT, &site.cancellation.stop, true).await?;
     }
     Ok(check_programs(root, &runner.requires)?)
 }

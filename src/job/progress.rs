@@ -29,7 +29,8 @@ fn line(progress: &Progress) -> String {
     let states: Vec<_> =
         states.filter(|(count, _)| **count > 0).map(|(count, state)| format!("{count} {state}")).collect();
     let states = if states.is_empty() { "nothing to decide".to_owned() } else { states.join(", ") };
-    let worst = worst.as_ref().map(|(title, change)| match change {
+    let worst = worst.as_ref().map(|(title, change)| (console::masker().mask(title).into_owned(), change));
+    let worst = worst.map(|(title, change)| match change {
         Some(change) => format!("; worst so far: {title:.80} {:+.1}%", change * 100.0),
         None => format!("; worst so far: {title:.80}"),
     });

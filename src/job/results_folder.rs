@@ -1,7 +1,9 @@
 //! The results folder.
 
 use std::{
+    cell::Cell,
     fs::{self, File, TryLockError},
+    io::Write,
     path::{Path, PathBuf},
 };
 
@@ -15,10 +17,15 @@ use crate::{
     },
 };
 
+/// Our choice: enough for a large result and the summary.
+const RESERVE_BYTES: usize = 256 << 10;
+
 /// Held by one run at a time.
 pub struct ResultsFolder {
     pub path: PathBuf,
     _lock: File,
+    /// A file without a name, which gives its room to the results if a benchmark fills the disk.
+    reserve: Cell<Option<File>>,
 }
 
 impl ResultsFolder {
@@ -34,7 +41,14 @@ impl ResultsFolder {
         if let Err(TryLockError::WouldBlock) = lock.try_lock() {
             bail!("another run is writing to {}; wait for it, or choose another `--output-dir`", path.display());
         }
-        Ok(Self { path: full, _lock: lock })
+        Ok(Self { path: full, _lock: lock, reserve: Cell::default() })
+    }
+
+    /// Holds room on the disk for the next result, if there is any.
+    pub fn reserve_room(&self) {
+        let make =
+            || tempfile::tempfile_in(&self.path).and_then(|mut it| it.write_all(&vec![0; RESERVE_BYTES]).map(|()| it));
+        self.reserve.set(self.reserve.take().or_else(|| make().ok()));
     }
 
     /// Removes what an earlier run of this benchmark left, and nothing else.
@@ -52,7 +66,7 @@ impl ResultsFolder {
                     folder.display()
                 );
             }
-            fs::remove_dir_all(&folder)
+            files::remove_folder(&folder)
                 .with_context(|| format!("cannot remove the earlier results in {}", folder.display()))?;
         }
         Ok(())
@@ -64,15 +78,27 @@ impl ResultsFolder {
 
     /// Writes `result.json`, masking its secrets: the job that reports it does not know them.
     pub fn write(&self, result: &BenchResult) -> Result<()> {
-        let json = serde_json::to_string_pretty(&masked(result.clone()))?;
-        files::write(&self.path.join(&result.id).join(FILE_NAME), json + "\n")
+        let (path, json) = (self.path.join(&result.id).join(FILE_NAME), to_json(result)?);
+        files::write(&path, &json).or_else(|_| {
+            self.reserve.take();
+            files::write(&path, &json)
+        })
     }
 
     /// Writes a finished result, and returns it masked. One that cannot be written has failed.
     pub fn save(&self, completed: Completed) -> Completed {
-        let written = self.write(&completed.result);
-        Completed { result: masked(completed.result), ..completed }.and(written)
+        let completed = Completed { result: masked(completed.result), ..completed };
+        let Err(error) = self.write(&completed.result) else { return completed };
+        let completed = completed.with_failure(error);
+        // The file that is there says `cancelled`. Its own room is enough to say why not.
+        let brief = BenchResult { metrics: Vec::new(), log_tail: None, report: None, ..completed.result.clone() };
+        let _ = to_json(&brief).map(|json| fs::write(self.path.join(&brief.id).join(FILE_NAME), json));
+        completed
     }
+}
+
+fn to_json(result: &BenchResult) -> Result<String> {
+    Ok(serde_json::to_string_pretty(&masked(result.clone()))? + "\n")
 }
 
 /// Masks only free text: a secret that happens to be `1` or `passed` must not change a commit or a status.

@@ -76,6 +76,7 @@ async fn measure(folder: &JobFolder, spec: &JobSpec, blank: BenchResult) -> Resu
         scratch: scratch.path().to_owned(),
         results: folder.results(),
         inherited: Inherited::from_env(&spec.secrets, None),
+        has_secrets: !spec.secrets.is_empty(),
         pull_request: spec.plan.pull_request.as_ref().map(|pull_request| pull_request.number),
         is_verbose: spec.is_verbose,
         cancellation,

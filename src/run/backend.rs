@@ -9,6 +9,7 @@ use super::{
     docker::{Containers, Docker, InContainer},
     executor::{Executor, Folders},
     host::Host,
+    journal::Journal,
     monitor::{self, Monitor},
     reach::Reach,
     srun::{Allocation, InAllocation},
@@ -48,10 +49,11 @@ impl Backend {
         definition: &Definition,
         folders: &Folders,
         role: &str,
+        journal: Journal,
     ) -> Result<Option<Containers>> {
         match self {
             Self::Local(docker) if definition.containers().next().is_some() => {
-                docker.containers(definition, folders, role).await.map(Some)
+                docker.containers(definition, folders, role, journal).await.map(Some)
             }
             _ => Ok(None),
         }

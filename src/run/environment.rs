@@ -1,6 +1,6 @@
 //! The variables that a benchmark's scripts get. Keeping credentials from them is hygiene, not a sandbox.
 
-use std::ffi::OsString;
+use std::{collections::HashSet, ffi::OsString};
 
 use anyhow::{Context, Result};
 
@@ -59,6 +59,11 @@ impl Inherited {
                 || token.is_some_and(|token| value.to_string_lossy().contains(token))
         };
         Self(std::env::vars_os().filter(|variable| !is_withheld(variable)).collect())
+    }
+
+    pub fn without(mut self, names: &HashSet<String>) -> Self {
+        self.0.retain(|(name, _)| !names.contains(&*name.to_string_lossy()));
+        self
     }
 }
 

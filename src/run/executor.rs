@@ -10,7 +10,10 @@ use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
 use super::{environment::Variables, log::Log};
-use crate::{clients::files, judge::CpuUse};
+use crate::{clients::files, judge::CpuUse, model::text};
+
+/// A longer script is read from a file. Linux allows an argument 128 KiB, and each wrapper's quoting adds to it.
+const MAX_INLINE_BYTES: usize = 16 << 10;
 
 #[async_trait::async_trait]
 pub trait Executor: Send + Sync {
@@ -65,6 +68,18 @@ impl Script {
     /// Returns the arguments that make bash run it.
     pub fn bash_arguments(&self) -> [&str; 6] {
         ["-e", "-o", "pipefail", "-c", &self.text, self.name]
+    }
+
+    /// Returns it, or if it is long one that reads it from a file in `folder`, which its executor sees as `seen_as`.
+    pub fn within_limits(&self, folder: &Path, seen_as: &Path) -> Result<Self> {
+        if self.text.len() <= MAX_INLINE_BYTES {
+            return Ok(self.clone());
+        }
+        let name = format!("script-{}", text::short_hash(&self.text, 16));
+        if !folder.join(&name).exists() {
+            files::write(&folder.join(&name), &self.text)?;
+        }
+        Ok(Self { text: format!(". {}", quote(&seen_as.join(name).to_string_lossy())), ..self.clone() })
     }
 }
 

@@ -10,11 +10,13 @@ pub mod host;
 pub mod instructions;
 pub mod interrupt;
 pub mod job_id;
+pub mod journal;
 pub mod log;
 pub mod machine;
 mod monitor;
 pub mod progress;
 mod reach;
+pub mod reading;
 pub mod scratch;
 pub mod script;
 pub mod service;
@@ -22,6 +24,7 @@ mod side;
 mod site;
 pub mod srun;
 pub mod stopwatch;
+mod uploadable;
 
 pub use self::{
     backend::Backend,

@@ -8,9 +8,16 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use tempfile::TempDir;
+use nix::{
+    errno::Errno,
+    sys::signal::kill,
+    unistd::{Pid, geteuid},
+};
 
-use super::job_id::JobId;
+use super::{
+    job_id::JobId,
+    journal::{Journal, Undo},
+};
 use crate::clients::{actions, docker, files, system::host_name};
 
 /// Locked while the job runs. It holds the host's name and the process's id.
@@ -18,7 +25,7 @@ const OWNER: &str = "owner";
 
 /// Removed when it is dropped.
 pub struct Scratch {
-    folder: TempDir,
+    folder: PathBuf,
     _owner: File,
 }
 
@@ -61,20 +68,23 @@ impl Scratch {
             // Some network file systems have no locks; `cancel` then ends the job's scripts but not us.
             let _ = owner.try_lock();
             write!(owner, "{} {}", host_name(), std::process::id())?;
-            Ok(Self { folder, _owner: owner })
+            Ok(Self { folder: folder.keep(), _owner: owner })
         };
         attempt().with_context(|| format!("cannot make a temporary folder in {}", parent.display()))
     }
 
     pub fn path(&self) -> &Path {
-        self.folder.path()
+        &self.folder
     }
 }
 
 impl Drop for Scratch {
-    /// `TempDir` alone would leave the folders that a script made read-only.
+    /// While root's files are still to be given back, it stays for `cancel` or the next run.
     fn drop(&mut self) {
-        let _ = files::remove_folder(self.path());
+        let pending = Journal::in_scratch(&self.folder).pending();
+        if !pending.iter().any(|note| matches!(note.what, Undo::Ownership { .. })) {
+            let _ = files::remove_folder(&self.folder);
+        }
     }
 }
 
@@ -92,6 +102,10 @@ impl OtherScratch {
         let entries = parents().into_iter().flat_map(fs::read_dir).flatten().flatten();
         entries
             .filter(|entry| entry.file_name().to_string_lossy().starts_with(&prefix(job)))
+            // Another user's journal is not to be obeyed. The container action has given its own to the runner.
+            .filter(|entry| {
+                entry.metadata().is_ok_and(|it| it.uid() == geteuid().as_raw()) || docker::in_action_container()
+            })
             .map(|entry| Self(entry.path()))
             .collect()
     }
@@ -100,7 +114,16 @@ impl OtherScratch {
     pub fn owner(&self) -> Option<Owner> {
         let file = File::open(self.0.join(OWNER)).ok()?;
         matches!(file.try_lock_shared(), Err(fs::TryLockError::WouldBlock)).then_some(())?;
-        let record = std::io::read_to_string(file).ok()?;
+        self.last_owner()
+    }
+
+    /// Returns whether its process has surely ended, which a file system without locks would not show.
+    pub fn is_abandoned(&self) -> bool {
+        matches!(self.last_owner(), Some(Owner::Process(pid)) if kill(Pid::from_raw(pid), None) == Err(Errno::ESRCH))
+    }
+
+    fn last_owner(&self) -> Option<Owner> {
+        let record = fs::read_to_string(self.0.join(OWNER)).ok()?;
         let (host, pid) = record.rsplit_once(' ')?;
         let is_here = host == host_name() && !docker::in_action_container();
         Some(if is_here {
@@ -110,8 +133,12 @@ impl OtherScratch {
         })
     }
 
-    pub fn remove(self) {
-        let _ = files::remove_folder(&self.0);
+    pub fn journal(&self) -> Journal {
+        Journal::in_scratch(&self.0)
+    }
+
+    pub fn remove(self) -> Result<()> {
+        files::remove(&self.0).with_context(|| format!("cannot remove {}", self.0.display()))
     }
 }
 

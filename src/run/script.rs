@@ -62,8 +62,13 @@ fn hint(code: i32, is_on_host: bool) -> &'static str {
         }
         127 => ": a program was not found",
         126 => ": a program could not be executed",
+        132 => ": it used an instruction that this processor lacks",
+        134 => ": it aborted",
+        135 => ": it crashed with a bus error, as when /dev/shm is full",
         137 => ": it was killed, perhaps for want of memory",
         139 => ": it crashed with a segmentation fault",
+        143 => ": something other than bench-action told it to end",
+        153 => ": it wrote a file larger than `ulimit -f` allows",
         _ => "",
     }
 }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::{backend::Backend, environment::Inherited, interrupt::Cancellation, job_id::JobId};
+use super::{backend::Backend, environment::Inherited, interrupt::Cancellation, job_id::JobId, journal::Journal};
 
 pub struct Site {
     pub job: JobId,
@@ -12,8 +12,16 @@ pub struct Site {
     /// The results folder.
     pub results: PathBuf,
     pub inherited: Inherited,
+    /// A benchmark of the job has secrets, which any later one may come upon.
+    pub has_secrets: bool,
     pub pull_request: Option<u64>,
     /// Every run's output goes to the console, not only the first pair's.
     pub is_verbose: bool,
     pub cancellation: Cancellation,
+}
+
+impl Site {
+    pub fn journal(&self) -> Journal {
+        Journal::in_scratch(&self.scratch)
+    }
 }

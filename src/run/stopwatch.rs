@@ -36,8 +36,9 @@ pub fn time(file: &Path, command: &[OsString]) -> Result<i32> {
     let child = Child::spawn(command, true).with_context(|| format!("cannot start {}", program.display()))?;
     let pid = child.pid;
     let (code, usage) = child.wait()?;
-    child::end_leftovers(pid);
-    processes::kill_descendants();
+    if child::has_lasting_leftovers(pid) {
+        processes::end_script(pid, processes::TERM_GRACE_PERIOD);
+    }
     fs::write(file, serde_json::to_vec(&usage)?)?;
     Ok(code)
 }

@@ -12,6 +12,7 @@ clock() {
     esac
 }
 
+before=" $(echo /proc/[0-9]*) "
 clock
 start=$now
 BENCH_RUN=$$-$start "$@"
@@ -31,4 +32,14 @@ for process in /proc/[0-9]*; do
         text=
     done <"$process/environ"
 done 2>/dev/null
+# In a container of our own, each new orphan is the command's, however it hides. Killing one orphans its children.
+found=$BENCH_OWN_CONTAINER
+while [ -n "$found" ]; do
+    found=
+    for process in /proc/[0-9]*; do
+        case $before in *" $process "*) continue ;; esac
+        read -r status <"$process/stat" || continue
+        case ${status##*) } in [!Z]" 1 "*) kill -KILL "${process#/proc/}" && found=yes ;; esac
+    done 2>/dev/null
+done
 exit "$code"

@@ -43,6 +43,37 @@ fn a_full_disk_fails_the_benchmark_with_its_cause_and_keeps_every_result() {
     assert_eq!((&repo.result("b")["status"], alive(&repo.read("pid"))), (&"passed".into(), 0));
 }
 
+#[test]
+#[ignore = "needs act"]
+fn a_disk_that_a_script_fills_with_its_own_file_is_named_and_is_no_cancellation() {
+    rig::require("act");
+    let repo = one("run: cat /dev/zero 2>&- > big");
+    let script = r#"mkdir ../small; mount -t tmpfs -o size=2m tmpfs ../small; cp -r . ../small; cd ../small
+        "$0" run; code=$?; cp -r bench-results ../repo; exit $code"#;
+    repo.program("unshare").args(["--map-root-user", "--mount", "bash", "-c", script, BINARY]).exits(1);
+    assert_eq!(repo.result("a")["status"], "failed");
+    assert!(repo.read("bench-results/summary.md").contains("is full"));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn data_that_cannot_be_printed_is_an_error_and_a_reader_who_leaves_is_none() {
+    let repo = one("run: 'true'");
+    for command in [&["schema"][..], &["plan", "--json"], &["run"]] {
+        let full = std::fs::File::create("/dev/full").unwrap();
+        repo.bench(command).stdout(full).exits(2).says("cannot write to standard output: No space left");
+        repo.bench(command).stdout(io::pipe().unwrap().1).exits(0);
+    }
+}
+
+#[test]
+fn in_a_workflow_data_stays_as_it_is_and_cannot_command_the_runner() {
+    let repo = Repo::with(&[("out.json", r###"[{"name": "##[error]x", "value": 1, "unit": "ms"}]"###)]);
+    let ran = repo.step("schedule", &serde_json::json!({}), &["parse", "out.json"]).exits(0);
+    let token = ran.stderr.lines().find_map(|line| line.strip_prefix("::stop-commands::")).unwrap();
+    assert!(ran.stderr.ends_with(&format!("::{token}::\n")) && ran.json()["metrics"][0]["name"] == "##[error]x");
+}
+
 /// Passes connections on to the real engine, and returns them so that they can be cut.
 fn relay_to_engine(socket: &Path) -> Arc<Mutex<Vec<UnixStream>>> {
     let (listener, connections) = (UnixListener::bind(socket).unwrap(), Arc::new(Mutex::new(Vec::new())));

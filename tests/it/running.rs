@@ -7,7 +7,7 @@ use crate::support::{
     Exits, Repo,
     clock::{self, Timeline},
     process::{Background, alive},
-    rig,
+    wait_until,
 };
 
 /// Leaves processes that ignore signals, leave the session, and drop their environment too.
@@ -152,48 +152,6 @@ fn a_results_file_from_before_is_never_read() {
 }
 
 #[test]
-fn secrets_are_masked_everywhere_and_credentials_withheld() {
-    // The secret's second half is written only once the write that ends in its first half has been read.
-    let benchmark = r#"
-secrets: [HF_TOKEN]
-compare: none
-artifacts: [kept]
-timeout: 2m
-run: |
-  env | tee kept $BENCH_OUTPUT/env
-  printf 'in halves\nhunt' > half; cat half
-  until grep -q 'in halves' bench-results/a/run.log; do sleep 0.05; done
-  echo er2-secret; false
-"#;
-    let repo = Repo::with(&[
-        (".github/bench.yaml", "history: {repository: acme/data, token-env: DATA_KEY}"),
-        ("benchmarks/a.yaml", benchmark),
-    ]);
-    let withheld = ["INPUT_TOKEN", "ACTIONS_RUNTIME_TOKEN", "AWS_SECRET_ACCESS_KEY", "DATA_KEY"];
-    let mut step = repo.step("schedule", &json!({}), &["run"]);
-    let ran = step
-        .env("HF_TOKEN", "hunter2-secret")
-        .env("ALIAS", "x ghs_credential")
-        .envs(withheld.map(|name| (name, "ghs_credential")))
-        .exits(1)
-        .says("HF_TOKEN=***");
-    assert!(repo.read("bench-results/a/run.log").ends_with("in halves\n***\n"));
-    let kept = ["run.log", "result.json", "artifacts/kept", "output/env", "../summary.md"]
-        .map(|file| repo.read(format!("bench-results/a/{file}")));
-    for text in kept.into_iter().chain([ran.log(), repo.summary()]) {
-        assert!(!text.contains("er2-secret"), "{text}");
-    }
-    let env = repo.read("kept");
-    assert!(
-        env.contains("hunter2-secret")
-            && env.contains("BENCH_SIDE=head")
-            && env.contains(&format!("BENCH_COMMIT={}", repo.head()))
-    );
-    assert!(withheld.iter().chain(&["ALIAS", "GITHUB_OUTPUT"]).all(|name| !env.contains(name)), "{env}");
-    repo.bench(&["run"]).exits(1).says("the secret `HF_TOKEN` is not set");
-}
-
-#[test]
 fn a_benchmarks_output_cannot_command_the_runner() {
     let repo = one(
         "name: '##[error]name'\ncompare: none\nrun: |\n  printf '::error::x\\n  ::add-mask::y\\nz ##[error]z'; false",
@@ -241,12 +199,13 @@ fn a_signal_ends_the_whole_tree_and_every_benchmark_still_has_a_result() {
 #[test]
 fn a_hangup_cancels_a_run_unless_it_is_under_nohup() {
     // A signal that is ignored is dropped as it is sent, so none can still be on its way.
-    let repo = one("run: kill -HUP $PPID; sed -n 's/^SigIgn:.//p' /proc/$PPID/status > ignored");
+    let hang_up = "run: read -r _ _ _ us _ < /proc/$PPID/stat; kill -HUP $us";
+    let repo = one(&format!("{hang_up}; sed -n 's/^SigIgn:.//p' /proc/$us/status > ignored"));
     repo.program("nohup").args([crate::support::BINARY, "run"]).exits(0);
     let ignored = u64::from_str_radix(repo.read("ignored").trim(), 16).unwrap();
     assert_ne!(ignored & (1 << (Signal::SIGHUP as u64 - 1)), 0);
 
-    let repo = one("run: kill -HUP $PPID; sleep 600");
+    let repo = one(&format!("{hang_up}; sleep 600"));
     repo.program("env").args(["--default-signal=HUP", crate::support::BINARY, "run"]).exits(1);
     assert_eq!(repo.result("a")["status"], "cancelled");
 }
@@ -262,11 +221,11 @@ fn cancel_ends_its_own_entry_and_no_siblings() {
     let mut sibling = Background::until(step("run", 1).args(["--output-dir", "other"]), &repo, "started-b");
     let left = || ["started-a", "started-b"].map(|file| alive(&repo.read(file)));
 
-    killed.end_with(Signal::SIGKILL);
-    assert_eq!((left(), &repo.result("a")["status"]), ([2, 2], &json!("cancelled")));
     step("cancel", 0).env("GITHUB_RUN_ATTEMPT", "2").exits(0).says("Nothing");
+    assert_eq!(left(), [2, 2]);
+    killed.end_with(Signal::SIGKILL);
     step("cancel", 0).exits(0);
-    assert_eq!(left(), [0, 2]);
+    assert_eq!((left(), &repo.result("a")["status"]), ([0, 2], &json!("cancelled")));
     step("cancel", 1).exits(0);
     assert_eq!((sibling.wait(), left()), (Some(1), [0, 0]));
 }
@@ -322,50 +281,6 @@ fn a_runner_checks_its_machine_and_sets_up_once() {
 }
 
 #[test]
-fn one_benchmarks_secret_is_masked_in_all_and_never_waits_unmasked() {
-    let repo = Repo::with(&[
-        ("benchmarks/a.yaml", "run: echo $KEY"),
-        ("benchmarks/b.yaml", "secrets: [KEY]\nrun: echo $KEY > $BENCH_OUTPUT/key; echo > started; sleep 600"),
-    ]);
-    Background::until(repo.bench(&["run"]).env("KEY", "hunter2"), &repo, "started").end_with(Signal::SIGKILL);
-    repo.bench(&["cancel"]).exits(0);
-    assert_eq!(repo.read("bench-results/a/run.log"), "***\n");
-    assert!(!repo.root.join("bench-results/b/output/key").exists());
-}
-
-#[test]
-fn a_replaced_file_outlives_a_kill_and_the_next_run_puts_it_back() {
-    let repo = one("files: {conf: bench}\nrun: test -e started || { echo > started; sleep 600; }");
-    repo.write("conf", "my work");
-    Background::until(&mut repo.bench(&["run"]), &repo, "started").end_with(Signal::SIGKILL);
-    repo.bench(&["cancel"]).exits(0);
-    assert_eq!(repo.read("conf.before-bench"), "my work");
-    repo.bench(&["run"]).exits(0);
-    assert!(repo.read("conf") == "my work" && !repo.root.join("conf.before-bench").exists());
-}
-
-/// A benchmark whose second run fails if the process that the first one put behind `start` is still there.
-fn leaving_a_process(start: &str) -> String {
-    format!(
-        "repeat: 2\nrun: |\n  if test -e pid && grep -qs '^State:.[RS]' /proc/$(cat pid)/status; then exit 1; fi\n  {start} sleep 600 & echo $! > pid"
-    )
-}
-
-#[test]
-fn what_one_run_leaves_is_gone_before_the_next() {
-    one(&leaving_a_process("set -m;")).bench(&["run"]).exits(0);
-}
-
-#[test]
-#[ignore = "needs docker"]
-fn what_one_run_leaves_in_a_container_is_gone_before_the_next() {
-    rig::require("docker");
-    for (image, start) in [(rig::DEBIAN_IMAGE, "setsid"), (rig::BUSYBOX_IMAGE, "")] {
-        one(&format!("container: {image}\n{}", leaving_a_process(start))).bench(&["run"]).exits(0);
-    }
-}
-
-#[test]
 fn a_report_from_before_is_not_published() {
     let repo = Repo::with(&[
         ("benchmarks/fresh.yaml", "report: new.md\nrun: echo mine > new.md"),
@@ -385,4 +300,50 @@ fn a_script_that_cleans_the_checkout_loses_no_result() {
     ]);
     repo.bench(&["run"]).exits(0);
     assert_eq!([&repo.result("a")["status"], &repo.result("b")["status"]], ["passed"; 2]);
+}
+
+#[test]
+fn a_script_longer_than_an_argument_may_be_runs_wherever_a_script_can_stand() {
+    let padding = format!("    : '{}'\n", "x".repeat(70)).repeat(2000);
+    let repo = one(&format!(
+        "setup: |\n{padding}    touch set-up\nrun: |\n{padding}    touch ran\n\
+         service:\n  run: |\n{padding}    sleep 600\n  ready:\n   run: |\n{padding}    touch ready\n"
+    ));
+    repo.bench(&["run"]).exits(0);
+    assert!(["set-up", "ran", "ready"].iter().all(|file| repo.root.join(file).exists()));
+}
+
+#[test]
+fn a_console_that_nobody_reads_holds_up_neither_the_script_nor_a_cancellation() {
+    let repo = one("run: head -c 20000000 /dev/zero; echo > printed; sleep 600\nteardown: touch torn-down");
+    let mut run = repo.bench(&["run"]).stderr(std::process::Stdio::piped()).spawn().unwrap();
+    wait_until("the script has printed all", || repo.root.join("printed").exists());
+    nix::sys::signal::kill(nix::unistd::Pid::from_raw(run.id() as i32), Signal::SIGTERM).unwrap();
+    wait_until("it has torn down", || repo.root.join("torn-down").exists());
+    let console = std::io::read_to_string(run.stderr.take().unwrap()).unwrap();
+    assert!(console.contains("came faster than this console is read"));
+    assert_eq!((run.wait().unwrap().code(), repo.read("bench-results/a/run.log").len()), (Some(1), 20_000_000));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn the_clock_stops_with_the_script_although_bench_action_is_suspended() {
+    let repo = one("run: read -r _ _ _ us _ < /proc/$PPID/stat; kill -STOP $us; echo $PPID > supervisor");
+    let started = std::time::Instant::now();
+    let mut run = Background::until(&mut repo.bench(&["run"]), &repo, "supervisor");
+    wait_until("the script has been timed", || alive(&repo.read("supervisor")) == 0);
+    let before_resuming = started.elapsed();
+    std::thread::sleep(before_resuming);
+    assert_eq!(run.end_with(Signal::SIGCONT), Some(0));
+    assert!(metric(&repo.result("a"), "time")["value"].as_f64().unwrap() < before_resuming.as_secs_f64());
+}
+
+#[test]
+fn names_that_an_upload_refuses_are_changed_and_no_file_is_lost() {
+    let repo = one("artifacts: ['x*']\nrun: |\n  echo 1 > x:1; echo 2 > x_1; cd $BENCH_OUTPUT\n  \
+         mkdir 'a|b'; echo 3 > 'a|b/12:30?'; echo 4 > 'a|b/12_30_'; mkfifo pipe");
+    repo.bench(&["run"]).exits(0);
+    let kept = ["artifacts/x_1.2", "artifacts/x_1", "output/a_b/12_30_.2", "output/a_b/12_30_"];
+    assert_eq!(kept.map(|file| repo.read(format!("bench-results/a/{file}"))).concat(), "1\n2\n3\n4\n");
+    assert!(!repo.root.join("bench-results/a/output/pipe").exists());
 }

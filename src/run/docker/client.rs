@@ -8,7 +8,7 @@ use super::{Containers, devices, network::Network};
 use crate::{
     clients::docker::Engine,
     config::{definition::Definition, project::Project},
-    run::{executor::Folders, job_id::JobId},
+    run::{executor::Folders, job_id::JobId, journal::Journal},
 };
 
 pub struct Docker {
@@ -31,12 +31,25 @@ impl Docker {
     }
 
     /// Returns the maker of one side's containers. Every device is checked for first, before any image is pulled.
-    pub async fn containers(&self, definition: &Definition, folders: &Folders, role: &str) -> Result<Containers> {
+    pub async fn containers(
+        &self,
+        definition: &Definition,
+        folders: &Folders,
+        role: &str,
+        journal: Journal,
+    ) -> Result<Containers> {
         definition
             .containers()
             .try_for_each(|container| devices::attach(&mut HostConfig::default(), &container.devices))?;
         let engine = self.engine().await?.clone();
         let network = Network::of(definition, engine.own.as_ref().map(|own| own.id.as_str()));
-        Containers::new(engine, network, self.job.clone(), folders.clone(), format!("{} {role}", self.repository))
+        Containers::new(
+            engine,
+            network,
+            self.job.clone(),
+            folders.clone(),
+            format!("{} {role}", self.repository),
+            journal,
+        )
     }
 }

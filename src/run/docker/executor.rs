@@ -104,7 +104,9 @@ impl InContainer {
 #[async_trait::async_trait]
 impl Executor for InContainer {
     async fn execute(&self, script: &Script, log: &Log, stop: &CancellationToken) -> Result<ScriptEnd> {
-        let env = [script.env.clone(), environment::variables(&self.container.env)].concat();
+        let mut env = [script.env.clone(), environment::variables(&self.container.env)].concat();
+        // For the shell's stopwatch, which is no subreaper.
+        env.extend(self.reach.program.is_none().then(|| ("BENCH_OWN_CONTAINER".to_owned(), "1".to_owned())));
         let command = ExecConfig {
             cmd: Some(self.command(script)),
             env: Some(assignments(&env).collect()),

@@ -1,5 +1,6 @@
 //! One side's containers: how they are made, and that none is left.
 
+mod as_root;
 mod client;
 pub mod devices;
 mod executor;
@@ -19,6 +20,7 @@ use tokio_util::sync::CancellationToken;
 
 use self::network::Network;
 pub use self::{
+    as_root::restore_ownership,
     client::Docker,
     executor::{IDLE, InContainer, entrypoint},
 };
@@ -26,6 +28,7 @@ use super::{
     environment,
     executor::Folders,
     job_id::{JobId, LABEL},
+    journal::{Journal, Note, Undo},
     progress::Progress,
 };
 use crate::{
@@ -43,13 +46,10 @@ use crate::{
 /// Where a side's folders appear in its containers. The same on both sides, so that paths cannot sway a result.
 const WORKSPACE: &str = "/bench/workspace";
 const OUTPUT: &str = "/bench/output";
-const SCRATCH: &str = "/bench/scratch";
+pub const SCRATCH: &str = "/bench/scratch";
 
 /// The label on the containers of one side.
 const SIDE_LABEL: &str = "bench-action.side";
-
-/// Gives what containers wrote to the workspace's owner, as the container sees that owner.
-const RESTORE_OWNERSHIP: &str = r#"owner=$(stat -c %u:%g "$1") && find "$1" -xdev -user 0 -exec chown -h "$owner" {} + ; chown -hR "$owner" "$2" "$3""#;
 
 #[derive(Clone)]
 pub struct Containers {
@@ -60,12 +60,20 @@ pub struct Containers {
     folders: Folders,
     /// What tells this repository's caches, on this side, from all others.
     cache_owner: String,
-    /// An image that has a shell, once one has been started.
-    with_shell: Arc<OnceLock<String>>,
+    journal: Journal,
+    /// Set once a container that has a shell has been started, unless we are root.
+    ownership: Arc<OnceLock<Note>>,
 }
 
 impl Containers {
-    fn new(engine: Engine, network: Network, job: JobId, folders: Folders, cache_owner: String) -> Result<Self> {
+    fn new(
+        engine: Engine,
+        network: Network,
+        job: JobId,
+        folders: Folders,
+        cache_owner: String,
+        journal: Journal,
+    ) -> Result<Self> {
         for folder in [&folders.output, &folders.scratch] {
             open_to_all(folder).with_context(|| format!("cannot open {} to the container", folder.display()))?;
         }
@@ -76,7 +84,8 @@ impl Containers {
             side: format!("{:016x}", rand::random::<u64>()),
             folders,
             cache_owner,
-            with_shell: Arc::default(),
+            journal,
+            ownership: Arc::default(),
         })
     }
 
@@ -101,7 +110,7 @@ impl Containers {
 
     /// Starts a container that [`Self::remove_all`] and `cancel` will find, and returns its name.
     pub async fn start(&self, mut body: ContainerCreateBody) -> Result<String> {
-        let name = format!("bench-{}-{:08x}", self.job, rand::random::<u32>());
+        let name = container_name(&self.job);
         body.labels =
             Some(HashMap::from([(LABEL.to_owned(), self.job.to_string()), (SIDE_LABEL.to_owned(), self.side.clone())]));
         self.engine.start(&name, body).await?;
@@ -194,9 +203,13 @@ impl Containers {
         Mount { typ: Some(MountType::VOLUME), source: Some(volume), target: Some(path.to_owned()), ..Mount::default() }
     }
 
-    /// Notes that `image` can run [`RESTORE_OWNERSHIP`].
+    /// Notes that root may write from now on, and that `image` can give that back.
     pub fn note_shell(&self, image: &Image) {
-        self.with_shell.get_or_init(|| image.id.clone());
+        let Folders { root, output, scratch, .. } = self.folders.clone();
+        let undo = Undo::Ownership { image: image.id.clone(), folders: [root, output, scratch] };
+        if !nix::unistd::geteuid().is_root() {
+            self.ownership.get_or_init(|| self.journal.note(undo));
+        }
     }
 
     pub async fn remove_all(&self) -> Result<()> {
@@ -206,12 +219,17 @@ impl Containers {
             .context("a container may be left, for `bench-action cancel` to remove once the engine is back")
     }
 
-    /// Gives the files that root wrote in a container to this user, or they would break the runner's next checkout.
+    /// Gives the files that root has written so far to this user.
     pub async fn restore_ownership(&self) -> Result<()> {
-        let Some(image) = self.with_shell.get().filter(|_| !nix::unistd::geteuid().is_root()) else { return Ok(()) };
-        let ran =
-            self.as_root(image, &["sh", "-c", RESTORE_OWNERSHIP, "sh", WORKSPACE, OUTPUT, SCRATCH], self.own_mounts()?);
-        ran.await.context("cannot give the files that the container wrote back to this user")
+        let Some(Undo::Ownership { image, folders }) = self.ownership.get().map(|note| &note.what) else {
+            return Ok(());
+        };
+        restore_ownership(&self.engine, &self.job, image, folders).await
+    }
+
+    /// Does that for the last time, once the containers are gone.
+    pub async fn hand_back(&self) -> Result<()> {
+        self.restore_ownership().await.inspect(|()| self.ownership.get().into_iter().for_each(Note::strike))
     }
 
     /// Lets the container's user write to its caches, as a new volume is root's alone.
@@ -221,25 +239,14 @@ impl Containers {
         if !container.caches.is_empty() && !matches!(user.split(':').next(), Some("" | "0" | "root")) {
             let paths = || container.caches.iter().map(|path| &**path);
             let command: Vec<_> = ["chmod", "a+rwx"].into_iter().chain(paths()).collect();
-            let _ = self.as_root(&image.id, &command, paths().map(|path| self.cache(path)).collect()).await;
+            let mounts = paths().map(|path| self.cache(path)).collect();
+            let _ = as_root::run(&self.engine, &self.job, &image.id, &command, mounts).await;
         }
     }
+}
 
-    /// Runs `command` to its end in a container of its own.
-    async fn as_root(&self, image: &str, command: &[&str], mounts: Vec<Mount>) -> Result<()> {
-        let host = HostConfig { mounts: Some(mounts), network_mode: Some("none".to_owned()), ..HostConfig::default() };
-        let body = ContainerCreateBody {
-            image: Some(image.to_owned()),
-            user: Some("0".to_owned()),
-            entrypoint: Some(command.iter().map(|word| (*word).to_owned()).collect()),
-            host_config: Some(host),
-            ..ContainerCreateBody::default()
-        };
-        // Under a label of its own, so that the side's containers stay.
-        let alone = Self { side: format!("{}-root", self.side), ..self.clone() };
-        let ran = async { self.engine.follow(&alone.start(body).await?, |_, _| ()).await }.await;
-        alone.remove_all().await.and(ran).map(drop)
-    }
+fn container_name(job: &JobId) -> String {
+    format!("bench-{job}-{:08x}", rand::random::<u32>())
 }
 
 /// Makes `folder` writable by all, since the image's user may be anyone.

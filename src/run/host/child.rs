@@ -1,4 +1,4 @@
-//! A child in a session of its own, timed as closely as the system allows.
+//! A child in a session of its own, timed as closely as the system allows. For a process that has no other children.
 #![allow(unsafe_code, reason = "neither `wait4` nor `pre_exec` has a safe wrapper")]
 
 use std::{
@@ -10,7 +10,7 @@ use std::{
 
 use nix::{
     sys::{
-        signal::{Signal, killpg},
+        signal::{SigSet, killpg},
         wait::{WaitPidFlag, WaitStatus, waitpid},
     },
     unistd::Pid,
@@ -32,8 +32,8 @@ impl Child {
     /// Only a child that `is_measured` has its wait for a CPU sampled.
     pub fn spawn(mut command: Command, is_measured: bool) -> io::Result<Self> {
         // This also makes the standard library fork. With `vfork`, the child's peak memory would start at ours.
-        // SAFETY: `setsid` is async-signal-safe, and the closure allocates nothing.
-        unsafe { command.pre_exec(|| Ok(nix::unistd::setsid().map(drop)?)) };
+        // SAFETY: `setsid` and `pthread_sigmask` are async-signal-safe, and the closure allocates nothing.
+        unsafe { command.pre_exec(|| Ok(nix::unistd::setsid().and_then(|_| SigSet::empty().thread_set_mask())?)) };
         let run_queue = is_measured.then(Sampler::start);
         let started = Instant::now();
         let pid = Pid::from_raw(command.spawn()?.id() as i32);
@@ -43,14 +43,13 @@ impl Child {
         Ok(Self { pid, started, run_queue })
     }
 
-    /// Blocks until it exits.
+    /// Blocks until it exits. Orphans that end meanwhile are reaped.
     pub fn wait(self) -> io::Result<(i32, Usage)> {
         let pid = self.pid.as_raw();
         // It is not reaped yet, so that its time in the run queue can still be read.
-        // SAFETY: `siginfo_t` is plain data, for which zero is valid, and the pointer is to a live one.
-        until_uninterrupted(|| unsafe {
-            libc::waitid(libc::P_PID, pid as libc::id_t, &mut std::mem::zeroed(), libc::WEXITED | libc::WNOWAIT)
-        })?;
+        while let Some(orphan) = Some(next_to_exit()?).filter(|exited| *exited != self.pid) {
+            waitpid(orphan, None)?;
+        }
         let seconds = self.started.elapsed().as_secs_f64();
         let wait_for_each_second = self.run_queue.and_then(Sampler::finish);
 
@@ -81,19 +80,34 @@ fn until_uninterrupted(mut call: impl FnMut() -> libc::c_int) -> io::Result<()> 
     Ok(())
 }
 
-/// Kills what a child that has exited left in the background, once that has had a moment to finish.
-pub fn end_leftovers(child: Pid) {
+/// Blocks until any child has exited, and leaves it unreaped.
+fn next_to_exit() -> io::Result<Pid> {
+    // SAFETY: `siginfo_t` is plain data, for which zero is valid.
+    let mut exited: libc::siginfo_t = unsafe { std::mem::zeroed() };
+    // SAFETY: the pointer is to a live `siginfo_t`.
+    until_uninterrupted(|| unsafe { libc::waitid(libc::P_ALL, 0, &mut exited, libc::WEXITED | libc::WNOWAIT) })?;
+    // SAFETY: a `waitid` that succeeds sets this field.
+    Ok(Pid::from_raw(unsafe { exited.si_pid() }))
+}
+
+/// Returns whether a child that has exited left something in the background, once that has had a moment to finish.
+pub fn has_lasting_leftovers(child: Pid) -> bool {
     let started = Instant::now();
-    while has_leftovers(child) && started.elapsed() < 2 * BACKGROUND_GRACE_PERIOD {
+    while reap() || killpg(child, None).is_ok() {
         if started.elapsed() > BACKGROUND_GRACE_PERIOD {
-            let _ = killpg(child, Signal::SIGKILL);
+            return true;
         }
         std::thread::sleep(Duration::from_millis(5));
     }
+    false
 }
 
-fn has_leftovers(child: Pid) -> bool {
-    let group = Pid::from_raw(-child.as_raw());
-    while waitpid(group, Some(WaitPidFlag::WNOHANG)).is_ok_and(|status| status != WaitStatus::StillAlive) {}
-    killpg(child, None).is_ok()
+/// Reaps the children that have exited, and returns whether any other is left.
+pub fn reap() -> bool {
+    std::iter::from_fn(|| waitpid(None, Some(WaitPidFlag::WNOHANG)).ok()).any(|status| status == WaitStatus::StillAlive)
+}
+
+/// Reaps orphans until none is left.
+pub fn wait_for_all() {
+    while waitpid(None, None).is_ok() {}
 }

@@ -3,12 +3,13 @@
 pub mod child;
 pub mod processes;
 mod run_queue;
+pub mod supervisor;
 
 use std::{
     io::{self, PipeReader, Read},
     os::fd::AsFd,
     path::PathBuf,
-    process::{Command, Stdio},
+    process::Stdio,
 };
 
 use anyhow::{Context, Result};
@@ -16,7 +17,7 @@ use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
-use self::child::Child;
+use self::supervisor::{Order, Supervisor};
 use super::{
     environment::{Inherited, Variables},
     executor::{Executor, Script, ScriptEnd},
@@ -34,6 +35,8 @@ pub struct Host {
     pub inherited: Inherited,
     /// Added to the inherited variables; a script's own win over both.
     pub env: Variables,
+    /// Its scripts are services, whose workers are ended with them.
+    pub is_service: bool,
 }
 
 #[async_trait::async_trait]
@@ -43,45 +46,33 @@ impl Executor for Host {
         let exited = CancellationToken::new();
         let (stdout, stdout_drained) = pump(Channel::Stdout, log, &exited)?;
         let (stderr, stderr_drained) = pump(Channel::Stderr, log, &exited)?;
-        // From our own PATH, whatever a benchmark's `env` makes of it.
-        let mut command =
-            Command::new(which::which("bash").context("there is no bash on the PATH to run scripts with")?);
-        command
-            .args(script.bash_arguments())
-            .current_dir(&self.workdir)
-            .stdin(Stdio::null())
-            .stdout(stdout)
-            .stderr(stderr);
-        command
-            .env_clear()
-            .envs(self.inherited.0.iter().cloned())
-            .envs(self.env.iter().chain(&script.env).cloned())
-            .env(processes::MARKER_VARIABLE, &mark);
+        let order = Order {
+            // From our own PATH, whatever a benchmark's `env` makes of it.
+            program: which::which("bash").context("there is no bash on the PATH to run scripts with")?,
+            arguments: script.bash_arguments().map(str::to_owned).to_vec(),
+            env: [self.env.clone(), script.env.clone()].concat(),
+            is_measured: script.is_measured,
+            keeps_background: !script.is_measured && !self.is_service,
+            stop_timeout: processes::TERM_GRACE_PERIOD,
+        };
+        let mut command = Supervisor::command()?;
+        command.current_dir(&self.workdir).stdout(stdout).stderr(stderr);
+        command.env_clear().envs(self.inherited.0.iter().cloned()).env(processes::MARKER_VARIABLE, &mark);
+        let cannot_run = || format!("cannot run `{}` in {}", script.name, self.workdir.display());
+        let mut supervisor = Supervisor::start(command, &order).await.with_context(cannot_run)?;
 
-        // One thread starts it and waits, so that no scheduling of ours is in the time.
-        let (started, pid) = oneshot::channel();
-        let is_measured = script.is_measured;
-        let mut finished = tokio::task::spawn_blocking(move || {
-            let child = Child::spawn(command, is_measured)?;
-            let pid = child.pid;
-            let _ = started.send(pid);
-            child.wait().inspect(|_| {
-                if is_measured {
-                    child::end_leftovers(pid)
-                }
-            })
-        });
-        let pid = pid.await.ok();
-        let finished = stop.run_until_cancelled(&mut finished).await.transpose()?;
-        if let Some(pid) = pid.filter(|_| is_measured || finished.is_none()) {
-            processes::end_script(pid, &mark).await;
+        let exit = stop.run_until_cancelled(supervisor.wait()).await.transpose();
+        if order.keeps_background && matches!(exit, Ok(Some(_))) {
+            supervisor.detach();
+        } else {
+            supervisor.stop().await;
+            if exit.is_err() || cfg!(not(target_os = "linux")) {
+                processes::end_marked(mark).await;
+            }
         }
-        let end = finished
-            .transpose()
-            .map(|exit| exit.map_or(ScriptEnd::Stopped, |(code, usage)| ScriptEnd::Exited(code, usage)));
         exited.cancel();
         let _ = tokio::join!(stdout_drained, stderr_drained);
-        end.with_context(|| format!("cannot start bash in {}", self.workdir.display()))
+        Ok(exit.with_context(cannot_run)?.map_or(ScriptEnd::Stopped, |(code, usage)| ScriptEnd::Exited(code, usage)))
     }
 }
 
@@ -89,6 +80,9 @@ impl Executor for Host {
 /// which may be long before the pipe does: a server started in the background holds it open.
 fn pump(channel: Channel, log: &Log, exited: &CancellationToken) -> Result<(Stdio, oneshot::Receiver<()>)> {
     let (mut reader, writer) = io::pipe()?;
+    // So that a script is not kept waiting whenever we are late to read.
+    #[cfg(target_os = "linux")]
+    let _ = nix::fcntl::fcntl(&reader, nix::fcntl::FcntlArg::F_SETPIPE_SZ(MAX_PIPE_BYTES as i32));
     let (drained, on_drained) = oneshot::channel();
     let (log, exited) = (log.clone(), exited.clone());
     std::thread::spawn(move || {

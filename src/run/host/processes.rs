@@ -1,10 +1,11 @@
 //! Finds and ends the processes that scripts started, however they tried to get away.
 //!
-//! One that leaves its session still carries a mark in its environment. One that drops that too
-//! is adopted by us when its parent ends.
+//! On Linux, a subreaper adopts every orphan. A mark in the environment is for where there is none: on macOS, and once
+//! a script's supervisor has been killed.
 
 use std::{
     collections::HashSet,
+    io::{self, Write},
     time::{Duration, Instant},
 };
 
@@ -33,6 +34,7 @@ struct Process {
     parent: Option<Pid>,
     session: Option<Pid>,
     mark: Option<String>,
+    is_git: bool,
     is_dead: bool,
 }
 
@@ -58,6 +60,7 @@ fn all() -> Vec<Process> {
             .environ()
             .iter()
             .find_map(|variable| Some(variable.to_str()?.strip_prefix(MARKER_VARIABLE)?.strip_prefix('=')?.to_owned())),
+        is_git: process.name() == "git",
         is_dead: process.status() == ProcessStatus::Zombie,
     };
     system.processes().values().map(describe).filter(|process| process.pid != Pid::this()).collect()
@@ -78,15 +81,15 @@ fn trees(is_root: &impl Fn(&Process) -> bool) -> HashSet<Pid> {
     }
 }
 
-/// Asks them to end, then kills those that have not. Returns how many there were.
-async fn end(is_root: impl Fn(&Process) -> bool) -> usize {
+/// Asks them to end, and kills those that have not within `grace`. Returns how many there were.
+fn end(is_root: impl Fn(&Process) -> bool, grace: Duration) -> usize {
     let first = trees(&is_root);
     first.iter().for_each(|pid| _ = kill(*pid, Signal::SIGTERM));
     let (started, mut alive) = (Instant::now(), first.clone());
-    while !alive.is_empty() && started.elapsed() < KILL_TIMEOUT {
-        tokio::time::sleep(Duration::from_millis(25)).await;
+    while !alive.is_empty() && started.elapsed() < grace + KILL_TIMEOUT {
+        std::thread::sleep(Duration::from_millis(25));
         alive = trees(&|process| alive.contains(&process.pid) || is_root(process));
-        if started.elapsed() > TERM_GRACE_PERIOD {
+        if started.elapsed() > grace {
             // One that we may not signal, such as a child of sudo, is not worth waiting for.
             alive.retain(|pid| kill(*pid, Signal::SIGKILL).is_ok());
         }
@@ -94,15 +97,27 @@ async fn end(is_root: impl Fn(&Process) -> bool) -> usize {
     first.len()
 }
 
-/// Ends one script.
-pub async fn end_script(session: Pid, mark: &str) {
-    end(|process| process.session == Some(session) || process.mark.as_deref() == Some(mark)).await;
+async fn end_in_background(is_root: impl Fn(&Process) -> bool + Send + 'static) -> usize {
+    tokio::task::spawn_blocking(|| end(is_root, TERM_GRACE_PERIOD)).await.unwrap_or_default()
+}
+
+/// Ends the script whose subreaper this process is. What cannot be ended is named in the script's own output.
+pub fn end_script(session: Pid, grace: Duration) {
+    let is_root = |process: &Process| is_our_child(process) || process.session == Some(session);
+    end(is_root, grace);
+    for pid in trees(&is_root) {
+        let _ = writeln!(io::stderr(), "bench-action: cannot end process {pid}; end it in `teardown`");
+    }
+}
+
+/// Ends the processes whose mark starts with `prefix`.
+pub async fn end_marked(prefix: String) -> usize {
+    end_in_background(move |process| process.mark.as_ref().is_some_and(|mark| mark.starts_with(&prefix))).await
 }
 
 /// Ends every script of a job, from any process.
 pub async fn end_job(job: &JobId) -> usize {
-    let prefix = format!("{job}/");
-    end(|process| process.mark.as_ref().is_some_and(|mark| mark.starts_with(&prefix))).await
+    end_marked(format!("{job}/")).await
 }
 
 fn is_our_child(process: &Process) -> bool {
@@ -110,7 +125,7 @@ fn is_our_child(process: &Process) -> bool {
 }
 
 /// Our children at one moment.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Children(HashSet<Pid>);
 
 impl Children {
@@ -118,11 +133,21 @@ impl Children {
         Self(all().into_iter().filter(is_our_child).map(|process| process.pid).collect())
     }
 
-    /// Ends those that have come since. Nothing may be waiting for one of them.
-    pub async fn end_newer(&self) {
-        let is_newer = |process: &Process| is_our_child(process) && !self.0.contains(&process.pid);
-        end(is_newer).await;
+    /// Those that are git. A script's own is its supervisor's, and not among them.
+    pub fn gits() -> Self {
+        Self(all().into_iter().filter(|it| it.is_git && is_our_child(it)).map(|process| process.pid).collect())
+    }
+
+    /// Ends those that have come since.
+    pub async fn end_newer(self) {
+        let is_newer = move |process: &Process| is_our_child(process) && !self.0.contains(&process.pid);
+        end_in_background(is_newer.clone()).await;
         all().into_iter().filter(is_newer).for_each(|process| _ = waitpid(process.pid, Some(WaitPidFlag::WNOHANG)));
+    }
+
+    /// Ends those that are still there.
+    pub async fn end(self) {
+        end_in_background(move |process| is_our_child(process) && self.0.contains(&process.pid)).await;
     }
 }
 

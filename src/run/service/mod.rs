@@ -41,6 +41,8 @@ pub struct PreparedService {
     pub executor: Arc<dyn Executor>,
     pub script: Script,
     pub ready: Ready,
+    /// Its `ready.run`.
+    pub ready_script: Option<Script>,
 }
 
 /// The services of one measurement.
@@ -170,7 +172,7 @@ async fn why_not_ready(
     client: &dyn Executor,
     deadline: &CancellationToken,
 ) -> Result<Option<String>> {
-    let Ready { http, tcp, log, run, .. } = &service.ready;
+    let Ready { http, tcp, log, .. } = &service.ready;
     if !logged.is_cancelled() {
         return Ok(Some(format!("its log never had `{}`", log.as_deref().unwrap_or_default())));
     }
@@ -179,10 +181,9 @@ async fn why_not_ready(
             return Ok(Some(format!("{target} gave {said}")));
         }
     }
-    let Some(run) = run.as_ref().filter(|_| !deadline.is_cancelled()) else { return Ok(None) };
-    let script = Script { name: "ready", text: run.to_string(), ..service.script.clone() };
+    let Some(script) = service.ready_script.as_ref().filter(|_| !deadline.is_cancelled()) else { return Ok(None) };
     let log = Log::open(&service.log.with_extension("ready.log"))?.quiet();
-    Ok(match client.execute(&script, &log, deadline).await? {
+    Ok(match client.execute(script, &log, deadline).await? {
         ScriptEnd::Exited(0, _) => None,
         ScriptEnd::Exited(code, _) => {
             log.finish()?;

@@ -18,7 +18,7 @@ use crate::{
         patterns::{Matcher, Pattern},
     },
     model::{secrets::StreamMasker, text},
-    run::executor::Folders,
+    run::{executor::Folders, uploadable},
 };
 
 /// GitHub's limit for a whole step summary.
@@ -29,10 +29,12 @@ const FILE_CLOCK_LAG: Duration = Duration::from_millis(10);
 
 /// Copies the files that `patterns` match, and returns a warning for each pattern that matched none.
 pub fn keep(folders: &Folders, patterns: &[Pattern], results_folder: &Path) -> Result<Vec<String>> {
-    let found = globbing::matching(&folders.root, &folders.workdir, patterns, results_folder)
+    let mut found = globbing::matching(&folders.root, &folders.workdir, patterns, results_folder)
         .context("cannot keep the artifacts")?;
+    // Those whose names stay come first, so that none replaces one that was renamed.
+    found.sort_by_key(|(name, _)| uploadable::place(&folders.scratch, name.as_ref()) != folders.scratch.join(name));
     for (name, path) in &found {
-        copy_masked(path, &folders.kept.join("artifacts").join(name))
+        copy_masked(path, &uploadable::place(&folders.kept.join("artifacts"), name.as_ref()))
             .with_context(|| format!("cannot keep the artifact {name}"))?;
     }
     let is_unused = |pattern: &&Pattern| {
@@ -42,19 +44,17 @@ pub fn keep(folders: &Folders, patterns: &[Pattern], results_folder: &Path) -> R
     Ok(patterns.iter().filter(is_unused).map(|pattern| format!("no artifact matches `{pattern}`")).collect())
 }
 
-/// Keeps `BENCH_OUTPUT`, masked and without its links to elsewhere, which an upload would follow.
+/// Keeps `BENCH_OUTPUT`, masked and fit for an upload.
 pub fn keep_output(folders: &Folders) -> Result<()> {
     let (output, kept) = (&folders.output, folders.kept.join("output"));
-    let entries: Vec<_> = WalkDir::new(output).into_iter().filter(|_| output.exists()).collect::<Result<_, _>>()?;
-    for entry in entries {
-        let path = entry.path();
-        if entry.file_type().is_file() && !console::masker().is_empty() {
-            copy_masked(path, &kept.join(path.strip_prefix(output)?))
-                .with_context(|| format!("cannot mask secrets in {}", path.display()))?;
-        } else if entry.file_type().is_symlink() && !path.canonicalize().is_ok_and(|target| target.starts_with(output))
-        {
-            fs::remove_file(path)?;
-        }
+    uploadable::tidy(output)?;
+    if console::masker().is_empty() || !output.exists() {
+        return Ok(());
+    }
+    let entries: Vec<_> = WalkDir::new(output).into_iter().collect::<Result<_, _>>()?;
+    for path in entries.iter().filter(|entry| entry.file_type().is_file()).map(|entry| entry.path()) {
+        copy_masked(path, &kept.join(path.strip_prefix(output)?))
+            .with_context(|| format!("cannot mask secrets in {}", path.display()))?;
     }
     Ok(())
 }

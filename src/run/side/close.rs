@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::{Role, Side, artifacts};
-use crate::{clients::files, model::verdict::Status};
+use crate::{clients::files, model::verdict::Status, run::journal::Note};
 
 /// What is left of a side.
 #[derive(Debug)]
@@ -25,14 +25,15 @@ impl Side<'_> {
         if let Some(containers) = &self.containers {
             removed = containers.remove_all().await;
             if removed.is_ok() {
-                warnings.extend(containers.restore_ownership().await.err().map(|error| format!("{error:#}")));
+                warnings.extend(containers.hand_back().await.err().map(|error| format!("{error:#}")));
             }
         }
-        let kept = self.keep_files();
         let report = self.report(status).transpose().unwrap_or_else(|error| {
             warnings.push(format!("{error:#}"));
             None
         });
+        let kept = self.keep_files();
+        self.output_note.iter().for_each(Note::strike);
         if self.role == Role::Head && status == Status::Passed {
             warnings.extend(kept.iter().flatten().cloned());
         }

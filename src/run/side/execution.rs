@@ -50,6 +50,7 @@ impl Side<'_> {
         stop: &CancellationToken,
     ) -> Outcome<(Metric, u32)> {
         let scratch = &self.folders.scratch;
+        let script = &script.within_limits(scratch, &self.reach.scratch)?;
         let (mut metric, mut made) =
             (Metric { case: case.clone(), ..Metric::new(INSTRUCTIONS, 0.0, "") }.better(Better::Lower).headline(), 0);
         let mut wasted = 0;
@@ -85,7 +86,8 @@ impl Side<'_> {
     ) -> Outcome<Usage> {
         // It has half a core. If the other side hangs, this one is let go before its own time is up.
         let timeout = HumanDuration(2 * self.benchmark.definition.timeout.0);
-        let (script, cues) = (part.wrap(script, &self.reach)?, Cues::make(&self.folders.scratch)?);
+        let script = script.within_limits(&self.folders.scratch, &self.reach.scratch)?;
+        let (script, cues) = (part.wrap(&script, &self.reach)?, Cues::make(&self.folders.scratch)?);
         let mut playing = std::pin::pin!(self.execute_within(timeout, &script, log, stop));
         let played = tokio::select! {
             played = &mut playing => played,

@@ -8,11 +8,18 @@ use std::{
 
 use anyhow::{Context, Result};
 
-use crate::{clients::files, run::executor::Folders};
+use crate::{
+    clients::files,
+    model::text,
+    run::{
+        executor::Folders,
+        journal::{Journal, Note, Undo},
+    },
+};
 
 /// Each file that was written, with where its original is kept. That is on disk, so that no kill can lose it.
 #[derive(Default)]
-pub struct GeneratedFiles(Vec<(PathBuf, Option<PathBuf>)>);
+pub struct GeneratedFiles(Vec<Note>);
 
 /// Returns the names under which a user's file may be kept while a benchmark has its place.
 fn backup_paths(path: &Path) -> impl Iterator<Item = PathBuf> {
@@ -28,7 +35,7 @@ pub fn set_aside(path: &Path) -> std::io::Result<PathBuf> {
 }
 
 impl GeneratedFiles {
-    pub fn write(&mut self, folders: &Folders, name: &str, contents: &str) -> Result<()> {
+    pub fn write(&mut self, folders: &Folders, journal: &Journal, name: &str, contents: &str) -> Result<()> {
         let path = folders.resolve(name)?;
         let path = path.canonicalize().unwrap_or(path);
         // A run that was killed left its text here, and the original beside it.
@@ -38,7 +45,7 @@ impl GeneratedFiles {
             Err(error) if error.kind() == std::io::ErrorKind::NotFound => None,
             found => Some(found.and_then(|_| set_aside(&path)).with_context(|| format!("cannot replace `{name}`"))?),
         };
-        self.0.push((path.clone(), original));
+        self.0.push(journal.note(Undo::Generated { path: path.clone(), hash: text::sha256(contents), original }));
         files::write(&path, contents)?;
         if contents.starts_with("#!") {
             fs::set_permissions(&path, Permissions::from_mode(0o755))?;
@@ -47,16 +54,6 @@ impl GeneratedFiles {
     }
 
     pub fn undo(&mut self) -> Result<()> {
-        while let Some((path, original)) = self.0.pop() {
-            match original {
-                Some(original) if original.exists() => {
-                    fs::rename(&original, &path).with_context(|| format!("cannot put {} back", original.display()))?
-                }
-                // An overlapping run has put it back.
-                Some(_) => {}
-                None => _ = fs::remove_file(path),
-            }
-        }
-        Ok(())
+        self.0.drain(..).rev().map(Note::undo).fold(Ok(()), Result::and)
     }
 }

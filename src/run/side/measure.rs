@@ -163,7 +163,7 @@ impl Side<'_> {
             let (count, recounts) = self.count(counter, &script, &case.vars, log, stop).await?;
             return Ok(CaseOutput { metrics: vec![count], recounts, ..CaseOutput::default() });
         }
-        let readings = Readings::prepare(&case.results, &self.folders, &self.site.results, log)?;
+        let readings = Readings::prepare(&case.results, &self.folders, &self.site.results, &self.site.journal(), log)?;
         let mut monitors = self.site.backend.monitors();
         monitors.iter_mut().try_for_each(|monitor| monitor.start(&self.folders.kept))?;
         let executed = match part {

@@ -22,6 +22,7 @@ use super::{
     environment::Variables,
     executor::{Executor, Folders, Script, Usage},
     instructions::Counter,
+    journal::Note,
     log::Log,
     progress::Progress,
     reach::Reach,
@@ -30,9 +31,10 @@ use super::{
     site::Site,
 };
 use crate::{
+    clients::system,
     config::benchmark::Benchmark,
     judge::Rules,
-    model::{duration::HumanDuration, failure::Outcome},
+    model::{duration::HumanDuration, failure::Outcome, verdict::Status},
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -66,6 +68,8 @@ pub struct Side<'a> {
     folders: Folders,
     env: Variables,
     generated: GeneratedFiles,
+    /// For whoever has to tidy `BENCH_OUTPUT` if we are killed.
+    output_note: Option<Note>,
     containers: Option<Containers>,
     executor: Option<Arc<dyn Executor>>,
     reach: Reach,
@@ -90,7 +94,7 @@ impl<'a> Side<'a> {
         };
         let scratch = site.scratch.join(format!("{}-{}", benchmark.id, role.name()));
         // What may hold a secret reaches the results folder only once it is masked, however we end.
-        let output = if benchmark.definition.secrets.is_empty() {
+        let output = if !site.has_secrets && benchmark.definition.secrets.is_empty() {
             kept.join("output")
         } else {
             scratch.with_added_extension("output")
@@ -109,6 +113,7 @@ impl<'a> Side<'a> {
             folders: Folders { workdir: root.clone(), root, output, kept, scratch },
             env: env.map(|(name, value)| (name.to_owned(), value)).to_vec(),
             generated: GeneratedFiles::default(),
+            output_note: None,
             containers: None,
             executor: None,
             reach: Reach::default(),
@@ -153,7 +158,17 @@ impl<'a> Side<'a> {
     ) -> Outcome<Usage> {
         let side = if self.role == Role::Base { " of the base" } else { "" };
         let _progress = Progress::start(format!("{}: {}{side}", self.benchmark.title(), script.name));
-        script::execute(self.executor()?, script, log, timeout, stop, self.benchmark.definition.container.is_none())
-            .await
+        let is_on_host = self.benchmark.definition.container.is_none();
+        let script = script.within_limits(&self.folders.scratch, &self.reach.scratch)?;
+        let mut executed = script::execute(self.executor()?, &script, log, timeout, stop, is_on_host).await;
+        if let Some(failure) = executed.as_mut().err().filter(|failure| failure.status != Status::Cancelled) {
+            let Folders { workdir, kept, scratch, .. } = &self.folders;
+            let full = [workdir, kept, scratch, &std::env::temp_dir()]
+                .into_iter()
+                .find(|it| system::is_disk_full(it))
+                .cloned();
+            failure.problems.extend(full.map(|folder| format!("the disk that holds {} is full", folder.display())));
+        }
+        executed
     }
 }

@@ -6,13 +6,14 @@ use anyhow::{Context, anyhow};
 
 use super::{Role, Side};
 use crate::{
-    config::{measure::Measure, service::Service},
+    config::{measure::Measure, service::Service, values::Text},
     judge::Compare,
     model::failure::Outcome,
     run::{
-        build_isolation, environment,
+        build_isolation, docker, environment,
         executor::{Executor, Script},
         host::Host,
+        journal::Undo,
         service::{AsContainer, PreparedService, probe::Prober},
     },
 };
@@ -29,10 +30,11 @@ impl Side<'_> {
         for folder in [&self.folders.output, &self.folders.scratch.join(TEMPORARY)] {
             fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))?;
         }
+        self.output_note = Some(self.site.journal().note(Undo::Output { folder: self.folders.output.clone() }));
         self.env.extend(environment::variables(&definition.env));
         self.env.extend(environment::secrets(&definition.secrets)?);
         for (name, contents) in &definition.files {
-            self.generated.write(&self.folders, name, contents)?;
+            self.generated.write(&self.folders, &self.site.journal(), name, contents)?;
         }
         if !self.folders.workdir.is_dir() {
             return Err(
@@ -44,7 +46,7 @@ impl Side<'_> {
             build_isolation::share_caches(&self.site.scratch);
         }
         let (backend, stop) = (&self.site.backend, &self.site.cancellation.stop);
-        self.containers = backend.containers(definition, &self.folders, self.role.name()).await?;
+        self.containers = backend.containers(definition, &self.folders, self.role.name(), self.site.journal()).await?;
         let started = backend.start(definition, self.host(), &self.folders, self.containers.as_ref(), stop).await?;
         self.executor = Some(started.executor);
         self.reach = started.reach;
@@ -84,6 +86,7 @@ impl Side<'_> {
             workdir: self.folders.workdir.clone(),
             inherited: self.site.inherited.clone(),
             env,
+            is_service: false,
         }
     }
 
@@ -96,9 +99,16 @@ impl Side<'_> {
                 let (pinned, service, container) = (image.pinned.clone(), service.clone(), container.0.clone());
                 (Arc::new(AsContainer { containers, service, container, image }), Some(pinned))
             }
-            None => (Arc::new(self.host()), None),
+            None => (Arc::new(Host { is_service: true, ..self.host() }), None),
         };
-        let script = self.script("service", service.run.as_deref().unwrap_or_default());
+        let scratch = &self.folders.scratch;
+        let seen_as = if service.container.is_some() { docker::SCRATCH.as_ref() } else { scratch.as_path() };
+        let script =
+            self.script("service", service.run.as_deref().unwrap_or_default()).within_limits(scratch, seen_as)?;
+        let script = Script { env: [script.env.clone(), environment::variables(&service.env)].concat(), ..script };
+        let beside_run = |name, text: &Text| {
+            Script { name, text: text.to_string(), ..script.clone() }.within_limits(scratch, &self.reach.scratch)
+        };
         let is_alone = self.benchmark.definition.service.len() == 1;
         let name = service.name.clone().or_else(|| (!is_alone).then(|| (index + 1).to_string()));
         let file_name = name.as_ref().map(|name| name.replace(|letter: char| !letter.is_ascii_alphanumeric(), "-"));
@@ -112,8 +122,9 @@ impl Side<'_> {
                 .kept
                 .join(file_name.map_or_else(|| "service.log".to_owned(), |name| format!("service-{name}.log"))),
             executor,
-            script: Script { env: [script.env.clone(), environment::variables(&service.env)].concat(), ..script },
             ready: service.ready.clone(),
+            ready_script: service.ready.run.as_ref().map(|run| beside_run("ready", run)).transpose()?,
+            script,
         };
         Ok((prepared, image))
     }

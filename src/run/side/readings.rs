@@ -18,7 +18,9 @@ use crate::{
     model::{metric::Metric, shorthand::Short},
     run::{
         executor::{Folders, Usage},
+        journal::{Journal, Note, Undo},
         log::{Listener, Log},
+        reading,
     },
 };
 
@@ -41,8 +43,8 @@ pub struct Readings<'a> {
     folders: &'a Folders,
     results_folder: &'a Path,
     before: HashMap<PathBuf, Stamp>,
-    /// Files that were moved out of the way, with where to.
-    set_aside: Vec<(PathBuf, PathBuf)>,
+    /// Files that were moved out of the way.
+    set_aside: Vec<Note>,
 }
 
 impl<'a> Readings<'a> {
@@ -50,6 +52,7 @@ impl<'a> Readings<'a> {
         readings: &'a [Short<Reading>],
         folders: &'a Folders,
         results_folder: &'a Path,
+        journal: &Journal,
         log: &Log,
     ) -> Result<Self> {
         let mut this = Self { readings, folders, results_folder, before: HashMap::new(), set_aside: Vec::new() };
@@ -60,7 +63,7 @@ impl<'a> Readings<'a> {
                     && !glob.contains('*')
                     && let Ok(aside) = generated_files::set_aside(&path)
                 {
-                    this.set_aside.push((path, aside));
+                    this.set_aside.push(journal.note(Undo::SetAside { path, aside }));
                 } else {
                     this.before.extend(stamp(&path).map(|stamp| (path, stamp)));
                 }
@@ -125,7 +128,7 @@ impl<'a> Readings<'a> {
     fn read_output(&self, reading: &Reading) -> Result<Parsed> {
         let [stdout, stderr, both] = self.captured();
         let parse = |path: &Path| {
-            formats::read(
+            reading::read(
                 &files::read_limited(path, MAX_OUTPUT_BYTES)
                     .context("cannot read the output; have the tool write its results to a `file`")?,
                 reading,
@@ -152,7 +155,7 @@ impl<'a> Readings<'a> {
             self.files(glob)?.into_iter().partition(|(_, path)| self.before.get(path).copied() == stamp(path));
         let parse = |(name, path): &(String, PathBuf)| {
             let bytes = files::read_limited(path, MAX_OUTPUT_BYTES).map_err(anyhow::Error::from);
-            bytes.and_then(|bytes| formats::read(&bytes, reading)).with_context(|| format!("in {name}"))
+            bytes.and_then(|bytes| reading::read(&bytes, reading)).with_context(|| format!("in {name}"))
         };
         let each = fresh.iter().map(parse).collect::<Result<Vec<_>>>()?;
         let problems = each.iter().flat_map(|parsed| parsed.problems.clone()).collect();
@@ -171,9 +174,7 @@ impl<'a> Readings<'a> {
 
 impl Drop for Readings<'_> {
     fn drop(&mut self) {
-        for (path, aside) in &self.set_aside {
-            let _ = if path.exists() { fs::remove_file(aside) } else { fs::rename(aside, path) };
-        }
+        self.set_aside.drain(..).for_each(|note| _ = note.undo());
     }
 }
 
