@@ -7,7 +7,7 @@ use anyhow::Result;
 use crate::{
     clients::console,
     job::worker,
-    run::{duet, host::supervisor, instructions::hardware, service::probe::probe, stopwatch},
+    run::{duet, host::supervisor, instructions::hardware, lock, service::probe::probe, stopwatch},
 };
 
 #[derive(Debug, clap::Parser)]
@@ -17,6 +17,7 @@ enum Task {
     Pin { core: usize, command: Vec<OsString> },
     Probe { target: String },
     Supervise,
+    Lock { name: String, holder: String },
     SlurmJob { folder: PathBuf },
 }
 
@@ -30,11 +31,15 @@ pub fn execute() -> Option<Result<u8>> {
         Task::Pin { core, command } => duet::run_pinned(core, &command),
         Task::Probe { target } => answers(&target),
         Task::Supervise => supervisor::main(),
+        Task::Lock { name, holder } => block_on(lock::hold(&name, &holder)).flatten(),
         Task::SlurmJob { folder } => worker::main(&folder),
     })
 }
 
 fn answers(target: &str) -> Result<u8> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    Ok(runtime.block_on(probe(target)).inspect_err(|said| console::info(said)).is_err().into())
+    Ok(block_on(probe(target))?.inspect_err(|said| console::info(said)).is_err().into())
+}
+
+fn block_on<T>(work: impl Future<Output = T>) -> Result<T> {
+    Ok(tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(work))
 }

@@ -52,6 +52,9 @@ pub struct Running {
     /// Keep every run's output on the console. Without it, pairs after the first show only progress
     #[arg(long)]
     verbose: bool,
+    /// Measure only what the results folder lacks for this commit and definition
+    #[arg(long, conflicts_with = "from")]
+    resume: bool,
     /// Take a tool's existing output as the measurement; `-` is standard input
     #[arg(long, value_name = "FILE")]
     from: Option<PathBuf>,
@@ -178,6 +181,7 @@ impl Running {
             output: &self.output_dir,
             detach,
             verbose: self.verbose,
+            resume: self.resume,
         };
         let mut finished = match &self.from {
             Some(from) => job::existing_output::judge(request, &read_output(from)?, &self.reading(resolved)).await?,

@@ -51,15 +51,18 @@ pub async fn compare(
     surroundings: &mut dyn Surroundings,
 ) -> Outcome<Judgement> {
     head.open().await?;
-    let mut comparison = Comparison { evidence: Evidence::new(policy), head, base, surroundings, has_paired: false };
+    let evidence = Evidence::new(policy);
+    let mut comparison = Comparison { evidence, head, base, surroundings, has_paired: false, cases: None };
     loop {
+        comparison.cases = judge::cases_to_measure(&comparison.evidence);
         match judge::next_action(&comparison.evidence) {
             Action::ReadHistory => comparison.read_history(),
             Action::OpenBase => comparison.open_base().await?,
             Action::MeasureHead { runs } => comparison.measure_head(runs).await?,
             Action::MeasureBase { runs } => comparison.measure_base(runs).await?,
             Action::TimeBase { limit } => comparison.time_base(limit).await?,
-            Action::MeasurePair { runs } => comparison.measure_pair(runs).await?,
+            Action::MeasurePair { runs } => comparison.measure_pairs(1, runs).await?,
+            Action::MeasurePairs { pairs, runs } => comparison.measure_pairs(pairs, runs).await?,
             Action::MeasureDuet => comparison.measure_duet().await?,
             Action::Stop => return Ok(judge::conclude(&comparison.evidence)),
         }
@@ -72,6 +75,8 @@ struct Comparison<'a> {
     base: &'a mut dyn Revision,
     surroundings: &'a mut dyn Surroundings,
     has_paired: bool,
+    /// The cases that the action at hand is for, if not all.
+    cases: Option<Vec<String>>,
 }
 
 impl Comparison<'_> {
@@ -98,7 +103,7 @@ impl Comparison<'_> {
 
     async fn measure_base(&mut self, runs: u32) -> Outcome<()> {
         if let Some(base) = self.try_base(runs).await? {
-            self.evidence.add_base(&base);
+            self.evidence.add_base(&base, self.cases.as_deref());
             self.has_paired = true;
         }
         Ok(())
@@ -114,8 +119,8 @@ impl Comparison<'_> {
         Ok(())
     }
 
-    async fn measure_pair(&mut self, runs: u32) -> Outcome<()> {
-        let started = self.surroundings.now();
+    async fn measure_pairs(&mut self, pairs: u32, runs_each: u32) -> Outcome<()> {
+        let (started, runs) = (self.surroundings.now(), pairs * runs_each);
         // The coin makes the two sides alike under any drift, which the statistics rest on.
         let is_head_first = self.surroundings.toss_coin();
         let mut head = if is_head_first { self.try_head(runs).await? } else { None };
@@ -130,7 +135,7 @@ impl Comparison<'_> {
         self.evidence.spend(self.surroundings.now() - started, on_base, pace);
         match (base, head) {
             (Some(base), Some(head)) => {
-                self.evidence.add_pair(&base, &head);
+                self.evidence.add_pairs(&base, &head, pairs);
                 self.has_paired = true;
                 self.surroundings.pair_measured(&|| judge::progress(&self.evidence));
             }
@@ -195,6 +200,6 @@ impl Comparison<'_> {
     }
 
     fn runs(&self, count: u32) -> Runs {
-        Runs { count, limit: None, is_repeat: self.has_paired }
+        Runs { count, limit: None, is_repeat: self.has_paired, cases: self.cases.clone() }
     }
 }

@@ -2,25 +2,22 @@
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
-use serde::Deserialize;
-
+pub use super::case::Case;
 use super::{
     definition::Definition,
     diagnostic::{Diagnostic, Source},
     measure::Measure,
     runner::Runner,
-    values::{Env, Text},
+    service::Restart,
 };
 use crate::{
-    formats::Reading,
-    judge::Compare,
+    judge::{Compare, search::LoadSearch},
     model::{
         acceptance::Names,
         budget::Budget,
-        shorthand::{List, Short},
         text,
         vars::{self, Vars},
-        workload::{CaseWorkload, Workload},
+        workload::CaseWorkload,
     },
 };
 
@@ -38,6 +35,8 @@ pub struct Benchmark {
     pub on_axes: Option<Vars>,
     /// The other files that define it: fragments, and a wrapper.
     pub depends_on: Vec<String>,
+    /// The files that its templates `read`. A change to one selects it only if it comes out differently.
+    pub reads: Vec<String>,
     pub runner_name: String,
     pub runner: Arc<Runner>,
     /// Boxed, since a plan moves thousands.
@@ -50,26 +49,10 @@ pub struct Benchmark {
     pub unmeetable_rules: Vec<Diagnostic>,
 }
 
-/// What differs from one case to the next.
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
-#[serde(default)]
-pub struct Case {
-    #[serde(skip)]
-    pub vars: Vars,
-    pub run: Text,
-    /// The entries of `env` that use a case's values. Only `run` gets them.
-    pub env: Env,
-    pub results: List<Short<Reading>>,
-    pub series: Option<Text>,
-    /// What it measures. Compare two with [`Workload::continues`].
-    #[serde(skip)]
-    pub workload: Workload,
-}
-
 /// The keys that say what is measured, as opposed to how.
-const WORKLOAD_KEYS: [&str; 5] = ["run", "cases", "results", "suite", "measure"];
+const WORKLOAD_KEYS: [&str; 7] = ["run", "cases", "results", "suite", "measure", "search", "reset"];
 /// The same, where `series` stands for the command.
-const SERIES_KEYS: [&str; 4] = ["series", "cases", "suite", "measure"];
+const SERIES_KEYS: [&str; 6] = ["series", "cases", "suite", "measure", "search", "reset"];
 
 impl Benchmark {
     /// Returns a title like `llama (tp=2)`.
@@ -116,10 +99,21 @@ impl Benchmark {
     }
 
     pub fn case_workloads(&self) -> Vec<CaseWorkload> {
-        self.cases
-            .iter()
-            .map(|case| CaseWorkload { case: case.vars.clone(), workload: case.workload.clone() })
-            .collect()
+        let workload = |Case { phase, vars, workload, .. }: &Case| CaseWorkload {
+            phase: phase.clone(),
+            case: vars.clone(),
+            workload: workload.clone(),
+        };
+        self.measured_cases().map(workload).collect()
+    }
+
+    pub fn measured_cases(&self) -> impl Iterator<Item = &Case> + Clone {
+        self.cases.iter().filter(|case| !case.is_unmeasured)
+    }
+
+    /// Whether it has cases that each pass or fail by themselves.
+    pub fn is_sweep(&self) -> bool {
+        self.cases.iter().any(|case| case.phase.is_some() || !case.vars.is_empty() || case.search.is_some())
     }
 
     fn hash_of(&self, keys: &[&str]) -> String {
@@ -137,8 +131,15 @@ impl Benchmark {
         let timeout = definition.timeout.0;
         let preparing = timeout * (u32::from(definition.setup.is_some()) + u32::from(definition.teardown.is_some()));
         let starting: Duration = definition.service.iter().map(|service| service.ready.timeout.0).sum();
-        let scripts = (definition.warmup + definition.repeat).saturating_mul(self.cases.len() as u32);
-        let measuring = starting.saturating_add(timeout.saturating_mul(scripts));
+        let executions = |case: &Case| case.search.as_ref().map_or(1, |search| LoadSearch::max_probes(search.loads()));
+        let scripts = (definition.warmup + definition.repeat).saturating_mul(self.cases.iter().map(executions).sum());
+        let starts = match definition.restart() {
+            Restart::Never => 1,
+            Restart::Run => definition.repeat,
+            Restart::Case => scripts,
+        };
+        let measuring = starting.saturating_mul(starts).saturating_add(timeout.saturating_mul(scripts));
+        let measuring = measuring.saturating_mul(1 + definition.retries);
         // A suspect is usually settled within three measurements, or five with the base's. Confirming one in pairs may
         // take the budget twice, and the last pair may start as that ends.
         let may_run_base = has_base && definition.compare != Compare::None;

@@ -9,7 +9,9 @@ use super::{
     diagnostic::{Diagnostic, Mistakes, Place},
     measure::Measure,
     patterns::Pattern,
-    service::Service,
+    phase::Phase,
+    search::Search,
+    service::{self, Restart, Service},
     slurm::Slurm,
     suite::Suite,
     values::{self, Env, EnvName, RepoPath, Text},
@@ -72,6 +74,10 @@ pub struct Definition {
     pub slurm: Option<Slurm>,
     /// The script that is measured.
     pub run: Option<Text>,
+    /// Steps that run in order against one start of the service, in place of `run`.
+    pub phases: List<Phase>,
+    /// Finds the highest load that keeps within limits.
+    pub search: Option<Box<Search>>,
     /// Says what the work is. While this is equal, a reworded `run` is still compared.
     pub series: Option<Text>,
     /// A ready-made benchmark of a Slurm cluster, in place of `run` and `results`.
@@ -92,6 +98,10 @@ pub struct Definition {
     pub warmup: u32,
     /// Runs that are kept when not paired.
     pub repeat: u32,
+    /// How often a case that fails is tried again, after a restart if the service died or is no longer ready.
+    pub retries: u32,
+    /// Benchmarks with the same lock take turns on a machine.
+    pub lock: Option<String>,
     /// What to spend on pairs: a count of runs, or a time at the base's pace, which confirming a regression may double.
     #[schemars(extend("default" = "10m"))]
     pub budget: Budget,
@@ -134,6 +144,8 @@ impl Default for Definition {
             container: None,
             slurm: None,
             run: None,
+            phases: List::default(),
+            search: None,
             series: None,
             suite: None,
             teardown: None,
@@ -144,6 +156,8 @@ impl Default for Definition {
             compare: Compare::Auto,
             warmup: 0,
             repeat: 1,
+            retries: 0,
+            lock: None,
             budget: Budget::default(),
             timeout: HumanDuration::minutes(30),
             shared: List::default(),
@@ -185,10 +199,17 @@ impl Definition {
         if self.series.as_ref().is_some_and(|series| series.trim().is_empty()) {
             wrong(&["series"], "`series` is empty", Some("say what the work is, or remove it to go by `run`"));
         }
-        for (key, count, min) in [("repeat", self.repeat, 1), ("warmup", self.warmup, 0)] {
+        for (key, count, min) in [("repeat", self.repeat, 1), ("warmup", self.warmup, 0), ("retries", self.retries, 0)]
+        {
             if !(min..=MAX_RUNS).contains(&count) {
                 wrong(&[key], &format!("`{key}` must be from {min} to {MAX_RUNS}"), None);
             }
+        }
+        let is_word = |name: &str| {
+            (1..=64).contains(&name.len()) && name.bytes().all(|it| it.is_ascii_alphanumeric() || b"-_.".contains(&it))
+        };
+        if self.lock.as_deref().is_some_and(|name| !is_word(name)) {
+            wrong(&["lock"], "a lock's name is one word", Some("use up to 64 letters, digits, `-`, `_` and `.`"));
         }
         if let Some(Err(help)) = self.container.as_deref().map(Container::check_image) {
             wrong(&["container"], "the image is empty", Some(help));
@@ -213,6 +234,10 @@ impl Definition {
             if service.name.is_some() && self.service[..index].iter().any(|earlier| earlier.name == service.name) {
                 wrong(&["service", &index.to_string(), "name"], "two services have this name", None);
             }
+            let ports = service::port_variables(&self.service).map(|(_, name)| (name, 1));
+            if let Err(message) = service.ready.with_ports(&Vec::from_iter(ports)) {
+                wrong(&["service", &index.to_string(), "ready"], &message, None);
+            }
             if let Err((message, help)) = service.check() {
                 wrong(&["service", &index.to_string()], message, Some(help));
             } else if self.slurm.is_some() && service.container.is_some() {
@@ -221,17 +246,11 @@ impl Definition {
             }
         }
         if let Some(suite) = &self.suite {
-            for key in ["run", "results"].into_iter().filter(|key| node.get(key).is_some()) {
+            for key in ["run", "results", "search"].into_iter().filter(|key| node.get(key).is_some()) {
                 wrong(&[key], &format!("a `suite` brings its own `{key}`"), Some("remove one of the two"));
             }
             if let Err((key, message)) = suite.check(self.container.is_some()) {
                 wrong(&["suite", key], &message, None);
-            }
-        }
-        for (index, reading) in self.results.iter().enumerate() {
-            let file = reading.file.as_deref().map(|file| output_relative(file).unwrap_or(file).to_owned());
-            if let Err(message) = reading.check().and(file.map(Pattern::try_from).transpose()) {
-                wrong(&["results", &index.to_string()], &message, None);
             }
         }
         let faults: Vec<_> = self.metrics.iter().filter_map(|(name, rule)| Some((name, rule.check().err()?))).collect();
@@ -288,6 +307,11 @@ impl Definition {
             })
     }
 
+    /// Returns when its services start afresh. They do so together, as later ones may need earlier ones.
+    pub fn restart(&self) -> Restart {
+        self.service.iter().map(|service| service.restart).max().unwrap_or_default()
+    }
+
     /// Returns its own container and those of its services.
     pub fn containers(&self) -> impl Iterator<Item = &Container> {
         let of_services = self.service.iter().filter_map(|service| service.container.as_deref());
@@ -328,4 +352,9 @@ impl Definition {
 /// Returns the rest of a path that starts with `$BENCH_OUTPUT/`.
 pub fn output_relative(path: &str) -> Option<&str> {
     path.strip_prefix("$BENCH_OUTPUT/").or_else(|| path.strip_prefix("${BENCH_OUTPUT}/"))
+}
+
+/// Returns the rest of a path that starts with `$BENCH_CASE_OUTPUT/`.
+pub fn case_output_relative(path: &str) -> Option<&str> {
+    path.strip_prefix("$BENCH_CASE_OUTPUT/").or_else(|| path.strip_prefix("${BENCH_CASE_OUTPUT}/"))
 }

@@ -1,24 +1,23 @@
 //! From one file's tree to its benchmarks: one for each combination, rendered and checked.
 
-use std::{
-    collections::{BTreeMap, HashSet},
-    hash::{DefaultHasher, Hasher},
-    sync::Arc,
-};
+use std::{borrow::Cow, collections::HashSet, sync::Arc};
 
-use serde_json::{Value, json};
+use serde::de::DeserializeOwned;
 
 use super::{
-    benchmark::{Benchmark, Case},
+    benchmark::Benchmark,
+    case::{Case, Unrendered},
     definition::Definition,
+    derived,
     diagnostic::{Mistakes, Place},
-    foresight, id, identity,
-    measure::{self, Measure},
+    digests, foresight, id, identity, measure,
+    phase::{self, Stage},
     project::Project,
     remote,
     runner::{self, Runner},
     sweep::{self, Combination, MAX_COMBINATIONS},
-    template::{Scope, Templates, TextUse, is_template},
+    template::{ReadFiles, Scope, Templates, TextUse, is_template},
+    tree::Tree,
     values,
     yaml::{self, MapEntry, Node, NodeKind},
 };
@@ -26,9 +25,7 @@ use crate::{
     clients::docker::images::repository_of,
     model::{
         plan::Overrides,
-        text,
         vars::{self, Vars},
-        workload::Workload,
     },
 };
 
@@ -51,7 +48,7 @@ pub struct Document {
 /// The names that `--set` could address are added to `settable`.
 pub fn expand(
     document: &Document,
-    project: &Project,
+    (tree, project): (&Tree, &Project),
     overrides: &Overrides,
     templates: &mut Templates,
     settable: &mut HashSet<String>,
@@ -67,28 +64,36 @@ pub fn expand(
         }
     }
     templates.begin_file();
-    let mut expansion = Expansion { document, project, overrides, vars, templates, mistakes, faults: 0 };
-    let Some((matrix, cases)) = expansion.sweeps(&scope) else {
+    let read = ReadFiles::default();
+    let mut expansion =
+        Expansion { document, tree, project, overrides, vars, templates, mistakes, settable, read, cases: 0 };
+    let (matrix, parts) = (expansion.matrix(&scope), expansion.split());
+    let Some((matrix, parts)) = matrix.zip(parts) else {
         check_fragment(&document.node, expansion.mistakes);
         return Vec::new();
     };
-    settable.extend(matrix.iter().map(|combination| &combination.vars).chain(&cases).flat_map(Vars::keys).cloned());
-    let parts = expansion.split(&cases);
-    let mut benchmarks = Vec::new();
+    let (mut benchmarks, mut faults) = (Vec::new(), 0);
     for combination in matrix {
-        match expansion.benchmark(&scope, combination, &cases, &parts) {
+        match expansion.benchmark(&scope, combination, &parts) {
             Some(benchmark) => benchmarks.push(benchmark),
-            None => expansion.faults += 1,
+            None => faults += 1,
         }
-        if expansion.faults >= MAX_FAULTY_COMBINATIONS {
+        if faults >= MAX_FAULTY_COMBINATIONS {
             break;
         }
     }
+    let reads = expansion.read.paths();
+    benchmarks.iter_mut().for_each(|(benchmark, _)| benchmark.reads.clone_from(&reads));
     benchmarks
 }
 
 /// Checks what can be checked without knowing the variables.
 pub fn check_fragment(node: &Node, mistakes: &mut Mistakes) {
+    check_keys::<Definition>(node, mistakes);
+}
+
+/// Checks `node` as a `T`, but for its templates and what it lacks.
+pub fn check_keys<T: DeserializeOwned>(node: &Node, mistakes: &mut Mistakes) {
     fn without_templates(node: &Node) -> Node {
         let kind = match &node.kind {
             NodeKind::Plain(text) | NodeKind::Text(text) if is_template(text) => NodeKind::Broken,
@@ -105,7 +110,7 @@ pub fn check_fragment(node: &Node, mistakes: &mut Mistakes) {
         Node::new(kind, &node.place)
     }
     let mut found = Mistakes::default();
-    yaml::read::<Definition>(&without_templates(node), &mut found);
+    yaml::read::<T>(&without_templates(node), &mut found);
     // Whoever extends it may supply what it lacks.
     found
         .distinct()
@@ -116,56 +121,93 @@ pub fn check_fragment(node: &Node, mistakes: &mut Mistakes) {
 
 struct Expansion<'a> {
     document: &'a Document,
+    tree: &'a Tree,
     project: &'a Project,
     overrides: &'a Overrides,
     vars: &'a [MapEntry],
     templates: &'a mut Templates,
     mistakes: &'a mut Mistakes,
-    faults: usize,
+    settable: &'a mut HashSet<String>,
+    read: ReadFiles,
+    /// How many cases there have been, over all combinations.
+    cases: usize,
+}
+
+/// A file, split by how often each part is rendered.
+struct Parts {
+    /// Once for each combination.
+    common: Node,
+    stages: Vec<Stage>,
+    /// After each run.
+    formulas: Vec<(usize, Node)>,
 }
 
 impl Expansion<'_> {
-    /// Returns the combinations of `matrix` and of `cases`.
-    fn sweeps(&mut self, scope: &Scope) -> Option<(Vec<Combination>, Vec<Vars>)> {
-        if let Some((combination, cases)) = &self.document.only {
-            return (!cases.is_empty()).then(|| (vec![combination.clone()], cases.clone()));
+    fn split(&mut self) -> Option<Parts> {
+        let (mut common, before) = (self.document.node.clone(), self.mistakes.len());
+        if let NodeKind::Map(entries) = &mut common.kind {
+            let is_resolved = |entry: &MapEntry| {
+                entry.key == "matrix" || (entry.key == "vars" && matches!(entry.value.kind, NodeKind::Map(_)))
+            };
+            entries.retain(|entry| !is_resolved(entry) && !entry.key.starts_with("x-"));
         }
-        let matrix = self.sweep("matrix", scope);
-        let cases = self.sweep("cases", scope);
-        let (matrix, cases) = matrix.zip(cases)?;
-        let cases: Vec<_> = cases.into_iter().map(|case| case.vars).collect();
-        let node = &self.document.node;
-        if matrix.len() * cases.len() > MAX_COMBINATIONS {
-            self.mistakes.push(sweep::too_many(node.get("cases")?));
-            return None;
-        }
-        if let Some(name) = cases[0].keys().find(|name| matrix[0].vars.contains_key(*name)) {
-            self.mistakes.push(
-                node.place_of(&["cases", name])
-                    .error(format!("`{name}` is in both `matrix` and `cases`"))
-                    .help("keep it in one"),
-            );
-            return None;
-        }
-        self.mistakes.keep(identity::check(node, &matrix))?;
-        Some((matrix, cases))
+        let formulas = derived::take_formulas(&mut common, self.templates, self.mistakes);
+        let stages = phase::take_stages(&mut common, self.mistakes)?;
+        (self.mistakes.len() == before).then_some(Parts { common, stages, formulas })
     }
 
-    fn sweep(&mut self, key: &str, scope: &Scope) -> Option<Vec<Combination>> {
-        let Some(node) = self.document.node.get(key) else { return Some(vec![Combination::default()]) };
-        // Only the variables that do not depend on a combination can make one.
-        let mut scope = scope.clone();
-        let used = self.templates.names_in(node);
-        if !used.is_empty() {
-            self.templates.define(self.vars.iter().collect(), &mut scope, &mut Mistakes::default());
-            scope.forget_broken();
+    fn matrix(&mut self, scope: &Scope) -> Option<Vec<Combination>> {
+        let matrix = match (&self.document.only, self.document.node.get("matrix")) {
+            (Some((combination, _)), _) => return Some(vec![combination.clone()]),
+            (None, None) => vec![Combination::default()],
+            (None, Some(node)) => {
+                // Only the variables that do not depend on a combination can make one.
+                let mut scope = scope.clone();
+                if !self.templates.names_in(node).is_empty() {
+                    self.templates.define(self.vars.iter().collect(), &mut scope, &mut Mistakes::default());
+                    scope.forget_broken();
+                }
+                let rendered = self.templates.render_sweep(node, &scope, (self.tree, &self.read), self.mistakes)?;
+                self.combinations(&rendered)?
+            }
+        };
+        self.mistakes.keep(identity::check(&self.document.node, &matrix))?;
+        Some(matrix)
+    }
+
+    fn combinations(&mut self, rendered: &Node) -> Option<Vec<Combination>> {
+        let all = self.mistakes.keep(sweep::combinations(rendered, &self.overrides.set))?;
+        self.settable.extend(all.iter().flat_map(|combination| combination.vars.keys()).cloned());
+        Some(all)
+    }
+
+    /// Returns the values of each of a stage's cases, in one `combination`.
+    fn cases_of(&mut self, stage: &Stage, scope: &Scope, combination: &Vars) -> Option<Vec<Vars>> {
+        if let Some((_, cases)) = &self.document.only {
+            return (!cases.is_empty()).then(|| cases.clone());
         }
-        let before = self.mistakes.len();
-        let rendered = self.templates.render(node, &scope, TextUse::Script, self.mistakes);
-        if self.mistakes.len() > before {
-            return None;
+        let Some(node) = &stage.cases else { return Some(vec![Vars::new()]) };
+        let rendered = self.templates.render_sweep(node, scope, (self.tree, &self.read), self.mistakes)?;
+        let is_empty =
+            |axis: &MapEntry| axis.key != "exclude" && matches!(&axis.value.kind, NodeKind::List(it) if it.is_empty());
+        if stage.name.is_some() && rendered.entries().iter().any(is_empty) {
+            return Some(Vec::new());
         }
-        self.mistakes.keep(sweep::combinations(&rendered, &self.overrides.set))
+        let cases: Vec<_> = self.combinations(&rendered)?.into_iter().map(|case| case.vars).collect();
+        self.cases += cases.len();
+        let mistake = match cases[0].keys().find(|name| combination.contains_key(*name) || stage.varied() == Some(name))
+        {
+            _ if self.cases > MAX_COMBINATIONS => sweep::too_many(node),
+            Some(name) => {
+                let other = if combination.contains_key(name) { "matrix" } else { "search" };
+                node.place_of(&[name])
+                    .error(format!("`{name}` is in both `{other}` and `cases`"))
+                    .help("keep it in one")
+            }
+            None => return Some(cases),
+        };
+        self.mistakes.push(mistake);
+        None
     }
 
     /// Returns `scope` with a combination's values, which win over `vars`.
@@ -177,25 +219,53 @@ impl Expansion<'_> {
         scope
     }
 
-    fn benchmark(
-        &mut self,
-        scope: &Scope,
-        combination: Combination,
-        cases: &[Vars],
-        (common, per_case): &(Node, Node),
-    ) -> Option<(Benchmark, Place)> {
+    /// Renders one case's `keys`. A `search` comes first, as the rest sees its lowest load.
+    fn render_case(&mut self, keys: &Node, scope: &mut Scope) -> Node {
+        let search = keys.get("search").map(|it| self.templates.render(it, scope, TextUse::Setting, self.mistakes));
+        if let Some(search) = &search {
+            let lowest = search.get("from").map_or(1.into(), Node::to_json);
+            scope.set(search.get("vary").and_then(Node::text).unwrap_or_default(), &lowest);
+        }
+        self.templates.render(keys, scope, TextUse::Setting, self.mistakes)
+    }
+
+    fn benchmark(&mut self, scope: &Scope, combination: Combination, parts: &Parts) -> Option<(Benchmark, Place)> {
         let before = self.mistakes.len();
         let mut scope = self.scope_with(scope, &combination.vars);
         self.templates.define(self.vars.iter().collect(), &mut scope, self.mistakes);
-        let mut node = self.templates.render(common, &scope, TextUse::Setting, self.mistakes);
-        let case_nodes: Vec<_> = cases
-            .iter()
-            .map(|case| self.scope_with(&scope, case))
-            .collect::<Vec<_>>()
-            .iter()
-            .map(|scope| self.templates.render(per_case, scope, TextUse::Setting, self.mistakes))
-            .collect();
-        for entry in case_nodes[0].entries().iter().filter(|entry| entry.key != "env") {
+        let values: Option<Vec<_>> =
+            parts.stages.iter().map(|it| self.cases_of(it, &scope, &combination.vars)).collect();
+        let Some(values) = values else {
+            check_fragment(&parts.common, self.mistakes);
+            return None;
+        };
+        let stages = || parts.stages.iter().zip(&values);
+        let mut keys: Vec<_> = stages().map(|(stage, cases)| (stage.keys.clone(), stage.names(cases))).collect();
+        let mut common = Cow::Borrowed(&parts.common);
+        if parts.common.get("env").is_some() {
+            phase::share_out_env(common.to_mut(), &mut keys, self.templates);
+        }
+        let mut node = self.templates.render(&common, &scope, TextUse::Setting, self.mistakes);
+        derived::restore_formulas(&mut node, &parts.formulas);
+
+        let (mut cases, mut case_nodes) = (Vec::new(), Vec::new());
+        for ((stage, values), (keys, _)) in stages().zip(&keys) {
+            for vars in values {
+                let mut scope = self.scope_with(&scope, vars);
+                case_nodes.push(self.render_case(keys, &mut scope));
+                let is_rendered_later = !parts.formulas.is_empty() || stage.varied().is_some();
+                let unrendered = is_rendered_later.then(|| Arc::new(Unrendered { keys: keys.clone(), scope }));
+                let (phase, is_unmeasured) = (stage.name.clone(), stage.is_unmeasured);
+                cases.push(Case { phase, vars: vars.clone(), is_unmeasured, unrendered, ..Case::default() });
+            }
+        }
+        let Some(first) = cases.iter().position(|case| !case.is_unmeasured) else {
+            let message = format!("no phase has a case to measure with {}", vars::label(&combination.vars));
+            self.mistakes
+                .push(self.document.node.place_of(&["phases"]).error(message).help("`exclude` it from the matrix"));
+            return None;
+        };
+        for entry in case_nodes[first].entries().iter().filter(|entry| entry.key != "env") {
             node.insert(&entry.key, entry.value.clone());
         }
         let rendered = self.mistakes.len();
@@ -214,14 +284,14 @@ impl Expansion<'_> {
         &mut self,
         node: &Node,
         Combination { vars: combination, on_axes }: Combination,
-        cases: &[Vars],
+        cases: Vec<Case>,
         case_nodes: &[Node],
         before: usize,
     ) -> Option<(Benchmark, Place)> {
         let mut definition: Definition = yaml::read(node, self.mistakes)?;
         definition.threshold = definition.threshold.or(self.project.threshold);
         definition.apply_overrides(self.overrides);
-        definition.metrics.retain(|key, _| !self.names_excluded_case(key, cases));
+        definition.metrics.retain(|key, _| !self.names_excluded_case(key, &cases));
         if let (Some(image), Some(container)) = (&self.overrides.image, definition.container_under_test()) {
             container.image.clone_from(image);
         }
@@ -236,11 +306,16 @@ impl Expansion<'_> {
         }
         let runner = self.runner(&definition, node);
         definition.inherit_slurm(runner.as_ref().and_then(|(_, runner)| runner.slurm.as_ref()));
-        let suite = suite_of(&definition, node);
-        let read_case = |(vars, node): (&Vars, &Node)| {
-            Some(Case { vars: vars.clone(), workload: workload_of(node, &suite), ..yaml::read(node, self.mistakes)? })
+        let shared = digests::Shared::of(&definition, node);
+        let read_case = |(Case { phase, vars, is_unmeasured, unrendered, .. }, node): (Case, &Node)| {
+            let (workload, before) = (shared.workload_of(node), self.mistakes.len());
+            let case = Case { phase, vars, is_unmeasured, unrendered, workload, ..yaml::read(node, self.mistakes)? };
+            if self.mistakes.len() == before {
+                case.check(node, self.mistakes);
+            }
+            Some(case)
         };
-        let read_cases = cases.iter().zip(case_nodes).map(read_case).collect::<Option<Vec<_>>>();
+        let read_cases = cases.into_iter().zip(case_nodes).map(read_case).collect::<Option<Vec<_>>>();
         // What could not be read was left out, and would now seem to be missing.
         let damaged: Vec<_> = self.mistakes.since(before).iter().map(|mistake| mistake.place.clone()).collect();
         definition.check(node, &damaged, self.mistakes);
@@ -250,13 +325,12 @@ impl Expansion<'_> {
         }
 
         let name = definition.name.clone().unwrap_or_else(|| self.document.default_name.clone());
-        let (runner_name, runner) = runner?;
-        if let Some((key, message, help)) = measure::conflict(&definition, &runner_name, &runner) {
+        let ((runner_name, runner), read_cases) = runner.zip(read_cases)?;
+        if let Some((key, message, help)) = measure::conflict(&definition, &read_cases, &runner_name, &runner) {
             self.mistakes.push(node.place_of(&[key]).error(message).help(help));
             return None;
         }
         let identity = definition.identity.as_ref().map(|names| names.0.as_slice());
-        let read_cases = read_cases?;
         let benchmark = Benchmark {
             id: id::of(&name, &vars::identifying(&combination, identity)),
             name,
@@ -265,11 +339,12 @@ impl Expansion<'_> {
             vars: combination,
             on_axes,
             depends_on: self.document.depends_on.clone(),
+            reads: Vec::new(),
             runner_name,
             runner,
-            unmeetable_rules: foresight::unmeetable_rules(&definition, &read_cases, node),
+            unmeetable_rules: foresight::unmeetable_rules(&definition, &read_cases, node, case_nodes),
+            digests: shared.digests(node, &read_cases, case_nodes, self.document.wrapped.as_ref()),
             cases: read_cases,
-            digests: self.digests(suite, definition.measure, node, cases, case_nodes),
             definition: Box::new(definition),
         };
         let named_at = node.get("name").map_or_else(|| Place::file(&self.document.config), |name| name.place.clone());
@@ -278,37 +353,13 @@ impl Expansion<'_> {
 
     /// Returns whether `--set` took away the case in a rule's `key`, such as `p99 (clients=8)`, which would then seem
     /// absent.
-    fn names_excluded_case(&self, key: &str, cases: &[Vars]) -> bool {
+    fn names_excluded_case(&self, key: &str, cases: &[Case]) -> bool {
         let label = key.strip_suffix(')').and_then(|key| key.rsplit_once(" (")).map_or("", |(_, label)| label);
-        let is_pinned = |axis: &str| self.overrides.set.contains_key(axis) && cases[0].contains_key(axis);
+        let is_pinned =
+            |axis: &str| self.overrides.set.contains_key(axis) && cases.iter().any(|case| case.vars.contains_key(axis));
         label.split(", ").filter_map(|part| part.split_once('=')).any(|(axis, _)| is_pinned(axis))
             && !label.contains(['*', '?'])
-            && cases.iter().all(|case| vars::label(case) != label)
-    }
-
-    /// Splits the file into what all cases share, and what is rendered for each: `run`, `results`, `series`, and the
-    /// `env` that uses a case's names.
-    fn split(&mut self, cases: &[Vars]) -> (Node, Node) {
-        let mut common = self.document.node.clone();
-        let mut per_case = Node::new(NodeKind::Map(Vec::new()), &common.place);
-        if let NodeKind::Map(entries) = &mut common.kind {
-            let is_resolved = |entry: &MapEntry| {
-                matches!(entry.key.as_str(), "matrix" | "cases")
-                    || (entry.key == "vars" && matches!(entry.value.kind, NodeKind::Map(_)))
-            };
-            entries.retain(|entry| !is_resolved(entry) && !entry.key.starts_with("x-"));
-        }
-        for key in ["run", "results", "series"] {
-            common.remove(key).into_iter().for_each(|value| per_case.insert(key, value));
-        }
-        if let Some(Node { kind: NodeKind::Map(entries), place }) = common.get("env").cloned() {
-            let names: HashSet<_> = cases.iter().flat_map(Vars::keys).map(|name| Scope::spelling(name)).collect();
-            let (same, varying) =
-                entries.into_iter().partition(|entry| self.templates.names_in(&entry.value).is_disjoint(&names));
-            common.insert("env", Node::new(NodeKind::Map(same), &place));
-            per_case.insert("env", Node::new(NodeKind::Map(varying), &place));
-        }
-        (common, per_case)
+            && cases.iter().all(|case| vars::label(&case.vars) != label)
     }
 
     fn runner(&mut self, definition: &Definition, node: &Node) -> Option<(String, Arc<Runner>)> {
@@ -325,69 +376,4 @@ impl Expansion<'_> {
                 .map_err(|help| place().error(format!("the project file has no runner named `{wanted}`")).help(help)),
         )
     }
-
-    fn digests(
-        &self,
-        suite: Value,
-        measure: Measure,
-        node: &Node,
-        cases: &[Vars],
-        case_nodes: &[Node],
-    ) -> BTreeMap<String, String> {
-        let mut parts = BTreeMap::new();
-        // Each distinct value once, so that adding a case changes `run` only if the script differs in it.
-        let across_cases = |read: &dyn Fn(&Node) -> Value| {
-            Value::from_iter(case_nodes.iter().map(read).collect::<indexmap::IndexSet<_>>())
-        };
-        parts.insert("run", across_cases(&|case| canonical(case, "run")));
-        parts.insert("results", across_cases(&readings));
-        if !canonical(node, "series").is_null() {
-            parts.insert("series", across_cases(&|case| canonical(case, "series")));
-        }
-        parts.insert("cases", cases.iter().map(vars::label).collect());
-        parts.insert("suite", suite);
-        if measure != Measure::Time {
-            parts.insert("measure", canonical(node, "measure"));
-        }
-        // The rest is never stored, so it can do with a quicker hash.
-        let mut rest = DefaultHasher::new();
-        node.hash_contents(&mut rest, &["run", "results", "suite", "watch", "tags"]);
-        case_nodes
-            .iter()
-            .filter_map(|case| case.get("env"))
-            .chain(&self.document.wrapped)
-            .for_each(|node| node.hash_contents(&mut rest, &[]));
-        parts.insert("rest", rest.finish().into());
-        parts
-            .into_iter()
-            .filter(|(_, value)| !value.is_null())
-            .map(|(key, value)| (key.to_owned(), text::short_hash(value.to_string(), 16)))
-            .collect()
-    }
-}
-
-fn workload_of(case: &Node, suite: &Value) -> Workload {
-    let hash = |parts: Value| text::short_hash(parts.to_string(), 16);
-    let series = Some(canonical(case, "series")).filter(|series| !series.is_null());
-    Workload {
-        command: hash(json!([canonical(case, "run"), readings(case), suite])),
-        series: series.map(|series| hash(json!([series, suite]))),
-    }
-}
-
-fn canonical(node: &Node, key: &str) -> Value {
-    node.get(key).map_or(Value::Null, Node::canonical)
-}
-
-/// Returns a case's `results`, with each short form written out.
-fn readings(case: &Node) -> Value {
-    let reading = |item: &Node| item.text().map_or_else(|| item.canonical(), |format| json!({"format": format}));
-    case.get("results").map_or(Value::Null, |results| results.items().iter().map(reading).collect())
-}
-
-/// Returns the options of its `suite` and the allocation that sizes it, or null if it has none.
-fn suite_of(definition: &Definition, node: &Node) -> Value {
-    node.get("suite").zip(definition.slurm.as_ref()).map_or(Value::Null, |(suite, slurm)| {
-        json!([suite.text().map_or_else(|| suite.canonical(), |name| json!({"name": name})), slurm.shape()])
-    })
 }

@@ -1,18 +1,22 @@
 //! Rules under `metrics` that no run could meet, found before anything is measured.
 
-use indexmap::IndexSet;
+use std::slice;
+
+use indexmap::{IndexMap, IndexSet};
 
 use super::{
     benchmark::{Benchmark, Case},
     definition::Definition,
+    derived,
     diagnostic::{Diagnostic, Mistakes},
     measure::Measure,
     suite::Name,
+    template::Templates,
     yaml::Node,
 };
 use crate::{
     formats::{self, Expected},
-    judge::{Rules, counts::INSTRUCTIONS},
+    judge::{Rule, Rules, counts::INSTRUCTIONS},
     model::{
         metric::{Better, Metric},
         text,
@@ -31,20 +35,51 @@ pub fn check(benchmarks: &[Benchmark]) -> Result<(), Mistakes> {
     mistakes.or(())
 }
 
-pub(super) fn unmeetable_rules(definition: &Definition, cases: &[Case], node: &Node) -> Vec<Diagnostic> {
-    let Some(rules) = definition.rules().ok().filter(|_| !definition.metrics.is_empty()) else { return Vec::new() };
-    let expected = expected(definition, cases, &rules);
+/// `nodes` are what `all` the cases were read from.
+pub(super) fn unmeetable_rules(definition: &Definition, all: &[Case], node: &Node, nodes: &[Node]) -> Vec<Diagnostic> {
+    let has_rules = !definition.metrics.is_empty() || all.iter().any(|case| case.search.is_some());
+    let Some(rules) = definition.rules().ok().filter(|_| has_rules) else { return Vec::new() };
+    let mut found = unmeetable(&definition.metrics, node.get("metrics").unwrap_or(node), definition, all, &rules);
+    for (case, node) in all.iter().zip(nodes) {
+        let (Some(search), Some(within)) = (&case.search, node.get("search").and_then(|it| it.get("within"))) else {
+            continue;
+        };
+        let limits = search.limits().unwrap_or_default();
+        found.extend(unmeetable(&search.within, within, definition, slice::from_ref(case), &limits));
+    }
+    found
+}
+
+/// Checks the rules `by_key`, which were read from `node`, against `all` the cases that they hold for.
+fn unmeetable(
+    by_key: &IndexMap<String, Rule>,
+    node: &Node,
+    definition: &Definition,
+    all: &[Case],
+    rules: &Rules,
+) -> Vec<Diagnostic> {
     let mut found = Vec::new();
-    for (key, rule) in &definition.metrics {
-        let written = node.get("metrics").and_then(|all| all.entries().iter().find(|entry| entry.key == *key));
-        let place = written.map_or(&node.place, |entry| &entry.key_place);
-        let is_glob = key.contains(['*', '?']);
+    for (whole_key, rule) in by_key {
+        let place = node.entry(whole_key).map_or(&node.place, |entry| &entry.key_place);
+        let (key, cases) = split_phase(whole_key, all);
+        let (phase, cases) =
+            (cases.first().and_then(|case| case.phase.as_deref()).filter(|_| key != whole_key), &cases[..]);
+        let expected = expected(definition, cases, rules);
+        if let Some(formula) = &rule.value {
+            found.extend(
+                unknown_name(formula, cases, expected.as_deref())
+                    .map(|(message, help)| place.error(message).help(help)),
+            );
+            continue;
+        }
+        let is_glob = whole_key.contains(['*', '?']);
         let (name, case) = split_case(key, cases);
         let meant: Vec<_> = expected.iter().flatten().filter(|metric| metric.may_be_called(name)).collect();
         if let Some(expected) = expected.as_ref().filter(|_| meant.is_empty()) {
             // A glob that only stops metrics from gating may find none.
-            if !is_glob || rule.gate != Some(false) {
-                let message = format!("this benchmark gives no metric `{key}`");
+            let may_span_phases = is_glob && phase.is_none() && cases.iter().any(|case| case.phase.is_some());
+            if !may_span_phases && (!is_glob || rule.gate != Some(false)) {
+                let message = format!("this benchmark gives no metric `{whole_key}`");
                 found.push(place.error(message).help(suggestion(key, expected, cases)));
             }
             continue;
@@ -53,7 +88,7 @@ pub(super) fn unmeetable_rules(definition: &Definition, cases: &[Case], node: &N
             let name = metric.filter(|_| is_glob).map_or_else(|| name.to_owned(), |metric| metric.name_like(key));
             let unit = metric.and_then(|metric| metric.unit).or(rule.unit.as_deref())?;
             let better = metric.is_none_or(|metric| metric.has_direction).then_some(Better::Lower);
-            let mut specimen = Metric { case: case.clone(), better, ..Metric::new(name, 1.0, unit) };
+            let mut specimen = Metric { better, ..Metric::new(name, 1.0, unit) }.in_case(phase, &case);
             rules.apply_to(&mut specimen).into_iter().next()
         };
         // Which of several metrics a run will give is not known, so each must fail.
@@ -67,7 +102,7 @@ pub(super) fn unmeetable_rules(definition: &Definition, cases: &[Case], node: &N
 }
 
 /// Returns every metric that a run can give, or `None` if a tool's output names some.
-fn expected(definition: &Definition, cases: &[Case], rules: &Rules) -> Option<Vec<Expected>> {
+fn expected(definition: &Definition, cases: &[&Case], rules: &Rules) -> Option<Vec<Expected>> {
     if definition.measure == Measure::Instructions {
         return Some(vec![Expected::named(INSTRUCTIONS, "")]);
     }
@@ -84,8 +119,18 @@ fn expected(definition: &Definition, cases: &[Case], rules: &Rules) -> Option<Ve
         }
     }
     let is_timed = definition.suite.is_none() && cases.iter().any(|case| case.results.is_empty());
-    let timings = TIMINGS.into_iter().filter(|(name, _)| is_timed || rules.names(name));
+    let is_named = |name: &str| {
+        let in_phase = |case: &&Case| case.phase.as_ref().is_some_and(|phase| rules.names(&format!("{phase}/{name}")));
+        rules.names(name) || cases.iter().any(in_phase) || derived::uses(rules, name)
+    };
+    let timings = TIMINGS.into_iter().filter(|(name, _)| is_timed || is_named(name));
     all.extend(timings.map(|(name, unit)| Expected::named(name, unit)));
+    all.extend(cases.iter().filter_map(|case| Some(Expected::named(&case.search.as_ref()?.metric_name(), ""))));
+    for (key, rule) in definition.metrics.iter().filter(|(_, rule)| rule.value.is_some()) {
+        let name =
+            key.split_once('/').filter(|_| cases.iter().any(|it| it.phase.is_some())).map_or(&**key, |(_, name)| name);
+        all.push(Expected::derived(name, rule.better.is_some() || rule.unit.is_some()));
+    }
     for (service, number) in definition.service.iter().zip(1..) {
         let name = service.name.clone().unwrap_or_else(|| format!("{number}"));
         let owner = if definition.service.len() == 1 { String::new() } else { name + "/" };
@@ -94,14 +139,45 @@ fn expected(definition: &Definition, cases: &[Case], rules: &Rules) -> Option<Ve
     Some(all)
 }
 
+/// Returns a mistake and its way out, if no case can have every name in `formula`.
+fn unknown_name(formula: &str, cases: &[&Case], expected: Option<&[Expected]>) -> Option<(String, String)> {
+    let known: IndexSet<_> = expected?.iter().map(|metric| derived::spelling(&metric.name_like(""))).collect();
+    let may_be_metric = |name: &str| {
+        let spellings = [name.replace('_', "-"), name.replacen('_', ".", 1).replace('_', "-"), name.to_owned()];
+        known.contains(name)
+            || expected
+                .into_iter()
+                .flatten()
+                .any(|it| it.has_free_name() || spellings.iter().any(|name| it.may_be_called(name)))
+    };
+    let mut templates = Templates::default();
+    let lacking = |case: &&Case| {
+        templates.undefined_in(formula, &case.unrendered.as_ref()?.scope).into_iter().find(|it| !may_be_metric(it))
+    };
+    let name = cases.iter().map(lacking).collect::<Option<Vec<_>>>()?.into_iter().next()?;
+    let help = match text::closest(&name, known.iter().map(String::as_str)) {
+        Some(near) => format!("did you mean `{near}`?"),
+        None => "use a variable, or a metric's name with `_` for `-`".to_owned(),
+    };
+    Some((format!("the `value` uses `{name}`, which is neither a variable nor a metric"), help))
+}
+
+/// Splits a key like `speed/p99-ttft`, if that is one of the phases. Returns the rest, and the cases that it is about.
+fn split_phase<'a, 'c>(key: &'a str, all: &'c [Case]) -> (&'a str, Vec<&'c Case>) {
+    let measured = || all.iter().filter(|case| !case.is_unmeasured);
+    let of_phase = |phase| Vec::from_iter(measured().filter(|case| case.phase.as_deref() == Some(phase)));
+    let split = key.split_once('/').map(|(phase, rest)| (rest, of_phase(phase))).filter(|(_, cases)| !cases.is_empty());
+    split.unwrap_or_else(|| (key, measured().collect()))
+}
+
 /// Splits a key like `p99-ttft (clients=8)`, if that is one of the cases.
-fn split_case<'a>(key: &'a str, cases: &[Case]) -> (&'a str, Vars) {
+fn split_case<'a>(key: &'a str, cases: &[&Case]) -> (&'a str, Vars) {
     let mut cases = cases.iter().filter(|case| !case.vars.is_empty() && key.ends_with(')'));
     let split = cases.find_map(|case| Some((key.strip_suffix(&vars::titled("", &case.vars))?, case.vars.clone())));
     split.unwrap_or((key, Vars::new()))
 }
 
-fn suggestion(key: &str, expected: &[Expected], cases: &[Case]) -> String {
+fn suggestion(key: &str, expected: &[Expected], cases: &[&Case]) -> String {
     let name = key.split(" (").next().unwrap_or(key);
     if name != key && expected.iter().any(|metric| metric.may_be_called(name)) {
         let cases = cases.iter().filter(|case| !case.vars.is_empty());

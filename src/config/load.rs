@@ -213,7 +213,14 @@ impl<'a> Loader<'a> {
     }
 
     fn expand(&mut self, document: &Document, project: &Project) -> Vec<(Benchmark, Place)> {
-        expand::expand(document, project, self.overrides, &mut self.templates, &mut self.settable, &mut self.mistakes)
+        expand::expand(
+            document,
+            (self.tree, project),
+            self.overrides,
+            &mut self.templates,
+            &mut self.settable,
+            &mut self.mistakes,
+        )
     }
 
     fn find(&mut self, paths: &[String]) -> Vec<String> {

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{definition::Definition, runner::Runner};
+use super::{case::Case, definition::Definition, runner::Runner};
 use crate::judge::Compare;
 
 /// Each side is counted up to three times, and once more if it turns out to fork.
@@ -26,12 +26,12 @@ pub enum Measure {
 pub type Conflict = (&'static str, String, &'static str);
 
 /// Returns what is wrong with how `definition` is to be measured on the runner of this name.
-pub fn conflict(definition: &Definition, name: &str, runner: &Runner) -> Option<Conflict> {
+pub fn conflict(definition: &Definition, cases: &[Case], name: &str, runner: &Runner) -> Option<Conflict> {
     let (is_counted, is_duet) = (definition.measure == Measure::Instructions, definition.compare == Compare::Duet);
-    if let Some(why) = is_counted.then(|| obstacle_to_counting(definition)).flatten() {
+    if let Some(why) = is_counted.then(|| obstacle_to_counting(definition, cases)).flatten() {
         return Some(("measure", format!("instructions cannot be counted here: {why}"), "remove one of the two"));
     }
-    if let Some(why) = is_duet.then(|| obstacle_to_duet(definition, name, runner)).flatten() {
+    if let Some(why) = is_duet.then(|| obstacle_to_duet(definition, cases, name, runner)).flatten() {
         let help = "use `compare: auto`, with `budget: 10 runs` if each run is dear";
         return Some(("compare", format!("this cannot run as a duet: {why}"), help));
     }
@@ -44,8 +44,10 @@ pub fn conflict(definition: &Definition, name: &str, runner: &Runner) -> Option<
     Some(("budget", format!("this benchmark takes at least {least} runs, and its `budget` has {runs}"), "raise it"))
 }
 
-fn obstacle_to_counting(definition: &Definition) -> Option<&'static str> {
-    if !definition.results.is_empty() {
+fn obstacle_to_counting(definition: &Definition, cases: &[Case]) -> Option<&'static str> {
+    if cases.iter().any(|case| case.search.is_some()) {
+        Some("a `search` would see runs that counting has slowed down")
+    } else if cases.iter().any(|case| !case.results.is_empty()) {
         Some("`results` would read the figures of a run that counting has slowed down")
     } else if !definition.service.is_empty() {
         Some("the work of a `service` would not be in the count")
@@ -56,7 +58,7 @@ fn obstacle_to_counting(definition: &Definition) -> Option<&'static str> {
     }
 }
 
-pub fn obstacle_to_duet(definition: &Definition, name: &str, runner: &Runner) -> Option<&'static str> {
+pub fn obstacle_to_duet(definition: &Definition, cases: &[Case], name: &str, runner: &Runner) -> Option<&'static str> {
     let is_for_gpus = |label: &str| label.to_lowercase().split(['-', '_']).any(|word| word == "gpu");
     let visible = definition.env.iter().find(|(name, _)| name.ends_with("_VISIBLE_DEVICES"));
     let has_gpu = match (&definition.container, visible) {
@@ -67,6 +69,8 @@ pub fn obstacle_to_duet(definition: &Definition, name: &str, runner: &Runner) ->
     };
     if !definition.service.is_empty() {
         Some("a `service` does its work outside the shared core, and the two sides' would want one port")
+    } else if cases.iter().any(|case| case.search.is_some()) {
+        Some("the two sides of a `search` would try different loads")
     } else if has_gpu {
         Some("a GPU or another device is not shared evenly, as a core is")
     } else {

@@ -1,13 +1,17 @@
 //! The `service` key: a server that runs while a benchmark is measured.
 
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{
     container::Container,
+    derived,
     values::{Env, Text},
 };
-use crate::model::{duration::HumanDuration, shorthand::Short};
+use crate::model::{duration::HumanDuration, shorthand::Short, text};
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
@@ -22,6 +26,45 @@ pub struct Service {
     pub env: Env,
     /// How to tell that it can be measured. Everything given must hold.
     pub ready: Ready,
+    /// A script that runs before each measured run, outside the clock, as to empty a cache.
+    pub reset: Option<Text>,
+    /// When to start it afresh within one measurement.
+    pub restart: Restart,
+    /// How long it gets between SIGTERM and SIGKILL; by default, 1.5 seconds.
+    pub stop_timeout: Option<HumanDuration>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Restart {
+    /// Only if it dies or hangs.
+    #[default]
+    Never,
+    /// For each `repeat`.
+    Run,
+    /// For each case.
+    Case,
+}
+
+static PORT_VARIABLE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\$(?:(BENCH_PORT\w*)|\{(BENCH_PORT\w*)\})").expect("a valid pattern"));
+
+/// Returns each variable that holds a free port, with the index of its service. To all but a service,
+/// which sees its own there, `BENCH_PORT` is the last one's.
+pub fn port_variables(services: &[Service]) -> impl Iterator<Item = (usize, String)> {
+    let variable = |name: &str| format!("BENCH_PORT_{}", derived::spelling(name).to_uppercase());
+    let named = services.iter().enumerate().filter_map(move |(index, it)| Some((index, variable(it.name.as_ref()?))));
+    named.chain(services.len().checked_sub(1).map(|last| (last, "BENCH_PORT".to_owned())))
+}
+
+fn expand_ports(text: &str, ports: &[(String, u16)]) -> Result<String, String> {
+    let name = |found: &Captures| found.get(1).or(found.get(2)).map_or("", |name| name.as_str()).to_owned();
+    let port = |name: &str| ports.iter().find(|(known, _)| known == name).map(|(_, port)| port.to_string());
+    if let Some(unknown) = PORT_VARIABLE.captures_iter(text).map(|it| name(&it)).find(|name| port(name).is_none()) {
+        let known = ports.iter().map(|(name, _)| name.as_str());
+        return Err(format!("no service has the port `{unknown}`; {}", text::suggest(&unknown, known)));
+    }
+    Ok(PORT_VARIABLE.replace_all(text, |found: &Captures| port(&name(found)).unwrap_or_default()).into_owned())
 }
 
 #[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
@@ -69,6 +112,20 @@ impl Service {
 }
 
 impl Ready {
+    /// Returns it with these ports in the place of their variables.
+    pub fn with_ports(&self, ports: &[(String, u16)]) -> Result<Self, String> {
+        Ok(Self {
+            http: self.http.as_ref().map(|http| expand_ports(&http.written, ports)?.try_into()).transpose()?,
+            tcp: self
+                .tcp
+                .as_ref()
+                .map(|tcp| Address::try_from(Text(expand_ports(&tcp.written, ports)?)))
+                .transpose()?,
+            log: self.log.as_deref().map(|log| expand_ports(log, ports)).transpose()?,
+            ..self.clone()
+        })
+    }
+
     /// Returns the ports that it waits for.
     pub fn addresses(&self) -> impl Iterator<Item = &Address> {
         self.http.iter().map(|http| &http.address).chain(&self.tcp)
@@ -81,17 +138,25 @@ impl Ready {
 pub struct HttpUrl {
     pub url: reqwest::Url,
     pub address: Address,
+    /// With any variable for a port, which the other fields have as 1.
+    written: String,
 }
 
 impl TryFrom<String> for HttpUrl {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        let url = reqwest::Url::parse(&text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let url = reqwest::Url::parse(&PORT_VARIABLE.replace_all(&text, "1")).ok();
+        let url = url.filter(|url| matches!(url.scheme(), "http" | "https"));
         let read = |url: reqwest::Url| {
             Some(Self {
-                address: Address { host: url.host_str()?.to_owned(), port: url.port_or_known_default()? },
+                address: Address {
+                    host: url.host_str()?.to_owned(),
+                    port: url.port_or_known_default()?,
+                    written: String::new(),
+                },
                 url,
+                written: text.clone(),
             })
         };
         url.and_then(read)
@@ -105,16 +170,24 @@ impl TryFrom<String> for HttpUrl {
 pub struct Address {
     pub host: String,
     pub port: u16,
+    written: String,
 }
 
 impl TryFrom<Text> for Address {
     type Error = String;
 
     fn try_from(text: Text) -> Result<Self, String> {
-        let (host, port) = text.rsplit_once(':').unwrap_or(("", &text));
+        let expanded = PORT_VARIABLE.replace_all(&text, "1");
+        let (host, port) = expanded.rsplit_once(':').unwrap_or(("", &expanded));
         let port = port.parse().ok().filter(|port| *port > 0 && !host.contains('/'));
         let port = port.ok_or_else(|| format!("`{text}` is not a port; write it like `8000` or `127.0.0.1:8000`"))?;
-        Ok(Self { host: if host.is_empty() { "127.0.0.1" } else { host }.to_owned(), port })
+        Ok(Self { host: if host.is_empty() { "127.0.0.1" } else { host }.to_owned(), port, written: text.to_string() })
+    }
+}
+
+impl Address {
+    pub fn is_loopback(&self) -> bool {
+        matches!(&*self.host, "127.0.0.1" | "localhost" | "[::1]" | "0.0.0.0")
     }
 }
 

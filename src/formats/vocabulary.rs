@@ -77,6 +77,16 @@ impl Reading {
 const ANY_QUALIFIER: &[&str] = &["*"];
 
 impl Expected {
+    /// One that a `value` makes, whose unit its rule gives.
+    pub fn derived(name: &str, has_direction: bool) -> Self {
+        Self { unit: None, has_direction, ..Self::named(name, "") }
+    }
+
+    /// Whether the output chooses a part of its name.
+    pub fn has_free_name(&self) -> bool {
+        self.name.contains(&Token::Anything)
+    }
+
     /// One of our own measurements, which has just this name.
     pub fn named(name: &str, unit: &'static str) -> Self {
         let name = letters(name).collect();

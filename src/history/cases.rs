@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use crate::model::{
+    case,
     metric::Metric,
     result::BenchResult,
     vars,
@@ -49,21 +50,23 @@ pub(super) fn follow(result: &BenchResult, runs: &[&BenchResult]) -> Vec<Vec<Con
 ///
 /// Cases may differ in `env` alone, which records do not keep, so an equal command is not enough.
 pub(super) fn relabel(run: &mut BenchResult, result: &BenchResult) {
+    let label = |it: &CaseWorkload| case::label(it.phase.as_deref(), &it.case);
     let only_in = |one: &BenchResult, other: &BenchResult| {
-        let labels: HashSet<_> = other.case_workloads.iter().map(|it| vars::label(&it.case)).collect();
-        Vec::from_iter(one.case_workloads.iter().filter(|it| !labels.contains(&vars::label(&it.case))).cloned())
+        let labels: HashSet<_> = other.case_workloads.iter().map(label).collect();
+        Vec::from_iter(one.case_workloads.iter().filter(|it| !labels.contains(&label(it))).cloned())
     };
     let (gone, added) = (only_in(run, result), only_in(result, run));
     let is_heir = |new: &CaseWorkload, old: &CaseWorkload| {
-        new.workload.continues(&old.workload)
+        new.phase == old.phase
+            && new.workload.continues(&old.workload)
             && (vars::are_nested(&new.case, &old.case) || vars::have_same_values(&new.case, &old.case))
     };
     for old in &gone {
         let [new] = added.iter().filter(|new| is_heir(new, old)).collect::<Vec<_>>()[..] else { continue };
         if gone.iter().filter(|old| is_heir(new, old)).count() == 1 {
-            let of_metrics = run.metrics.iter_mut().map(|metric| &mut metric.case);
-            let cases = run.case_workloads.iter_mut().map(|it| &mut it.case).chain(of_metrics);
-            cases.filter(|case| vars::same(case, &old.case)).for_each(|case| case.clone_from(&new.case));
+            let of_metrics = run.metrics.iter_mut().map(|metric| (&metric.phase, &mut metric.case));
+            let cases = run.case_workloads.iter_mut().map(|it| (&it.phase, &mut it.case)).chain(of_metrics);
+            cases.filter(|(phase, case)| old.is(phase, case)).for_each(|(_, case)| case.clone_from(&new.case));
         }
     }
 }
@@ -72,20 +75,20 @@ pub(super) fn relabel(run: &mut BenchResult, result: &BenchResult) {
 pub(super) fn index_of(metric: &Metric, result: &BenchResult) -> Option<usize> {
     match result.case_workloads.is_empty() {
         true => Some(0),
-        false => result.case_workloads.iter().position(|case| vars::same(&case.case, &metric.case)),
+        false => result.case_workloads.iter().position(|case| case.is(&metric.phase, &metric.case)),
     }
 }
 
 fn workload_in(run: &BenchResult, case: &CaseWorkload, result: &BenchResult) -> Option<Workload> {
     if !run.case_workloads.is_empty() {
-        let same = run.case_workloads.iter().find(|other| vars::same(&other.case, &case.case));
+        let same = run.case_workloads.iter().find(|other| other.is(&case.phase, &case.case));
         return same.map(|other| other.workload.clone());
     }
     if run.workload == result.workload {
         return Some(case.workload.clone());
     }
     // The hash of all its cases stands for the command, and equals only itself.
-    let has_case = !run.workload.is_empty() && run.metrics.iter().any(|metric| vars::same(&metric.case, &case.case));
+    let has_case = !run.workload.is_empty() && run.metrics.iter().any(|metric| case.is(&metric.phase, &metric.case));
     has_case.then(|| Workload { command: run.workload.clone(), series: None })
 }
 

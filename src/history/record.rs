@@ -27,6 +27,8 @@ pub struct Record {
 impl Record {
     pub(super) fn new(result: &BenchResult, committed: Option<Timestamp>) -> Self {
         let mut result = BenchResult { version: result::VERSION, log_tail: None, report: None, ..result.clone() };
+        result.fingerprint.clear();
+        result.cases.retain(|case| !case.problems.is_empty());
         for metric in &mut result.metrics {
             metric.trend = Vec::new();
             let of_base = metric.baseline.as_mut().map(|baseline| &mut baseline.samples);

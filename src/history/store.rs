@@ -17,7 +17,7 @@ use super::{
 use crate::{
     clients::{actions, console, git::Git},
     config::history::History,
-    model::{text, verdict::Status},
+    model::text,
 };
 
 const FETCHED: &str = "refs/fetched";
@@ -116,7 +116,7 @@ impl Store {
         mut visit: impl FnMut(&TreeEntry, Result<Record>) -> Result<()>,
     ) -> Result<()> {
         let whole = |record: Record| {
-            ensure!(record.result.status == Status::Passed, "its status is `{}`", record.result.status);
+            ensure!(record.result.has_sound_metrics(), "its status is `{}`", record.result.status);
             ensure!(!record.result.metrics.is_empty(), "it has no metric");
             Ok(record)
         };

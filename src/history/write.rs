@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     clients::console,
-    model::{error::service_error, result::BenchResult, text, verdict::Status},
+    model::{error::service_error, result::BenchResult, text},
 };
 
 const STAGED: &str = "refs/staged";
@@ -49,7 +49,7 @@ impl fmt::Display for Recorded {
 impl Store {
     /// Records the runs that passed, each under its `branch`: all of them or none.
     pub fn record(&self, results: &[BenchResult]) -> Result<Recorded> {
-        let passed = || results.iter().filter(|result| result.status == Status::Passed && !result.metrics.is_empty());
+        let passed = || results.iter().filter(|result| result.has_sound_metrics() && !result.metrics.is_empty());
         if let Some(result) = passed().find(|result| result.dirty && result.workflow.is_none()) {
             console::warning(format!(
                 "`{}` measured uncommitted changes, and is recorded as its commit's baseline",

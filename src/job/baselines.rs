@@ -13,7 +13,7 @@ use crate::{
     config::history::History,
     history::{Definitions, Past, Query, Snapshot, Store},
     judge::Records,
-    model::{metric::Metric, result::BenchResult, verdict::Status},
+    model::{metric::Metric, result::BenchResult},
     remote::spec::CarriedHistory,
 };
 
@@ -39,7 +39,7 @@ pub trait Baselines {
 
     /// Returns a judged `result` with its standing regressions, and the warnings about its baseline.
     fn annotate(&self, result: BenchResult, used_history: bool) -> BenchResult {
-        let past = (result.status == Status::Passed && self.is_within_reach(&result)).then(|| self.past(&result));
+        let past = (result.has_sound_metrics() && self.is_within_reach(&result)).then(|| self.past(&result));
         match past {
             Some(Ok(Some(past))) => past.annotate(result, used_history),
             _ => result,

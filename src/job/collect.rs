@@ -106,7 +106,7 @@ impl Collection<'_> {
         let baselines = self.baselines(spec);
         let records = || baselines.records(&result, &result.metrics).ok().flatten();
         match lookup {
-            _ if result.status != Status::Passed => result,
+            _ if !result.has_sound_metrics() => result,
             PendingLookup::Trends => {
                 self.actions.and_then(|_| records()).inspect(|records| records.add_trends(&mut result.metrics));
                 result

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 
 use super::placement::Placement;
 use crate::{
-    config::{benchmark::Benchmark, values::Env},
+    config::{benchmark::Benchmark, case::Case, values::Env},
     model::vars,
     plan::ResolvedPlan,
     remote::{
@@ -48,7 +48,9 @@ async fn parts(job: &JobId, mut benchmark: Benchmark, mode: Mode) -> Result<Vec<
     parts.extend(definition.files.iter().map(|(path, contents)| script(path, Some(contents))));
     parts.push(script("setup", definition.setup.as_deref()));
     parts.extend(definition.service.iter().map(|service| script("service", service.run.as_deref())));
-    parts.extend(benchmark.cases.iter().map(|case| (vars::titled("run", &case.vars), exports(&case.env) + &case.run)));
+    parts.extend(definition.service.iter().map(|service| script("reset", service.reset.as_deref())));
+    let title = |case: &Case| vars::titled(case.phase.as_deref().unwrap_or("run"), &case.vars);
+    parts.extend(benchmark.cases.iter().map(|case| (title(case), exports(&case.env) + &case.run)));
     parts.push(script("teardown", definition.teardown.as_deref()));
     Ok(parts)
 }

@@ -28,8 +28,13 @@ pub async fn judge(request: Request<'_>, output: &[u8], reading: &Reading) -> Re
     for benchmark in &request.resolved.benchmarks {
         let rules = benchmark.definition.rules().map_err(|mistake| anyhow!(mistake))?;
         folder.clear(&benchmark.id)?;
-        let blank =
-            BenchResult { workload: String::new(), case_workloads: Vec::new(), runs: 1, ..template.result(benchmark) };
+        let blank = BenchResult {
+            workload: String::new(),
+            case_workloads: Vec::new(),
+            fingerprint: String::new(),
+            runs: 1,
+            ..template.result(benchmark)
+        };
         let is_compared = benchmark.definition.compare != Compare::None && baselines.is_at_hand();
         let mut completed = match read(output, reading, &rules) {
             Ok(run) => Completed::from(against_history(blank, run, &rules, is_compared.then_some(&baselines))),

@@ -36,7 +36,9 @@ pub fn changed_files(git: &Git, base: &str, head: Option<&str>, root: &Path, pro
 /// Returns those of the `changed` files that are in the `harness` of `benchmark`.
 pub fn of(benchmark: &Benchmark, changed: &[String]) -> Vec<String> {
     let matcher = Matcher::new(&benchmark.definition.harness);
-    let defines = |path: &String| *path == benchmark.config || benchmark.depends_on.contains(path);
+    let defines = |path: &String| {
+        *path == benchmark.config || benchmark.depends_on.contains(path) || benchmark.reads.contains(path)
+    };
     changed.iter().filter(|path| matcher.matches(path) && !defines(path)).cloned().collect()
 }
 

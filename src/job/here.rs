@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::anyhow;
+use futures_util::future::OptionFuture;
 
 use super::{
     baselines::Baselines,
@@ -12,7 +13,7 @@ use super::{
 };
 use crate::{
     compare::{self, Surroundings},
-    config::{benchmark::Benchmark, measure},
+    config::{benchmark::Benchmark, case::Case, measure},
     judge::{Compare, Judgement, Policy, Progress, Records},
     model::{
         acceptance::Accepted,
@@ -20,9 +21,9 @@ use crate::{
         metric::Metric,
         plan::Plan,
         result::BenchResult,
-        verdict::NotCompared,
+        verdict::{NotCompared, Status},
     },
-    run::{Side, Site, host::processes::Children},
+    run::{Side, Site, host::processes::Children, lock::Lock},
 };
 
 /// Returns `blank` filled in, whatever happens, and leaves nothing of the benchmark running.
@@ -34,11 +35,18 @@ pub async fn measure(
     checkouts: &Checkouts<'_>,
     baselines: &dyn Baselines,
 ) -> Completed {
+    let holder = format!("{} (process {})", benchmark.title(), std::process::id());
+    let lock = OptionFuture::from(benchmark.definition.lock.as_ref().map(|name| Lock::take(name, &holder, site))).await;
+    let lock = match lock.transpose() {
+        Ok(lock) => lock,
+        Err(failure) => return Completed::from(blank).with_failure(failure),
+    };
     // What the runner's `setup` started serves the whole job.
     let earlier_children = Children::now();
     let started = Instant::now();
     let measured = compare_and_close(benchmark, &blank, plan, site, checkouts, baselines).await;
     earlier_children.end_newer().await;
+    OptionFuture::from(lock.map(Lock::release)).await;
     let mut completed = measured.unwrap_or_else(|failure| Completed::from(blank).with_failure(failure));
     completed.result.seconds = started.elapsed().as_secs_f64();
     completed
@@ -55,7 +63,7 @@ async fn compare_and_close(
     let definition = &benchmark.definition;
     let rules = definition.rules().map_err(|mistake| anyhow!(mistake))?.in_check_of(plan.check_size);
     let mut base = Base::new(benchmark, &rules, site, checkouts);
-    let mut head = Head(Side::new(site, benchmark.clone(), checkouts.head(), rules.clone())?);
+    let mut head = Head(Side::new(site, benchmark.clone(), checkouts.head(), rules.clone())?.resumable());
     let policy = Policy {
         compare: definition.compare,
         rules,
@@ -65,8 +73,10 @@ async fn compare_and_close(
         accepted: Accepted::of(&plan.acceptances, blank),
         has_base: plan.base.is_some() && definition.compare != Compare::None,
         has_service: !definition.service.is_empty(),
+        cases: benchmark.measured_cases().filter(|_| benchmark.is_sweep()).map(Case::label).collect(),
         could_duet: cfg!(target_os = "linux")
-            && measure::obstacle_to_duet(definition, &benchmark.runner_name, &benchmark.runner).is_none(),
+            && measure::obstacle_to_duet(definition, &benchmark.cases, &benchmark.runner_name, &benchmark.runner)
+                .is_none(),
         has_history: definition.compare != Compare::None && baselines.is_at_hand(),
         has_landed: blank.workflow.is_some() && plan.pull_request.is_none(),
         shows_trends: blank.workflow.is_some(),
@@ -108,6 +118,10 @@ async fn compare_and_close(
     completed.result.report = closed.report;
     completed.result.warnings.extend(closed.warnings);
     completed.result.warnings.extend(base.close().await);
+    completed.result.cases = closed.cases;
+    if let Some(failure) = closed.failed_cases.filter(|_| completed.result.status == Status::Passed) {
+        completed = completed.with_failed_cases(failure);
+    }
     Ok(completed.and(closed.cleanup))
 }
 

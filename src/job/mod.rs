@@ -25,7 +25,11 @@ mod snapshot;
 mod template;
 pub mod worker;
 
-use std::{collections::HashSet, path::Path, sync::Arc};
+use std::{
+    collections::{HashMap, HashSet},
+    path::Path,
+    sync::Arc,
+};
 
 use anyhow::Result;
 use jiff::Timestamp;
@@ -77,6 +81,8 @@ pub struct Request<'a> {
     pub detach: bool,
     /// Every run's output goes to the console.
     pub verbose: bool,
+    /// What the results folder has of this very run is not measured again.
+    pub resume: bool,
 }
 
 #[derive(Debug, Default)]
@@ -111,11 +117,9 @@ pub async fn run(request: Request<'_>) -> Result<Finished> {
     let mut job = Job::start(&request, &folder, &scratch)?;
     let (template, benchmarks) =
         (ResultTemplate::new(&request, job.checkouts.is_dirty()), &request.resolved.benchmarks);
-    // Written first, so that there is a result even if we are killed, and never an earlier run's.
+    let mut done = HashMap::new();
     for benchmark in benchmarks {
-        folder.clear(&benchmark.id)?;
-        let problems = vec!["the run was ended before this benchmark finished".to_owned()];
-        folder.write(&BenchResult { status: Status::Cancelled, problems, ..template.result(benchmark) })?;
+        done.extend(begin(&folder, template.result(benchmark), request.resume)?.map(|result| (&benchmark.id, result)));
     }
 
     let began = Timestamp::now();
@@ -123,6 +127,11 @@ pub async fn run(request: Request<'_>) -> Result<Finished> {
     let (mut finished, mut accepting) = (Finished::default(), request.accepting());
     for (index, benchmark) in benchmarks.iter().enumerate() {
         console::info(format!("[{}/{}] {}", index + 1, benchmarks.len(), benchmark.title()));
+        if let Some(result) = done.remove(&benchmark.id) {
+            console::info("It has been measured already");
+            finished.push(result.into());
+            continue;
+        }
         let blank = template.result(benchmark);
         folder.reserve_room();
         match job.run_one(benchmark, blank.clone()).await {
@@ -144,6 +153,25 @@ pub async fn run(request: Request<'_>) -> Result<Finished> {
     // A later script may have removed an earlier one's, as `git clean` does.
     finished.results.iter().filter(|result| !folder.has(&result.id)).try_for_each(|result| folder.write(result))?;
     Ok(finished)
+}
+
+/// Gets a benchmark's folder ready. Returns its result if it is being resumed, and has nothing left to do.
+fn begin(folder: &ResultsFolder, blank: BenchResult, resume: bool) -> Result<Option<BenchResult>> {
+    match folder.read(&blank.id).filter(|_| resume) {
+        Some(earlier) if earlier.fingerprint != blank.fingerprint => {
+            console::info(format!(
+                "{} starts afresh: its code, its definition or the machine has changed",
+                blank.title()
+            ));
+            folder.clear(&blank.id)?;
+        }
+        Some(earlier) if earlier.status == Status::Passed => return Ok(Some(earlier)),
+        Some(_) => {}
+        None => folder.clear(&blank.id)?,
+    }
+    // Written first, so that there is a result even if we are killed, and never an earlier run's.
+    let problems = vec!["the run was ended before this benchmark finished".to_owned()];
+    folder.write(&BenchResult { status: Status::Cancelled, problems, ..blank }).map(|()| None)
 }
 
 /// The parts that a job's benchmarks share. Each file of this folder is handed only those that it needs.
@@ -194,7 +222,7 @@ impl<'a> Job<'a> {
         }
         if !prepared.contains(&*benchmark.runner_name) {
             let (job, workdir, inherited) = (site.job.clone(), checkouts.head().root, inherited.clone());
-            let host = Host { job, workdir, inherited, env: Vec::new(), is_service: false };
+            let host = Host { job, workdir, inherited, env: Vec::new(), service: None };
             preflight::prepare(benchmark, &request.resolved.benchmarks, site, docker, &host).await?;
             // What a runner's `setup` does to the checkout is for the whole job.
             if prepared.is_empty() || benchmark.runner.setup.is_some() {

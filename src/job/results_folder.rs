@@ -55,11 +55,7 @@ impl ResultsFolder {
     pub fn clear(&self, id: &str) -> Result<()> {
         let folder = self.path.join(id);
         if let Ok(mut entries) = fs::read_dir(&folder) {
-            let earlier = fs::read(folder.join(FILE_NAME))
-                .ok()
-                .and_then(|json| serde_json::from_slice::<BenchResult>(&json).ok());
-            if earlier.is_none_or(|earlier| earlier.id != id)
-                && entries.any(|entry| !entry.is_ok_and(|entry| entry.file_name() == FILE_NAME))
+            if self.read(id).is_none() && entries.any(|entry| !entry.is_ok_and(|entry| entry.file_name() == FILE_NAME))
             {
                 bail!(
                     "{} holds files that are not results; move them, or choose another `--output-dir`",
@@ -70,6 +66,12 @@ impl ResultsFolder {
                 .with_context(|| format!("cannot remove the earlier results in {}", folder.display()))?;
         }
         Ok(())
+    }
+
+    /// Returns the result that an earlier run of this benchmark left.
+    pub fn read(&self, id: &str) -> Option<BenchResult> {
+        let json = fs::read(self.path.join(id).join(FILE_NAME)).ok()?;
+        serde_json::from_slice(&json).ok().filter(|earlier: &BenchResult| earlier.id == id)
     }
 
     pub fn has(&self, id: &str) -> bool {
@@ -115,6 +117,7 @@ fn masked(mut result: BenchResult) -> BenchResult {
         .problems
         .iter_mut()
         .chain(&mut result.warnings)
+        .chain(result.cases.iter_mut().flat_map(|case| &mut case.problems))
         .chain(&mut result.gone)
         .chain(&mut result.log_tail)
         .chain(&mut result.report)

@@ -106,6 +106,7 @@ impl<'a, 'c> Base<'a, 'c> {
         let Definition { compare, measure, .. } = *self.head.definition;
         let definition = Box::new(Definition { compare, measure, ..*benchmark.definition });
         let side = Side::new(self.site, Benchmark { cases, definition, ..benchmark }, checkout, self.rules.clone())?;
+        let side = side.resumable();
         let is_comparable = matches!(counterpart, Counterpart::Comparable { .. });
         let counterpart = if is_borrowed && is_comparable { Counterpart::Borrowed } else { counterpart };
         Ok(Some(CheckedOut { side, counterpart, warnings }))
@@ -163,6 +164,8 @@ impl<'a, 'c> Base<'a, 'c> {
         let Some(Ok(Some(CheckedOut { side, .. }))) = self.checked_out.take() else { return };
         let closed = side.close(Status::Passed).await;
         self.warnings.extend(closed.warnings.iter().map(|warning| format!("on the base, {warning}")));
+        let failed_cases = closed.failed_cases.into_iter().flat_map(|failure| failure.problems);
+        self.warnings.extend(failed_cases.map(|problem| format!("on the base, {problem}")));
         self.warnings.extend(closed.cleanup.err().map(|error| format!("the base was not cleaned up: {error:#}")));
     }
 
@@ -215,7 +218,7 @@ impl Revision for Base<'_, '_> {
 
     async fn measure(&mut self, runs: Runs) -> Outcome<Option<Measurement>> {
         loop {
-            match self.checked_out()?.side.measure(runs).await {
+            match self.checked_out()?.side.measure(runs.clone()).await {
                 Ok(measurement) => {
                     if let Harness::FailedOnce(problem) = &self.harness {
                         self.warnings.push(format!("the base failed once, and was tried again: {problem}"));

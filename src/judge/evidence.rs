@@ -1,6 +1,9 @@
 //! All that a comparison has found out so far, and what that cost.
 
-use std::{collections::HashMap, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    time::Duration,
+};
 
 use super::{
     counts,
@@ -17,7 +20,6 @@ use crate::model::{
     budget::Budget,
     failure::Failure,
     metric::Metric,
-    vars::{self, Vars},
     verdict::{Status, Verdict},
 };
 
@@ -44,6 +46,8 @@ pub struct Policy {
     pub has_base: bool,
     /// Each measurement starts a service.
     pub has_service: bool,
+    /// The labels of a sweep's cases, each of which can be measured without the rest. Empty for a plain benchmark.
+    pub cases: Vec<String>,
     /// Nothing stands in the way of `compare: duet`.
     pub could_duet: bool,
     /// `compare: auto` may look at history.
@@ -71,13 +75,15 @@ pub struct Measurement {
     pub cpu_uses: CpuUses,
     /// The further runs that were made to see whether a count repeats.
     pub recounts: u32,
+    /// The labels of the cases that have failed on this revision, and will not be run again.
+    pub failed_cases: Vec<String>,
 }
 
 /// How a revision's benchmark stands to the head's.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Counterpart {
-    /// It measures the same work, but for the cases that are listed, each with the reason.
-    Comparable { except: Vec<(Vars, String)> },
+    /// It measures the same work, but for the cases whose labels are listed, each with the reason.
+    Comparable { except: Vec<(String, String)> },
     /// The revision has no definition of it, and is tried with the head's. If that keeps failing, it is absent.
     Borrowed,
     /// It measures other work, for this reason.
@@ -89,10 +95,10 @@ pub enum Counterpart {
 impl Counterpart {
     pub const SAME: Self = Self::Comparable { except: Vec::new() };
 
-    pub(super) fn why_incomparable(&self, case: &Vars) -> Option<String> {
+    pub(super) fn why_incomparable(&self, metric: &Metric) -> Option<String> {
         match self {
             Self::Comparable { except } => {
-                except.iter().find(|(other, _)| vars::label(other) == vars::label(case)).map(|(_, why)| why.clone())
+                except.iter().find(|(other, _)| *other == metric.case_label()).map(|(_, why)| why.clone())
             }
             Self::Incomparable(why) => Some(why.clone()),
             Self::Borrowed | Self::Absent => None,
@@ -111,22 +117,22 @@ pub(super) enum Base {
     Failed,
 }
 
-/// One side's attempts to run.
+/// The attempts to run one side, or one of its cases.
 #[derive(Debug, Clone, Default)]
-pub(super) struct Attempts {
+pub struct Attempts {
     pub successes: usize,
     pub failures: Vec<Failure>,
     failures_in_a_row: usize,
 }
 
 impl Attempts {
-    fn succeed(&mut self) {
+    pub fn succeed(&mut self) {
         self.successes += 1;
         self.failures_in_a_row = 0;
     }
 
     /// Notes a failure, and returns whether another attempt is worth making. One that timed out is too dear to repeat.
-    fn fail(&mut self, failure: &Failure) -> bool {
+    pub fn fail(&mut self, failure: &Failure) -> bool {
         self.failures.push(failure.clone());
         self.failures_in_a_row += 1;
         let share = self.failures.len() as f64 / (self.failures.len() + self.successes) as f64;
@@ -157,6 +163,11 @@ pub struct Evidence {
     pub(super) unrepeatable: HashMap<Key, f64>,
     /// The head's runs outside pairs stand in the first pair too.
     pub(super) is_head_reused: bool,
+    /// Several pairs have come from one start of each side's service.
+    pub(super) has_shared_starts: bool,
+    /// The head's cases that failed are forgotten, as if they had never run.
+    pub(super) failed_on_head: HashSet<String>,
+    pub(super) failed_on_base: HashSet<String>,
     pub(super) spending: Spending,
     pub(super) head_attempts: Attempts,
     pub(super) base_attempts: Attempts,
@@ -178,6 +189,9 @@ impl Evidence {
             head_cpu_use: None,
             unrepeatable: HashMap::new(),
             is_head_reused: false,
+            has_shared_starts: false,
+            failed_on_head: HashSet::new(),
+            failed_on_base: HashSet::new(),
             spending: Spending::new(policy.budget),
             head_attempts: Attempts::default(),
             base_attempts: Attempts::default(),
@@ -209,6 +223,7 @@ impl Evidence {
         self.note_head(&measurement);
         self.head_pace = measurement.pace;
         self.head_runs.extend(measurement.runs);
+        self.forget_failed_cases();
     }
 
     /// Takes the base's pace from a run that had a time limit, or `None` if that limit cut it short.
@@ -220,18 +235,41 @@ impl Evidence {
         }
     }
 
-    /// Makes a pair of the base's measurement and the head's runs so far.
-    pub fn add_base(&mut self, base: &Measurement) {
+    /// Makes a pair of the base's measurement and the head's runs so far. `cases` are those that the base was asked for.
+    pub fn add_base(&mut self, base: &Measurement, cases: Option<&[String]>) {
         self.is_head_reused = true;
         self.note_base(base);
-        self.push_pair(&runs::merge(&base.runs), &runs::merge(&self.head_runs));
+        let is_left_out = |label| self.policy.cases.contains(&label) && cases.is_some_and(|it| !it.contains(&label));
+        let mut head = runs::merge(&self.head_runs);
+        head.retain(|metric| !is_left_out(metric.case_label()));
+        self.push_pair(&runs::merge(&base.runs), &head);
     }
 
-    pub fn add_pair(&mut self, base: &Measurement, head: &Measurement) {
+    /// Shares the runs of both sides out among so many `pairs`.
+    pub fn add_pairs(&mut self, base: &Measurement, head: &Measurement, pairs: u32) {
         self.note_base(base);
         self.note_head(head);
-        self.push_pair(&runs::merge(&base.runs), &runs::merge(&head.runs));
+        self.has_shared_starts |= pairs > 1;
+        let size = (head.runs.len() / pairs as usize).max(1);
+        for (base, head) in base.runs.chunks(size).zip(head.runs.chunks(size)) {
+            self.push_pair(&runs::merge(base), &runs::merge(head));
+        }
         self.pairs.push_cpu_uses(&base.cpu_uses, &head.cpu_uses);
+        self.forget_failed_cases();
+    }
+
+    fn forget_failed_cases(&mut self) {
+        if !self.failed_on_head.is_empty() {
+            let is_kept = |metric: &Metric| !self.failed_on_head.contains(&metric.case_label());
+            self.head_runs.iter_mut().for_each(|run| run.retain(is_kept));
+            self.pairs.retain(is_kept);
+            self.duets.retain(is_kept);
+        }
+    }
+
+    /// Whether the case of `metric` cannot be run on the base.
+    pub(super) fn has_failed_on_base(&self, metric: &Metric) -> bool {
+        !self.failed_on_base.is_empty() && self.failed_on_base.contains(&metric.case_label())
     }
 
     pub fn add_duet(&mut self, base: &Measurement, head: &Measurement) {
@@ -245,6 +283,7 @@ impl Evidence {
 
     fn note_head(&mut self, measurement: &Measurement) {
         self.head_attempts.succeed();
+        self.failed_on_head.extend(measurement.failed_cases.iter().cloned());
         self.note(measurement);
         if let Some(new) = measurement.cpu_uses.values().copied().reduce(|sum, next| sum + next) {
             let (all, runs) = self.head_cpu_use.map_or((new, 0), |(earlier, runs)| (earlier + new, runs));
@@ -254,6 +293,7 @@ impl Evidence {
 
     fn note_base(&mut self, measurement: &Measurement) {
         self.base_attempts.succeed();
+        self.failed_on_base.extend(measurement.failed_cases.iter().cloned());
         self.note(measurement);
     }
 

@@ -33,7 +33,7 @@ const GROSS_RATIO_TO_LEVEL: f64 = 1.5;
 const GROSS_RATIO_TO_ALL: f64 = 1.15;
 
 /// A median of fewer runs does not bear an outlier.
-const MIN_RUNS_TO_CONFIRM: usize = 3;
+pub const MIN_RUNS_TO_CONFIRM: usize = 3;
 
 /// A suspect is not measured more often than this.
 pub const MAX_RUNS_TO_CONFIRM: usize = 10;
@@ -57,6 +57,8 @@ pub struct Finding {
     pub reason: Option<Reason>,
     /// The recorded value that the runs were held against.
     pub baseline: f64,
+    /// For a suspect or a regression, how many more such runs a confirmation takes; at least one.
+    pub runs_wanted: usize,
 }
 
 pub struct HistoryTest<'a> {
@@ -107,7 +109,11 @@ impl HistoryTest<'_> {
         // The newest record may be a lucky run, or a gain that this change gives up.
         let falls_short = |other: f64| log_ratio(newest, other) * scale::sign_of_worse(self.better) >= limit(Z_CHANGE);
 
-        let finding = |verdict, reason| Finding { verdict, reason, baseline };
+        let finding = |verdict, reason| {
+            let wanted = || self.runs_needed(runs).min(MAX_RUNS_TO_CONFIRM).saturating_sub(runs.len()).max(1);
+            let runs_wanted = if matches!(verdict, Verdict::Suspect | Verdict::Regressed) { wanted() } else { 0 };
+            Finding { verdict, reason, baseline, runs_wanted }
+        };
         if is_worse && is_first && (is_change || !follows_step && distance >= limit(Z_SUSPECT)) {
             finding(Verdict::Suspect, Some(Reason::SingleRun))
         } else if is_worse && is_change {
@@ -117,7 +123,7 @@ impl HistoryTest<'_> {
                 _ => finding(Verdict::Suspect, Some(Reason::SingleRun)),
             }
         } else if falls_short(level) && falls_short(value) {
-            Finding { verdict: Verdict::Inconclusive, reason: Some(Reason::MayUndoGain), baseline: newest }
+            Finding { baseline: newest, ..finding(Verdict::Inconclusive, Some(Reason::MayUndoGain)) }
         } else if is_change {
             finding(Verdict::Improved, None)
         } else if distance + Z_RULED_OUT * noise < threshold {

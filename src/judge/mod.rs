@@ -22,22 +22,26 @@ mod records;
 mod rules;
 mod runs;
 mod scale;
+pub mod search;
 mod significance;
 mod spending;
+mod standard_error;
 mod threshold;
 mod track;
 mod unpaired;
 
 pub use change_points::{Step, steps};
 pub use cpu_use::{CpuUse, CpuUses};
-pub use evidence::{Counterpart, Evidence, Measurement, Policy};
+pub use evidence::{Attempts, Counterpart, Evidence, Measurement, Policy};
 pub use level::{RECORDS_USED, noise};
 pub use lineage::{carry_on, successors};
 pub use mann_whitney::median_interval;
-pub use method::{Action, Compare, Judgement, Progress, conclude, conclude_once, next_action, progress};
+pub use method::{
+    Action, Compare, Judgement, Progress, cases_to_measure, conclude, conclude_once, next_action, progress,
+};
 pub use records::{Records, Series};
 pub use rules::{Rule, Rules};
-pub use runs::{Key, Run, overall};
+pub use runs::{Key, Run, merge, overall};
 pub use scale::change;
 pub use threshold::Threshold;
 pub use unpaired::judge_unpaired;

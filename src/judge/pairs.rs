@@ -1,5 +1,7 @@
 //! The pairs measured so far, metric by metric.
 
+use std::collections::{HashMap, HashSet};
+
 use indexmap::IndexMap;
 
 use super::{
@@ -25,6 +27,8 @@ const DUET_MARGIN: f64 = 0.4;
 pub struct Pairs {
     pub tracks: IndexMap<Key, Track>,
     pub count: usize,
+    /// For each case of a sweep, the pairs in which it was run.
+    counts: HashMap<String, usize>,
     /// The share of the threshold that a change must be shown to exceed.
     margin: f64,
     /// For each case, in each pair where both sides' are known.
@@ -41,16 +45,29 @@ impl Pairs {
     /// Adds one measurement of each side, both having been through the rules.
     pub fn push(&mut self, base: &[Metric], head: &[Metric], policy: &Policy, counterpart: &Counterpart) {
         self.count += 1;
+        if !policy.cases.is_empty() {
+            let cases: HashSet<_> = head.iter().map(Metric::case_label).collect();
+            cases.into_iter().for_each(|case| *self.counts.entry(case).or_default() += 1);
+        }
         let mut base: IndexMap<_, _> = Key::all(base).into_iter().zip(base).collect();
         for (key, head) in Key::all(head).into_iter().zip(head) {
             let base = base.swap_remove(&key);
-            let new =
-                || Track::new(key.clone(), head, &policy.rules, counterpart.why_incomparable(&head.case), self.margin);
+            let new = || Track::new(key.clone(), head, &policy.rules, counterpart.why_incomparable(head), self.margin);
             self.tracks.entry(key.clone()).or_insert_with(new).observe(base, head);
         }
         for (key, metric) in base.into_iter().filter(|(_, metric)| metric.gate) {
             self.unmatched.entry(key).or_insert_with(|| metric.clone());
         }
+    }
+
+    /// Returns the number of pairs in which the case of `metric` was run.
+    pub fn count_for(&self, metric: &Metric) -> usize {
+        if self.counts.is_empty() { self.count } else { self.counts.get(&metric.case_label()).copied().unwrap_or(0) }
+    }
+
+    pub fn retain(&mut self, is_kept: impl Fn(&Metric) -> bool) {
+        self.tracks.retain(|_, track| is_kept(&track.first));
+        self.unmatched.retain(|_, metric| is_kept(metric));
     }
 
     pub fn push_cpu_uses(&mut self, base: &CpuUses, head: &CpuUses) {
@@ -91,7 +108,8 @@ impl Pairs {
     /// Returns a warning about the metrics that gate and that some runs lacked.
     pub fn patchy_warning(&self) -> Option<String> {
         let present = |track: &Track| if track.base.is_empty() { track.head.len() } else { track.base.len() };
-        let patchy = self.tracks.values().filter(|track| track.first.gate && present(track) < self.count);
-        runs::patchy_warning(patchy.map(|track| (&track.first, present(track))), self.count, "pair")
+        let absences = |track: &Track| self.count_for(&track.first) - present(track);
+        let patchy = self.tracks.values().filter(|track| track.first.gate && absences(track) > 0);
+        runs::patchy_warning(patchy.map(|track| (&track.first, self.count - absences(track))), self.count, "pair")
     }
 }

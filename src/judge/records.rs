@@ -38,12 +38,13 @@ impl Records {
         }
     }
 
-    /// Returns the titles of the metrics that gated in the newest run, and that `metrics` lack.
-    pub(super) fn gone_from(&self, metrics: &[Metric]) -> Vec<String> {
+    /// Returns the titles of the metrics that gated in the newest run, and that `metrics` lack although their case
+    /// has not `failed`.
+    pub(super) fn gone_from(&self, metrics: &[Metric], failed: &HashSet<String>) -> Vec<String> {
         let Self::Comparable { newest, .. } = self else { return Vec::new() };
         let kept: HashSet<_> = Key::all(metrics).into_iter().collect();
         let gone = Key::all(newest).into_iter().zip(newest).filter(|(key, metric)| metric.gate && !kept.contains(key));
-        gone.map(|(_, metric)| metric.title()).collect()
+        gone.filter(|(_, metric)| !failed.contains(&metric.case_label())).map(|(_, metric)| metric.title()).collect()
     }
 
     pub(super) fn series(&self, key: &Key) -> Option<&Series> {

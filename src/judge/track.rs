@@ -3,8 +3,8 @@
 use super::{
     paired_test::PairedTest,
     rules::Rules,
-    runs::{self, Key, set_verdict},
-    scale,
+    runs::{Key, set_verdict},
+    scale, standard_error,
     threshold::Threshold,
 };
 use crate::model::{
@@ -26,6 +26,7 @@ pub struct Track {
     changes: Vec<f64>,
     /// The base's unit, if it has the metric at all.
     base_unit: Option<String>,
+    base_error: Option<f64>,
     /// Why the two sides' values say nothing about each other.
     incomparable: Option<String>,
     is_exact: bool,
@@ -43,6 +44,7 @@ impl Track {
             base: Vec::new(),
             changes: Vec::new(),
             base_unit: None,
+            base_error: None,
             incomparable,
             is_exact: rules.is_exact(first),
             test: first.better.map(|better| PairedTest::new(better, Threshold::of(first)).with_margin(margin)),
@@ -58,6 +60,7 @@ impl Track {
         self.base_unit.get_or_insert_with(|| base.unit.clone());
         if base.unit == head.unit && base.value.is_finite() && head.value.is_finite() {
             self.base.push(base.value);
+            self.base_error = base.stderr;
             self.changes.push(scale::relative_change(base.value, head.value));
             if let Some(test) = &mut self.test {
                 test.observe(base.value, head.value);
@@ -102,8 +105,10 @@ impl Track {
         metric.change = Some(median(&self.changes)).filter(|change| change.is_finite());
         if let Some(better) = metric.better.filter(|_| self.is_exact) {
             let varies = |values: &[f64]| values.iter().any(|value| *value != values[0]);
-            let verdict = runs::exact_verdict(median(&self.base), metric.value, better, Threshold::of(&metric));
-            set_verdict(&mut metric, verdict, (varies(&self.base) || varies(&self.head)).then_some(Reason::NotExact));
+            let (verdict, _) = standard_error::judge(&mut metric, better, median(&self.base), self.base_error);
+            if metric.stderr.is_none() && (varies(&self.base) || varies(&self.head)) {
+                set_verdict(&mut metric, verdict, Some(Reason::NotExact));
+            }
         }
         metric
     }

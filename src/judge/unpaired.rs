@@ -5,7 +5,7 @@
 
 use super::{
     mann_whitney::{MannWhitney, TAIL},
-    runs, scale,
+    runs, scale, standard_error,
     threshold::Threshold,
 };
 use crate::model::{
@@ -38,9 +38,12 @@ pub fn judge_unpaired(metrics: &mut [Metric], is_exact: impl Fn(&Metric) -> bool
         if [&old, &metric.samples].iter().any(|side| side.is_empty() || side.iter().any(|value| !value.is_finite())) {
             runs::set_verdict(metric, Verdict::Incomparable, Some(Reason::NotANumber));
         } else if is_exact(metric) || is_constant_count(&old, metric) {
-            let (old, new, threshold) = (median(&old), median(&metric.samples), Threshold::of(metric));
-            metric.change = scale::change(old, new);
-            metric.verdict = metric.better.map(|better| runs::exact_verdict(old, new, better, threshold));
+            let mut typical = Metric { value: median(&metric.samples), ..metric.clone() };
+            typical.change = scale::change(median(&old), typical.value);
+            if let Some(better) = typical.better {
+                standard_error::judge(&mut typical, better, median(&old), None);
+            }
+            *metric = Metric { value: metric.value, ..typical };
         } else {
             tests.extend(test(index, &old, metric, &mut statistics));
         }

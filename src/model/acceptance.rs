@@ -198,7 +198,7 @@ pub fn apply_where(
     result: &mut BenchResult,
     may_cover: impl Fn(&Acceptance, &Metric) -> bool,
 ) {
-    if result.status != Status::Passed || acceptances.is_empty() {
+    if !result.has_sound_metrics() || acceptances.is_empty() {
         return;
     }
     let accepted = Accepted::of(acceptances, result);

@@ -77,6 +77,14 @@ impl Completed {
         self
     }
 
+    /// Adds the `failure` of some cases. The verdict of the rest stands.
+    pub fn with_failed_cases(mut self, failure: Box<Failure>) -> Self {
+        let result = &mut self.result;
+        (result.status, result.partial, result.log_tail) = (failure.status, true, failure.log_tail);
+        result.problems.extend(failure.problems);
+        self
+    }
+
     /// Adds the failure of `outcome`, if it has one.
     pub fn and<E: Into<Box<Failure>>>(self, outcome: Result<(), E>) -> Self {
         match outcome {

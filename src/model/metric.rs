@@ -4,6 +4,7 @@ use serde::{Deserialize, Deserializer, Serialize, de::DeserializeOwned};
 
 use super::{
     acceptance::Acceptance,
+    case,
     origin::Origin,
     unit,
     vars::{self, Vars},
@@ -23,6 +24,9 @@ pub struct Metric {
     /// What tells it from its namesakes, in this run or another. Absent where its name is all there is.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub origin: Option<Origin>,
+    /// The phase that measured it, with which its name starts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub phase: Option<String>,
     /// The values of `cases` under which it was measured.
     #[serde(default)]
     pub case: Vars,
@@ -145,10 +149,31 @@ impl Metric {
     }
 
     /// Every name that a rule may call it by, the most specific last: without its file's, its former one, and its own.
+    /// In a phase, each comes first without the phase.
     pub fn names(&self) -> impl Iterator<Item = &str> + Clone {
-        let has_file = self.name.strip_suffix(self.plain_name()).is_some_and(|file| file.ends_with('/'));
+        let (name, plain) = (self.without_phase(&self.name), self.without_phase(self.plain_name()));
+        let has_file = name.strip_suffix(plain).is_some_and(|file| file.ends_with('/'));
         let others = [has_file.then(|| self.plain_name()), Some(self.former_name()).filter(|name| *name != self.name)];
-        others.into_iter().flatten().chain([self.name.as_str()])
+        let whole = others.into_iter().flatten().chain([self.name.as_str()]);
+        whole.clone().filter(|_| self.phase.is_some()).map(|name| self.without_phase(name)).chain(whole)
+    }
+
+    /// Returns one of its names as it was before its phase was put in front.
+    pub fn without_phase<'a>(&self, name: &'a str) -> &'a str {
+        self.phase.as_ref().and_then(|phase| name.strip_prefix(phase)?.strip_prefix('/')).unwrap_or(name)
+    }
+
+    /// Returns it as measured in this case, under the name `PHASE/NAME` if there is a phase.
+    pub fn in_case(mut self, phase: Option<&str>, case: &Vars) -> Self {
+        if let Some(phase) = phase {
+            let of_origin = self.origin.iter_mut().flat_map(|it| [&mut it.name].into_iter().chain(&mut it.former_name));
+            of_origin.chain([&mut self.name]).for_each(|name| name.insert_str(0, &format!("{phase}/")));
+        }
+        Self { phase: phase.map(str::to_owned), case: case.clone(), ..self }
+    }
+
+    pub fn case_label(&self) -> String {
+        case::label(self.phase.as_deref(), &self.case)
     }
 
     /// Returns whether it is worse, and passes only because it does not gate.

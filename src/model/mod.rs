@@ -2,6 +2,7 @@
 
 pub mod acceptance;
 pub mod budget;
+pub mod case;
 pub mod doubt;
 pub mod duration;
 pub mod error;

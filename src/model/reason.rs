@@ -17,6 +17,7 @@ pub enum Reason {
     /// The two sides measured different work, or on different hardware.
     NotComparable(String),
     NotExact,
+    WithinError,
     /// By this fraction.
     CountsDisagree(f64),
 
@@ -102,6 +103,7 @@ impl fmt::Display for Reason {
             Self::UnitChanged { from, to } => write!(out, "its unit changed from `{from}` to `{to}`"),
             Self::NotANumber => write!(out, "one side's value is not a number"),
             Self::NotComparable(why) => write!(out, "{why}"),
+            Self::WithinError => write!(out, "its standard error is too large to tell; evaluate more samples"),
             Self::NotExact => write!(out, "it is marked `exact`, yet its value differed from run to run"),
             Self::CountsDisagree(apart) => write!(
                 out,

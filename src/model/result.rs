@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     acceptance::Names,
+    case::CaseResult,
     metric::{Metric, if_known},
     plan::Overrides,
     reason::Reason,
@@ -37,6 +38,9 @@ pub struct BenchResult {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub attached: Vec<String>,
     pub status: Status,
+    /// Some of its cases failed, and its metrics and verdict are those of the rest.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub partial: bool,
     /// The gravest verdict among the metrics that gate; absent when nothing was compared.
     #[serde(default, deserialize_with = "if_known", skip_serializing_if = "Option::is_none")]
     pub verdict: Option<Verdict>,
@@ -74,6 +78,9 @@ pub struct BenchResult {
     /// The same for each case alone.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub case_workloads: Vec<CaseWorkload>,
+    /// A hash of all that was run, by which `--resume` knows the same run again.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub fingerprint: String,
     /// Newest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub continues: Vec<Continued>,
@@ -102,6 +109,9 @@ pub struct BenchResult {
     /// Measured executions, on both sides.
     #[serde(default)]
     pub runs: u32,
+    /// How each case of a sweep ended on the head.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub cases: Vec<CaseResult>,
     #[serde(default)]
     pub metrics: Vec<Metric>,
     /// The benchmark's own Markdown.
@@ -151,6 +161,11 @@ impl BenchResult {
     /// The name with its matrix combination: `llama (tp=2)`.
     pub fn title(&self) -> String {
         vars::titled(if self.name.is_empty() { &self.id } else { &self.name }, &self.identifying_vars())
+    }
+
+    /// Whether its metrics can be trusted: it passed, or they are those of the cases that did.
+    pub fn has_sound_metrics(&self) -> bool {
+        self.status == Status::Passed || self.partial
     }
 
     pub fn names(&self) -> Names {

@@ -2,13 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::vars::Vars;
+use super::vars::{self, Vars};
 
 /// Records keep these hashes, so how they are made must never change.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Workload {
-    /// A hash of the case's resolved `run` and `results`, and of `suite`.
+    /// A hash of the case's resolved `run` and `results`, and of any `suite`, `search` and `reset`.
     pub command: String,
     /// A hash of its rendered `series`, and of `suite`.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -39,10 +39,19 @@ impl Workload {
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct CaseWorkload {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub phase: Option<String>,
     #[serde(default, skip_serializing_if = "Vars::is_empty")]
     pub case: Vars,
     #[serde(flatten)]
     pub workload: Workload,
+}
+
+impl CaseWorkload {
+    /// Returns whether it is the case that has these values in this phase.
+    pub fn is(&self, phase: &Option<String>, case: &Vars) -> bool {
+        self.phase == *phase && vars::same(&self.case, case)
+    }
 }
 
 /// Earlier records that a run carries on, which lie under another name or workload.

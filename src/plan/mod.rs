@@ -316,19 +316,19 @@ fn choose_changed(
     notes: &mut Vec<String>,
 ) -> Result<Vec<Choice>> {
     let mut change = ChangedFiles::new(changed);
-    let redefined: indexmap::IndexSet<_> = loaded
-        .benchmarks
-        .iter()
-        .filter(|benchmark| change.defining(benchmark).is_some())
-        .map(|benchmark| benchmark.config.clone())
-        .collect();
+    // A file that a template reads holds many benchmarks, of which an edit seldom concerns all.
+    let goes_by_definition = |change: &ChangedFiles, benchmark: &Benchmark| {
+        let is_always = loaded.project.select == Select::Definition;
+        change.defining(benchmark).is_some_and(|path| is_always || benchmark.reads.contains(path))
+    };
+    let redefined = loaded.benchmarks.iter().filter(|benchmark| goes_by_definition(&change, benchmark));
+    let redefined: indexmap::IndexSet<_> = redefined.map(|benchmark| benchmark.config.clone()).collect();
     // What the base lacks or cannot read counts as changed.
     let at_base = |paths: &[String]| -> Result<HashMap<_, _>> {
         let (loaded, _) = load::load_partial(&Tree::commit(git, base)?, paths, overrides);
         Ok(loaded.benchmarks.into_iter().map(|benchmark| (benchmark.id.clone(), benchmark)).collect())
     };
-    let by_definition = loaded.project.select == Select::Definition && !redefined.is_empty();
-    let before = if by_definition { at_base(&Vec::from_iter(redefined))? } else { HashMap::new() };
+    let before = if redefined.is_empty() { HashMap::new() } else { at_base(&Vec::from_iter(redefined))? };
     let mut choices: Vec<_> = loaded
         .benchmarks
         .iter()

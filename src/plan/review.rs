@@ -102,9 +102,9 @@ fn compare(before: &[Benchmark], after: &[&Benchmark]) -> Vec<Notice> {
             notices.push(about(old, NoticeKind::Gone, text));
             continue;
         };
-        let lost = old.cases.iter().filter(|case| !new.cases.iter().any(|kept| is_kept(case, kept)));
+        let lost = old.measured_cases().filter(|case| !new.measured_cases().any(|kept| is_kept(case, kept)));
         notices.extend(lost.map(|case| Notice {
-            title: format!("{} at {}", new.title(), vars::label(&case.vars)),
+            title: format!("{} at {}", new.title(), case.label()),
             ..about(new, NoticeKind::Gone, "its `cases` no longer have this one".to_owned())
         }));
         notices.extend(loosened::benchmark(old, new).into_iter().map(|text| about(new, NoticeKind::Loosened, text)));
@@ -119,7 +119,8 @@ fn succeeds(old: &Benchmark, new: &Benchmark) -> bool {
 
 /// Returns whether `new` is the case `old`, perhaps with another axis or under an axis's new name.
 fn is_kept(old: &Case, new: &Case) -> bool {
-    vars::includes(&new.vars, &old.vars) || vars::have_same_values(&new.vars, &old.vars) && new.workload == old.workload
+    new.phase == old.phase && vars::includes(&new.vars, &old.vars)
+        || vars::have_same_values(&new.vars, &old.vars) && new.workload == old.workload
 }
 
 /// Returns whether `new` does the work of `old` under another name.

@@ -80,8 +80,11 @@ impl<'a> ChangedFiles<'a> {
     }
 
     /// Returns the changed file among those that define `benchmark`.
-    pub fn defining(&self, benchmark: &'a Benchmark) -> Option<&'a String> {
-        std::iter::once(&benchmark.config).chain(&benchmark.depends_on).find(|path| self.lookup.contains(path.as_str()))
+    pub fn defining<'b>(&self, benchmark: &'b Benchmark) -> Option<&'b String> {
+        std::iter::once(&benchmark.config)
+            .chain(&benchmark.depends_on)
+            .chain(&benchmark.reads)
+            .find(|path| self.lookup.contains(path.as_str()))
     }
 
     /// Decides whether the change selects `benchmark`. `before` is the same benchmark at the base, where only a
@@ -108,7 +111,8 @@ impl<'a> ChangedFiles<'a> {
         /// Our choice: enough examples for one line.
         const MAX_SHOWN: usize = 5;
         let defining = benchmarks.iter().flat_map(|benchmark| &benchmark.depends_on).map(String::as_str);
-        let known: HashSet<_> = self.watched.values().flatten().copied().chain(defining).collect();
+        let read = benchmarks.iter().flat_map(|benchmark| &benchmark.reads).map(String::as_str);
+        let known: HashSet<_> = self.watched.values().flatten().copied().chain(defining).chain(read).collect();
         let unwatched: Vec<_> = self
             .paths
             .iter()

@@ -8,7 +8,7 @@ use crate::{
     clients::console,
     config::project::Project,
     history,
-    model::{error::Exit, result::BenchResult, text, verdict::Status},
+    model::{error::Exit, result::BenchResult, text},
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, clap::ValueEnum)]
@@ -87,7 +87,7 @@ fn recordable(publication: &Publication) -> Vec<BenchResult> {
         branch: result.branch.clone().or_else(|| publication.target.origin.branch.clone()),
         ..result.clone()
     };
-    publication.report.results.iter().filter(|result| result.status == Status::Passed).map(on_branch).collect()
+    publication.report.results.iter().filter(|result| result.has_sound_metrics()).map(on_branch).collect()
 }
 
 fn not_set_up(key: &str) -> anyhow::Error {

@@ -112,7 +112,7 @@ impl<'a> Report<'a> {
 
     /// Returns the metrics whose numbers can be trusted.
     pub fn metrics(&self) -> impl Iterator<Item = (&'a BenchResult, &'a Metric)> + use<'a> {
-        let passed = self.results.iter().filter(|result| result.status == Status::Passed);
+        let passed = self.results.iter().filter(|result| result.has_sound_metrics());
         passed.flat_map(|result| result.metrics.iter().map(move |metric| (result, metric)))
     }
 

@@ -49,11 +49,12 @@ pub fn table(results: &[BenchResult]) -> String {
 
 fn lines(result: &BenchResult) -> Vec<Line> {
     let mut title = escape::line(&result.title(), MAX_NAME_CHARS);
-    if result.status != Status::Passed || result.metrics.is_empty() {
+    let metrics = if result.has_sound_metrics() { &result.metrics[..] } else { &[] };
+    let status = (result.status != Status::Passed || metrics.is_empty()).then(|| {
         let mut line = Line::default();
-        (line[0], line[COLUMNS.len() - 1]) = (title, view::outcome(result));
-        return vec![line];
-    }
+        (line[0], line[COLUMNS.len() - 1]) = (std::mem::take(&mut title), view::outcome(result));
+        line
+    });
     let line = |row: Row| {
         let interval = row.interval.map(|[low, high]| format!("{low} to {high}")).unwrap_or_default();
         let outcome = match (row.verdict, row.gate) {
@@ -61,12 +62,12 @@ fn lines(result: &BenchResult) -> Vec<Line> {
             (Some(verdict), true) => verdict.to_string(),
             (Some(verdict), false) => format!("({verdict})"),
             (None, true) if result.why_not_compared().is_some() => "not compared".to_owned(),
-            (None, true) => result.status.to_string(),
+            (None, true) => Status::Passed.to_string(),
             (None, false) => String::new(),
         };
         [std::mem::take(&mut title), row.metric, row.base, row.value, row.change, interval, row.trend, outcome]
     };
-    result.metrics.iter().map(Row::of).map(line).collect()
+    status.into_iter().chain(metrics.iter().map(Row::of).map(line)).collect()
 }
 
 fn remarks(result: &BenchResult) -> Vec<String> {

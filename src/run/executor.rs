@@ -3,6 +3,7 @@
 use std::{
     fs,
     path::{Path, PathBuf},
+    time::Duration,
 };
 
 use anyhow::{Context, Result};
@@ -18,7 +19,23 @@ const MAX_INLINE_BYTES: usize = 16 << 10;
 #[async_trait::async_trait]
 pub trait Executor: Send + Sync {
     /// Runs `script` until it exits or `stop` is cancelled, which ends all that it started.
+    ///
+    /// For a service, it cancels `stop` itself as soon as that has exited, and ends its workers afterwards.
     async fn execute(&self, script: &Script, log: &Log, stop: &CancellationToken) -> Result<ScriptEnd>;
+
+    /// Whether something other than the running service `script` surely listens on the loopback's `port`.
+    async fn has_stranger_on(&self, _port: u16, _script: &Script) -> bool {
+        false
+    }
+}
+
+/// How a service is stopped.
+#[derive(Debug, Clone)]
+pub struct Shutdown {
+    /// Between SIGTERM and SIGKILL.
+    pub timeout: Duration,
+    /// Cancelled with the job, which has no time for a long wait.
+    pub hurry: CancellationToken,
 }
 
 #[derive(Debug, Clone)]

@@ -27,6 +27,8 @@ pub struct Log(Arc<Mutex<Inner>>);
 struct Inner {
     path: PathBuf,
     file: File,
+    /// That of one case alone.
+    copy: Option<File>,
     is_echoed: bool,
     maskers: [StreamMasker; 2],
     tail: Vec<u8>,
@@ -38,15 +40,12 @@ struct Inner {
 impl Log {
     /// Appends to the file at `path`.
     pub fn open(path: &Path) -> Result<Self> {
-        let file = OpenOptions::new()
-            .create(true)
-            .append(true)
-            .open(path)
-            .with_context(|| format!("cannot write {}", path.display()))?;
+        let file = append_to(path)?;
         let maskers = std::array::from_fn(|_| StreamMasker::new(console::masker()));
         Ok(Self(Arc::new(Mutex::new(Inner {
             path: path.to_owned(),
             file,
+            copy: None,
             is_echoed: true,
             maskers,
             tail: Vec::new(),
@@ -59,6 +58,12 @@ impl Log {
     pub fn quiet(self) -> Self {
         self.lock().is_echoed = false;
         self
+    }
+
+    /// Appends to the file at `path` as well.
+    pub fn copied_to(self, path: &Path) -> Result<Self> {
+        self.lock().copy = Some(append_to(path)?);
+        Ok(self)
     }
 
     pub fn listen(&self, listener: Listener) {
@@ -114,7 +119,7 @@ impl Inner {
             console::relay(masked);
         }
         if self.write_error.is_none()
-            && let Err(error) = self.file.write_all(masked)
+            && let Err(error) = self.copy.iter().chain([&self.file]).try_for_each(|mut file| file.write_all(masked))
         {
             self.write_error = Some(error);
             self.make_room();
@@ -124,6 +129,12 @@ impl Inner {
             self.tail.drain(..self.tail.len() - TAIL_BYTES);
         }
     }
+}
+
+pub fn append_to(path: &Path) -> Result<File> {
+    let folder = std::fs::create_dir_all(path.parent().unwrap_or(path));
+    let file = folder.and_then(|()| OpenOptions::new().create(true).append(true).open(path));
+    file.with_context(|| format!("cannot write {}", path.display()))
 }
 
 pub fn without_colours(output: &[u8]) -> String {

@@ -11,6 +11,7 @@ pub mod instructions;
 pub mod interrupt;
 pub mod job_id;
 pub mod journal;
+pub mod lock;
 pub mod log;
 pub mod machine;
 mod monitor;

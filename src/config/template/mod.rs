@@ -1,5 +1,6 @@
 //! The templates in a benchmark file's strings.
 
+mod data;
 mod explain;
 mod numeric_text;
 mod scope;
@@ -14,7 +15,7 @@ use std::{
 use minijinja::{AutoEscape, Environment, ErrorKind, UndefinedBehavior, Value, syntax::SyntaxConfig, value::ValueKind};
 
 use self::explain::explain;
-pub use self::scope::Scope;
+pub use self::{data::ReadFiles, scope::Scope};
 use super::{
     diagnostic::{Mistakes, Place},
     yaml::{MapEntry, Node, NodeKind},
@@ -102,7 +103,7 @@ impl Templates {
         usage: TextUse,
         mistakes: &mut Mistakes,
     ) -> MapEntry {
-        let usage = if matches!(entry.key.as_str(), "run" | "setup" | "teardown" | "files" | "entrypoint") {
+        let usage = if matches!(entry.key.as_str(), "run" | "setup" | "reset" | "teardown" | "files" | "entrypoint") {
             TextUse::Script
         } else {
             usage

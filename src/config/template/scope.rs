@@ -48,6 +48,10 @@ impl Scope {
         self.values.insert(Self::spelling(name), value);
     }
 
+    pub fn set_number(&mut self, name: &str, number: f64) {
+        self.values.insert(name.to_owned(), number.into());
+    }
+
     pub fn set_override(&mut self, name: &str, text: &str) {
         self.set(name, &vars::parse_scalar(text));
         if !is_plain_word(text) {

@@ -79,6 +79,11 @@ impl Node {
         self.entry(key).map(|entry| &entry.value).filter(|value| !matches!(value.kind, NodeKind::Null))
     }
 
+    pub fn get_mut(&mut self, key: &str) -> Option<&mut Self> {
+        let NodeKind::Map(entries) = &mut self.kind else { return None };
+        entries.iter_mut().find(|entry| entry.key == key).map(|entry| &mut entry.value)
+    }
+
     /// Returns the place of the value at `path`, or of as much of the path as exists.
     pub fn place_of(&self, path: &[&str]) -> &Place {
         let Some((key, rest)) = path.split_first() else { return &self.place };
@@ -117,6 +122,23 @@ impl Node {
             }
             (kind, _) => Self { kind, place: self.place },
         }
+    }
+
+    /// Makes a tree of `value`, all of which stands at `place`.
+    pub fn from_json(value: &Value, place: &Place) -> Self {
+        let entry = |(key, value): (&String, _)| MapEntry {
+            key: key.clone(),
+            key_place: place.clone(),
+            value: Self::from_json(value, place),
+        };
+        let kind = match value {
+            Value::Null => NodeKind::Null,
+            Value::String(text) => NodeKind::Text(text.clone()),
+            Value::Array(items) => NodeKind::List(items.iter().map(|item| Self::from_json(item, place)).collect()),
+            Value::Object(fields) => NodeKind::Map(fields.iter().map(entry).collect()),
+            Value::Bool(_) | Value::Number(_) => NodeKind::Plain(value.to_string()),
+        };
+        Self::new(kind, place)
     }
 
     /// Converts it to JSON, without the keys that are null.

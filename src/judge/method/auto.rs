@@ -1,11 +1,13 @@
 //! `compare: auto`: pairs where they fit the budget easily, and otherwise history first.
 
+use std::collections::HashSet;
+
 use super::{
     Action, Compare, Judgement, Method,
-    history::AgainstHistory,
+    history::{AgainstHistory, can_run_base},
     limits_only::LimitsOnly,
     paired::{self, Paired},
-    state::AMPLE_PAIRS,
+    state::{AMPLE_PAIRS, State},
 };
 use crate::{
     judge::{
@@ -26,6 +28,7 @@ impl Method for Auto {
         }
         match Route::of(evidence) {
             Route::History => without_pairs(evidence).next_action(evidence),
+            Route::Pairs if wants_other_cases(evidence) => Action::MeasurePair { runs: 1 },
             Route::Pairs if evidence.pairs.count > 0 || !is_head_too_slow(evidence) => Paired.next_action(evidence),
             // It may be this very change that makes the head too slow, and only the base can tell.
             Route::Pairs => match (&evidence.base, evidence.spending.pace_for(significance(evidence).gross_score)) {
@@ -40,6 +43,14 @@ impl Method for Auto {
         }
     }
 
+    fn cases_in_doubt(&self, evidence: &Evidence) -> Option<HashSet<String>> {
+        match (Route::of(evidence), Paired.cases_in_doubt(evidence)) {
+            (Route::History, _) => without_pairs(evidence).cases_in_doubt(evidence),
+            (Route::Pairs, None) if evidence.history.as_ref().is_none_or(|it| it.levels.is_empty()) => None,
+            (Route::Pairs, awaited) => Some(awaited.into_iter().flatten().chain(uncleared_cases(evidence)).collect()),
+        }
+    }
+
     fn judge(&self, evidence: &Evidence) -> Judgement {
         match (Route::of(evidence), &evidence.base) {
             (Route::History, _) => without_pairs(evidence).judge(evidence),
@@ -48,9 +59,45 @@ impl Method for Auto {
                 runs::mark_incomparable(&mut judgement.metrics, &[], why);
                 judgement
             }
-            (Route::Pairs, _) => Paired.judge(evidence),
+            (Route::Pairs, _) => {
+                let mut judgement = Paired.judge(evidence);
+                let unpaired = if evidence.pairs.count > 0 { unpaired_metrics(evidence) } else { Vec::new() };
+                if !unpaired.is_empty() {
+                    let place =
+                        |metric: &Metric| evidence.policy.cases.iter().position(|it| *it == metric.case_label());
+                    judgement.used_history = true;
+                    judgement.metrics.extend(unpaired);
+                    judgement.metrics.sort_by_cached_key(|metric| place(metric).unwrap_or(usize::MAX));
+                }
+                judgement
+            }
         }
     }
+}
+
+/// Returns, as history judges them, the metrics of a sweep's cases that have been in no pair.
+fn unpaired_metrics(evidence: &Evidence) -> Vec<Metric> {
+    let is_unpaired = |metric: &Metric| evidence.pairs.count_for(metric) == 0;
+    if evidence.policy.cases.is_empty() || !evidence.head_runs.iter().flatten().any(is_unpaired) {
+        return Vec::new();
+    }
+    without_pairs(evidence).judge(evidence).metrics.into_iter().filter(is_unpaired).collect()
+}
+
+/// Returns the labels of those cases, if history has left a doubt about them.
+fn uncleared_cases(evidence: &Evidence) -> impl Iterator<Item = String> {
+    let is_in_doubt =
+        |metric: &Metric| metric.gate && metric.better.is_some() && metric.verdict != Some(Verdict::Unchanged);
+    unpaired_metrics(evidence).into_iter().filter(is_in_doubt).map(|metric| metric.case_label())
+}
+
+/// Whether a case that history left in doubt has yet to be paired, as others have been.
+fn wants_other_cases(evidence: &Evidence) -> bool {
+    evidence.pairs.count > 0
+        && uncleared_cases(evidence).next().is_some()
+        && can_run_base(evidence)
+        && evidence.spending.pairs_left() > 0
+        && !State::of(evidence).is_red()
 }
 
 /// Where the verdict is to come from, as the evidence stands.

@@ -1,6 +1,8 @@
 //! `compare: history`: one measurement against the recorded ones. A suspect gets fresh runs, in pairs with the base
 //! wherever that can be run, so that history never blames alone.
 
+use std::collections::HashSet;
+
 use indexmap::IndexMap;
 
 use super::{
@@ -12,10 +14,10 @@ use super::{
 use crate::{
     judge::{
         evidence::{Base, Counterpart, Evidence},
-        history_test::{Finding, HistoryTest, MAX_RUNS_TO_CONFIRM, Multiplicity},
+        history_test::{Finding, HistoryTest, MAX_RUNS_TO_CONFIRM, MIN_RUNS_TO_CONFIRM, Multiplicity},
         records::{History, Records},
         runs::{self, Key, set_verdict},
-        scale,
+        scale, standard_error,
         threshold::Threshold,
         track::Track,
     },
@@ -30,21 +32,24 @@ use crate::{
 /// A suspect is no longer waited for once this many measurements have lacked it.
 const MAX_ABSENCES: usize = 2;
 
+/// A sweep's first pairs come from one start a side. They are as many as the base needs to be the control.
+const PAIRS_IN_ONE_START: u32 = 2;
+
 pub struct AgainstHistory;
 
 impl Method for AgainstHistory {
     fn next_action(&self, evidence: &Evidence) -> Action {
-        let runs = evidence.policy.repeat;
         match (LimitsOnly.next_action(evidence), &evidence.history) {
             (Action::Stop, None) => Action::ReadHistory,
-            (Action::Stop, Some(history)) if wants_more(evidence, &assess(evidence, history)) => match &evidence.base {
-                _ if can_run_base(evidence) && !evidence.spending.has_room_for(2 * runs) => Action::Stop,
-                Base::Unopened => Action::OpenBase,
-                _ if can_run_base(evidence) => Action::MeasurePair { runs },
-                _ => Action::MeasureHead { runs },
-            },
+            (Action::Stop, Some(history)) => confirm(evidence, &assess(evidence, history)),
             (action, _) => action,
         }
+    }
+
+    fn cases_in_doubt(&self, evidence: &Evidence) -> Option<HashSet<String>> {
+        let history = evidence.history.as_ref().filter(|_| LimitsOnly.next_action(evidence) == Action::Stop)?;
+        let assessed = assess(evidence, history);
+        Some(assessed.iter().filter(|it| it.metric.gate && it.is_open).map(|it| it.metric.case_label()).collect())
     }
 
     fn judge(&self, evidence: &Evidence) -> Judgement {
@@ -64,7 +69,7 @@ impl Method for AgainstHistory {
                 let is_red = is_red(evidence, &assessed);
                 let state = State::of(evidence);
                 judgement.metrics = assessed.into_iter().map(|it| it.into_metric(is_red, &state)).collect();
-                judgement.gone = records.gone_from(&judgement.metrics);
+                judgement.gone = records.gone_from(&judgement.metrics, &evidence.failed_on_head);
             }
         }
         judgement
@@ -88,6 +93,8 @@ struct Assessed<'a> {
     /// Another measurement could change its verdict to `regressed`, or away from that.
     is_open: bool,
     has_base_moved: bool,
+    /// How many more runs of the head history would need to blame it; 0 if runs alone cannot settle it.
+    runs_wanted: usize,
 }
 
 impl Assessed<'_> {
@@ -97,7 +104,13 @@ impl Assessed<'_> {
         } else if self.is_open && self.metric.gate && self.metric.verdict == Some(Verdict::Regressed) {
             set_verdict(&mut self.metric, Verdict::Suspect, Some(Reason::BaseNotChecked));
         }
-        Metric { interval: self.track.map_or(self.metric.interval, |track| state.interval(track)), ..self.metric }
+        Metric {
+            interval: self
+                .track
+                .filter(|it| it.test().is_some())
+                .map_or(self.metric.interval, |track| state.interval(track)),
+            ..self.metric
+        }
     }
 }
 
@@ -107,8 +120,31 @@ fn is_red(evidence: &Evidence, assessed: &[Assessed]) -> bool {
     })
 }
 
-fn wants_more(evidence: &Evidence, assessed: &[Assessed]) -> bool {
-    assessed.iter().any(|it| it.metric.gate && it.is_open) && !is_red(evidence, assessed)
+/// Says how to settle the suspects.
+///
+/// Starting a sweep's service is dearer than running the few cases in doubt. So two pairs share one start a side, and
+/// a third start of the head makes all the runs that history still asks for.
+fn confirm(evidence: &Evidence, assessed: &[Assessed]) -> Action {
+    let (policy, runs) = (&evidence.policy, evidence.policy.repeat);
+    let open = || assessed.iter().filter(|it| it.metric.gate && it.is_open);
+    let saves_starts = policy.has_service && !policy.cases.is_empty() && policy.budget.runs().is_none();
+    let runs_wanted = open().map(|it| it.runs_wanted).max().unwrap_or_default();
+    match evidence.base {
+        _ if open().next().is_none() || is_red(evidence, assessed) => Action::Stop,
+        _ if !can_run_base(evidence) => Action::MeasureHead { runs },
+        _ if !evidence.spending.has_room_for(2 * runs) => Action::Stop,
+        Base::Unopened => Action::OpenBase,
+        _ if saves_starts && evidence.pairs.count == 0 && runs_wanted > 0 => {
+            Action::MeasurePairs { pairs: PAIRS_IN_ONE_START, runs }
+        }
+        _ if lacks_a_start(evidence) && runs_wanted > 0 => Action::MeasureHead { runs: runs * runs_wanted as u32 },
+        _ => Action::MeasurePair { runs },
+    }
+}
+
+/// Whether the head's runs come from too few starts of its service to blame it: a whole start may be a slow one.
+fn lacks_a_start(evidence: &Evidence) -> bool {
+    evidence.has_shared_starts && evidence.head_attempts.successes < MIN_RUNS_TO_CONFIRM
 }
 
 fn assess<'a>(evidence: &'a Evidence, history: &History) -> Vec<Assessed<'a>> {
@@ -157,29 +193,33 @@ impl<'a> Assessor<'a, '_> {
         let track = track.filter(|track| {
             track.metric().verdict.is_none_or(|it| it != Verdict::Incomparable) && !track.base.is_empty()
         });
-        let by_pairs = |metric| Assessed { metric, track, is_open: false, has_base_moved: false };
+        let by_pairs = |metric| Assessed { metric, track, is_open: false, has_base_moved: false, runs_wanted: 0 };
         let Some(finding) = self.by_history(key, &mut metric, &runs, records) else {
             return by_pairs(track.map_or(metric, |track| self.state.judge(track)));
         };
         let can_go_on = self.measurements < MAX_RUNS_TO_CONFIRM && self.measurements < runs.len() + MAX_ABSENCES;
-        let can_pair = can_go_on && can_run_base(self.evidence);
+        let can_pair = can_go_on && can_run_base(self.evidence) && !self.evidence.has_failed_on_base(&metric);
+        let runs_wanted = finding.runs_wanted;
         let Some(track) = track else {
             let is_for_pairs = finding.verdict == Verdict::Regressed || finding.reason == Some(Reason::MayUndoGain);
             let awaits_base = is_for_pairs && can_pair && self.evidence.pairs.count == 0;
             let is_open = awaits_base || finding.verdict == Verdict::Suspect && can_go_on;
-            return Assessed { metric, track: None, is_open, has_base_moved: false };
+            return Assessed { metric, track: None, is_open, has_base_moved: false, runs_wanted };
         };
 
         let mut paired = self.state.judge(track);
         let control = control::check(track, finding.baseline, &runs);
         let is_blamed = matches!(finding.verdict, Verdict::Regressed | Verdict::Suspect);
-        if let Some(verdict) = self.state.verdict(track) {
+        // Pairs from one start are not independent, so they blame nobody by themselves.
+        let is_one_start = self.evidence.has_shared_starts
+            && track.test().is_some_and(|test| test.pairs() <= PAIRS_IN_ONE_START as usize);
+        if let Some(verdict) = self.state.verdict(track).filter(|it| !is_one_start || *it != Verdict::Regressed) {
             return Assessed { has_base_moved: is_blamed && verdict != Verdict::Regressed, ..by_pairs(paired) };
         }
         // Pairs that do not overlap can still decide by themselves, within a few more.
         let is_separating = can_pair && track.test().is_some_and(|test| test.is_separated());
         match (finding.verdict, control) {
-            (Verdict::Regressed, Control::Holds) => {
+            (Verdict::Regressed, Control::Holds) if !lacks_a_start(self.evidence) => {
                 set_verdict(&mut paired, Verdict::Regressed, None);
                 by_pairs(paired)
             }
@@ -200,7 +240,7 @@ impl<'a> Assessor<'a, '_> {
                     Verdict::Inconclusive => is_separating,
                     _ => false,
                 };
-                Assessed { metric, track: None, is_open, has_base_moved: false }
+                Assessed { metric, track: None, is_open, has_base_moved: false, runs_wanted }
             }
         }
     }
@@ -222,14 +262,14 @@ impl<'a> Assessor<'a, '_> {
         let better = metric.better.filter(|_| metric.value.is_finite())?;
         let test = HistoryTest { recorded, better, threshold, multiplicity: self.multiplicity };
         let finding = if is_exact {
-            let verdict = runs::exact_verdict(recorded.newest, metric.value, better, threshold);
-            Finding { verdict, reason: None, baseline: recorded.newest }
+            let (verdict, reason) = standard_error::judge(metric, better, recorded.newest, None);
+            Finding { verdict, reason, baseline: recorded.newest, runs_wanted: 0 }
         } else {
             test.judge(runs)
         };
         scale::set_baseline(metric, Source::History, finding.baseline);
         set_verdict(metric, finding.verdict, finding.reason.clone());
-        if finding.verdict == Verdict::Inconclusive && metric.value > 0.0 && finding.baseline > 0.0 {
+        if finding.verdict == Verdict::Inconclusive && !is_exact && metric.value > 0.0 && finding.baseline > 0.0 {
             metric.interval = metric.change.map(|change| test.interval(change));
         }
         Some(finding)

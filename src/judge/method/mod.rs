@@ -10,7 +10,7 @@ mod paired;
 mod progress;
 mod state;
 
-use std::time::Duration;
+use std::{collections::HashSet, time::Duration};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -61,6 +61,11 @@ impl Compare {
 trait Method {
     fn next_action(&self, evidence: &Evidence) -> Action;
 
+    /// Returns the labels of the cases that the next measurement is for, or `None` if it is for all.
+    fn cases_in_doubt(&self, _evidence: &Evidence) -> Option<HashSet<String>> {
+        None
+    }
+
     /// Returns the head's metrics with their verdicts.
     fn judge(&self, evidence: &Evidence) -> Judgement;
 }
@@ -85,6 +90,11 @@ pub enum Action {
     MeasurePair {
         runs: u32,
     },
+    /// As [`Self::MeasurePair`], but with the runs of several `pairs` from one start of each side's service.
+    MeasurePairs {
+        pairs: u32,
+        runs: u32,
+    },
     /// Run both sides at once on one core.
     MeasureDuet,
     Stop,
@@ -98,6 +108,7 @@ impl Action {
             Self::TimeBase { .. } => 1,
             Self::MeasureHead { runs } | Self::MeasureBase { runs } => runs,
             Self::MeasurePair { runs } => 2 * runs,
+            Self::MeasurePairs { pairs, runs } => 2 * pairs * runs,
             Self::MeasureDuet => 2,
         }
     }
@@ -128,12 +139,27 @@ pub fn next_action(evidence: &Evidence) -> Action {
         _ if evidence.head_attempts.successes == 0 => Action::MeasureHead { runs: 1 },
         _ => Action::Stop,
     };
+    let Evidence { policy, failed_on_head, .. } = evidence;
+    let is_nothing_left = !failed_on_head.is_empty() && failed_on_head.len() == policy.cases.len();
     match action {
+        _ if is_nothing_left => Action::Stop,
         Action::Stop if evidence.policy.shows_trends && evidence.history.is_none() && evidence.pairs.count > 0 => {
             Action::ReadHistory
         }
         action => action,
     }
+}
+
+/// Returns the labels of the cases that [`next_action`] is for, or `None` if it is for all.
+pub fn cases_to_measure(evidence: &Evidence) -> Option<Vec<String>> {
+    let all = Some(&evidence.policy.cases).filter(|all| !all.is_empty())?;
+    let in_doubt = evidence.policy.compare.method().cases_in_doubt(evidence);
+    let working = all.iter().filter(|case| !evidence.failed_on_head.contains(*case));
+    let mut cases =
+        Vec::from_iter(working.clone().filter(|case| in_doubt.as_ref().is_none_or(|it| it.contains(*case))));
+    // A doubt about the service's own start takes only one case.
+    cases.extend(working.take(cases.is_empty().into()));
+    (cases.len() < all.len()).then(|| cases.into_iter().cloned().collect())
 }
 
 /// Judges the evidence, and holds each value to its limits.
@@ -142,6 +168,11 @@ pub fn conclude(evidence: &Evidence) -> Judgement {
         evidence.policy.compare.method().judge(evidence);
     metrics.iter_mut().for_each(say_what_is_ruled_out);
     let mut not_compared = not_compared::reason(evidence, &metrics);
+    // A case that fails on the base is not new.
+    for metric in metrics.iter_mut().filter(|it| it.verdict == Some(Verdict::New) && evidence.has_failed_on_base(it)) {
+        metric.verdict = None;
+        not_compared = not_compared.or(metric.gate.then_some(NotCompared::BaseFailed));
+    }
     if distrust_counts(evidence, &mut metrics) {
         not_compared = Some(NotCompared::Unrepeatable);
     }

@@ -1,5 +1,7 @@
 //! `compare: paired`: the base and the head in turn, for as long as more pairs can help and the budget lasts.
 
+use std::collections::HashSet;
+
 use super::{Action, Judgement, Method, limits_only::LimitsOnly, state::State};
 use crate::{
     judge::{
@@ -22,6 +24,10 @@ impl Method for Paired {
             _ if evidence.pairs.count == 0 => LimitsOnly.next_action(evidence),
             _ => Action::Stop,
         }
+    }
+
+    fn cases_in_doubt(&self, evidence: &Evidence) -> Option<HashSet<String>> {
+        (evidence.pairs.count > 0).then(|| State::of(evidence).awaited().map(Metric::case_label).collect())
     }
 
     fn judge(&self, evidence: &Evidence) -> Judgement {

@@ -158,8 +158,14 @@ impl<'a> State<'a> {
 
     /// Whether any metric that is waited for can use one more pair.
     pub fn wants_pair(&self) -> bool {
+        self.awaited().next().is_some()
+    }
+
+    /// Returns the metrics that are waited for, and can use one more pair.
+    pub fn awaited(&self) -> impl Iterator<Item = &Metric> {
         let any_gates = self.any_gates();
-        self.pairs.tests().filter(|(track, _)| self.verdict(track).is_none()).any(|(track, test)| {
+        let open = self.pairs.tests().filter(|(track, _)| self.verdict(track).is_none());
+        let awaited = open.filter(move |(track, test)| {
             // A metric that is plainly worse gets the few pairs that name it too.
             let is_nearly_shown = test.is_plainly_worse() && test.pairs() < self.standard(track).alarm.separated_pairs;
             let is_awaited = match (self.is_red, track.first.gate || !any_gates) {
@@ -168,8 +174,9 @@ impl<'a> State<'a> {
                 (false, false) => is_nearly_shown,
                 (true, false) => false,
             };
-            is_awaited && !self.is_often_missing(test) && self.can_help(track, test)
-        })
+            is_awaited && !self.is_often_missing(track, test) && self.can_help(track, test)
+        });
+        awaited.map(|(track, _)| &track.first)
     }
 
     /// Whether more pairs could decide `test`, and the budget pays for one.
@@ -184,6 +191,7 @@ impl<'a> State<'a> {
             || self.has_few_runs
             || test.can_be_decided(left, self.pairs_left_to_confirm, standard);
         left > 0
+            && !self.evidence.has_failed_on_base(&track.first)
             && (test.looks_grossly_worse() || !spending.would_overrun())
             && can_be_decided
             && !test.is_too_noisy(left, self.pairs_left_to_confirm, standard)
@@ -194,12 +202,16 @@ impl<'a> State<'a> {
         self.pairs.count < if self.has_few_runs { MIN_PAIRS_TO_ALARM } else { MIN_PAIRS_TO_CLEAR }
     }
 
+    fn has_base_failed(&self, track: &Track) -> bool {
+        self.evidence.base == Base::Failed || self.evidence.has_failed_on_base(&track.first)
+    }
+
     fn any_gates(&self) -> bool {
         self.pairs.tracks.values().any(|track| track.first.gate)
     }
 
-    fn is_often_missing(&self, test: &PairedTest) -> bool {
-        self.pairs.count > MAX_PAIRS_FOR_EACH_VALUE * test.pairs()
+    fn is_often_missing(&self, track: &Track, test: &PairedTest) -> bool {
+        self.pairs.count_for(&track.first) > MAX_PAIRS_FOR_EACH_VALUE * test.pairs()
     }
 
     /// Returns the metric with its verdict, as if no more pairs were to come.
@@ -215,7 +227,7 @@ impl<'a> State<'a> {
         };
         match self.verdict(track) {
             Some(verdict) => set_verdict(&mut metric, verdict, None),
-            None if self.evidence.base == Base::Failed && test.is_suspect(standard) => {
+            None if self.has_base_failed(track) && test.is_suspect(standard) => {
                 set_verdict(&mut metric, Verdict::Suspect, Some(Reason::BaseFailed { pairs }));
             }
             None if is_unconfirmed() => {
@@ -227,7 +239,8 @@ impl<'a> State<'a> {
     }
 
     pub fn judge_with_interval(&self, track: &Track) -> Metric {
-        Metric { interval: self.interval(track), ..self.judge(track) }
+        let metric = self.judge(track);
+        Metric { interval: self.interval(track).or(metric.interval), ..metric }
     }
 
     pub fn interval(&self, track: &Track) -> Option<[f64; 2]> {
@@ -240,14 +253,14 @@ impl<'a> State<'a> {
 
     /// Says why there is no verdict.
     fn doubt(&self, track: &Track, test: &PairedTest) -> Reason {
-        let (pairs, threshold) = (self.pairs.count, Threshold::of(&track.first).fraction());
+        let (pairs, threshold) = (self.pairs.count_for(&track.first), Threshold::of(&track.first).fraction());
         let noise = test.noise();
         let ways_out = || self.ways_out(track, test);
         if 2 * test.pairs() < pairs {
             Reason::OftenMissing { present: test.pairs(), pairs }
         } else if self.is_red {
             Reason::StoppedEarly
-        } else if self.evidence.base == Base::Failed {
+        } else if self.has_base_failed(track) {
             Reason::BaseFailed { pairs }
         } else if !track.first.gate && self.any_gates() {
             Reason::DoesNotGate { pairs }

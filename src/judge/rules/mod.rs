@@ -34,6 +34,8 @@ pub struct Rule {
     pub gate: Option<bool>,
     /// It has no noise, like a size or an instruction count, so one run a side decides.
     pub exact: Option<bool>,
+    /// Makes a new metric: a template over the variables and its case's metrics, in base units.
+    pub value: Option<String>,
 }
 
 impl Rule {
@@ -87,6 +89,7 @@ impl Rule {
             unit: self.unit.clone().or(general.unit),
             gate: self.gate.or((self.has_limit() || self.threshold.is_some()).then_some(true)).or(general.gate),
             exact: self.exact.or(general.exact),
+            value: None,
         }
     }
 }
@@ -159,6 +162,11 @@ impl Rules {
         self.by_name.keys().any(|key| key.split(" (").next() == Some(name))
     }
 
+    /// Returns the name and the `value` of each metric that is derived from others, in the order written.
+    pub fn formulas(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.by_name.iter().filter_map(|(name, rule)| Some((name.as_str(), rule.value.as_deref()?)))
+    }
+
     /// Marks each value outside its `min` and `max`.
     pub fn check_bounds(&self, metrics: &mut [Metric]) {
         for metric in metrics {
@@ -174,13 +182,14 @@ impl Rules {
         values.iter().all(|value| rule.missed_limit(metric, *value).is_some())
     }
 
+    /// Whether one run a side decides: it has no noise, or says itself how much.
     pub fn is_exact(&self, metric: &Metric) -> bool {
-        self.is_count(metric) || self.rule_for(metric).exact == Some(true)
+        self.is_count(metric) || self.rule_for(metric).exact.unwrap_or(metric.stderr.is_some())
     }
 
     /// Whether `metric` is our own count of instructions.
     pub fn is_count(&self, metric: &Metric) -> bool {
-        self.counts_instructions && metric.name == INSTRUCTIONS
+        self.counts_instructions && metric.without_phase(&metric.name) == INSTRUCTIONS
     }
 
     /// Merges the rules for `metric`. Key by key, a name with its case wins over the name, that over globs, and a later glob over an earlier one.
@@ -208,6 +217,9 @@ impl Rules {
         };
         if metrics.iter().any(meant) || (glob.is_some() && self.by_name[name].gate == Some(false)) {
             return None;
+        }
+        if let Some(value) = &self.by_name[name].value {
+            return Some(format!("no case has all that `{name}` is made of, `{value}`; {}", suggestion("", metrics)));
         }
         Some(format!("`metrics` names `{name}`, which the output lacks; {}", suggestion(name, metrics)))
     }

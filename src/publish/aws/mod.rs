@@ -18,7 +18,7 @@ pub struct Batch<'a> {
 impl<'a> Batch<'a> {
     /// Returns the results that passed. The numbers of a run that did not pass are never recorded.
     fn passed(&self) -> impl Iterator<Item = &'a BenchResult> {
-        self.results.iter().filter(|result| result.status == Status::Passed)
+        self.results.iter().filter(|result| result.has_sound_metrics())
     }
 
     fn instance_type(&self, result: &'a BenchResult) -> Option<&'a str> {

@@ -37,7 +37,8 @@ fn message(text: &str) -> String {
 pub fn of(report: &Report, max_items: usize) -> Value {
     let results = worst_first(report);
     // The numbers of a broken run cannot be trusted, so they are not shown.
-    let (broken, passed) = results.split_at(results.partition_point(|result| result.status != Status::Passed));
+    let broken = &results[..results.partition_point(|result| result.status != Status::Passed)];
+    let passed = &Vec::from_iter(results.iter().copied().filter(|result| result.has_sound_metrics()));
     let plan = report.plan;
     let unreported = |id: &String| report.results.iter().all(|result| result.id != *id);
     let skipped = plan.iter().flat_map(|plan| &plan.skipped);

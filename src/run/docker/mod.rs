@@ -250,7 +250,7 @@ fn container_name(job: &JobId) -> String {
 }
 
 /// Makes `folder` writable by all, since the image's user may be anyone.
-pub(super) fn open_to_all(folder: &Path) -> std::io::Result<()> {
+pub(in crate::run) fn open_to_all(folder: &Path) -> std::io::Result<()> {
     fs::set_permissions(folder, fs::Permissions::from_mode(0o777))
 }
 

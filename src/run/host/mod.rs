@@ -1,6 +1,7 @@
 //! Scripts on this machine.
 
 pub mod child;
+pub mod listeners;
 pub mod processes;
 mod run_queue;
 pub mod supervisor;
@@ -20,7 +21,7 @@ use tokio_util::sync::CancellationToken;
 use self::supervisor::{Order, Supervisor};
 use super::{
     environment::{Inherited, Variables},
-    executor::{Executor, Script, ScriptEnd},
+    executor::{Executor, Script, ScriptEnd, Shutdown},
     job_id::JobId,
     log::{Channel, Log},
 };
@@ -35,8 +36,8 @@ pub struct Host {
     pub inherited: Inherited,
     /// Added to the inherited variables; a script's own win over both.
     pub env: Variables,
-    /// Its scripts are services, whose workers are ended with them.
-    pub is_service: bool,
+    /// Present if its scripts are services, whose workers are ended with them.
+    pub service: Option<Shutdown>,
 }
 
 #[async_trait::async_trait]
@@ -52,8 +53,8 @@ impl Executor for Host {
             arguments: script.bash_arguments().map(str::to_owned).to_vec(),
             env: [self.env.clone(), script.env.clone()].concat(),
             is_measured: script.is_measured,
-            keeps_background: !script.is_measured && !self.is_service,
-            stop_timeout: processes::TERM_GRACE_PERIOD,
+            keeps_background: !script.is_measured && self.service.is_none(),
+            stop_timeout: self.service.as_ref().map_or(processes::TERM_GRACE_PERIOD, |service| service.timeout),
         };
         let mut command = Supervisor::command()?;
         command.current_dir(&self.workdir).stdout(stdout).stderr(stderr);
@@ -62,17 +63,25 @@ impl Executor for Host {
         let mut supervisor = Supervisor::start(command, &order).await.with_context(cannot_run)?;
 
         let exit = stop.run_until_cancelled(supervisor.wait()).await.transpose();
-        if order.keeps_background && matches!(exit, Ok(Some(_))) {
-            supervisor.detach();
-        } else {
-            supervisor.stop().await;
-            if exit.is_err() || cfg!(not(target_os = "linux")) {
-                processes::end_marked(mark).await;
+        match (&exit, &self.service) {
+            (Ok(Some(_)), _) if order.keeps_background => supervisor.detach(),
+            (Ok(Some(_)), Some(_)) => {
+                stop.cancel();
+                supervisor.finish().await;
             }
+            (Ok(Some(_)), None) => supervisor.finish().await,
+            (_, service) => supervisor.stop(&service.as_ref().map(|it| it.hurry.clone()).unwrap_or_default()).await,
+        }
+        if exit.is_err() || cfg!(not(target_os = "linux")) && !order.keeps_background {
+            processes::end_marked(mark).await;
         }
         exited.cancel();
         let _ = tokio::join!(stdout_drained, stderr_drained);
         Ok(exit.with_context(cannot_run)?.map_or(ScriptEnd::Stopped, |(code, usage)| ScriptEnd::Exited(code, usage)))
+    }
+
+    async fn has_stranger_on(&self, port: u16, script: &Script) -> bool {
+        listeners::has_stranger_on_host(port, &script.text)
     }
 }
 

@@ -34,7 +34,7 @@ struct Process {
     parent: Option<Pid>,
     session: Option<Pid>,
     mark: Option<String>,
-    is_git: bool,
+    name: String,
     is_dead: bool,
 }
 
@@ -60,7 +60,7 @@ fn all() -> Vec<Process> {
             .environ()
             .iter()
             .find_map(|variable| Some(variable.to_str()?.strip_prefix(MARKER_VARIABLE)?.strip_prefix('=')?.to_owned())),
-        is_git: process.name() == "git",
+        name: process.name().to_string_lossy().into_owned(),
         is_dead: process.status() == ProcessStatus::Zombie,
     };
     system.processes().values().map(describe).filter(|process| process.pid != Pid::this()).collect()
@@ -115,6 +115,16 @@ pub async fn end_marked(prefix: String) -> usize {
     end_in_background(move |process| process.mark.as_ref().is_some_and(|mark| mark.starts_with(&prefix))).await
 }
 
+pub async fn end_children_of(parent: Pid) {
+    end_in_background(move |process| process.parent == Some(parent)).await;
+}
+
+/// Returns each of our descendants, with its program's name.
+pub fn descendants() -> Vec<(Pid, String)> {
+    let ours = trees(&is_our_child);
+    all().into_iter().filter(|process| ours.contains(&process.pid)).map(|process| (process.pid, process.name)).collect()
+}
+
 /// Ends every script of a job, from any process.
 pub async fn end_job(job: &JobId) -> usize {
     end_marked(format!("{job}/")).await
@@ -135,7 +145,7 @@ impl Children {
 
     /// Those that are git. A script's own is its supervisor's, and not among them.
     pub fn gits() -> Self {
-        Self(all().into_iter().filter(|it| it.is_git && is_our_child(it)).map(|process| process.pid).collect())
+        Self(all().into_iter().filter(|it| it.name == "git" && is_our_child(it)).map(|process| process.pid).collect())
     }
 
     /// Ends those that have come since.

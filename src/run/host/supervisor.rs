@@ -16,9 +16,13 @@ use std::{
 };
 
 use anyhow::{Context, Result, anyhow};
-use nix::sys::signal::{SigSet, Signal};
+use nix::{
+    sys::signal::{SigSet, Signal},
+    unistd::Pid,
+};
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+use tokio_util::sync::CancellationToken;
 
 use super::{
     child::{self, Child},
@@ -35,7 +39,7 @@ pub struct Order {
     pub is_measured: bool,
     /// What it leaves in the background stays for as long as the link does.
     pub keeps_background: bool,
-    /// The time between SIGTERM and SIGKILL.
+    /// The time between SIGTERM and SIGKILL when it is stopped.
     pub stop_timeout: Duration,
 }
 
@@ -68,7 +72,7 @@ impl Supervisor {
         Ok(Self { process, link })
     }
 
-    /// Waits until the script has exited, and what may not outlive it has ended.
+    /// Waits until the script has exited.
     pub async fn wait(&mut self) -> Result<(i32, Usage)> {
         let mut line = String::new();
         self.link.read_line(&mut line).await?;
@@ -76,10 +80,18 @@ impl Supervisor {
         report.map_err(|why| anyhow!(why))
     }
 
-    /// Ends all of the script's processes.
-    pub async fn stop(mut self) {
-        drop(self.link);
+    /// Waits until what the script left has been ended.
+    pub async fn finish(mut self) {
         let _ = self.process.wait().await;
+    }
+
+    /// Ends all of the script's processes. Once `hurry` is cancelled, they get no more than the usual time.
+    pub async fn stop(mut self, hurry: &CancellationToken) {
+        drop(self.link);
+        if let (None, Some(pid)) = (hurry.run_until_cancelled(self.process.wait()).await, self.process.id()) {
+            processes::end_children_of(Pid::from_raw(pid as i32)).await;
+            let _ = self.process.wait().await;
+        }
     }
 
     /// Lets it go on for as long as any of the script's processes does.
@@ -104,8 +116,8 @@ pub fn main() -> Result<u8> {
     let (session, ending) = (Arc::new(OnceLock::new()), Arc::new(Once::new()));
     let end_all = {
         let session = session.clone();
-        move || {
-            ending.call_once(|| processes::end_script(*session.wait(), order.stop_timeout));
+        move |grace| {
+            ending.call_once(|| processes::end_script(*session.wait(), grace));
             child::reap();
         }
     };
@@ -113,24 +125,22 @@ pub fn main() -> Result<u8> {
         let end_all = end_all.clone();
         move || {
             let _ = io::copy(&mut io::stdin(), &mut io::sink());
-            end_all();
+            end_all(order.stop_timeout);
             std::process::exit(0);
         }
     });
 
     let exit = Child::spawn(command, order.is_measured).and_then(|child| {
-        let pid = *session.get_or_init(|| child.pid);
-        let exit = child.wait()?;
-        if !order.keeps_background && child::has_lasting_leftovers(pid) {
-            end_all();
-        }
-        Ok(exit)
+        session.get_or_init(|| child.pid);
+        child.wait()
     });
     let report: Report = exit.map_err(|error| error.to_string());
     // Nobody may be listening, and the rest must still be seen to.
     let _ = link.write_all(format!("{}\n", serde_json::to_string(&report)?).as_bytes());
     if order.keeps_background {
         child::wait_for_all();
+    } else if session.get().copied().is_some_and(child::has_lasting_leftovers) {
+        end_all(processes::TERM_GRACE_PERIOD);
     }
     Ok(0)
 }

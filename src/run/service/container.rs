@@ -4,9 +4,10 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 use bollard::{
-    models::{ContainerCreateBody, EndpointSettings, NetworkingConfig, PortBinding},
+    models::{ContainerCreateBody, EndpointSettings, ExecConfig, NetworkingConfig, PortBinding},
     query_parameters::KillContainerOptions,
 };
+use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
@@ -14,8 +15,8 @@ use crate::{
     config::{container::Container, service::Service},
     run::{
         docker::{Containers, assignments, entrypoint},
-        executor::{Executor, Script, ScriptEnd, Usage},
-        host::processes::TERM_GRACE_PERIOD,
+        executor::{Executor, Script, ScriptEnd, Shutdown, Usage},
+        host::{listeners, processes::TERM_GRACE_PERIOD},
         log::Log,
         reach::Reach,
     },
@@ -26,6 +27,9 @@ pub struct AsContainer {
     pub service: Service,
     pub container: Container,
     pub image: Image,
+    pub shutdown: Shutdown,
+    /// The name of the container that was started last.
+    pub running: Mutex<String>,
 }
 
 impl AsContainer {
@@ -76,16 +80,32 @@ impl Executor for AsContainer {
     async fn execute(&self, script: &Script, log: &Log, stop: &CancellationToken) -> Result<ScriptEnd> {
         let engine = &self.containers.engine;
         let name = self.containers.start(self.body(script)?).await?;
+        self.running.lock().await.clone_from(&name);
         self.containers.note_shell(&self.image);
         let mut running = std::pin::pin!(engine.follow(&name, |channel, bytes| log.write(channel, bytes)));
         let end = match stop.run_until_cancelled(&mut running).await {
-            Some(code) => code.map(|code| ScriptEnd::Exited(code as i32, Usage::default())),
+            Some(code) => {
+                stop.cancel();
+                code.map(|code| ScriptEnd::Exited(code as i32, Usage::default()))
+            }
             None => {
                 let ask = engine.api.kill_container(&name, Some(KillContainerOptions { signal: "TERM".to_owned() }));
-                let _ = tokio::time::timeout(TERM_GRACE_PERIOD, async { tokio::join!(ask, running) }).await;
+                tokio::select! {
+                    _ = async { tokio::join!(ask, running) } => {}
+                    () = tokio::time::sleep(self.shutdown.timeout) => {}
+                    _ = async { tokio::join!(self.shutdown.hurry.cancelled(), tokio::time::sleep(TERM_GRACE_PERIOD)) } => {}
+                }
                 Ok(ScriptEnd::Stopped)
             }
         };
         engine.remove(&name).await.and(end)
+    }
+
+    async fn has_stranger_on(&self, port: u16, _: &Script) -> bool {
+        let command = Some(["sh", "-c", listeners::SURVEY].map(str::to_owned).to_vec());
+        let (name, mut survey) = (self.running.lock().await.clone(), Vec::new());
+        let command = ExecConfig { cmd: command, env: Some(vec!["LC_ALL=C".to_owned()]), ..ExecConfig::default() };
+        let ran = self.containers.engine.exec(&name, command, |_, bytes| survey.extend_from_slice(bytes)).await;
+        ran.is_ok() && listeners::has_stranger(&String::from_utf8_lossy(&survey), port)
     }
 }

@@ -1,6 +1,7 @@
 //! Services: started in order, waited for, watched, and always stopped.
 
 mod container;
+pub mod port;
 pub mod probe;
 mod ready_line;
 
@@ -11,6 +12,7 @@ use std::{
 };
 
 use anyhow::{Result, anyhow};
+use futures_util::FutureExt;
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
@@ -24,6 +26,7 @@ use super::{
 use crate::{
     config::service::Ready,
     model::{
+        duration::HumanDuration,
         failure::{Failure, Outcome},
         metric::Metric,
         verdict::Status,
@@ -31,6 +34,12 @@ use crate::{
 };
 
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
+
+/// How long a service that was ready gets to show that it still is.
+const RECHECK_TIMEOUT: HumanDuration = HumanDuration::seconds(30);
+
+/// How long after a client has failed the death of its server may come to light.
+const DEATH_LAG: Duration = Duration::from_millis(250);
 
 /// A service that is ready to be started, as often as need be.
 pub struct PreparedService {
@@ -43,9 +52,10 @@ pub struct PreparedService {
     pub ready: Ready,
     /// Its `ready.run`.
     pub ready_script: Option<Script>,
+    pub reset: Option<Script>,
 }
 
-/// The services of one measurement.
+/// One start of a benchmark's services.
 pub struct RunningServices<'a> {
     /// Cancelled when the job is, or when a service exits.
     pub interrupted: CancellationToken,
@@ -79,7 +89,7 @@ impl<'a> RunningServices<'a> {
     pub async fn start(&mut self, service: &'a PreparedService, prober: &Prober, client: &dyn Executor) -> Outcome<()> {
         for address in service.ready.addresses() {
             if prober.ask(&address.to_string()).await?.is_ok() {
-                return Err(anyhow!("{address} answers before {} has started, so another server would be measured; stop that one, or use another port", service.title).into());
+                return Err(anyhow!("{address} answers before {} has started, so another server would be measured; stop that one, or use `$BENCH_PORT` for a free port", service.title).into());
             }
         }
         let _progress = Progress::start(format!("waiting for {}", service.title));
@@ -95,8 +105,11 @@ impl<'a> RunningServices<'a> {
             let (executor, script, log, stop, interrupted) =
                 (service.executor.clone(), service.script.clone(), log.clone(), stop.clone(), self.interrupted.clone());
             async move {
-                let _interrupt_on_exit = interrupted.drop_guard();
-                executor.execute(&script, &log, &stop).await
+                let serving = async {
+                    let _stop_on_exit = stop.clone().drop_guard();
+                    executor.execute(&script, &log, &stop).await
+                };
+                tokio::join!(serving, stop.cancelled().map(|()| interrupted.cancel())).0
             }
         });
         self.started.push(StartedService { service, log: log.clone(), stop, task });
@@ -118,7 +131,30 @@ impl<'a> RunningServices<'a> {
                 .with_tail(log.tail()));
             }
         }
+        for address in service.ready.addresses().filter(|address| address.is_loopback()) {
+            if service.executor.has_stranger_on(address.port, &service.script).await {
+                let problem = format!(
+                    "another program than {} listens on {address}, and would be measured; use `$BENCH_PORT` for a free port",
+                    service.title
+                );
+                return Err(Failure::new(Status::Failed, problem).with_tail(log.tail()));
+            }
+        }
         Ok(())
+    }
+
+    /// Asks each once more whether it is ready, after a client has failed.
+    pub async fn are_well(&self, prober: &Prober, client: &dyn Executor) -> bool {
+        let (logged, deadline) = (CancellationToken::new(), self.interrupted.child_token());
+        logged.cancel();
+        for StartedService { service, .. } in &self.started {
+            let asking = why_not_ready(service, &logged, prober, client, &deadline);
+            if !matches!(super::script::with_timeout(RECHECK_TIMEOUT, &deadline, asking).await, Ok(None)) {
+                deadline.cancel();
+            }
+        }
+        self.interrupted.run_until_cancelled(tokio::time::sleep(DEATH_LAG)).await;
+        !deadline.is_cancelled()
     }
 
     /// Stops them, last first. One that had exited by itself is the real cause of whatever else went wrong.

@@ -47,14 +47,16 @@ pub fn keep(folders: &Folders, patterns: &[Pattern], results_folder: &Path) -> R
 /// Keeps `BENCH_OUTPUT`, masked and fit for an upload.
 pub fn keep_output(folders: &Folders) -> Result<()> {
     let (output, kept) = (&folders.output, folders.kept.join("output"));
-    uploadable::tidy(output)?;
-    if console::masker().is_empty() || !output.exists() {
-        return Ok(());
-    }
-    let entries: Vec<_> = WalkDir::new(output).into_iter().collect::<Result<_, _>>()?;
+    if console::masker().is_empty() { uploadable::tidy(output) } else { keep_folder(output, &kept) }
+}
+
+/// Copies the files of `folder` to `kept`, which may be the same, masked and fit for an upload.
+pub fn keep_folder(folder: &Path, kept: &Path) -> Result<()> {
+    uploadable::tidy(folder)?;
+    let entries: Vec<_> = WalkDir::new(folder).into_iter().filter(|_| folder.exists()).collect::<Result<_, _>>()?;
     for path in entries.iter().filter(|entry| entry.file_type().is_file()).map(|entry| entry.path()) {
-        copy_masked(path, &kept.join(path.strip_prefix(output)?))
-            .with_context(|| format!("cannot mask secrets in {}", path.display()))?;
+        copy_masked(path, &kept.join(path.strip_prefix(folder)?))
+            .with_context(|| format!("cannot copy {}", path.display()))?;
     }
     Ok(())
 }

@@ -3,7 +3,11 @@
 use anyhow::Result;
 
 use super::{Role, Side, artifacts};
-use crate::{clients::files, model::verdict::Status, run::journal::Note};
+use crate::{
+    clients::files,
+    model::{case::CaseResult, failure::Failure, verdict::Status},
+    run::journal::Note,
+};
 
 /// What is left of a side.
 #[derive(Debug)]
@@ -13,6 +17,10 @@ pub struct Closed {
     /// The benchmark's own Markdown.
     pub report: Option<String>,
     pub warnings: Vec<String>,
+    /// How each case of a sweep ended.
+    pub cases: Vec<CaseResult>,
+    /// The failure of some of them, if others passed.
+    pub failed_cases: Option<Box<Failure>>,
     /// An error if a container or a generated file is left, or a file could not be kept.
     pub cleanup: Result<()>,
 }
@@ -20,7 +28,11 @@ pub struct Closed {
 impl Side<'_> {
     /// `status` is how the measuring ended: a run that broke off is not expected to have written its files.
     pub async fn close(mut self, status: Status) -> Closed {
-        let mut warnings = Vec::from_iter(self.tear_down().await);
+        let ledger = self.ledger.take();
+        let cases = if self.benchmark.is_sweep() { ledger.results(status.max(Status::Cancelled)) } else { Vec::new() };
+        let failed_cases = ledger.failure().filter(|_| ledger.has_any_passed());
+        let mut warnings = ledger.warnings;
+        warnings.extend(self.tear_down().await);
         let mut removed = Ok(());
         if let Some(containers) = &self.containers {
             removed = containers.remove_all().await;
@@ -40,7 +52,7 @@ impl Side<'_> {
         let restored = self.generated.undo();
         let _ = files::remove_folder(&self.folders.scratch);
         let image = self.image.filter(|_| self.executor.is_some());
-        Closed { image, report, warnings, cleanup: removed.and(kept).and(restored) }
+        Closed { image, report, warnings, cases, failed_cases, cleanup: removed.and(kept).and(restored) }
     }
 
     /// Runs `teardown`, and returns a warning if that fails.

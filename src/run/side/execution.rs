@@ -7,12 +7,12 @@ use tokio_util::sync::CancellationToken;
 
 use super::Side;
 use crate::{
+    config::case::Case,
     judge::counts::{self, INSTRUCTIONS},
     model::{
         duration::HumanDuration,
         failure::{Failure, Outcome},
         metric::{Better, Metric},
-        vars::Vars,
         verdict::Status,
     },
     run::{
@@ -45,17 +45,18 @@ impl Side<'_> {
         &self,
         counter: &Cell<Counter>,
         script: &Script,
-        case: &Vars,
+        case: &Case,
         log: &Log,
         stop: &CancellationToken,
     ) -> Outcome<(Metric, u32)> {
         let scratch = &self.folders.scratch;
         let script = &script.within_limits(scratch, &self.reach.scratch)?;
-        let (mut metric, mut made) =
-            (Metric { case: case.clone(), ..Metric::new(INSTRUCTIONS, 0.0, "") }.better(Better::Lower).headline(), 0);
+        let (mut metric, mut made) = (Metric::new(INSTRUCTIONS, 0.0, "").better(Better::Lower).headline(), 0);
         let mut wasted = 0;
         // For its threshold, which says how closely the counts must agree.
-        self.rules.apply(std::slice::from_mut(&mut metric));
+        let mut in_case = metric.clone().in_case(case.phase.as_deref(), &case.vars);
+        self.rules.apply_to(&mut in_case);
+        metric.threshold = in_case.threshold;
         while made < 2 || made < MAX_COUNTS && counts::disagreement(&metric).is_some() {
             instructions::prepare(scratch)?;
             self.execute(&counter.get().wrap(script, &self.reach, made == 1), log, stop).await.map_err(

@@ -1,204 +1,188 @@
-//! Measures an open side: starts its services, warms up, and runs each case.
+//! Measures an open side: warms up, and takes each run through the cases.
 
 use std::time::{Duration, Instant};
 
-use tokio_util::sync::CancellationToken;
-
 use super::{
     Role, Side,
-    readings::{self, CaseOutput, Readings},
+    readings::CaseOutput,
+    search,
+    session::{Purpose, Session},
 };
 use crate::{
     clients::console,
-    config::benchmark::Case,
-    judge::{CpuUses, Measurement},
+    config::{case::Case, service::Restart},
+    judge::{Measurement, Run},
     model::{
         duration::HumanDuration,
         failure::{Failure, Outcome},
-        metric::Metric,
-        vars,
+        verdict::Status,
     },
-    run::{
-        duet::Part, environment, executor::Script, log::Log, monitor::Observation, script, service::RunningServices,
-    },
+    run::{duet::Part, script},
 };
 
 /// What to measure in one go, against services that are started for it.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Default)]
 pub struct Runs {
     pub count: u32,
     /// How long each run may take before all are given up.
     pub limit: Option<Duration>,
     /// Such output has been shown already, so it goes only to the log file.
     pub is_repeat: bool,
+    /// The labels of the cases to measure, if not all.
+    pub cases: Option<Vec<String>>,
 }
 
 impl Side<'_> {
-    /// Returns `None` if the runs were cut short by their limit.
+    /// Returns `None` if the runs were cut short by their limit. A sweep fails only if none of its cases has ever passed.
     pub async fn measure(&mut self, runs: Runs) -> Outcome<Option<Measurement>> {
         self.is_quiet = runs.is_repeat && !self.site.is_verbose;
-        let measured = self.measure_within_limit(runs).await;
+        let mut measured = self.measure_within_limit(&runs).await;
         if let Some(tail) =
             measured.as_ref().err().and_then(|failure| failure.log_tail.as_ref()).filter(|_| self.is_quiet)
         {
             console::info(format!("A run of the {} failed. Its output ended with:\n{tail}", self.role.name()));
         }
         self.is_quiet = false;
-        // A service that starts afresh is cold again.
-        self.is_warm |= self.services.is_empty() && matches!(measured, Ok(Some(_)));
+        if let Ok(Some(measurement)) = &mut measured {
+            // A service that starts afresh is cold again.
+            self.is_warm |= self.services.is_empty() && runs.cases.is_none();
+            // The budget is planned by what a whole run takes, however few cases are still in doubt.
+            match runs.cases {
+                None => self.pace = measurement.pace,
+                Some(_) => measurement.pace = measurement.pace.max(self.pace),
+            }
+        }
         measured
     }
 
     /// Makes one run of the cases that the other side has too, each at once with that side's.
     pub async fn play(&mut self, mut part: Part) -> Outcome<Measurement> {
-        let label = |case: &Case| vars::label(&case.vars);
-        let others = part.begin(self.benchmark.cases.iter().map(label).collect()).await?;
+        let working = |case: &&Case| !self.ledger.borrow().has_given_up(case);
+        let own: Vec<_> = self.benchmark.cases.iter().filter(working).cloned().collect();
+        let others = part.begin(own.iter().map(Case::label).collect()).await?;
         self.is_quiet = !self.site.is_verbose;
-        let services = RunningServices::new(&self.site.cancellation.stop, self.is_quiet);
-        let shared = self.benchmark.cases.iter().filter(|case| others.contains(&label(case)));
-        let played = self.run_cases(shared, &services, Some(&mut part)).await;
+        let played =
+            self.play_cases(own.iter().filter(|it| it.is_unmeasured || others.contains(&it.label())), &mut part).await;
         self.is_quiet = false;
         played
     }
 
-    async fn measure_within_limit(&self, runs: Runs) -> Outcome<Option<Measurement>> {
+    async fn play_cases(&self, cases: impl Iterator<Item = &Case>, part: &mut Part) -> Outcome<Measurement> {
+        let (mut measurement, stop) =
+            (Measurement { runs: vec![Run::new()], ..Measurement::default() }, &self.site.cancellation.stop);
+        for case in cases {
+            if case.is_unmeasured {
+                self.run_unmeasured(case, "run", stop).await?;
+            } else if !part.is_alone() {
+                let output = self.interpret(case, self.run_case(case, stop, Some(part)).await?)?;
+                measurement.pace += Duration::try_from_secs_f64(output.usage.seconds).unwrap_or_default();
+                add_to_last_run(&mut measurement, case, output);
+            }
+        }
+        Ok(measurement)
+    }
+
+    async fn measure_within_limit(&self, runs: &Runs) -> Outcome<Option<Measurement>> {
         let stop = self.site.cancellation.stop.child_token();
-        let mut services = RunningServices::new(&stop, self.is_quiet);
-        let measuring = self.measure_against(&mut services, runs.count);
+        let mut session = Session::new(self, &stop);
+        let measuring = self.measure_in(&mut session, runs);
         let measured = match runs.limit {
             Some(limit) => {
                 script::with_timeout(HumanDuration(limit * (runs.count + self.warmup())), &stop, measuring).await
             }
             None => measuring.await,
         };
-        services.stop().await?;
+        self.tolerate_in_sweep(session.stop_services().await)?;
         let is_cut_short = stop.is_cancelled() && !self.site.cancellation.stop.is_cancelled();
         if is_cut_short { Ok(None) } else { measured.map(Some) }
     }
 
-    fn warmup(&self) -> u32 {
+    pub(super) fn warmup(&self) -> u32 {
         if self.is_warm { 0 } else { self.benchmark.definition.warmup }
     }
 
-    async fn measure_against<'s>(&'s self, services: &mut RunningServices<'s>, runs: u32) -> Outcome<Measurement> {
+    async fn measure_in(&self, session: &mut Session<'_, '_>, runs: &Runs) -> Outcome<Measurement> {
+        let is_wanted =
+            |case: &Case| !case.is_unmeasured && runs.cases.as_ref().is_none_or(|it| it.contains(&case.label()));
+        let cases: Vec<_> = self.benchmark.cases.iter().enumerate().filter(|(_, case)| is_wanted(case)).collect();
+        let working = || cases.iter().copied().filter(|(_, case)| !self.ledger.borrow().has_given_up(case));
+        self.ledger.borrow_mut().open_measurement();
+
         let began = Instant::now();
-        for service in &self.services {
-            services.start(service, &self.prober, self.executor()?).await?;
+        // Otherwise each case is warmed up just before it is measured, if it has to be measured at all.
+        let is_resuming = self.replay.as_ref().is_some_and(|replay| !replay.borrow().is_empty());
+        let warms_up_first = self.benchmark.definition.restart() != Restart::Case && !is_resuming;
+        for (index, case) in (0..self.warmup()).filter(|_| warms_up_first).flat_map(|_| working()) {
+            self.survive(case, session.execute(index, Purpose::WarmUp).await)?;
         }
-        for case in (0..self.warmup()).flat_map(|_| &self.benchmark.cases) {
-            self.execute(&self.run_script(case), &self.log("warmup")?, &services.interrupted).await?;
-        }
-        let started = Instant::now();
-        let mut measured = Vec::new();
-        for _ in 0..runs {
-            measured.push(self.run_cases(self.benchmark.cases.iter(), services, None).await?);
-        }
-        let pace = if self.services.is_empty() { started.elapsed() / runs.max(1) } else { began.elapsed() };
-        let mut cpu_uses = CpuUses::new();
-        for (case, used) in measured.iter().flat_map(|one| &one.cpu_uses) {
-            cpu_uses.entry(case.clone()).and_modify(|sum| *sum = *sum + *used).or_insert(*used);
-        }
-        let recounts = measured.iter().map(|one| one.recounts).sum();
-        Ok(Measurement { runs: measured.into_iter().flat_map(|one| one.runs).collect(), pace, cpu_uses, recounts })
-    }
-
-    /// Makes one run, which executes each of `cases` once. Its pace is the time of the scripts alone.
-    async fn run_cases(
-        &self,
-        cases: impl Iterator<Item = &Case>,
-        services: &RunningServices<'_>,
-        mut part: Option<&mut Part>,
-    ) -> Outcome<Measurement> {
-        let (mut metrics, mut problems, mut tail) = (Vec::new(), Vec::new(), None);
-        let mut measurement = Measurement::default();
-        for case in cases {
-            if part.as_ref().is_some_and(|part| part.is_alone()) {
-                break;
-            }
-            let log = self.log("run")?;
-            let in_case = |problem: &String| {
-                if case.vars.is_empty() {
-                    problem.clone()
-                } else {
-                    format!("with {}: {problem}", vars::label(&case.vars))
+        let (started, mut measurement) = (Instant::now(), Measurement::default());
+        for _ in 0..runs.count {
+            measurement.runs.push(Run::new());
+            let (mut passed, mut recounts, mut tail) = (0, 0, None);
+            for (index, case) in working() {
+                let outcome = match &case.search {
+                    Some(search) => search::run(session, index, search).await,
+                    None => session.execute(index, Purpose::Measure).await,
+                };
+                if let Some(mut output) = self.survive(case, outcome)? {
+                    self.ledger.borrow_mut().pass(case);
+                    (passed, recounts, tail) = (passed + 1, output.recounts.max(recounts), output.log_tail.take());
+                    add_to_last_run(&mut measurement, case, output);
                 }
-            };
-            let output = self.run_case(case, &log, &services.interrupted, part.as_deref_mut()).await.map_err(
-                |mut failure| {
-                    failure.problems = failure.problems.iter().map(in_case).collect();
-                    failure
-                },
-            )?;
-            metrics.extend(output.metrics.into_iter().map(|metric| Metric { case: case.vars.clone(), ..metric }));
-            problems.extend(output.problems.iter().map(in_case));
-            measurement.pace += Duration::try_from_secs_f64(output.usage.seconds).unwrap_or_default();
-            measurement.cpu_uses.extend(output.usage.cpu_use().map(|used| (vars::label(&case.vars), used)));
-            measurement.recounts = output.recounts.max(measurement.recounts);
-            if !output.problems.is_empty() || problems.is_empty() {
-                tail = log.tail();
+            }
+            self.tolerate_in_sweep(session.end_run().await)?;
+            measurement.recounts += recounts;
+            let run = measurement.runs.last_mut().expect("it was just added");
+            run.extend(session.start_metrics.iter().cloned());
+            let broken_rules = self.rules.apply(run);
+            // A rule may name a metric that only the head has, or only a case that was left out.
+            if self.role == Role::Head && passed == self.benchmark.measured_cases().count() && !broken_rules.is_empty()
+            {
+                return Err(Failure::invalid(broken_rules, std::mem::take(run)).with_tail(tail));
             }
         }
-        metrics.extend(services.metrics.iter().cloned());
-        let broken_rules = self.rules.apply(&mut metrics);
-        // The rules are the head's, so a metric that only the base lacks is new rather than wrong.
-        // A duet may leave out cases that they name.
-        if problems.is_empty() && self.role == Role::Head && part.is_none() {
-            problems = broken_rules;
-        }
-        if !problems.is_empty() {
-            return Err(Failure::invalid(problems, metrics).with_tail(tail));
-        }
-        Ok(Measurement { runs: vec![metrics], ..measurement })
-    }
-
-    async fn run_case(
-        &self,
-        case: &Case,
-        log: &Log,
-        stop: &CancellationToken,
-        part: Option<&mut Part>,
-    ) -> Outcome<CaseOutput> {
-        let script = self.run_script(case);
-        if let Some(counter) = &self.counter {
-            let (count, recounts) = self.count(counter, &script, &case.vars, log, stop).await?;
-            return Ok(CaseOutput { metrics: vec![count], recounts, ..CaseOutput::default() });
-        }
-        let readings = Readings::prepare(&case.results, &self.folders, &self.site.results, &self.site.journal(), log)?;
-        let mut monitors = self.site.backend.monitors();
-        monitors.iter_mut().try_for_each(|monitor| monitor.start(&self.folders.kept))?;
-        let executed = match part {
-            Some(part) => self.play_script(part, &script, log, stop).await,
-            None => self.execute(&script, log, stop).await,
+        measurement.pace = match self.services.is_empty() {
+            true => (started.elapsed() + session.replayed) / runs.count.max(1),
+            false => began.elapsed() + session.replayed,
         };
-        let observations: Vec<_> = monitors.iter_mut().map(|monitor| monitor.stop()).collect();
-        let usage = executed?;
-
-        if let Some(containers) = self.containers.as_ref().filter(|_| readings.has_unreadable_file()) {
-            containers.restore_ownership().await?;
-        }
-        let mut output = CaseOutput { usage, ..readings.read() };
-        // A benchmark that reads a tool's output is timed too if `metrics` asks for it.
-        let is_wanted = |timing: &Metric| case.results.is_empty() || self.rules.names(&timing.name);
-        let timings: Vec<_> = readings::timings(usage)
-            .filter(|timing| {
-                is_wanted(timing) && output.metrics.iter().all(|metric| metric.plain_name() != timing.name)
-            })
-            .collect();
-        output.metrics.extend(timings);
-        for Observation { metrics, problems } in observations {
-            if !problems.is_empty() {
-                return Err(Failure::invalid(problems, Vec::new()));
-            }
-            output.metrics.extend(metrics);
-        }
-        Ok(output)
+        measurement.failed_cases = self.ledger.borrow_mut().close_measurement()?;
+        Ok(measurement)
     }
 
-    fn run_script(&self, case: &Case) -> Script {
-        Script {
-            env: [self.env.clone(), environment::variables(&case.env)].concat(),
-            is_measured: true,
-            ..self.script("run", &case.run)
+    /// In a sweep, the failure of one case is noted, and the rest go on.
+    fn survive(&self, case: &Case, outcome: Outcome<CaseOutput>) -> Outcome<Option<CaseOutput>> {
+        match outcome {
+            Err(failure) if self.benchmark.is_sweep() && failure.status != Status::Cancelled => {
+                console::info(format!(
+                    "The case {} failed on the {}: {}",
+                    case.label(),
+                    self.role.name(),
+                    failure.summary()
+                ));
+                self.ledger.borrow_mut().fail(case, failure);
+                Ok(None)
+            }
+            outcome => outcome.map(Some),
         }
+    }
+
+    /// What goes wrong after a sweep's last case takes nothing from the cases.
+    fn tolerate_in_sweep(&self, outcome: Outcome<()>) -> Outcome<()> {
+        match outcome {
+            Err(failure) if self.benchmark.is_sweep() && failure.status != Status::Cancelled => {
+                self.ledger.borrow_mut().warn(&Case::default(), &format!("after the last case, {}", failure.summary()));
+                Ok(())
+            }
+            outcome => outcome,
+        }
+    }
+}
+
+fn add_to_last_run(measurement: &mut Measurement, case: &Case, output: CaseOutput) {
+    if let Some(used) = output.usage.cpu_use() {
+        measurement.cpu_uses.entry(case.label()).and_modify(|sum| *sum = *sum + used).or_insert(used);
+    }
+    if let Some(run) = measurement.runs.last_mut() {
+        run.extend(output.metrics);
     }
 }

@@ -1,21 +1,31 @@
 //! One revision of one benchmark: opened, measured any number of times, and closed.
 
 mod artifacts;
+mod case;
 mod close;
 mod execution;
 mod generated_files;
 mod globbing;
+mod ledger;
 mod measure;
 mod open;
 mod readings;
+mod replay;
+mod search;
+mod session;
 
-use std::{cell::Cell, path::PathBuf, sync::Arc, time::SystemTime};
+use std::{
+    cell::{Cell, RefCell},
+    path::PathBuf,
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
 
 use anyhow::{Context, Result};
 use tokio_util::sync::CancellationToken;
 
-use self::generated_files::GeneratedFiles;
 pub use self::{close::Closed, measure::Runs};
+use self::{generated_files::GeneratedFiles, ledger::Ledger, replay::Replay};
 use super::{
     build_isolation,
     docker::Containers,
@@ -27,7 +37,7 @@ use super::{
     progress::Progress,
     reach::Reach,
     script,
-    service::{PreparedService, probe::Prober},
+    service::{PreparedService, port::Port, probe::Prober},
     site::Site,
 };
 use crate::{
@@ -76,7 +86,15 @@ pub struct Side<'a> {
     /// Present if instructions are counted.
     counter: Option<Cell<Counter>>,
     services: Vec<PreparedService>,
+    /// One for each service.
+    ports: Vec<Port>,
     prober: Prober,
+    ledger: RefCell<Ledger>,
+    replay: Option<RefCell<Replay>>,
+    /// How often a case's script has been started.
+    executions: Cell<u64>,
+    /// That of the last measurement of all cases.
+    pace: Duration,
     image: Option<String>,
     started: SystemTime,
     is_warm: bool,
@@ -107,6 +125,11 @@ impl<'a> Side<'a> {
         ];
         Ok(Self {
             site,
+            ledger: Ledger::of(&benchmark.cases).into(),
+            replay: None,
+            executions: Cell::new(0),
+            pace: Duration::ZERO,
+            ports: Vec::new(),
             benchmark: site.backend.adapt(benchmark)?,
             role,
             rules,
@@ -125,6 +148,12 @@ impl<'a> Side<'a> {
             is_warm: false,
             is_quiet: false,
         })
+    }
+
+    /// Makes it write down each run that is dear to repeat, and take up those that its folder has already.
+    pub fn resumable(self) -> Self {
+        let is_dear = self.benchmark.is_sweep() || !self.benchmark.definition.service.is_empty();
+        Self { replay: is_dear.then(|| Replay::in_folder(&self.folders.kept).into()), ..self }
     }
 
     fn executor(&self) -> Result<&dyn Executor> {

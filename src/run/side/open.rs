@@ -6,15 +6,19 @@ use anyhow::{Context, anyhow};
 
 use super::{Role, Side};
 use crate::{
-    config::{measure::Measure, service::Service, values::Text},
+    config::{
+        measure::Measure,
+        service::{self, Service},
+        values::Text,
+    },
     judge::Compare,
     model::failure::Outcome,
     run::{
         build_isolation, docker, environment,
-        executor::{Executor, Script},
-        host::Host,
+        executor::{Executor, Script, Shutdown},
+        host::{Host, processes::TERM_GRACE_PERIOD},
         journal::Undo,
-        service::{AsContainer, PreparedService, probe::Prober},
+        service::{AsContainer, PreparedService, port::Port, probe::Prober},
     },
 };
 
@@ -33,6 +37,8 @@ impl Side<'_> {
         self.output_note = Some(self.site.journal().note(Undo::Output { folder: self.folders.output.clone() }));
         self.env.extend(environment::variables(&definition.env));
         self.env.extend(environment::secrets(&definition.secrets)?);
+        self.ports = definition.service.iter().map(|_| Port::pick()).collect::<Result<_, _>>()?;
+        self.env.splice(..0, self.port_variables().into_iter().map(|(name, port)| (name, port.to_string())));
         for (name, contents) in &definition.files {
             self.generated.write(&self.folders, &self.site.journal(), name, contents)?;
         }
@@ -68,6 +74,11 @@ impl Side<'_> {
         Ok(())
     }
 
+    fn port_variables(&self) -> Vec<(String, u16)> {
+        let variables = service::port_variables(&self.benchmark.definition.service);
+        variables.map(|(index, name)| (name, self.ports[index].number)).collect()
+    }
+
     fn host(&self) -> Host {
         let output = ("BENCH_OUTPUT".to_owned(), self.folders.output.to_string_lossy().into_owned());
         let mut env = vec![output, ("PWD".to_owned(), self.folders.workdir.to_string_lossy().into_owned())];
@@ -86,26 +97,37 @@ impl Side<'_> {
             workdir: self.folders.workdir.clone(),
             inherited: self.site.inherited.clone(),
             env,
-            is_service: false,
+            service: None,
         }
     }
 
     /// Returns `service` ready to be started, with its image if it has one.
     async fn prepare(&self, index: usize, service: &Service) -> Outcome<(PreparedService, Option<String>)> {
+        let ready = service
+            .ready
+            .with_ports(&[vec![("BENCH_PORT".to_owned(), self.ports[index].number)], self.port_variables()].concat())
+            .map_err(|mistake| anyhow!(mistake))?;
+        let timeout = service.stop_timeout.map_or(TERM_GRACE_PERIOD, |timeout| timeout.0);
+        let shutdown = Shutdown { timeout, hurry: self.site.cancellation.stop.clone() };
         let (executor, image): (Arc<dyn Executor>, _) = match &service.container {
             Some(container) => {
                 let containers = self.containers.clone().context("there is no Docker engine")?;
                 let image = containers.obtain_image(container, &self.site.cancellation.stop).await?;
-                let (pinned, service, container) = (image.pinned.clone(), service.clone(), container.0.clone());
-                (Arc::new(AsContainer { containers, service, container, image }), Some(pinned))
+                let (pinned, container, running) = (image.pinned.clone(), container.0.clone(), Default::default());
+                let service = Service { ready: ready.clone(), ..service.clone() };
+                (Arc::new(AsContainer { containers, service, container, image, shutdown, running }), Some(pinned))
             }
-            None => (Arc::new(Host { is_service: true, ..self.host() }), None),
+            None => (Arc::new(Host { service: Some(shutdown), ..self.host() }), None),
         };
         let scratch = &self.folders.scratch;
         let seen_as = if service.container.is_some() { docker::SCRATCH.as_ref() } else { scratch.as_path() };
         let script =
             self.script("service", service.run.as_deref().unwrap_or_default()).within_limits(scratch, seen_as)?;
-        let script = Script { env: [script.env.clone(), environment::variables(&service.env)].concat(), ..script };
+        // Among several, each has its own port as `BENCH_PORT`.
+        let port = vec![("BENCH_PORT".to_owned(), self.ports[index].number.to_string())];
+        let port = if self.ports.len() > 1 { port } else { Vec::new() };
+        let script =
+            Script { env: [script.env.clone(), port, environment::variables(&service.env)].concat(), ..script };
         let beside_run = |name, text: &Text| {
             Script { name, text: text.to_string(), ..script.clone() }.within_limits(scratch, &self.reach.scratch)
         };
@@ -122,7 +144,8 @@ impl Side<'_> {
                 .kept
                 .join(file_name.map_or_else(|| "service.log".to_owned(), |name| format!("service-{name}.log"))),
             executor,
-            ready: service.ready.clone(),
+            ready,
+            reset: service.reset.as_ref().map(|reset| beside_run("reset", reset)).transpose()?,
             ready_script: service.ready.run.as_ref().map(|run| beside_run("ready", run)).transpose()?,
             script,
         };

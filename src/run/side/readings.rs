@@ -9,25 +9,31 @@ use std::{
 };
 
 use anyhow::{Context, Result, anyhow};
+use serde::{Deserialize, Serialize};
 
 use super::{generated_files, globbing};
 use crate::{
     clients::files,
-    config::{definition::output_relative, patterns::Pattern},
+    config::{
+        definition::{case_output_relative, output_relative},
+        patterns::Pattern,
+    },
     formats::{self, MAX_OUTPUT_BYTES, Parsed, Reading},
     model::{metric::Metric, shorthand::Short},
     run::{
+        docker,
         executor::{Folders, Usage},
-        journal::{Journal, Note, Undo},
+        journal::{Note, Undo},
         log::{Listener, Log},
         reading,
+        site::Site,
     },
 };
 
 /// A file's inode, size and change time, which show whether it was written again.
 type Stamp = (u64, u64, i64, i64);
 
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct CaseOutput {
     pub metrics: Vec<Metric>,
     /// Any of these makes the run invalid.
@@ -35,12 +41,16 @@ pub struct CaseOutput {
     pub usage: Usage,
     /// The further runs that were made to see whether a count repeats.
     pub recounts: u32,
+    #[serde(skip)]
+    pub log_tail: Option<String>,
 }
 
 /// Made just before an execution, and read just after it.
 pub struct Readings<'a> {
     readings: &'a [Short<Reading>],
     folders: &'a Folders,
+    /// `BENCH_CASE_OUTPUT`
+    case_output: &'a Path,
     results_folder: &'a Path,
     before: HashMap<PathBuf, Stamp>,
     /// Files that were moved out of the way.
@@ -51,11 +61,13 @@ impl<'a> Readings<'a> {
     pub fn prepare(
         readings: &'a [Short<Reading>],
         folders: &'a Folders,
-        results_folder: &'a Path,
-        journal: &Journal,
+        case_output: &'a Path,
+        site: &'a Site,
         log: &Log,
     ) -> Result<Self> {
-        let mut this = Self { readings, folders, results_folder, before: HashMap::new(), set_aside: Vec::new() };
+        let (results_folder, journal) = (&site.results, site.journal());
+        let mut this =
+            Self { readings, folders, case_output, results_folder, before: HashMap::new(), set_aside: Vec::new() };
         for glob in readings.iter().filter_map(|reading| reading.file.as_deref()) {
             for (name, path) in this.files(glob)? {
                 // Some tools append, so a file that is named outright must start empty. A glob may also match inputs.
@@ -79,17 +91,38 @@ impl<'a> Readings<'a> {
         ["stdout", "stderr", "both"].map(|name| self.folders.scratch.with_added_extension(name))
     }
 
-    /// Returns what `glob` matches from `workdir` and from `BENCH_OUTPUT`.
+    /// Returns what `glob` matches from `BENCH_CASE_OUTPUT`, `BENCH_OUTPUT` and `workdir`, or from the one that it names.
     fn files(&self, glob: &str) -> Result<Vec<(String, PathBuf)>> {
         let Folders { root, workdir, output, .. } = self.folders;
-        let pattern =
-            [Pattern::try_from(output_relative(glob).unwrap_or(glob).to_owned())
-                .map_err(|mistake| anyhow!(mistake))?];
-        let mut files = globbing::matching(output, output, &pattern, &output.join(".git"))?;
-        if output_relative(glob).is_none() {
-            files.extend(globbing::matching(root, workdir, &pattern, self.results_folder)?);
+        let (own, shared) = ((self.case_output, self.case_output), (&**output, &**output));
+        let (glob, places) = match (case_output_relative(glob), output_relative(glob)) {
+            (Some(rest), _) => (rest, vec![own]),
+            (_, Some(rest)) => (rest, vec![shared]),
+            _ => (glob, vec![own, shared, (&**root, &**workdir)]),
+        };
+        let pattern = [Pattern::try_from(glob.to_owned()).map_err(|mistake| anyhow!(mistake))?];
+        let mut files = Vec::new();
+        for (top, folder) in places {
+            let ignored = if top == root { self.results_folder.to_owned() } else { top.join(".git") };
+            files.extend(globbing::matching(top, folder, &pattern, &ignored)?);
         }
         Ok(files)
+    }
+
+    /// Copies the results files that were written elsewhere, since the next case may write over them.
+    pub fn copy_files_to(&self, folder: &Path) -> Result<()> {
+        for glob in self.readings.iter().filter_map(|reading| reading.file.as_deref()) {
+            for (name, path) in self.files(glob).into_iter().flatten().filter(|(_, path)| !self.is_stale(path)) {
+                if !folder.join(&name).exists() {
+                    files::copy(&path.canonicalize()?, &folder.join(name))?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn is_stale(&self, path: &Path) -> bool {
+        self.before.get(path).copied() == stamp(path)
     }
 
     /// Whether a results file is unreadable to this user, as root in a container may leave it.
@@ -114,7 +147,13 @@ impl<'a> Readings<'a> {
                 Err(error) => problems.push(format!("{error:#}")),
             }
         }
-        for (folder, label) in [(&self.folders.output, "$BENCH_OUTPUT"), (&self.folders.root, ".")] {
+        let seen_as = Path::new(docker::SCRATCH).join(self.case_output.file_name().unwrap_or_default());
+        for (folder, label) in [
+            (self.case_output, "$BENCH_CASE_OUTPUT"),
+            (&*seen_as, "$BENCH_CASE_OUTPUT"),
+            (&self.folders.output, "$BENCH_OUTPUT"),
+            (&self.folders.root, "."),
+        ] {
             formats::replace_folder(&mut metrics, &format!("{}/", folder.display()), &format!("{label}/"));
         }
         if let Some(name) = repeated_name(&metrics) {
@@ -151,8 +190,7 @@ impl<'a> Readings<'a> {
     }
 
     fn read_files(&self, glob: &str, reading: &Reading) -> Result<Parsed> {
-        let (stale, fresh): (Vec<_>, Vec<_>) =
-            self.files(glob)?.into_iter().partition(|(_, path)| self.before.get(path).copied() == stamp(path));
+        let (stale, fresh): (Vec<_>, Vec<_>) = self.files(glob)?.into_iter().partition(|(_, path)| self.is_stale(path));
         let parse = |(name, path): &(String, PathBuf)| {
             let bytes = files::read_limited(path, MAX_OUTPUT_BYTES).map_err(anyhow::Error::from);
             bytes.and_then(|bytes| reading::read(&bytes, reading)).with_context(|| format!("in {name}"))

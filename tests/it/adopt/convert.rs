@@ -20,7 +20,8 @@ fn converted_files_plan_and_resolve_as_the_template_does() {
         let (before, after) = (resolved(&repo.root, &["template"]), resolved(&repo.root, &[]));
         assert_eq!(before.len(), after.len());
         for (before, after) in before.iter().zip(&after) {
-            assert_eq!((&before.definition, &before.cases), (&after.definition, &after.cases));
+            assert_eq!(before.definition, after.definition);
+            assert_eq!(format!("{:?}", before.cases), format!("{:?}", after.cases));
             assert_eq!(before.workload(), after.workload());
         }
         let (before, after) = (plan(&repo, &["template"]), plan(&repo, &[]));

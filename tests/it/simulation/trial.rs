@@ -175,7 +175,7 @@ impl Revision for Scripted<'_, '_> {
             CpuUse { elapsed: pace.as_secs_f64(), running: pace.as_secs_f64() - self.wait, waiting: None },
         )]
         .into();
-        Ok(Some(Measurement { runs, pace, cpu_uses, recounts: 0 }))
+        Ok(Some(Measurement { runs, pace, cpu_uses, ..Measurement::default() }))
     }
 
     /// Both sides take twice as long, with a tenth of the noise. A wait is the same either way.
@@ -191,7 +191,7 @@ impl Revision for Scripted<'_, '_> {
             runs,
             pace,
             cpu_uses: [(String::new(), CpuUse { elapsed, running: work, waiting: None })].into(),
-            recounts: 0,
+            ..Measurement::default()
         })
     }
 }
