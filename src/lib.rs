@@ -29,6 +29,7 @@ pub mod config;
 
 pub mod formats;
 pub mod judge;
+pub mod profile;
 
 pub mod clients;
 

@@ -12,6 +12,7 @@ pub mod notice;
 pub mod origin;
 pub mod packed;
 pub mod plan;
+pub mod profile;
 pub mod reason;
 pub mod result;
 pub mod secrets;

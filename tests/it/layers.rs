@@ -20,7 +20,7 @@ const LAYERS: &[&[&str]] = &[
     &["compare"],
     &["run"],
     &["plan", "history", "config"],
-    &["formats", "judge"],
+    &["formats", "judge", "profile"],
     &["clients"],
     &["model"],
 ];

@@ -29,6 +29,7 @@ mod leftovers;
 mod mail_size;
 mod notices;
 mod overrides;
+mod profile;
 mod released;
 mod report;
 mod running;

@@ -1,0 +1,22 @@
+//! `profile`
+
+mod difference;
+mod reading;
+
+use std::io::Cursor;
+
+use bench_action::{
+    model::{metric::Metric, profile::Profile, secrets::Masker},
+    profile::{self, CallTree, Difference, Side},
+};
+
+fn difference(base: &[u8], head: &[u8], metrics: &[&Metric]) -> anyhow::Result<Difference> {
+    let mut tree = CallTree::new(Masker::default());
+    profile::read(&mut Cursor::new(base), None, Side::Base, &mut tree)?;
+    profile::read(&mut Cursor::new(head), None, Side::Head, &mut tree)?;
+    Difference::new(tree, metrics)
+}
+
+fn names(profile: &Profile) -> Vec<&str> {
+    profile.rows.iter().map(|row| &*row.name).collect()
+}
