@@ -155,7 +155,9 @@ impl Benchmark {
             _ => (measurements, Duration::ZERO),
         };
         let pairing = preparing * u32::from(may_run_base) + budget;
-        measuring.saturating_mul(measurements).saturating_add(preparing + pairing)
+        // A profile takes no more than one measurement of each side.
+        let profiles = 2 * u32::from(may_run_base && self.cases.iter().any(|case| case.profile.is_some()));
+        measuring.saturating_mul(measurements + profiles).saturating_add(preparing + pairing)
     }
 
     /// Finds this benchmark among another revision's, even if `include` now attaches another image or flag to it.

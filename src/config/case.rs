@@ -9,6 +9,7 @@ use super::{
     definition::{case_output_relative, output_relative},
     diagnostic::Mistakes,
     patterns::Pattern,
+    profile::Profiler,
     search::{self, Search},
     template::{Scope, Templates, TextUse},
     values::{Env, Text},
@@ -38,6 +39,7 @@ pub struct Case {
     pub results: List<Short<Reading>>,
     pub series: Option<Text>,
     pub search: Option<Box<Search>>,
+    pub profile: Option<Profiler>,
     /// It has `results: none`: it only prepares for the cases after it.
     #[serde(skip)]
     pub is_unmeasured: bool,
@@ -86,8 +88,8 @@ impl Case {
         if let Some(mistake) = mistakes.distinct().first() {
             return Err(anyhow!("at {}={load}, {}", search.vary, mistake.message));
         }
-        let Self { run, env, results, .. } = read.unwrap_or_default();
+        let Self { run, env, results, profile, .. } = read.unwrap_or_default();
         let unrendered = Some(Arc::new(Unrendered { keys: node, scope }));
-        Ok(Self { run, env, results, unrendered, ..self.clone() })
+        Ok(Self { run, env, results, profile, unrendered, ..self.clone() })
     }
 }

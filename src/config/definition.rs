@@ -10,6 +10,7 @@ use super::{
     measure::Measure,
     patterns::Pattern,
     phase::Phase,
+    profile::Profiler,
     search::Search,
     service::{self, Restart, Service},
     slurm::Slurm,
@@ -116,6 +117,8 @@ pub struct Definition {
     pub artifacts: List<Pattern>,
     /// A Markdown file, written by the benchmark, to add to the comment.
     pub report: Option<RepoPath>,
+    /// After a regression, what shows where the cost went: `perf`, `callgrind`, or a script that writes a profile.
+    pub profile: Option<Profiler>,
     /// Anything to record with the result.
     pub info: Vars,
     /// `--metric`, which no file can set.
@@ -164,6 +167,7 @@ impl Default for Definition {
             harness: List::default(),
             artifacts: List::default(),
             report: None,
+            profile: None,
             info: Vars::new(),
             gating_only: Vec::new(),
         }
@@ -246,6 +250,13 @@ impl Definition {
             }
         }
         if let Some(suite) = &self.suite {
+            if matches!(self.profile, Some(Profiler::BuiltIn(_))) {
+                wrong(
+                    &["profile"],
+                    "a profiler would see only what starts the suite's tasks",
+                    Some("remove `profile`"),
+                );
+            }
             for key in ["run", "results", "search"].into_iter().filter(|key| node.get(key).is_some()) {
                 wrong(&[key], &format!("a `suite` brings its own `{key}`"), Some("remove one of the two"));
             }

@@ -23,6 +23,7 @@ pub mod measure;
 pub mod notify;
 pub mod patterns;
 mod phase;
+pub mod profile;
 pub mod project;
 pub mod record;
 pub mod remote;

@@ -7,6 +7,7 @@ use serde::{Deserialize, de::IgnoredAny};
 
 use super::{
     diagnostic::{Diagnostic, Mistakes},
+    profile::Profiler,
     search::Search,
     template::{Scope, Templates},
     values::{Env, Text},
@@ -41,10 +42,12 @@ pub struct Phase {
     pub env: Env,
     /// Says what its work is. While this is equal, a reworded `run` is still compared.
     pub series: Option<Text>,
+    /// What profiles it; by default, the benchmark's `profile`.
+    pub profile: Option<Profiler>,
 }
 
 /// The keys that may differ from case to case, besides `env`.
-const PER_CASE: [&str; 4] = ["run", "results", "series", "search"];
+const PER_CASE: [&str; 5] = ["run", "results", "series", "search", "profile"];
 
 /// A phase as it was written. A file without `phases` has one, with no name.
 pub(super) struct Stage {
@@ -109,6 +112,7 @@ fn stage(phase: &Node, shared: &Node, names: &mut HashSet<String>) -> Result<Sta
     let is_unmeasured = keys.get("results").and_then(Node::text) == Some("none");
     if is_unmeasured {
         keys.remove("results");
+        keys.remove("profile");
         if let Some(search) = keys.get("search") {
             return Err(search.place.error("a `search` needs metrics").help("remove `results: none`"));
         }

@@ -26,7 +26,8 @@ pub struct Record {
 
 impl Record {
     pub(super) fn new(result: &BenchResult, committed: Option<Timestamp>) -> Self {
-        let mut result = BenchResult { version: result::VERSION, log_tail: None, report: None, ..result.clone() };
+        let mut result =
+            BenchResult { version: result::VERSION, log_tail: None, report: None, profile: None, ..result.clone() };
         result.fingerprint.clear();
         result.cases.retain(|case| !case.problems.is_empty());
         for metric in &mut result.metrics {

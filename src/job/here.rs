@@ -8,6 +8,7 @@ use futures_util::future::OptionFuture;
 use super::{
     baselines::Baselines,
     checkouts::Checkouts,
+    profile,
     progress::ProgressLog,
     revisions::{Base, Head},
 };
@@ -112,6 +113,8 @@ async fn compare_and_close(
     // A benchmark that this change adds can have no record.
     let is_new = || checkouts.base_definition(benchmark).is_ok_and(|found| found.is_none_or(|it| it.is_borrowed));
     completed.result.not_compared.take_if(|reason| *reason == NotCompared::NoRecord && is_new());
+
+    profile::explain(&mut completed.result, site, &mut head.0, &mut base).await;
 
     let closed = head.0.close(completed.result.status).await;
     completed.result.image = closed.image;

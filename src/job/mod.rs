@@ -17,6 +17,7 @@ mod head_checkout;
 mod here;
 mod placement;
 mod preflight;
+mod profile;
 mod progress;
 mod results_folder;
 mod revisions;

@@ -93,7 +93,13 @@ impl ResultsFolder {
         let Err(error) = self.write(&completed.result) else { return completed };
         let completed = completed.with_failure(error);
         // The file that is there says `cancelled`. Its own room is enough to say why not.
-        let brief = BenchResult { metrics: Vec::new(), log_tail: None, report: None, ..completed.result.clone() };
+        let brief = BenchResult {
+            metrics: Vec::new(),
+            log_tail: None,
+            report: None,
+            profile: None,
+            ..completed.result.clone()
+        };
         let _ = to_json(&brief).map(|json| fs::write(self.path.join(&brief.id).join(FILE_NAME), json));
         completed
     }
@@ -121,6 +127,7 @@ fn masked(mut result: BenchResult) -> BenchResult {
         .chain(&mut result.gone)
         .chain(&mut result.log_tail)
         .chain(&mut result.report)
+        .chain(result.profile.iter_mut().flat_map(|profile| profile.texts_mut()))
         .chain(result.overrides.set.values_mut());
     texts.chain(of_metrics).for_each(|text| *text = masker.mask(text).into_owned());
     result.info.values_mut().for_each(|value| masker.mask_json(value));

@@ -169,6 +169,14 @@ impl<'a, 'c> Base<'a, 'c> {
         self.warnings.extend(closed.cleanup.err().map(|error| format!("the base was not cleaned up: {error:#}")));
     }
 
+    /// Returns its side, which it opens if the verdict did not need it.
+    pub async fn side(&mut self) -> Outcome<&mut Side<'a>> {
+        if !self.is_open {
+            self.open().await?;
+        }
+        Ok(&mut self.checked_out()?.side)
+    }
+
     /// Closes it, and returns all its warnings.
     pub async fn close(mut self) -> Vec<String> {
         self.close_side().await;

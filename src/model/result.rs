@@ -10,6 +10,7 @@ use super::{
     case::CaseResult,
     metric::{Metric, if_known},
     plan::Overrides,
+    profile::Profile,
     reason::Reason,
     vars::{self, Vars},
     verdict::{Method, NotCompared, Status, Verdict},
@@ -114,6 +115,9 @@ pub struct BenchResult {
     pub cases: Vec<CaseResult>,
     #[serde(default)]
     pub metrics: Vec<Metric>,
+    /// Where the cost went, after a regression.
+    #[serde(default, deserialize_with = "if_known", skip_serializing_if = "Option::is_none")]
+    pub profile: Option<Profile>,
     /// The benchmark's own Markdown.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub report: Option<String>,

@@ -15,6 +15,7 @@ pub mod lock;
 pub mod log;
 pub mod machine;
 mod monitor;
+mod profiler;
 pub mod progress;
 mod reach;
 pub mod reading;
@@ -29,6 +30,6 @@ mod uploadable;
 
 pub use self::{
     backend::Backend,
-    side::{Checkout, Closed, Role, Runs, Side},
+    side::{Checkout, Closed, Profiling, Role, Runs, Side},
     site::Site,
 };

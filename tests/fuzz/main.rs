@@ -14,6 +14,7 @@ use bench_action::{
         result::BenchResult,
         unit::Quantity,
     },
+    profile::{CallTree, Difference, Format, Side, flame_graph},
     report::{
         dashboard::{self, ProjectLink, changes},
         markdown, terminal,
@@ -28,7 +29,12 @@ static TARGET: LazyLock<fn(&[u8])> = LazyLock::new(|| match std::env::var("FUZZ"
     Ok("results") => stored,
     Ok("import") => imported,
     Ok("accept") => commit_message,
-    _ => panic!("set FUZZ to formats, benchmark, project, djl, results, import or accept"),
+    Ok("pprof") => |bytes| profile(Some(Format::Pprof), bytes),
+    Ok("folded") => |bytes| profile(None, bytes),
+    Ok("chrome") => |bytes| profile(Some(Format::Chrome), bytes),
+    Ok("perf") => |bytes| profile(Some(Format::Perf), bytes),
+    Ok("callgrind") => |bytes| profile(Some(Format::Callgrind), bytes),
+    _ => panic!("set FUZZ to formats, benchmark, project, djl, results, import, accept or the format of a profile"),
 });
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| TARGET(bytes));
@@ -87,4 +93,18 @@ fn imported(bytes: &[u8]) {
     let timeline = timeline.finish();
     changes::table(&changes::list(&timeline, None));
     dashboard::page(&timeline, &ProjectLink::default(), None).expect("a page");
+}
+
+/// The base gets the first half of `bytes`, if that is a profile too.
+fn profile(format: Option<Format>, bytes: &[u8]) {
+    let mut tree = CallTree::new(Default::default());
+    let mut read = |side, bytes| bench_action::profile::read(&mut std::io::Cursor::new(bytes), format, side, &mut tree);
+    let read = read(Side::Head, bytes)
+        .and_then(|()| read(Side::Base, &bytes[..bytes.len() / 2]).or_else(|_| read(Side::Base, bytes)));
+    if let Ok(difference) = read.and_then(|()| Difference::new(tree, &[])) {
+        for row in difference.profile(String::new()).rows {
+            assert!(row.head_inclusive.is_finite() && row.head <= row.head_inclusive * (1.0 + 1e-9), "{row:?}");
+        }
+        assert_eq!(flame_graph::page(&difference, "").matches("<script").count(), 2);
+    }
 }

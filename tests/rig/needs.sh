@@ -2,10 +2,14 @@
 # What a test may ask for with `rig::require(NAME)`. `provide_NAME` sets it up, or fails with the reason.
 
 # shellcheck disable=SC2034 # read by tests/run
-NEEDS="tools go valgrind lfs docker act linters gitea chromium mailpit registry moto slurm root"
+NEEDS="tools cc go valgrind perf py-spy lfs docker act linters gitea chromium mailpit registry moto slurm root"
 
 provide_tools() {
   from_debian "hyperfine fio wrk iperf3 jq curl" hyperfine fio wrk iperf3 jq curl
+}
+
+provide_cc() {
+  from_debian cc gcc libc6-dev
 }
 
 provide_go() {
@@ -14,6 +18,15 @@ provide_go() {
 
 provide_valgrind() {
   from_debian valgrind valgrind
+}
+
+provide_perf() {
+  perf --version || from_debian perf linux-perf || from_debian perf_of_this_kernel "linux-tools-$(uname -r)" || return
+  perf record --quiet --no-buildid-cache -e cpu-clock:u -o /dev/null -- true || refuse "the kernel refuses perf"
+}
+
+provide_py-spy() {
+  from_pypi py-spy py-spy py-spy==0.4.4
 }
 
 provide_lfs() {

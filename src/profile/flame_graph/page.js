@@ -52,8 +52,8 @@ function box(frame, depth, left, width, pixels) {
   Object.assign(button.style, { top: `${depth * ROW_PIXELS}px`, left: `${left * 100}%`, width: `${width * 100}%` });
   if (frame.differs) {
     button.className = frame.head > frame.base ? "worse" : "better";
-    // Twice or half the cost has the full colour.
-    const strength = Math.min(1, Math.abs(Math.log2(frame.head / frame.base)));
+    // What only one side has gets the full colour, and callers fade as their other work dilutes it.
+    const strength = Math.abs(frame.head - frame.base) / Math.max(frame.head, frame.base);
     button.style.setProperty("--strength", `${20 + 80 * strength}%`);
   }
   button.classList.toggle("faded", !frame.name.toLowerCase().includes(byId("search").value.toLowerCase()));

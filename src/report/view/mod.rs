@@ -5,6 +5,7 @@ mod highlights;
 mod machines;
 mod metrics;
 mod problems;
+mod profiles;
 
 use std::cmp::Reverse;
 
@@ -82,6 +83,7 @@ pub fn top(report: &Report, max_items: usize) -> Value {
         costs => costs::by_method(report.results),
         also => highlights::counts(report),
         highlights => highlights::lists(report, max_items),
+        profiles => profiles::tables(&worst_first(report), max_items),
     }
 }
 

@@ -22,7 +22,7 @@ use crate::clients::files;
 const FOLDER: &str = "instructions";
 
 /// Otherwise Python hashes differently each time, and Go interrupts itself by the clock, which callgrind cannot follow.
-const REPEATABLE: &str =
+pub(super) const REPEATABLE: &str =
     r#"export PYTHONHASHSEED="${PYTHONHASHSEED:-0}" GODEBUG="asyncpreemptoff=1${GODEBUG:+,$GODEBUG}""#;
 
 pub const NO_COUNTER: &str = "`measure: instructions` needs hardware counters or valgrind, and found neither where \

@@ -1,13 +1,15 @@
 //! What is kept beside a result: artifacts, `BENCH_OUTPUT` and the benchmark's own report. Secrets are masked in all.
 
 use std::{
-    fs::{self, File},
-    io::{Read, Write},
+    fs::{self, File, Permissions},
+    io::{BufRead, BufReader, Read, Write},
+    os::unix::fs::PermissionsExt,
     path::Path,
     time::{Duration, SystemTime},
 };
 
 use anyhow::{Context, Result, ensure};
+use flate2::{Compression, read::MultiGzDecoder, write::GzEncoder};
 use walkdir::WalkDir;
 
 use super::globbing;
@@ -18,6 +20,7 @@ use crate::{
         patterns::{Matcher, Pattern},
     },
     model::{secrets::StreamMasker, text},
+    profile::{GZIP_MAGIC, MAX_BYTES},
     run::{executor::Folders, uploadable},
 };
 
@@ -79,10 +82,30 @@ fn copy_masked(from: &Path, to: &Path) -> Result<()> {
     fs::create_dir_all(folder)?;
     let mut source = File::open(from)?;
     let mut copy = tempfile::Builder::new().permissions(source.metadata()?.permissions()).tempfile_in(folder)?;
+    mask(&mut source, &mut copy)?;
+    Ok(copy.persist(to).map(drop)?)
+}
+
+/// Copies a raw profile. One that is gzipped, as pprof's are, is masked inside.
+pub fn copy_profile(source: impl Read, to: &Path) -> Result<()> {
+    let folder = to.parent().unwrap_or(to);
+    fs::create_dir_all(folder)?;
+    let mut copy = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
+    let mut source = BufReader::new(source);
+    if source.fill_buf()?.starts_with(&GZIP_MAGIC) && !console::masker().is_empty() {
+        let mut packed = GzEncoder::new(&mut copy, Compression::fast());
+        mask(MultiGzDecoder::new(source).take(MAX_BYTES), &mut packed)?;
+        packed.finish()?;
+    } else {
+        mask(source, &mut copy)?;
+    }
+    Ok(copy.persist(to).map(drop)?)
+}
+
+fn mask(mut source: impl Read, copy: &mut impl Write) -> Result<()> {
     let (mut masker, mut buffer) = (StreamMasker::new(console::masker()), vec![0; 1 << 16]);
     while let length @ 1.. = source.read(&mut buffer)? {
         copy.write_all(&masker.push(&buffer[..length]))?;
     }
-    copy.write_all(&masker.finish())?;
-    Ok(copy.persist(to).map(drop)?)
+    Ok(copy.write_all(&masker.finish())?)
 }

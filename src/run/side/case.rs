@@ -131,7 +131,7 @@ impl Side<'_> {
     }
 
     /// Returns the script of `case`, and the new folder that is its `BENCH_CASE_OUTPUT`.
-    fn run_script(&self, case: &Case) -> Result<(Script, PathBuf)> {
+    pub(super) fn run_script(&self, case: &Case) -> Result<(Script, PathBuf)> {
         // Of one length, since each byte of a variable costs a shell some instructions.
         let name = format!("case-{:08}", self.executions.replace(self.executions.get() + 1));
         let folder = self.folders.scratch.join(&name);

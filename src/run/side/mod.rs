@@ -9,6 +9,8 @@ mod globbing;
 mod ledger;
 mod measure;
 mod open;
+mod preserved;
+mod profile;
 mod readings;
 mod replay;
 mod search;
@@ -24,7 +26,7 @@ use std::{
 use anyhow::{Context, Result};
 use tokio_util::sync::CancellationToken;
 
-pub use self::{close::Closed, measure::Runs};
+pub use self::{close::Closed, measure::Runs, profile::Profiling};
 use self::{generated_files::GeneratedFiles, ledger::Ledger, replay::Replay};
 use super::{
     build_isolation,

@@ -121,6 +121,11 @@ impl<'a> Readings<'a> {
         Ok(())
     }
 
+    /// Returns the files that the execution wrote, of those that `glob` matches.
+    pub fn fresh_files(&self, glob: &str) -> Result<Vec<(String, PathBuf)>> {
+        Ok(self.files(glob)?.into_iter().filter(|(_, path)| !self.is_stale(path)).collect())
+    }
+
     fn is_stale(&self, path: &Path) -> bool {
         self.before.get(path).copied() == stamp(path)
     }

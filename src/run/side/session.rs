@@ -2,6 +2,7 @@
 
 use std::{collections::HashSet, time::Duration};
 
+use anyhow::Context;
 use tokio_util::sync::CancellationToken;
 
 use super::{Role, Side, readings::CaseOutput};
@@ -149,12 +150,7 @@ impl<'s, 'a> Session<'s, 'a> {
             self.warm.insert(index);
             return Ok(CaseOutput::default());
         }
-        for _ in 0..if self.warm.insert(index) { side.warmup() } else { 0 } {
-            side.run_unmeasured(listed, "warmup", &interrupted).await?;
-        }
-        for reset in side.services.iter().filter_map(|service| service.reset.as_ref()) {
-            side.execute(reset, &side.case_log(case, "reset")?, &interrupted).await?;
-        }
+        self.warm_up_and_reset(index, case).await?;
         let output = side.run_case(case, &interrupted, None).await?;
         // A client may bear the death of its server, and report on what came before.
         if interrupted.is_cancelled() {
@@ -167,6 +163,27 @@ impl<'s, 'a> Session<'s, 'a> {
         }
         side.replay.iter().zip(raw).try_for_each(|(replay, raw)| replay.borrow().record(label, &raw))?;
         Ok(output)
+    }
+
+    async fn warm_up_and_reset(&mut self, index: usize, case: &Case) -> Outcome<()> {
+        let (side, interrupted) = (self.side, self.interrupted());
+        let listed = &side.benchmark.cases[index];
+        for _ in 0..if self.warm.insert(index) { side.warmup() } else { 0 } {
+            side.run_unmeasured(listed, "warmup", &interrupted).await?;
+        }
+        for reset in side.services.iter().filter_map(|service| service.reset.as_ref()) {
+            side.execute(reset, &side.case_log(case, "reset")?, &interrupted).await?;
+        }
+        Ok(())
+    }
+
+    /// Does all that comes before a measurement of `case`. Returns the token that stops its execution.
+    pub async fn prepare_for(&mut self, case: &Case) -> Outcome<CancellationToken> {
+        let index = self.side.benchmark.cases.iter().position(|listed| listed.label() == case.label());
+        let index = index.context("the benchmark has no such case")?;
+        self.get_ready(index).await?;
+        self.warm_up_and_reset(index, case).await?;
+        Ok(self.interrupted())
     }
 
     /// Returns the real cause of `failure`. Services that cannot be trusted after it are stopped.

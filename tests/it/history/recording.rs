@@ -16,6 +16,13 @@ fn recording_twice_adds_nothing_and_only_passed_runs_are_kept() {
 }
 
 #[test]
+fn a_record_keeps_no_profile() {
+    let repo = Repo::with(&[]);
+    record(&repo, &[BenchResult { profile: Some(Default::default()), ..run(&repo.head(), 1.0) }]);
+    assert!(!repo.git(&["show", &format!("bench-data:{}", records(&repo)[0])]).contains("profile"));
+}
+
+#[test]
 fn twenty_jobs_recording_at_once_lose_nothing() {
     let origin = Repo::with(&[]);
     let (job, head) = (origin.checkout("main"), origin.head());

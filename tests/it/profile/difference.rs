@@ -26,7 +26,10 @@ fn a_slower_function_comes_before_its_callers_and_an_untouched_one_is_not_listed
     let profile = compared(&stacks, &[]);
     assert_eq!(names(&profile), ["slow", "load", "run"]);
     let [slow, load, _] = &profile.rows[..] else { unreachable!() };
-    assert_eq!([slow.base, slow.head, load.head, load.base_inclusive, load.head_inclusive], [500., 1500., 0., 500., 1500.]);
+    assert_eq!(
+        [slow.base, slow.head, load.head, load.base_inclusive, load.head_inclusive],
+        [500., 1500., 0., 500., 1500.]
+    );
     assert_eq!([profile.base, profile.head], [2500.0, 3530.0]);
 }
 

@@ -1,7 +1,10 @@
 //! `profile`
 
 mod difference;
+mod flame_graph;
+mod programs;
 mod reading;
+mod running;
 
 use std::io::Cursor;
 
@@ -19,4 +22,11 @@ fn difference(base: &[u8], head: &[u8], metrics: &[&Metric]) -> anyhow::Result<D
 
 fn names(profile: &Profile) -> Vec<&str> {
     profile.rows.iter().map(|row| &*row.name).collect()
+}
+
+/// The functions in a `result.json`.
+#[track_caller]
+fn rows(result: &serde_json::Value) -> Vec<&str> {
+    let rows = result["profile"]["rows"].as_array().unwrap_or_else(|| panic!("no profile in {result:#}"));
+    rows.iter().map(|row| row["name"].as_str().unwrap()).collect()
 }

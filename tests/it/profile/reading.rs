@@ -41,7 +41,8 @@ fn against_many(bytes: &[u8], format: Option<Format>) -> anyhow::Result<Profile>
 
 fn base_costs(profile: &Profile, part: f64) -> Vec<(&str, f64, f64)> {
     let in_parts = |cost: f64| (cost / part * 1e6).round() / 1e6;
-    let mut rows: Vec<_> = profile.rows.iter().map(|it| (&*it.name, in_parts(it.base), in_parts(it.base_inclusive))).collect();
+    let mut rows: Vec<_> =
+        profile.rows.iter().map(|it| (&*it.name, in_parts(it.base), in_parts(it.base_inclusive))).collect();
     rows.sort_by_key(|row| row.0);
     rows
 }
