@@ -1,5 +1,7 @@
 //! The files of one revision: a folder on disk, or a commit that need not be checked out.
 
+mod commit;
+
 use std::{
     collections::BTreeSet,
     path::{Path, PathBuf},
@@ -8,20 +10,18 @@ use std::{
 
 use anyhow::{Result, anyhow};
 
+use self::commit::CommitFiles;
 use super::{
     diagnostic::{Diagnostic, MAX_FILE_BYTES, Mistakes, Place, Source},
     remote::Fetched,
     yaml::{self, Node},
 };
-use crate::clients::{
-    files,
-    git::{Git, objects::Objects},
-};
+use crate::clients::{files, git::Git};
 
 /// Where the files of one revision are read from.
 pub enum Tree {
     Folder(PathBuf),
-    Commit(Box<Objects>),
+    Commit(Box<CommitFiles>),
     /// A folder, and its commit for the files that it leaves out.
     Sparse {
         folder: Box<Self>,
@@ -49,7 +49,7 @@ impl Tree {
     }
 
     pub fn commit(git: &Git, commit: &str) -> Result<Self> {
-        Ok(Self::Commit(Box::new(Objects::open(git, commit)?)))
+        Ok(Self::Commit(Box::new(CommitFiles::open(git, commit)?)))
     }
 
     pub fn with(self, fetched: Fetched) -> Self {

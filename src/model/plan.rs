@@ -1,13 +1,11 @@
 //! The plan: what runs where, and what does not.
 
-use anyhow::{Context, Result, bail};
+mod output;
+
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::{acceptance::Acceptance, budget::Budget, notice::Notice, packed, vars::Vars};
-
-/// Linux refuses a variable of 128 KiB, its name included.
-const MAX_PACKED_BYTES: usize = 127 * 1024;
+use super::{acceptance::Acceptance, budget::Budget, notice::Notice, vars::Vars};
 
 /// Our choice of how many notices a plan keeps where room is short. A report lists far fewer.
 pub const MAX_PACKED_NOTICES: usize = 100;
@@ -50,7 +48,7 @@ pub struct Plan {
     pub collected: bool,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Matrix {
     pub include: Vec<MatrixEntry>,
 }
@@ -79,7 +77,8 @@ pub struct MatrixEntry {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct EntryDetails {
-    /// The files that define its benchmarks. A URL ends in `#sha256=` and the checksum that was planned.
+    /// The files that define its benchmarks, or none for all the project's. A URL ends in `#sha256=` and the checksum
+    /// that was planned.
     pub configs: Vec<String>,
     pub overrides: Overrides,
     pub pull_request: Option<PullRequestRef>,
@@ -171,16 +170,6 @@ pub struct Overrides {
     pub metric: Vec<String>,
 }
 
-impl MatrixEntry {
-    /// Reads `--job`.
-    pub fn parse(json: &str) -> Result<Self> {
-        let entry = serde_json::from_str::<Self>(json)
-            .ok()
-            .filter(|entry| !entry.id.is_empty() && !entry.benchmarks.is_empty());
-        entry.context("`--job` is not an entry of the plan's matrix; in a workflow, pass `${{ toJSON(matrix) }}`")
-    }
-}
-
 impl Overrides {
     pub fn is_empty(&self) -> bool {
         *self == Self::default()
@@ -198,52 +187,5 @@ impl Overrides {
     /// Returns the variables that are set for the head.
     pub fn values(&self) -> IndexMap<String, String> {
         self.set.iter().chain(&self.set_head).map(|(key, value)| (key.clone(), value.clone())).collect()
-    }
-}
-
-impl Plan {
-    /// Packs the plan as a job's output. If it is too large, descriptions are dropped, but never a benchmark that is
-    /// due.
-    pub fn pack(&self) -> Result<String> {
-        let mut plan = self.clone();
-        let reductions: [fn(&mut Self); 3] = [|_| (), Self::drop_unaffected, Self::drop_descriptions];
-        for reduce in reductions {
-            reduce(&mut plan);
-            let text = packed::pack(&plan)?;
-            if text.len() <= MAX_PACKED_BYTES {
-                return Ok(text);
-            }
-        }
-        bail!(
-            "a plan of {} benchmarks does not fit the 128 KiB of an action's input; split it over several workflows with `tag` or `paths`",
-            self.benchmarks.len()
-        )
-    }
-
-    fn drop_unaffected(&mut self) {
-        self.skipped.retain(|skipped| !skipped.unaffected);
-        self.notices.truncate(MAX_PACKED_NOTICES);
-    }
-
-    fn drop_descriptions(&mut self) {
-        for planned in &mut self.benchmarks {
-            *planned = PlannedBenchmark {
-                id: std::mem::take(&mut planned.id),
-                problem: planned.problem.take(),
-                ..PlannedBenchmark::default()
-            };
-        }
-    }
-
-    /// Reads the `plan` output, or what `plan --json` prints.
-    pub fn parse(text: &str) -> Result<Self> {
-        if packed::is_packed(text) {
-            return packed::unpack(text).context("the plan is cut short or changed; pass the `plan` output as it is");
-        }
-        let json: serde_json::Value = serde_json::from_str(text).unwrap_or_default();
-        if json.get("benchmarks").is_none() {
-            bail!("this is not a plan; pass the `plan` output of the plan step, or a file from `plan --json`");
-        }
-        serde_json::from_value(json).context("the plan is not as `plan --json` prints it")
     }
 }

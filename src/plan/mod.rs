@@ -1,7 +1,9 @@
 //! From an event and a diff to a plan: what runs, where, and what does not.
 
 pub mod accept;
+mod divide;
 pub mod gate;
+mod links;
 mod loosened;
 mod pack;
 mod preselected;
@@ -22,6 +24,7 @@ use indexmap::IndexMap;
 use self::{
     accept::Sources,
     gate::{Admission, Decision},
+    links::Links,
     range::{Base, Head, Revisions},
     review::BaseDefinitions,
     select::{ChangedFiles, Choice},
@@ -120,7 +123,7 @@ pub async fn make(sources: Sources<'_>, admission: &Admission, mut request: Requ
     let (choices, notices) = thread::scope(|scope| {
         let notices = scope.spawn(|| before.map(|before| review::notices(before, &changed, &loaded, request)));
         let choices = match &command.words[..] {
-            [] => choose(git, request, &loaded, &changed, &base, &mut notes),
+            [] => choose(git, request, &loaded, &changed, &head, &base, &mut notes),
             words => select::by_words(words, &loaded.benchmarks, &request.tags),
         };
         (choices, notices.join().unwrap_or_else(|panic| resume_unwind(panic)))
@@ -175,7 +178,7 @@ pub async fn make(sources: Sources<'_>, admission: &Admission, mut request: Requ
     thread::spawn(move || drop(rest));
     plan.notes.extend(ineffective_overrides(&plan.overrides, &benchmarks));
     plan.check_size = benchmarks.iter().filter(|benchmark| benchmark.definition.compare != Compare::None).count();
-    plan.matrix = Matrix { include: pack::entries(&benchmarks, &plan, base.branch.as_deref())? };
+    plan.matrix = Matrix { include: pack::entries(&benchmarks, &plan, &paths, base.branch.as_deref())? };
     if request.paths.iter().any(|path| remote::is_url(path)) {
         plan.matrix.include.iter_mut().try_for_each(|entry| pin(entry, &fetched))?;
     }
@@ -290,6 +293,7 @@ fn choose(
     request: &Request,
     loaded: &Loaded,
     changed: &[String],
+    head: &Head,
     base: &Base,
     notes: &mut Vec<String>,
 ) -> Result<Vec<Choice>> {
@@ -303,7 +307,14 @@ fn choose(
         _ if !request.tags.is_empty() => Ok(loaded.benchmarks.iter().map(by_tag).collect()),
         _ if request.all => everything("all were asked for"),
         Err(why) => everything(why),
-        Ok(base) => choose_changed(git, base, changed, loaded, &request.overrides, notes),
+        Ok(base) => {
+            let watches = |it: &Benchmark| !it.definition.watch.is_empty() || !it.definition.harness.is_empty();
+            let is_any_watched = !loaded.project.watch.is_empty() || loaded.benchmarks.iter().any(watches);
+            // A link that is not committed is a change itself.
+            let commit = head.commit.as_ref().filter(|_| is_any_watched && !changed.is_empty());
+            let links = commit.map_or_else(|| Ok(Links::default()), |commit| Links::of(git, commit))?;
+            choose_changed(git, base, changed, &links, loaded, &request.overrides, notes)
+        }
     }
 }
 
@@ -311,11 +322,12 @@ fn choose_changed(
     git: &Git,
     base: &str,
     changed: &[String],
+    links: &Links,
     loaded: &Loaded,
     overrides: &Overrides,
     notes: &mut Vec<String>,
 ) -> Result<Vec<Choice>> {
-    let mut change = ChangedFiles::new(changed);
+    let mut change = ChangedFiles::new(changed).through(links);
     // A file that a template reads holds many benchmarks, of which an edit seldom concerns all.
     let goes_by_definition = |change: &ChangedFiles, benchmark: &Benchmark| {
         let is_always = loaded.project.select == Select::Definition;

@@ -5,6 +5,7 @@ use std::{collections::BTreeSet, time::Duration};
 use anyhow::{Result, bail};
 use indexmap::IndexMap;
 
+use super::divide::{Task, divide};
 use crate::{
     config::benchmark::Benchmark,
     model::{
@@ -22,11 +23,20 @@ const MAX_JOBS: usize = 256;
 /// GitHub's limit on a self-hosted job: five days.
 const MAX_JOB_MINUTES: u64 = 7200;
 
+/// With more files, each job reads all that the plan did, and no entry has to list its own. Our choice.
+const MAX_FILES_LISTED: usize = 1000;
+
 /// Our allowance for checking out, pulling images and uploading.
 const JOB_OVERHEAD: Duration = Duration::from_secs(15 * 60);
 
-/// Builds the matrix's entries for `benchmarks`, carrying the commits and overrides of `plan`.
-pub fn entries(benchmarks: &[Benchmark], plan: &Plan, base_branch: Option<&str>) -> Result<Vec<MatrixEntry>> {
+/// Builds the matrix's entries for `benchmarks`, carrying the commits and overrides of `plan`. `paths` are those
+/// that were named.
+pub fn entries(
+    benchmarks: &[Benchmark],
+    plan: &Plan,
+    paths: &[String],
+    base_branch: Option<&str>,
+) -> Result<Vec<MatrixEntry>> {
     let mut by_runner: IndexMap<_, Vec<_>> = IndexMap::new();
     benchmarks.iter().for_each(|benchmark| by_runner.entry(&benchmark.runner_name).or_default().push(benchmark));
     if by_runner.len() > MAX_JOBS {
@@ -37,10 +47,29 @@ pub fn entries(benchmarks: &[Benchmark], plan: &Plan, base_branch: Option<&str>)
     }
     let jobs = allocate_jobs(&by_runner.values().map(|group| (group.len(), jobs_allowed(group))).collect::<Vec<_>>());
     let groups = by_runner.values().zip(jobs).flat_map(|(group, jobs)| balance(group, jobs));
-    groups
-        .enumerate()
-        .map(|(place, group)| entry(&group, plan, base_branch, notices_for(&group, plan, place == 0)))
-        .collect()
+    let lists_files = files_of(benchmarks).len() <= MAX_FILES_LISTED;
+    let entry = |(place, group): (usize, Vec<&Benchmark>)| {
+        let names_one = |it: &&Acceptance| group.iter().any(|of| !it.metrics_in(&of.names()).is_empty());
+        let own_files = files_of(group.iter().copied());
+        let details = EntryDetails {
+            configs: match lists_files || own_files.len() <= paths.len() {
+                true => own_files.into_iter().cloned().collect(),
+                false => paths.to_vec(),
+            },
+            overrides: plan.overrides.clone(),
+            pull_request: plan.pull_request.clone(),
+            base_branch: base_branch.map(str::to_owned),
+            check_size: plan.check_size,
+            acceptances: plan.acceptances.iter().filter(names_one).cloned().collect(),
+            notices: notices_for(&group, plan, place == 0),
+        };
+        entry(&group, plan, &details)
+    };
+    groups.enumerate().map(entry).collect()
+}
+
+fn files_of<'a>(benchmarks: impl IntoIterator<Item = &'a Benchmark>) -> BTreeSet<&'a String> {
+    benchmarks.into_iter().map(|benchmark| &benchmark.config).collect()
 }
 
 /// Returns the notices about a job's benchmarks. The first job also takes those about none that is due.
@@ -69,19 +98,17 @@ fn allocate_jobs(runners: &[(usize, usize)]) -> Vec<usize> {
     jobs
 }
 
-/// Spreads benchmarks over jobs by list scheduling: each goes to the job with the least work so far.
 fn balance<'a>(group: &[&'a Benchmark], jobs: usize) -> Vec<Vec<&'a Benchmark>> {
-    let mut bins = vec![(Duration::ZERO, Vec::new()); jobs];
-    for benchmark in group {
-        if let Some((load, bin)) = bins.iter_mut().min_by_key(|(load, _)| *load) {
-            *load = load.saturating_add(max_duration(benchmark, false));
-            bin.push(*benchmark);
-        }
-    }
-    bins.into_iter().map(|(_, bin)| bin).collect()
+    let task = |benchmark: &&'a Benchmark| Task {
+        file: &benchmark.config,
+        images: benchmark.definition.containers().map(|container| container.image.as_str()).collect(),
+        seconds: max_duration(benchmark, false).as_secs_f64(),
+    };
+    let places = divide(&group.iter().map(task).collect::<Vec<_>>(), jobs);
+    places.iter().map(|places| places.iter().map(|place| group[*place]).collect()).collect()
 }
 
-fn entry(group: &[&Benchmark], plan: &Plan, base_branch: Option<&str>, notices: Vec<Notice>) -> Result<MatrixEntry> {
+fn entry(group: &[&Benchmark], plan: &Plan, details: &EntryDetails) -> Result<MatrixEntry> {
     let first = group[0];
     let ids: Vec<_> = group.iter().map(|benchmark| benchmark.id.clone()).collect();
     let (id, name) = match group.len() - 1 {
@@ -95,16 +122,6 @@ fn entry(group: &[&Benchmark], plan: &Plan, base_branch: Option<&str>, notices: 
     let longest = group.iter().fold(JOB_OVERHEAD + runner_setup, |sum, benchmark| {
         sum.saturating_add(max_duration(benchmark, plan.base.is_some()))
     });
-    let names_one = |it: &&Acceptance| group.iter().any(|of| !it.metrics_in(&of.names()).is_empty());
-    let details = EntryDetails {
-        configs: group.iter().map(|benchmark| benchmark.config.clone()).collect::<BTreeSet<_>>().into_iter().collect(),
-        overrides: plan.overrides.clone(),
-        pull_request: plan.pull_request.clone(),
-        base_branch: base_branch.map(str::to_owned),
-        check_size: plan.check_size,
-        acceptances: plan.acceptances.iter().filter(names_one).cloned().collect(),
-        notices,
-    };
     Ok(MatrixEntry {
         id,
         name,
@@ -116,7 +133,7 @@ fn entry(group: &[&Benchmark], plan: &Plan, base_branch: Option<&str>, notices: 
         benchmarks: ids,
         base: plan.base.clone(),
         head: plan.head.clone(),
-        details: packed::pack(&details)?,
+        details: packed::pack(details)?,
     })
 }
 

@@ -31,9 +31,9 @@ impl BaseDefinitions {
     /// Needs nothing of the head, so it can be read meanwhile.
     pub fn read(git: &Git, base: &Base, changed: &[String], request: &Request) -> Result<Option<Self>> {
         let Some(base) = base.commit.as_ref().ok().filter(|_| !changed.is_empty()) else { return Ok(None) };
-        let (tree, files) = (Tree::commit(git, base)?, changed.iter().map(String::as_str).collect::<HashSet<_>>());
+        let (tree, change) = (Tree::commit(git, base)?, ChangedFiles::new(changed));
         let is_project_changed = has_project_file(changed);
-        let is_wanted = |path: &str| is_project_changed || files.contains(path);
+        let is_wanted = |path: &str| is_project_changed || change.touches(path);
         let (changed, _) = load::load_where(&tree, &request.paths, &request.overrides, is_wanted);
         Ok(Some(Self { tree, changed }))
     }
@@ -51,7 +51,7 @@ pub fn notices(base: BaseDefinitions, changed: &[String], head: &Loaded, request
     let mut before = base.changed;
     // Only the head knows which unchanged files build on a changed one.
     let mut dependents: HashSet<_> = after.iter().map(|it| it.config.as_str()).collect();
-    changed.iter().for_each(|path| _ = dependents.remove(path.as_str()));
+    dependents.retain(|path| !change.touches(path));
     if !is_project_changed && !dependents.is_empty() {
         let is_wanted = |path: &str| dependents.contains(path);
         before

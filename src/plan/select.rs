@@ -3,12 +3,14 @@
 use std::{
     cell::LazyCell,
     collections::{HashMap, HashSet},
+    path::Path,
     slice,
 };
 
 use anyhow::{Result, bail};
 use indexmap::IndexSet;
 
+use super::links::Links;
 use crate::{
     config::{
         benchmark::Benchmark,
@@ -52,13 +54,21 @@ pub fn by_words(words: &[String], benchmarks: &[Benchmark], tags: &[String]) -> 
 pub struct ChangedFiles<'a> {
     paths: &'a [String],
     lookup: HashSet<&'a str>,
+    /// The further paths that links give them, each with the path that changed.
+    aliases: Vec<(String, &'a str)>,
     /// The changed paths that each list of patterns matches. A matrix's combinations share one list.
     watched: HashMap<&'a [Pattern], Vec<&'a str>>,
 }
 
 impl<'a> ChangedFiles<'a> {
     pub fn new(paths: &'a [String]) -> Self {
-        Self { paths, lookup: paths.iter().map(String::as_str).collect(), watched: HashMap::new() }
+        Self { paths, lookup: paths.iter().map(String::as_str).collect(), aliases: Vec::new(), watched: HashMap::new() }
+    }
+
+    /// Lets a pattern also match a changed file by any path that leads to it through `links`.
+    pub fn through(self, links: &Links) -> Self {
+        let of = |path: &'a String| links.aliases(path).into_iter().map(|alias| (alias, path.as_str()));
+        Self { aliases: self.paths.iter().flat_map(of).collect(), ..self }
     }
 
     fn watched_by(&mut self, patterns: &'a [Pattern]) -> Option<&'a str> {
@@ -71,12 +81,18 @@ impl<'a> ChangedFiles<'a> {
             let holds = |path: &str, prefix: &str| {
                 prefix.strip_prefix(path).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
             };
-            let is_watched = |path: &&str| {
+            let is_watched = |path: &str| {
                 prefixes.iter().any(|prefix| holds(path, prefix) || (path.starts_with(prefix) && matcher.matches(path)))
             };
-            self.paths.iter().map(String::as_str).filter(is_watched).collect()
+            let linked = self.aliases.iter().filter(|(alias, _)| is_watched(alias)).map(|(_, path)| *path);
+            self.paths.iter().map(String::as_str).filter(|path| is_watched(path)).chain(linked).collect()
         });
         matching.first().copied()
+    }
+
+    /// Returns whether the file at `path` changed. All in a submodule change with its commit.
+    pub fn touches(&self, path: &str) -> bool {
+        holders(path).any(|path| self.lookup.contains(path))
     }
 
     /// Returns the changed file among those that define `benchmark`.
@@ -84,7 +100,7 @@ impl<'a> ChangedFiles<'a> {
         std::iter::once(&benchmark.config)
             .chain(&benchmark.depends_on)
             .chain(&benchmark.reads)
-            .find(|path| self.lookup.contains(path.as_str()))
+            .find(|path| self.touches(path))
     }
 
     /// Decides whether the change selects `benchmark`. `before` is the same benchmark at the base, where only a
@@ -110,9 +126,9 @@ impl<'a> ChangedFiles<'a> {
     pub fn unwatched_note(&self, benchmarks: &[Benchmark], catalogue: &Catalogue) -> Option<String> {
         /// Our choice: enough examples for one line.
         const MAX_SHOWN: usize = 5;
-        let defining = benchmarks.iter().flat_map(|benchmark| &benchmark.depends_on).map(String::as_str);
-        let read = benchmarks.iter().flat_map(|benchmark| &benchmark.reads).map(String::as_str);
-        let known: HashSet<_> = self.watched.values().flatten().copied().chain(defining).chain(read).collect();
+        let defining =
+            benchmarks.iter().flat_map(|it| it.depends_on.iter().chain(&it.reads).chain([&it.config])).flat_map(|it| holders(it));
+        let known: HashSet<_> = self.watched.values().flatten().copied().chain(defining).collect();
         let unwatched: Vec<_> = self
             .paths
             .iter()
@@ -152,13 +168,16 @@ pub fn unmatched_watches(
                      write it with `**` or `{{a,b}}` to say which you mean"
                 )
             }));
-        } else if let Some(target) = link_target(pattern.prefix()) {
-            warnings.insert(format!("{owner} watches `{pattern}` through a link, but git sees changes in `{target}`"));
-        } else if everything.watched_by(slice::from_ref(pattern)).is_none() {
+        } else if link_target(pattern.prefix()).is_none() && everything.watched_by(slice::from_ref(pattern)).is_none() {
             warnings.insert(format!("{owner} watches `{pattern}`, which matches no file from the repository's root"));
         }
     }
     warnings
+}
+
+/// Returns `path` and the folders above it, any of which may be a submodule.
+fn holders(path: &str) -> impl Iterator<Item = &str> {
+    Path::new(path).ancestors().filter_map(Path::to_str)
 }
 
 fn is_code(path: &str) -> bool {

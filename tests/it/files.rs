@@ -138,7 +138,7 @@ fn check_points_out_a_watch_that_matches_nothing() {
         "warning: benchmarks/a.yaml watches `scr/**`, which matches no file from the repository's root\n"
     );
     symlink("src", repo.root.join("scr")).unwrap();
-    repo.bench(&["check"]).exits(0).says("through a link, but git sees changes in `src`");
+    repo.bench(&["check"]).exits(0).never_says("warning");
 }
 
 #[test]

@@ -350,8 +350,8 @@ fn runners_give_labels_aliases_limits_and_reasons_to_skip() {
     assert_eq!(
         entries,
         json!([
-            ["big", ["self-hosted", "x"], false, ["a-n-1", "a-n-3"]],
-            ["big", ["self-hosted", "x"], false, ["a-n-2"]]
+            ["big", ["self-hosted", "x"], false, ["a-n-1", "a-n-2"]],
+            ["big", ["self-hosted", "x"], false, ["a-n-3"]]
         ])
     );
     assert!(plan["skipped"][0]["reason"].to_string().contains("no runner yet"));
@@ -411,4 +411,69 @@ fn an_override_that_would_change_nothing_is_pointed_out() {
     let repo = origin();
     repo.bench(&["plan", "--image", "debian"]).exits(0).says("none of the selected benchmarks has a `container`");
     repo.bench(&["plan", "--instance-type", "g5.xlarge"]).exits(0).says("`ec2`");
+}
+
+#[test]
+fn a_watch_sees_through_links() {
+    let repo = Repo::with(&[
+        ("benchmarks/door.yaml", "run: x\nwatch: ['current/**.c', '!current/old']"),
+        ("benchmarks/folder.yaml", "run: x\nwatch: app"),
+        ("v1/a.c", ""),
+        ("v2/a.c", ""),
+        ("app/main.c", ""),
+    ]);
+    let link = |link: &str, target: &str| {
+        std::fs::remove_file(repo.root.join(link)).ok();
+        std::os::unix::fs::symlink(target, repo.root.join(link)).unwrap();
+    };
+    [("current", "stable"), ("stable", "v1"), ("app/a.c", "../v2/a.c")].iter().for_each(|(at, to)| link(at, to));
+    repo.commit(&[]);
+    let after = |files: &[(&str, &str)], selected: &[&str]| {
+        repo.commit(files);
+        for head in [&[][..], &["--head", "HEAD"]] {
+            let plan = repo.bench(&["plan", "--json", "--base", "HEAD~1"]).args(head).exits(0).json();
+            assert_eq!(names(&plan), selected, "{files:?} {head:?}");
+        }
+    };
+    after(&[("v1/a.c", "1")], &["door"]);
+    after(&[("v2/a.c", "1")], &["folder"]);
+    after(&[("v1/old/a.c", "1"), ("v1/a.h", "1"), ("v2/b.c", "1")], &[]);
+    link("stable", "v2");
+    after(&[], &["door"]);
+    repo.bench(&["check"]).exits(0).never_says("warning");
+}
+
+#[test]
+fn benchmark_files_in_a_submodule_are_those_of_the_commit_that_the_head_pins() {
+    let shared = Repo::with(&[("a.yaml", "run: x"), ("_base.yaml", "run: x")]);
+    let repo =
+        Repo::with(&[("benchmarks/own.yaml", "run: x"), ("benchmarks/built.yaml", "extends: shared/_base.yaml")]);
+    let url = shared.root.to_str().unwrap();
+    repo.git(&["-c", "protocol.file.allow=always", "submodule", "add", "--quiet", url, "benchmarks/shared"]);
+    let old = repo.commit(&[]);
+    let seen = repo.beside("seen");
+    shared.commit(&[("a.yaml", &format!("run: echo new > {}\ncompare: none", seen.display())), ("b.yaml", "run: x")]);
+    repo.git(&["-C", "benchmarks/shared", "pull", "--quiet"]);
+    let new = repo.commit(&[]);
+    let planned = |args: &[&str]| names(&repo.bench(&["plan", "--json"]).args(args).exits(0).json()).join(" ");
+    assert_eq!(planned(&["--all", "--head", &old]), "built own shared/a");
+    assert_eq!(planned(&["--base", &old]), "built shared/a shared/b");
+
+    repo.git(&["checkout", "--quiet", "--recurse-submodules", &old]);
+    assert_eq!(planned(&["--base", &old, "--head", &new]), "built shared/a shared/b");
+    repo.bench(&["run", "--head", &new, "benchmarks/shared/a.yaml"]).exits(0);
+    assert_eq!(repo.read(seen), "new\n");
+}
+
+#[test]
+fn packing_keeps_an_image_and_a_file_together() {
+    let repo = Repo::with(&[
+        (".github/bench.yaml", "runners: {default: {labels: [self-hosted], max-jobs: 2}}"),
+        ("benchmarks/a.yaml", "run: x\ncontainer: one"),
+        ("benchmarks/b.yaml", "run: x\ncontainer: two\nmatrix: {n: [1, 2]}"),
+        ("benchmarks/c.yaml", "run: x\ncontainer: one"),
+    ]);
+    let plan = repo.bench(&["plan", "--json"]).exits(0).json();
+    let jobs: Value = plan["matrix"]["include"].as_array().unwrap().iter().map(|it| it["benchmarks"].clone()).collect();
+    assert_eq!(jobs, json!([["a", "c"], ["b-n-1", "b-n-2"]]));
 }
