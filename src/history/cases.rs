@@ -1,12 +1,12 @@
 //! Which cases of earlier runs did the same work as those of a result. No I/O.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use crate::model::{
     case,
     metric::Metric,
     result::BenchResult,
-    vars,
+    vars::{self, Vars},
     workload::{CaseWorkload, Workload},
 };
 
@@ -33,9 +33,9 @@ pub(super) fn follow(result: &BenchResult, runs: &[&BenchResult]) -> Vec<Vec<Con
             |run: &&BenchResult| if run.workload == result.workload { Continuity::Same } else { Continuity::Changed };
         return runs.iter().map(|run| vec![whole(run)]).collect();
     }
-    let mut trails: Vec<_> = result.case_workloads.iter().map(|case| (case, Trail::new(&case.workload))).collect();
+    let mut trails: Vec<_> = result.case_workloads.iter().map(|case| Trail::new(&case.workload)).collect();
     let step = |run: &&BenchResult| {
-        let each = trails.iter_mut().map(|(case, trail)| match workload_in(run, case, result) {
+        let each = trails.iter_mut().zip(workloads_in(run, result)).map(|(trail, earlier)| match earlier {
             Some(earlier) => trail.step_back(earlier),
             None => Continuity::Absent,
         });
@@ -71,25 +71,55 @@ pub(super) fn relabel(run: &mut BenchResult, result: &BenchResult) {
     }
 }
 
-/// Returns the index among `result`'s cases of the one that gave `metric`, in this run or an earlier one.
-pub(super) fn index_of(metric: &Metric, result: &BenchResult) -> Option<usize> {
-    match result.case_workloads.is_empty() {
-        true => Some(0),
-        false => result.case_workloads.iter().position(|case| case.is(&metric.phase, &metric.case)),
+/// A case's phase and values, as [`CaseWorkload::is`] compares them.
+type CaseKey<'a> = (Option<&'a str>, BTreeMap<&'a str, String>);
+
+fn key_of<'a>(phase: &'a Option<String>, case: &'a Vars) -> CaseKey<'a> {
+    (phase.as_deref(), case.iter().map(|(name, value)| (name.as_str(), vars::to_text(value))).collect())
+}
+
+/// Finds each of a run's cases in constant time.
+pub(super) struct CaseIndex<'a>(HashMap<CaseKey<'a>, usize>);
+
+impl<'a> CaseIndex<'a> {
+    fn new(keys: impl Iterator<Item = CaseKey<'a>>) -> Self {
+        let mut places = HashMap::new();
+        keys.enumerate().for_each(|(place, key)| _ = places.entry(key).or_insert(place));
+        Self(places)
+    }
+
+    pub fn of(result: &'a BenchResult) -> Self {
+        Self::new(result.case_workloads.iter().map(|it| key_of(&it.phase, &it.case)))
+    }
+
+    pub fn of_metrics(metrics: &'a [Metric]) -> Self {
+        Self::new(metrics.iter().map(|it| key_of(&it.phase, &it.case)))
+    }
+
+    pub fn place_of(&self, phase: &Option<String>, case: &Vars) -> Option<usize> {
+        self.0.get(&key_of(phase, case)).copied()
+    }
+
+    /// Returns the place of the case that gave `metric`. A run that lists none is one case.
+    pub fn origin_of(&self, metric: &Metric) -> Option<usize> {
+        if self.0.is_empty() { Some(0) } else { self.place_of(&metric.phase, &metric.case) }
     }
 }
 
-fn workload_in(run: &BenchResult, case: &CaseWorkload, result: &BenchResult) -> Option<Workload> {
+/// Returns the workload that each of `result`'s cases had in `run`.
+fn workloads_in(run: &BenchResult, result: &BenchResult) -> Vec<Option<Workload>> {
+    let cases = result.case_workloads.iter();
     if !run.case_workloads.is_empty() {
-        let same = run.case_workloads.iter().find(|other| other.is(&case.phase, &case.case));
-        return same.map(|other| other.workload.clone());
+        let known = CaseIndex::of(run);
+        return cases.map(|case| Some(run.case_workloads[known.place_of(&case.phase, &case.case)?].workload.clone())).collect();
     }
     if run.workload == result.workload {
-        return Some(case.workload.clone());
+        return cases.map(|case| Some(case.workload.clone())).collect();
     }
     // The hash of all its cases stands for the command, and equals only itself.
-    let has_case = !run.workload.is_empty() && run.metrics.iter().any(|metric| case.is(&metric.phase, &metric.case));
-    has_case.then(|| Workload { command: run.workload.clone(), series: None })
+    let measured = CaseIndex::of_metrics(&run.metrics);
+    let has_case = |case: &CaseWorkload| !run.workload.is_empty() && measured.place_of(&case.phase, &case.case).is_some();
+    cases.map(|case| has_case(case).then(|| Workload { command: run.workload.clone(), series: None })).collect()
 }
 
 /// One case, followed back through the records.

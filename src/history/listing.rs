@@ -6,7 +6,8 @@ use super::{
     cutoff::{Cutoff, Relation, SortKey},
     layout::{self, RecordName},
     record::IMPORTED,
-    scratch::{FetchFilter, ScratchRepo, TreeEntry},
+    scratch::{FetchFilter, ScratchRepo},
+    tree::TreeEntry,
 };
 
 /// A record that has not been read yet.
@@ -64,7 +65,7 @@ fn open_next(
     let folders: Vec<_> = searches.iter_mut().map(next).collect();
     let mut listings = scratch.list(&folders.concat(), contents)?.into_iter();
     for (search, folders) in searches.iter_mut().zip(&folders).filter(|(_, folders)| !folders.is_empty()) {
-        take(search, listings.by_ref().take(folders.len()).flatten().collect());
+        take(search, Vec::from_iter(listings.by_ref().take(folders.len())).concat());
     }
     Ok(folders.iter().any(|folders| !folders.is_empty()))
 }

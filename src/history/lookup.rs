@@ -21,9 +21,10 @@ use super::{
     reader::Reader,
     record::IMPORTED,
     rewritten::Unreachable,
-    scratch::{FetchFilter, TreeEntry},
+    scratch::FetchFilter,
     setup::Setup,
     store::Store,
+    tree::TreeEntry,
 };
 use crate::{
     clients::git::commits::is_commit_id,
@@ -50,15 +51,15 @@ pub struct Query<'a, 'job> {
 impl Store {
     /// Returns the recorded runs that `result` is compared with.
     pub fn past(&self, result: &BenchResult, query: Query) -> Result<Past> {
-        Ok(self.gather(result, query, Some(Setup::key_of(result)))?.past(result))
+        Ok(self.gather(result, query, true)?.past(result))
     }
 
     /// Returns what [`Self::past`] needs, whichever machine `result` turns out to have.
     pub fn snapshot(&self, result: &BenchResult, query: Query) -> Result<Snapshot> {
-        self.gather(result, query, None)
+        self.gather(result, query, false)
     }
 
-    fn gather(&self, result: &BenchResult, query: Query, setup: Option<String>) -> Result<Snapshot> {
+    pub(super) fn gather(&self, result: &BenchResult, query: Query, is_machine_known: bool) -> Result<Snapshot> {
         let heir = query.definitions.and_then(|it| Some(Heir { benchmark: it.benchmark_of(result)?, definitions: it }));
         let lookup = Lookup {
             store: self,
@@ -66,10 +67,10 @@ impl Store {
             query,
             branch: self.settings.baseline().or(query.branch),
             folder: layout::benchmark_folder(result),
-            setup,
+            setup: is_machine_known.then(|| Setup::key_of(result)),
             heir: heir.as_ref(),
             reader: Reader::new(self, heir.as_ref()),
-            recorded: HashSet::new(),
+            opened: Vec::new(),
             warnings: Vec::new(),
         };
         lookup.snapshot().with_context(|| format!("cannot read the history of `{}`", result.title()))
@@ -84,6 +85,13 @@ impl Store {
         self.known().ancestries.insert(key, ancestry.clone());
         Ok(ancestry)
     }
+
+    fn unreachable(&self, ids: &[&str], base: &str) -> Unreachable {
+        let mut cache = self.known();
+        let known = cache.unreachable.entry(base.to_owned()).or_default();
+        known.look_up(&self.checkout, ids, base);
+        known.clone()
+    }
 }
 
 struct Lookup<'a, 'job> {
@@ -97,8 +105,8 @@ struct Lookup<'a, 'job> {
     setup: Option<String>,
     heir: Option<&'a Heir<'a, 'job>>,
     reader: Reader<'a, 'job>,
-    /// Every benchmark's folder on the branches that were opened.
-    recorded: HashSet<String>,
+    /// The entries of the branches that were opened.
+    opened: Vec<Arc<[TreeEntry]>>,
     warnings: Vec<String>,
 }
 
@@ -193,16 +201,26 @@ impl Lookup<'_, '_> {
     /// Lists the subfolders of `folders`.
     fn open(&mut self, folders: &[TreeEntry]) -> Result<Vec<TreeEntry>> {
         let entries = self.store.scratch.list(folders, FetchFilter::ObjectOnly)?.concat();
+        Ok(self.folders_among(entries))
+    }
+
+    fn folders_among(&mut self, entries: Vec<TreeEntry>) -> Vec<TreeEntry> {
         let (folders, files): (Vec<_>, Vec<_>) = entries.into_iter().partition(|entry| entry.is_folder);
         self.reader.strays.extend(files.into_iter().map(|file| file.path).filter(|path| layout::is_misplaced(path)));
-        Ok(folders)
+        folders
     }
 
     /// Lists the subfolders, one for each setup and month, of the benchmark and of the orphans on `branches`.
     fn months(&mut self, branches: &[TreeEntry]) -> Result<Vec<TreeEntry>> {
-        let mut benchmarks = self.open(branches)?;
-        self.recorded.extend(benchmarks.iter().map(|folder| folder.name().to_owned()));
-        benchmarks.retain(|it| self.is_own(it) || self.heir.is_some_and(|heir| !heir.definitions.claims(it.name())));
+        let listings = self.store.scratch.list(branches, FetchFilter::ObjectOnly)?;
+        let is_wanted = |it: &&TreeEntry| {
+            !it.is_folder
+                || it.name() == self.folder
+                || self.heir.is_some_and(|heir| !heir.definitions.claims(it.name()))
+        };
+        let wanted = listings.iter().flat_map(|entries| entries.iter()).filter(is_wanted).cloned().collect();
+        let benchmarks = self.folders_among(wanted);
+        self.opened.extend(listings);
         let (months, misnamed): (Vec<_>, Vec<_>) =
             self.open(&benchmarks)?.into_iter().partition(|folder| layout::setup_and_month(folder.name()).is_some());
         self.reader.strays.extend(misnamed.into_iter().map(|folder| folder.path));
@@ -252,7 +270,8 @@ impl Lookup<'_, '_> {
         let own = own.iter().filter_map(|listed| self.reader.get(listed)).max_by_key(|run| !run.continues.is_empty());
         let orphan = |(folder, listed): (_, &Listed)| Some(Orphan { folder, newest: self.reader.peek(listed)? });
         let orphans: Vec<_> = newest.into_iter().filter_map(orphan).collect();
-        let (folders, warning) = heir.predecessors(&orphans, own, &self.recorded);
+        let recorded = self.opened.iter().flat_map(|entries| entries.iter()).filter(|entry| entry.is_folder);
+        let (folders, warning) = heir.predecessors(&orphans, own, &recorded.map(TreeEntry::name).collect());
         self.warnings.extend(warning);
         Ok(folders)
     }
@@ -275,7 +294,7 @@ impl Lookup<'_, '_> {
         self.reader.fetch(self.first_to_read(&kept).into_iter().chain(&unreachable))?;
         let id_of = |listed: &Listed| self.reader.get(listed)?.commit.as_deref().filter(|id| is_commit_id(id));
         let ids = Vec::from_iter(unreachable.iter().filter_map(id_of).collect::<BTreeSet<_>>());
-        let known = Unreachable::look_up(&self.store.checkout, &ids, &ancestry.commits[0].id);
+        let known = self.store.unreachable(&ids, &ancestry.commits[0].id);
 
         let ancestors = || kept.iter().filter(|listed| listed.relation == Relation::Ancestor);
         let recorded: HashSet<_> = ancestors().filter_map(|listed| listed.name.commit.as_deref()).collect();

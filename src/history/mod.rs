@@ -1,6 +1,7 @@
 //! Recorded runs, kept on a branch of their own. `docs/history.md` describes the layout.
 
 mod ancestry;
+mod backoff;
 mod branches;
 mod cases;
 pub mod commits;
@@ -13,6 +14,7 @@ mod listing;
 mod lookup;
 mod past;
 mod predecessors;
+mod prefetch;
 mod reader;
 mod record;
 mod rewritten;
@@ -21,6 +23,8 @@ pub mod series;
 mod setup;
 mod standing;
 mod store;
+pub mod temporary;
+mod tree;
 mod write;
 
 pub use definitions::Definitions;

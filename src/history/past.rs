@@ -6,7 +6,7 @@ use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    cases::{self, Continuity},
+    cases::{self, CaseIndex, Continuity},
     layout,
     record::{IMPORTED, Record},
     setup::{OTHER_WORKLOAD, Setup},
@@ -19,7 +19,6 @@ use crate::{
     model::{
         metric::{Metric, Source},
         result::BenchResult,
-        vars,
         verdict::{NotCompared, Verdict},
         workload::Continued,
     },
@@ -78,8 +77,9 @@ impl Past {
             return result;
         }
         result.warnings.extend(self.warnings.iter().cloned());
+        let cases = CaseIndex::of(&result);
         let has_changed = |metric: &Metric| {
-            let case = cases::index_of(metric, &result).and_then(|index| self.has_changed.get(index));
+            let case = cases.origin_of(metric).and_then(|index| self.has_changed.get(index));
             metric.verdict == Some(Verdict::New) && case == Some(&true)
         };
         let changed: Vec<_> = result.metrics.iter().map(has_changed).collect();
@@ -96,9 +96,9 @@ impl Past {
 
     /// Whether a recorded case has a gating metric with no record, which may have landed since the newest run.
     fn may_lack_a_metric_of_the_base(&self, result: &BenchResult) -> bool {
+        let recorded = CaseIndex::of_metrics(&self.newest);
         let is_unrecorded = |metric: &Metric| {
-            let is_recorded_case = || self.newest.iter().any(|other| vars::same(&other.case, &metric.case));
-            metric.gate && metric.verdict == Some(Verdict::New) && is_recorded_case()
+            metric.gate && metric.verdict == Some(Verdict::New) && recorded.place_of(&metric.phase, &metric.case).is_some()
         };
         let has_paired = result.metrics.iter().flat_map(|it| &it.baseline).any(|it| it.from == Source::Paired);
         let is_behind = result.base.as_deref().is_some_and(|base| Some(base) != self.newest_commit());
@@ -170,7 +170,7 @@ impl Snapshot {
     }
 
     fn past_by_case(&self, result: &BenchResult) -> Past {
-        let (setup, fleet) = (Setup::of(result), self.fleet(result));
+        let (setup, fleet, cases) = (Setup::of(result), self.fleet(result), CaseIndex::of(result));
         let mut same: Vec<_> = fleet.iter().filter(|it| it.is_same_machine && it.is_same_work()).collect();
         same.drain(..same.len().saturating_sub(RECORDS_USED));
         let other = self.runs.iter().rev().map(|run| &run.result).find(|run| !is_imported(run) || same.is_empty());
@@ -182,8 +182,8 @@ impl Snapshot {
         }
         let recent = || fleet.iter().filter(|it| it.is_recent && !is_imported(&it.run.result));
         let mut past = Past {
-            comparable: same.iter().map(|it| Record { result: it.same_work(result), committed: None }).collect(),
-            recent: recent().map(|it| it.same_work(result)).collect(),
+            comparable: same.iter().map(|it| Record { result: it.same_work(&cases), committed: None }).collect(),
+            recent: recent().map(|it| it.same_work(&cases)).collect(),
             continues: continued(result, recent().rev().chain(same.iter().rev().copied())),
             warnings: self.warnings.clone(),
             ..Past::default()
@@ -235,11 +235,10 @@ impl Earlier<'_> {
         self.cases.iter().any(|case| case.is_comparable())
     }
 
-    /// Returns the run with only the metrics of those cases that did the same work as in `result`.
-    fn same_work(&self, result: &BenchResult) -> BenchResult {
+    /// Returns the run with only the metrics of those cases that did the same work as the result's `cases`.
+    fn same_work(&self, cases: &CaseIndex) -> BenchResult {
         let mut run = self.run.result.clone();
-        run.metrics
-            .retain(|metric| cases::index_of(metric, result).is_some_and(|case| self.cases[case].is_comparable()));
+        run.metrics.retain(|metric| cases.origin_of(metric).is_some_and(|case| self.cases[case].is_comparable()));
         run
     }
 }

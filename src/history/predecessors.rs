@@ -39,7 +39,7 @@ impl Heir<'_, '_> {
         &self,
         orphans: &[Orphan],
         own: Option<&BenchResult>,
-        recorded: &HashSet<String>,
+        recorded: &HashSet<&str>,
     ) -> (HashSet<String>, Option<String>) {
         let folder = definitions::folder_of(self.benchmark);
         let named_by = |run: &BenchResult| run.continues.iter().map(|it| it.folder.clone()).collect::<HashSet<_>>();
@@ -91,10 +91,10 @@ impl Heir<'_, '_> {
     }
 
     /// Returns the strongest claim to `record` of any other benchmark that is its namesake or has no records yet.
-    fn best_rival(&self, record: &BenchResult, recorded: &HashSet<String>) -> Option<Likeness> {
+    fn best_rival(&self, record: &BenchResult, recorded: &HashSet<&str>) -> Option<Likeness> {
         let rivals = self.definitions.all().iter().filter(|other| {
             other.id != self.benchmark.id
-                && (other.name == record.name || !recorded.contains(&definitions::folder_of(other)))
+                && (other.name == record.name || !recorded.contains(definitions::folder_of(other).as_str()))
         });
         rivals.filter_map(|other| self.likeness(other, record)).max()
     }

@@ -10,8 +10,9 @@ use super::{
 use crate::clients::git::Git;
 
 /// What git still knows of commits that are no ancestors of the base.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub(super) struct Unreachable {
+    asked_for: HashSet<String>,
     commits: HashMap<String, Commit>,
     /// Those that come after the base, whatever their dates say.
     pub descendants: HashSet<String>,
@@ -19,18 +20,21 @@ pub(super) struct Unreachable {
 
 impl Unreachable {
     /// Asks the checkout, and then its origin. Either may have dropped the commits by now.
-    pub fn look_up(checkout: &Git, ids: &[&str], base: &str) -> Self {
-        let mut known = Self::default();
-        known.add_from(checkout, ids, base);
-        let is_shallow = checkout.is_shallow();
-        let missing: Vec<_> = ids.iter().copied().filter(|id| is_shallow || !known.commits.contains_key(*id)).collect();
-        if !missing.is_empty()
-            && let Some(scratch) = ancestry::origin(checkout).and_then(|url| ScratchRepo::new(checkout, &url).ok())
-            && scratch.fetch_commits(&missing, MAX_ANCESTORS).is_ok()
-        {
-            known.add_from(&scratch.git, &missing, base);
+    pub fn look_up(&mut self, checkout: &Git, ids: &[&str], base: &str) {
+        let mut ids = ids.to_vec();
+        ids.retain(|id| self.asked_for.insert((*id).to_owned()));
+        if ids.is_empty() {
+            return;
         }
-        known
+        self.add_from(checkout, &ids, base);
+        let is_shallow = checkout.is_shallow();
+        ids.retain(|id| is_shallow || !self.commits.contains_key(*id));
+        if !ids.is_empty()
+            && let Some(scratch) = ancestry::origin(checkout).and_then(|url| ScratchRepo::new(checkout, &url).ok())
+            && scratch.fetch_commits(&ids, MAX_ANCESTORS).is_ok()
+        {
+            self.add_from(&scratch.git, &ids, base);
+        }
     }
 
     fn add_from(&mut self, git: &Git, ids: &[&str], base: &str) {

@@ -12,7 +12,9 @@ use super::{
     ancestry::{self, Ancestry},
     layout,
     record::Record,
-    scratch::{FetchFilter, ScratchRepo, TreeEntry},
+    rewritten::Unreachable,
+    scratch::{FetchFilter, ScratchRepo},
+    tree::TreeEntry,
 };
 use crate::{
     clients::{actions, console, git::Git},
@@ -44,6 +46,8 @@ pub(super) struct FetchCache {
     tip: Option<Option<Tip>>,
     /// By commit and depth.
     pub ancestries: HashMap<(String, usize), Arc<Ancestry>>,
+    /// By the base's commit.
+    pub unreachable: HashMap<String, Unreachable>,
 }
 
 #[derive(Debug, Clone)]
@@ -120,6 +124,7 @@ impl Store {
             ensure!(!record.result.metrics.is_empty(), "it has no metric");
             Ok(record)
         };
+        self.scratch.announce(files)?;
         for batch in files.chunks(RECORDS_PER_BATCH) {
             for (file, bytes) in batch.iter().zip(self.scratch.read(batch, FetchFilter::ObjectOnly)?) {
                 visit(file, Record::parse(&bytes).and_then(whole))?;

@@ -3,13 +3,14 @@
 use std::{
     collections::{BTreeMap, BTreeSet, HashSet},
     fmt::{self, Write},
-    time::Duration,
+    thread,
+    time::{Duration, Instant},
 };
 
 use anyhow::{Context, Result, bail};
 
 use super::{
-    ancestry, layout,
+    ancestry, backoff, layout,
     record::Record,
     scratch::FetchFilter,
     store::{Store, Tip},
@@ -20,10 +21,11 @@ use crate::{
 };
 
 const STAGED: &str = "refs/staged";
-/// A lost race means that another job won, so this many jobs can record at once. Our choice, above the 256 of a matrix.
-const MAX_LOST_RACES: u32 = 300;
+/// Our choice: more than any of a matrix's 256 jobs loses when all record at once.
+const MAX_LOST_RACES: u32 = 50;
 /// How often in a row a push may fail although nobody else moved the branch. Our choice.
 const MAX_REFUSALS: u32 = 4;
+const REFUSAL_PAUSE: Duration = Duration::from_millis(200);
 
 const README: &str = "# Benchmark history
 
@@ -35,7 +37,7 @@ Read them with `bench-action history export`, `history changes` or `history site
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Recorded {
     pub added: usize,
-    /// Those that the store held already.
+    /// Those that the store held already, or that were given twice.
     pub known: usize,
 }
 
@@ -50,6 +52,11 @@ impl Store {
     /// Records the runs that passed, each under its `branch`: all of them or none.
     pub fn record(&self, results: &[BenchResult]) -> Result<Recorded> {
         let passed = || results.iter().filter(|result| result.has_sound_metrics() && !result.metrics.is_empty());
+        let empty = results.iter().filter(|result| result.has_sound_metrics() && result.metrics.is_empty());
+        let empty: Vec<_> = empty.map(BenchResult::title).collect();
+        if !empty.is_empty() {
+            console::warning(format!("there is no metric to record for {}", text::first_few(&empty)));
+        }
         if let Some(result) = passed().find(|result| result.dirty && result.workflow.is_none()) {
             console::warning(format!(
                 "`{}` measured uncommitted changes, and is recorded as its commit's baseline",
@@ -65,7 +72,7 @@ impl Store {
 
     /// Adds those of `records` that are not there yet.
     pub fn add(&self, records: impl IntoIterator<Item = Record>) -> Result<Recorded> {
-        let mut files = BTreeMap::new();
+        let (mut files, mut repeats) = (BTreeMap::new(), 0);
         for record in records {
             let Some(branch) = &record.result.branch else {
                 let title = record.result.title();
@@ -78,21 +85,22 @@ impl Store {
                     "`history.branch` is `{branch}`, which is being measured; give the records a branch of their own"
                 );
             }
-            files.insert(layout::path_of(&record, branch), serde_json::to_string(&record)? + "\n");
+            let earlier = files.insert(layout::path_of(&record, branch), serde_json::to_string(&record)? + "\n");
+            repeats += usize::from(earlier.is_some());
         }
         if files.is_empty() {
             return Ok(Recorded::default());
         }
         let added = self.append(&files).with_context(|| format!("cannot record to {}", self.place()));
         self.forget_tip();
-        added.map(|added| Recorded { added, known: files.len() - added })
+        added.map(|added| Recorded { added, known: files.len() - added + repeats })
     }
 
     fn append(&self, files: &BTreeMap<String, String>) -> Result<usize> {
-        let mut tip = self.fetch_tip()?;
-        let mut races = 0;
-        let mut refusals = 0;
+        let (mut races, mut refusals) = (0, 0);
         loop {
+            let began = Instant::now();
+            let tip = self.fetch_tip()?;
             let present = tip.as_ref().map_or_else(|| Ok(HashSet::new()), |tip| self.present(tip, files))?;
             let fresh: Vec<_> = files.iter().filter(|(path, _)| !present.contains(*path)).collect();
             if fresh.is_empty() {
@@ -100,13 +108,10 @@ impl Store {
             }
             self.scratch.git.feed(&["fast-import", "--quiet", "--force"], commit(tip.as_ref(), &fresh)?.as_bytes())?;
             let refspec = format!("{STAGED}:refs/heads/{}", self.settings.branch());
-            let push = ["push", "--quiet", "--no-thin", "--no-signed", "--no-follow-tags", "origin", &refspec];
-            let Err(error) = self.scratch.git.run(&push) else { return Ok(fresh.len()) };
+            let Err(error) = self.scratch.push(&refspec) else { return Ok(fresh.len()) };
 
-            // At random, so that jobs that met once do not meet again.
-            std::thread::sleep(Duration::from_millis(rand::random_range(50..=200 << (races + refusals).min(4))));
-            let before = std::mem::replace(&mut tip, self.fetch_tip()?);
-            let has_moved = before.map(|tip| tip.commit).as_ref() != tip.as_ref().map(|tip| &tip.commit);
+            let attempt = began.elapsed();
+            let has_moved = self.fetch_tip()?.map(|tip| tip.commit) != tip.map(|tip| tip.commit);
             (races, refusals) = if has_moved { (races + 1, 0) } else { (races, refusals + 1) };
             if refusals == MAX_REFUSALS {
                 let help =
@@ -117,6 +122,10 @@ impl Store {
             } else if races == 1 && has_moved {
                 console::info("Another job recorded first; trying again.");
             }
+            thread::sleep(match has_moved {
+                true => backoff::window(attempt, races).mul_f64(rand::random()),
+                false => REFUSAL_PAUSE * refusals,
+            });
         }
     }
 

@@ -1,18 +1,18 @@
 //! Where a job gets the recorded runs that it compares with.
 
 use std::{
-    cell::{OnceCell, RefCell},
+    cell::{Cell, OnceCell, RefCell},
     rc::Rc,
 };
 
 use anyhow::{Result, anyhow};
 
-use super::Request;
+use super::{Request, placement::Placement, template::ResultTemplate};
 use crate::{
     clients::{actions::Actions, console, git::Git},
     config::history::History,
     history::{Definitions, Past, Query, Snapshot, Store},
-    judge::Records,
+    judge::{Compare, Records},
     model::{metric::Metric, result::BenchResult},
     remote::spec::CarriedHistory,
 };
@@ -47,6 +47,9 @@ pub trait Baselines {
     }
 }
 
+/// Our choice: after this many failures in a row, no further benchmark waits for the server.
+const MAX_FAILED_READS: usize = 3;
+
 /// A benchmark's id, and what was found for it.
 type LastLookup = Option<(String, Result<Option<Rc<Past>>, String>)>;
 
@@ -58,6 +61,10 @@ pub struct StoredBaselines<'a> {
     branch: Option<&'a str>,
     base: Option<&'a str>,
     definitions: Option<Definitions<'a>>,
+    /// The job whose benchmarks' records are still to be fetched.
+    unfetched: Cell<Option<&'a Request<'a>>>,
+    /// Why the reads since the last good one failed.
+    failures: RefCell<Vec<String>>,
     store: OnceCell<Result<Store>>,
     exists: OnceCell<bool>,
     last: RefCell<LastLookup>,
@@ -72,23 +79,28 @@ impl<'a> StoredBaselines<'a> {
         branch: Option<&'a str>,
         base: Option<&'a str>,
     ) -> Self {
-        let (store, exists, last) = Default::default();
+        let (unfetched, failures, store, exists, last) = Default::default();
         let branch = branch.or(settings.baseline());
-        Self { git, actions, settings, branch, base, definitions: None, store, exists, last }
+        Self { git, actions, settings, branch, base, definitions: None, unfetched, failures, store, exists, last }
     }
 
-    pub fn of(request: &Request<'a>) -> Self {
+    pub fn of(request: &'a Request<'a>) -> Self {
         let Request { git, actions, resolved, .. } = *request;
         let (plan, branch) = (&resolved.plan, resolved.base_branch.as_deref());
         let commit = plan.head.as_deref().filter(|_| resolved.head_is_a_commit);
         let definitions = Some(Definitions::new(git, commit, &plan.overrides, &resolved.benchmarks));
-        Self { definitions, ..Self::new(git, actions, &resolved.project.history, branch, plan.base.as_deref()) }
+        let unfetched = Cell::new(Some(request).filter(|_| resolved.benchmarks.len() > 1));
+        Self {
+            definitions,
+            unfetched,
+            ..Self::new(git, actions, &resolved.project.history, branch, plan.base.as_deref())
+        }
     }
 
     /// Returns what a job on another machine takes along.
     pub fn snapshot(&self, result: &BenchResult) -> CarriedHistory {
         let read = || {
-            let snapshot = self.store()?.snapshot(result, self.query())?;
+            let snapshot = self.read(|store| store.snapshot(result, self.query()))?;
             anyhow::Ok((self.branch.is_some() || !snapshot.past(result).is_empty()).then_some(snapshot))
         };
         if self.has_nowhere_to_look() { Ok(None) } else { read().map_err(|error| format!("{error:#}")) }
@@ -98,8 +110,33 @@ impl<'a> StoredBaselines<'a> {
         if self.has_nowhere_to_look() {
             return Ok(None);
         }
-        let past = self.store()?.past(result, self.query())?;
+        let past = self.read(|store| store.past(result, self.query()))?;
         Ok((self.branch.is_some() || !past.is_empty()).then(|| past.into()))
+    }
+
+    /// Reads from the store. The first read fetches for all of the job's benchmarks.
+    fn read<T>(&self, read: impl FnOnce(&Store) -> Result<T>) -> Result<T> {
+        let mut failures = self.failures.borrow_mut();
+        if let Some(why) = failures.get(MAX_FAILED_READS - 1) {
+            return Err(anyhow!("{why}"));
+        }
+        let outcome = self.store().and_then(|store| self.prefetch(store).and_then(|()| read(store)));
+        match &outcome {
+            Ok(_) => failures.clear(),
+            Err(error) => failures.push(format!("{error:#}")),
+        }
+        outcome
+    }
+
+    /// Is tried once. After a failure, each benchmark fetches what it still lacks.
+    fn prefetch(&self, store: &Store) -> Result<()> {
+        let Some(request) = self.unfetched.take() else { return Ok(()) };
+        let (template, mut here, mut elsewhere) = (ResultTemplate::new(request, false), Vec::new(), Vec::new());
+        for benchmark in request.resolved.benchmarks.iter().filter(|it| it.definition.compare != Compare::None) {
+            let results = if Placement::of(benchmark) == Placement::Here { &mut here } else { &mut elsewhere };
+            results.push(template.result(benchmark));
+        }
+        store.prefetch(&here, &elsewhere, self.query())
     }
 
     /// Off any branch, only a commit's ancestors can lead to records.
