@@ -5,8 +5,9 @@ use anyhow::Result;
 use super::{
     Context, report,
     run::{self, Running},
+    signals,
 };
-use crate::{clients::actions, model::error::Exit, report::markdown};
+use crate::{clients::actions, model::error::Exit, publish::report_step, report::markdown};
 
 /// Plan, run and report, all in this job
 #[derive(Debug, clap::Args)]
@@ -31,6 +32,7 @@ impl Args {
                     .as_ref()
                     .is_some_and(|run| matches!(run.event.name.as_str(), "push" | "schedule")) =>
             {
+                signals::exit_at_once();
                 let exit = super::report_error(&error);
                 report::publish_without_results(context, &self.publishing, &self.running.output_dir).await?;
                 return Ok(exit);
@@ -39,12 +41,11 @@ impl Args {
         };
         let finished = self.running.run(context, &resolved, None).await?;
         run::show(&finished, self.publishing.fail_on, &self.running.output_dir);
-        let exit = report::publish(context, &self.publishing, &self.running.output_dir, &resolved.plan).await?;
+        signals::exit_at_once();
+        let mut exit = report::publish(context, &self.publishing, &self.running.output_dir, &resolved.plan).await?;
         if !resolved.plan.idle && !resolved.plan.benchmarks.is_empty() {
-            actions::add_summary(&format!(
-                "<details><summary>Why these benchmarks ran</summary>\n\n{}\n</details>",
-                markdown::plan_summary(&resolved.plan)
-            ))?;
+            let reasons = markdown::folded_plan(&resolved.plan, actions::room_in_summary());
+            exit = exit.and(report_step(actions::add_summary(&reasons)));
         }
         Ok(exit.and(if finished.service_failed { Exit::Service } else { Exit::Success }))
     }

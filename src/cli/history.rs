@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result, bail};
 use indexmap::IndexSet;
 
-use super::Context;
+use super::{Context, signals};
 use crate::{
     clients::{console, files},
     config::history::{Branch, History},
@@ -100,6 +100,7 @@ fn branch(name: &str) -> Result<Branch, String> {
 
 impl Args {
     pub async fn execute(self, context: &Context) -> Result<Exit> {
+        signals::exit_at_once();
         let settings = context.project()?.history;
         let server_url = context.actions.as_ref().map(|actions| actions.server_url.as_str());
         if matches!(self.command, Command::Export { output: None, .. } | Command::Changes { json: true, .. }) {

@@ -20,6 +20,7 @@ mod run;
 mod runner;
 mod schema;
 mod selection;
+mod signals;
 
 use std::process::ExitCode;
 

@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::{
     Context,
     selection::{RunsIn, Selection},
-    set_plan_outputs,
+    set_plan_outputs, signals,
 };
 use crate::{
     clients::{actions, console},
@@ -31,6 +31,7 @@ pub struct Args {
 
 impl Args {
     pub async fn execute(self, context: &Context) -> Result<Exit> {
+        signals::exit_at_once();
         if self.json {
             console::reserve_stdout();
         }

@@ -16,7 +16,7 @@ use clap::{
 };
 
 use self::reporter::Reporter;
-use super::{Context, read_plan};
+use super::{Context, read_plan, signals};
 use crate::{
     clients::actions,
     model::{
@@ -26,7 +26,9 @@ use crate::{
         result::BenchResult,
         verdict::{FailOn, Status},
     },
-    publish::{comment::CommentPolicy, notify::NotifyChannel, report_target, stores::StoreKind},
+    publish::{
+        comment::CommentPolicy, job_timeouts::ReportedFrom, notify::NotifyChannel, report_target, stores::StoreKind,
+    },
     report::{self, coverage, folder::FoundResult},
 };
 
@@ -102,8 +104,10 @@ impl<T: ValueEnum + Send + Sync + 'static> TypedValueParser for Trimmed<T> {
 
 impl Args {
     pub async fn execute(self, context: &Context) -> Result<Exit> {
+        signals::exit_at_once();
         let Self { folder, plan, dry_run, accept, publishing } = &self;
-        let reporter = Reporter { context, flags: publishing, accept, folder, dry_run: *dry_run, prints: !dry_run };
+        let (dry_run, from) = (*dry_run, ReportedFrom::LaterStep);
+        let reporter = Reporter { context, flags: publishing, accept, folder, dry_run, prints: !dry_run, from };
         if let Some(actions) = &context.actions
             && let Some(run) = report_target::run_to_relay(actions)
         {
@@ -135,10 +139,14 @@ pub fn set_outputs(status: Option<Status>, results: &[BenchResult], folder: &Pat
 pub async fn publish(context: &Context, flags: &Publishing, folder: &Path, plan: &Plan) -> Result<Exit> {
     let planned: HashSet<_> = plan.benchmarks.iter().map(|planned| &planned.id).collect();
     let is_planned = |found: &FoundResult| planned.contains(&found.result.id);
-    Reporter { context, flags, accept: &[], folder, dry_run: false, prints: false }.own(Some(plan), is_planned).await
+    of_ci(context, flags, folder).own(Some(plan), is_planned).await
 }
 
 /// Reports that `ci` got no further than planning.
 pub async fn publish_without_results(context: &Context, flags: &Publishing, folder: &Path) -> Result<Exit> {
-    Reporter { context, flags, accept: &[], folder, dry_run: false, prints: false }.own(None, |_| false).await
+    of_ci(context, flags, folder).own(None, |_| false).await
+}
+
+fn of_ci<'a>(context: &'a Context, flags: &'a Publishing, folder: &'a Path) -> Reporter<'a> {
+    Reporter { context, flags, accept: &[], folder, dry_run: false, prints: false, from: ReportedFrom::SameStep }
 }

@@ -102,8 +102,16 @@ async fn upsert(github: &GitHub, marker: Marker, comment: &Comment<'_>) -> githu
     let own = posts.iter().find(|(_, theirs)| theirs.suite == thread.marker.suite);
     let own = own.or_else(|| posts.iter().find(|(_, theirs)| thread.may_be_ours(theirs)));
     if let Some((post, theirs)) = own.or_else(|| posts.iter().find(|(_, theirs)| is_left_over(theirs))) {
+        // A post that GitHub finished late is a second one.
+        let is_duplicate = |it: &Marker| it.is_duplicate_of(theirs) || it.is_duplicate_of(&thread.marker);
+        let duplicates: Vec<_> = posts.iter().filter(|(other, it)| other.id != post.id && is_duplicate(it)).collect();
+        let newest = duplicates.iter().filter(|(_, it)| it.run > theirs.run).max_by_key(|(_, it)| it.run);
+        let (kept, of_kept) = newest.map_or((post, theirs), |(post, theirs)| (post, theirs));
         // One that was deleted just now is posted anew.
-        if thread.replace(post, theirs).await.optional()?.is_some() {
+        if thread.replace(kept, of_kept).await.optional()?.is_some() {
+            for other in duplicates.iter().map(|(other, _)| other).chain([post]).filter(|other| other.id != kept.id) {
+                thread.delete(other).await;
+            }
             return Ok(());
         }
     }
@@ -136,6 +144,13 @@ impl Thread<'_> {
         self.write(post).await?;
         console::info(format!("Updated the comment: {}", post.html_url));
         Ok(())
+    }
+
+    async fn delete(&self, duplicate: &Post) {
+        match self.github.delete_comment(duplicate.id).await {
+            Ok(()) => console::info("Removed a second comment of this report."),
+            Err(error) => console::warning(format!("cannot remove the second comment {}: {error}", duplicate.html_url)),
+        }
     }
 
     async fn write(&self, post: &Post) -> github::Result<()> {

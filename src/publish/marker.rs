@@ -13,6 +13,9 @@ const WORKFLOW_BOT: &str = "github-actions[bot]";
 /// Our choice: how often a post whose reply was lost is sent in all.
 const MAX_POST_ATTEMPTS: usize = 3;
 
+/// Our choice: the pauses before these add up to twelve seconds, and GitHub gives a request ten.
+const LOOKS_FOR_A_LATE_POST: u32 = 3;
+
 /// It stays in users' comments and issues, so fields are only ever added.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "kebab-case")]
@@ -54,6 +57,11 @@ impl Marker {
     fn of(post: &Post) -> Option<Self> {
         let last_line = post.body.as_deref()?.trim_end().lines().next_back()?;
         serde_json::from_str(last_line.strip_prefix(START)?.strip_suffix(END)?).ok()
+    }
+
+    /// Returns whether both are of one report, job and suite, which is to have only one post.
+    pub fn is_duplicate_of(&self, other: &Self) -> bool {
+        (&self.key, &self.job, &self.suite) == (&other.key, &other.job, &other.suite)
     }
 
     fn is_same_report(&self, other: &Self) -> bool {
@@ -102,14 +110,18 @@ impl Author {
                 Err(error) if error.may_have_happened() => error,
                 settled => return settled,
             };
-            github.pause().await;
             let is_it =
                 |post: &Post| self.may_have_written(post) && post.body.as_deref().map(str::trim) == Some(body.trim());
-            match look().await?.into_iter().rfind(is_it) {
-                Some(post) => return Ok(post),
-                None if tries == MAX_POST_ATTEMPTS => return Err(error),
-                None => tries += 1,
+            for looked in 0..if error.may_still_happen() { LOOKS_FOR_A_LATE_POST } else { 1 } {
+                github.pause(looked).await;
+                if let Some(post) = look().await?.into_iter().rfind(is_it) {
+                    return Ok(post);
+                }
             }
+            if tries == MAX_POST_ATTEMPTS {
+                return Err(error);
+            }
+            tries += 1;
         }
     }
 

@@ -5,6 +5,7 @@ pub mod aws;
 mod bucket;
 pub mod comment;
 mod files;
+pub mod job_timeouts;
 mod marker;
 pub mod notify;
 pub mod report_target;

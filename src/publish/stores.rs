@@ -95,6 +95,10 @@ fn not_set_up(key: &str) -> anyhow::Error {
 }
 
 fn to_history(publication: &Publication, project: &Project, results: &[BenchResult]) -> Result<()> {
+    let failed = publication.report.results.len() - results.len();
+    if failed > 0 {
+        console::info(format!("History leaves out {} that did not pass.", text::count(failed, "result")));
+    }
     if results.is_empty() {
         return Ok(());
     }

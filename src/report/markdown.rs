@@ -77,9 +77,19 @@ pub fn custom(report: &Report, place: Destination, template: &str) -> Result<Str
 
 /// Renders why each benchmark was chosen or skipped.
 pub fn plan_summary(plan: &Plan) -> String {
+    plan_within(plan, MAX_SUMMARY_BYTES)
+}
+
+/// Renders the plan folded, to follow a report that has left `room` bytes of the summary.
+pub fn folded_plan(plan: &Plan, room: usize) -> String {
+    let fold = |text: &str| format!("<details><summary>Why these benchmarks ran</summary>\n\n{text}\n</details>");
+    fold(&plan_within(plan, room.min(MAX_SUMMARY_BYTES).saturating_sub(fold("").len())))
+}
+
+fn plan_within(plan: &Plan, limit: usize) -> String {
     let line = |text: &str| escape::line(text, 500);
     let (unaffected, held): (Vec<_>, Vec<_>) = plan.skipped.iter().partition(|skipped| skipped.unaffected);
-    render::fitted(MAX_SUMMARY_BYTES, MAX_ROWS, |max_items| {
+    render::fitted(limit, MAX_ROWS, |max_items| {
         let chosen = plan.benchmarks.iter().take(max_items).map(|planned| {
             let name = if planned.name.is_empty() { &planned.id } else { &planned.name };
             context! {

@@ -65,6 +65,8 @@ pub struct Origin {
     pub from_fork: bool,
     /// They come from another run, which is known to have failed.
     pub run_failed: bool,
+    /// Those that say `cancelled` are of a run that went on, so nobody chose to end them.
+    pub run_went_on: bool,
 }
 
 /// Returns the worst status, or `Passed` if there are no results.

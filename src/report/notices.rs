@@ -1,6 +1,6 @@
 //! The plan's notices, kept in the results folder for a report that is given no plan.
 
-use std::{fs, path::Path};
+use std::{collections::HashSet, fs, path::Path};
 
 use anyhow::Result;
 use jiff::Timestamp;
@@ -9,7 +9,7 @@ use walkdir::WalkDir;
 
 use super::folder::FoundResult;
 use crate::{
-    clients::files,
+    clients::{console, files},
     model::{
         notice::Notice,
         plan::Plan,
@@ -40,11 +40,15 @@ pub struct KeptNotices {
 /// Keeps `notices` in `folder`, with those that an earlier run of this commit left about other benchmarks.
 pub fn write(folder: &Path, plan: &Plan, workflow: Option<Workflow>, notices: &[Notice]) -> Result<()> {
     let path = folder.join(FILE_NAME);
-    let earlier = read_one(&path).filter(|earlier| earlier.commit == plan.head && earlier.workflow == workflow);
-    let ids = || plan.benchmarks.iter().map(|it| &it.id).chain(plan.skipped.iter().map(|it| &it.id));
-    let still_holds = |old: &Notice| !old.id.is_empty() && !notices.contains(old) && !ids().any(|id| *id == old.id);
+    let earlier = read_one(&path).ok().filter(|earlier| earlier.commit == plan.head && earlier.workflow == workflow);
+    let ids: HashSet<_> = plan.benchmarks.iter().map(|it| &it.id).chain(plan.skipped.iter().map(|it| &it.id)).collect();
+    let still_holds = |old: &Notice| !old.id.is_empty() && !notices.contains(old) && !ids.contains(&old.id);
     let carried = earlier.into_iter().flat_map(|earlier| earlier.notices).filter(still_holds);
-    let notices: Vec<_> = notices.iter().cloned().chain(carried).take(MAX_KEPT).collect();
+    let mut notices: Vec<_> = notices.iter().cloned().chain(carried).collect();
+    if notices.len() > MAX_KEPT {
+        console::warning(format!("{FILE_NAME} keeps {MAX_KEPT} of {} notices; give `report` the plan", notices.len()));
+        notices.truncate(MAX_KEPT);
+    }
     if notices.is_empty() {
         return if path.is_file() { Ok(fs::remove_file(path)?) } else { Ok(()) };
     }
@@ -59,8 +63,18 @@ pub fn read(root: &Path) -> Vec<KeptNotices> {
         entry.depth() == 0 || (entry.file_name() != ".git" && !entry.path().join(result::FILE_NAME).exists())
     };
     let entries = WalkDir::new(root).sort_by_file_name().into_iter().filter_entry(is_shared).flatten();
-    let files = entries.filter(|entry| entry.file_name() == FILE_NAME && entry.file_type().is_file());
-    files.take(MAX_FILES).filter_map(|file| read_one(file.path())).collect()
+    let mut files = entries.filter(|entry| entry.file_name() == FILE_NAME && entry.file_type().is_file());
+    let read = |file: walkdir::DirEntry| {
+        let warn = |error| console::warning(format!("left out the notices in {}: {error:#}", file.path().display()));
+        read_one(file.path()).map_err(warn).ok()
+    };
+    let kept = files.by_ref().take(MAX_FILES).filter_map(read).collect();
+    if files.next().is_some() {
+        console::warning(format!(
+            "only the first {MAX_FILES} of the files {FILE_NAME} are read; give `report` the plan"
+        ));
+    }
+    kept
 }
 
 /// Drops what is not of `commits` and `runs`, and returns the commits to report on. Where none is given, as on a laptop,
@@ -80,6 +94,6 @@ pub fn retain_current(
     commits
 }
 
-fn read_one(path: &Path) -> Option<KeptNotices> {
-    serde_json::from_slice(&files::read_limited(path, MAX_FILE_BYTES).ok()?).ok()
+fn read_one(path: &Path) -> Result<KeptNotices> {
+    Ok(serde_json::from_slice(&files::read_limited(path, MAX_FILE_BYTES)?)?)
 }

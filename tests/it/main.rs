@@ -26,6 +26,7 @@ mod image;
 mod instructions;
 mod layers;
 mod leftovers;
+mod limits;
 mod mail_size;
 mod notices;
 mod overrides;

@@ -18,12 +18,13 @@ use crate::{
     publish::{
         Publication,
         comment::{self, Comment, CommentPolicy},
+        job_timeouts::{self, ReportedFrom},
         notify, report_step,
         report_target::{self, ReportTarget},
         stores,
     },
     report::{
-        Report,
+        Origin, Report,
         folder::{self, FoundResult, Trust},
         markdown::{self, Destination},
         merge,
@@ -43,6 +44,7 @@ pub struct Reporter<'a> {
     pub dry_run: bool,
     /// Outside Actions, the report goes to standard output.
     pub prints: bool,
+    pub from: ReportedFrom,
 }
 
 impl Reporter<'_> {
@@ -107,6 +109,10 @@ impl Reporter<'_> {
         let mut kept = if plan.is_none() { notices::read(folder) } else { Vec::new() };
         let commits = notices::retain_current(&mut kept, &found, &target.commits, &target.runs);
         let mut merged = merge::merge(found, plan, &commits, &target.runs);
+        let run_went_on = match context.actions.as_ref().zip(context.token.as_ref()) {
+            Some((actions, token)) => job_timeouts::mark(actions, token, self.from, plan, &mut merged.results).await,
+            None => false,
+        };
         mask(&mut merged.results);
         let settled = accepting::settle(context, target, plan, self.accept, &mut merged.results).await;
         let nothing_due = Plan::default();
@@ -119,7 +125,7 @@ impl Reporter<'_> {
             plan: plan.or(is_nothing_due.then_some(&nothing_due)),
             notices: &Vec::from_iter(notices),
             stale: merged.stale,
-            origin: target.origin_of(&merged.results),
+            origin: Origin { run_went_on, ..target.origin_of(&merged.results) },
             fail_on: flags.fail_on,
             accepting_label: settled.label,
         };

@@ -11,6 +11,11 @@ use self::event::Event;
 use super::console;
 use crate::model::{result::Workflow, text};
 
+const SUMMARY: &str = "GITHUB_STEP_SUMMARY";
+
+/// GitHub drops a step's whole summary above 1 MiB. The rest is for the runner's own masking, which can lengthen it.
+const MAX_SUMMARY_BYTES: u64 = 1_000_000;
+
 /// The workflow run that we are part of.
 #[derive(Debug, Clone, Default)]
 pub struct Actions {
@@ -90,9 +95,21 @@ pub fn set_output(name: &str, value: &str) -> Result<()> {
     append("GITHUB_OUTPUT", &commands::record(name, value))
 }
 
-/// Adds Markdown to the step's summary. Outside Actions it does nothing.
+/// Adds Markdown to the step's summary, or as many of its lines as fit. Outside Actions it does nothing.
 pub fn add_summary(markdown: &str) -> Result<()> {
-    append("GITHUB_STEP_SUMMARY", &format!("{}\n", console::masker().mask(markdown)))
+    let (text, room) = (console::masker().mask(markdown).into_owned(), room_in_summary());
+    if text.len() <= room || variable(SUMMARY).is_none() {
+        return append(SUMMARY, &format!("{text}\n"));
+    }
+    console::warning("the step's summary is cut short, since GitHub shows none above 1 MiB");
+    let start = &text[..text.floor_char_boundary(room)];
+    append(SUMMARY, &start[..start.rfind('\n').map_or(0, |end| end + 1)])
+}
+
+/// Returns how many more bytes the step's summary can take.
+pub fn room_in_summary() -> usize {
+    let written = variable(SUMMARY).and_then(|path| std::fs::metadata(path).ok()).map_or(0, |file| file.len());
+    MAX_SUMMARY_BYTES.saturating_sub(written) as usize
 }
 
 fn append(file_variable: &str, text: &str) -> Result<()> {

@@ -53,6 +53,11 @@ impl Error {
     pub fn may_have_happened(&self) -> bool {
         matches!(self.failure, Failure::Status { status: 500.., .. } | Failure::NoReply(_) | Failure::Unreadable(_))
     }
+
+    /// Returns whether GitHub may still be at work on the request, since we or a gateway stopped waiting.
+    pub fn may_still_happen(&self) -> bool {
+        matches!(self.failure, Failure::Status { status: 504, .. } | Failure::NoReply(_))
+    }
 }
 
 impl Failure {

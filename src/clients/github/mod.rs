@@ -3,6 +3,7 @@
 mod error;
 pub mod gate;
 pub mod issues;
+pub mod jobs;
 mod retry;
 pub mod runners;
 
@@ -95,9 +96,9 @@ impl GitHub {
         self.send(Method::DELETE, route, None).await.map(drop)
     }
 
-    /// Sleeps briefly, so that a POST whose reply was lost has time to take effect.
-    pub async fn pause(&self) {
-        tokio::time::sleep(self.retry_policy.first_pause * 3).await;
+    /// Sleeps briefly, so that a POST whose reply was lost has time to take effect; longer after `earlier` pauses.
+    pub async fn pause(&self, earlier: u32) {
+        tokio::time::sleep(self.retry_policy.first_pause * 3_u32.pow(earlier + 1)).await;
     }
 
     /// Fetches every page of a list. `route` may have a query.

@@ -104,7 +104,7 @@ pub fn reason_for_silence(report: &Report, target: &ReportTarget) -> Option<&'st
     } else if report.results.is_empty() && !report.is_silent() && !is_empty_scheduled_run(report, target) {
         Some("no benchmark was planned to run")
     // With `fail-fast`, it is a failure that cancels the other jobs.
-    } else if any(|status| status == Status::Cancelled) && !failed_by_itself {
+    } else if any(|status| status == Status::Cancelled) && !failed_by_itself && !report.origin.run_went_on {
         Some("the run was cancelled")
     } else {
         None

@@ -56,10 +56,17 @@ impl IssueUpdater<'_> {
         let known: Vec<_> = issues.iter().map(|(_, it)| (it.suite.as_deref(), it.failing.as_slice())).collect();
         let open = suite::own_alert(marker.suite.as_deref(), report.results, &known).map(|place| issues[place].clone());
         let theirs = open.as_ref().map(|(_, theirs)| theirs.clone()).unwrap_or_default();
-        marker.suite = marker.suite.or(theirs.suite);
+        marker.suite = marker.suite.or(theirs.suite.clone());
         if theirs.run.max(before.run) > marker.run {
             console::info("A later run has reported already, so the issue stays as it is.");
             return Ok(());
+        }
+
+        if let Some((kept, _)) = &open {
+            // A post that GitHub finished late is a second one, which no recovery would close.
+            for (other, _) in issues.iter().filter(|(other, it)| other.id != kept.id && it.is_duplicate_of(&theirs)) {
+                self.close_duplicate(other, kept).await?;
+            }
         }
 
         let state = AlertState::of(report, fail_on, &theirs.failing);
@@ -139,6 +146,18 @@ impl IssueUpdater<'_> {
         self.github.edit_issue(issue.number, &json!({"state": "closed", "state_reason": "completed"})).await?;
         console::info(format!("Closed the issue: {}", issue.html_url));
         self.comment(issue, message).await
+    }
+
+    async fn close_duplicate(&self, issue: &Post, kept: &Post) -> github::Result<()> {
+        if self.publication.dry_run {
+            preview(format!("close issue {} as a duplicate of issue {}", issue.number, kept.number), "");
+            return Ok(());
+        }
+        let body = format!("Duplicate of #{}\n\n{}", kept.number, issue.body.as_deref().unwrap_or_default());
+        let fields = json!({"state": "closed", "state_reason": "not_planned", "body": body});
+        self.github.edit_issue(issue.number, &fields).await?;
+        console::info(format!("Closed a second issue of this report: {}", issue.html_url));
+        Ok(())
     }
 
     async fn comment(&self, issue: &Post, message: &Message<'_>) -> github::Result<()> {

@@ -92,9 +92,8 @@ fn in_doubt(report: &Report) -> Value {
 
 /// Names the metrics that a benchmark no longer reports, unless the plan has named a case of it that is gone.
 fn gone_metrics<'a>(report: &'a Report) -> impl Iterator<Item = String> + 'a {
-    let has_notice =
-        |result: &BenchResult| report.notices.iter().any(|it| it.kind == NoticeKind::Gone && it.id == result.id);
-    let results = report.results.iter().filter(move |result| !has_notice(result));
+    let named: IndexSet<_> = report.notices.iter().filter(|it| it.kind == NoticeKind::Gone).map(|it| &it.id).collect();
+    let results = report.results.iter().filter(move |result| !named.contains(&result.id));
     results.flat_map(|result| result.gone.iter().map(|metric| format!("{}: {metric}", result.title())))
 }
 

@@ -26,6 +26,9 @@ const MAX_HEADLINES: usize = 50;
 /// A sweep with more metrics is transposed, if that makes it narrower. Our choice: what fits a comment's width.
 const MAX_COLUMNS: usize = 6;
 
+/// A sweep whose grid would be emptier than this is listed in rows, as when the metrics' names hold the case.
+const MAX_CELLS_PER_METRIC: usize = 2;
+
 /// One metric, with its figures as people read them. What is not known is empty.
 #[derive(Debug, Serialize)]
 pub struct Row {
@@ -113,9 +116,13 @@ pub fn tables(results: &[&BenchResult], max_items: usize) -> Value {
     headlines.sort_unstable_by_key(|ranked| ranked.order);
 
     kept.sort_unstable_by_key(|ranked| (ranked.benchmark, !ranked.metric.gate, ranked.order));
-    let (swept, single): (Vec<RankedMetric>, Vec<RankedMetric>) =
-        kept.iter().partition(|ranked| !ranked.metric.case.is_empty());
-    let sweeps = swept.chunk_by(|one, next| one.benchmark == next.benchmark);
+    let (mut single, mut sweeps) = (Vec::<RankedMetric>::new(), Vec::new());
+    for of_one in kept.chunk_by(|one, next| one.benchmark == next.benchmark) {
+        let (swept, rest): (Vec<RankedMetric>, Vec<_>) = of_one.iter().partition(|it| !it.metric.case.is_empty());
+        let grid = sweep(&swept, &titles[of_one[0].benchmark]);
+        single.extend(if grid.is_some() { &rest } else { of_one });
+        sweeps.extend(grid);
+    }
     context! {
         attention,
         more_attention,
@@ -123,7 +130,7 @@ pub fn tables(results: &[&BenchResult], max_items: usize) -> Value {
         other_notes,
         headlines => rows(&headlines, &titles),
         table => rows(&single, &titles),
-        sweeps => sweeps.map(|metrics| sweep(metrics, &titles[metrics[0].benchmark])).collect::<Value>(),
+        sweeps,
         metric_count => total,
         metrics_cut => total - kept.len(),
         ungated => kept.iter().any(|ranked| !ranked.metric.gate),
@@ -187,8 +194,8 @@ fn notes(metrics: &[RankedMetric], titles: &[String]) -> Value {
     by_benchmark.into_iter().flat_map(of_one).collect()
 }
 
-/// Builds the grid of one benchmark's cases against its metrics.
-fn sweep(metrics: &[RankedMetric], title: &str) -> Value {
+/// Builds the grid of one benchmark's cases against its metrics, unless it would be sparse or hide one behind another.
+fn sweep(metrics: &[RankedMetric], title: &str) -> Option<Value> {
     let mut in_order = metrics.to_vec();
     in_order.sort_unstable_by_key(|ranked| ranked.order);
     let cases: IndexSet<_> = in_order.iter().map(|ranked| vars::label(&ranked.metric.case)).collect();
@@ -199,6 +206,10 @@ fn sweep(metrics: &[RankedMetric], title: &str) -> Value {
             ((cases.get_index_of(&vars::label(&metric.case)), names.get_index_of(&metric.name)), *metric)
         })
         .collect();
+    let is_sparse = cases.len() * names.len() > MAX_CELLS_PER_METRIC * metrics.len();
+    if metrics.is_empty() || is_sparse || cells.len() < metrics.len() {
+        return None;
+    }
 
     let turned = names.len() > MAX_COLUMNS && cases.len() < names.len();
     let (down, across) = if turned { (&names, &cases) } else { (&cases, &names) };
@@ -209,10 +220,10 @@ fn sweep(metrics: &[RankedMetric], title: &str) -> Value {
         };
         context! { label => name(label), cells => (0..across.len()).map(cell).collect::<Value>() }
     };
-    context! {
+    Some(context! {
         benchmark => title,
         turned,
         columns => across.iter().map(|label| name(label)).collect::<Value>(),
         lines => down.iter().enumerate().map(line).collect::<Value>(),
-    }
+    })
 }

@@ -7,7 +7,7 @@ mod metrics;
 mod problems;
 mod profiles;
 
-use std::cmp::Reverse;
+use std::{cmp::Reverse, collections::HashSet};
 
 use minijinja::{Value, context, value::Serde};
 
@@ -41,9 +41,10 @@ pub fn of(report: &Report, max_items: usize) -> Value {
     let broken = &results[..results.partition_point(|result| result.status != Status::Passed)];
     let passed = &Vec::from_iter(results.iter().copied().filter(|result| result.has_sound_metrics()));
     let plan = report.plan;
-    let unreported = |id: &String| report.results.iter().all(|result| result.id != *id);
+    let reported: HashSet<_> = report.results.iter().map(|result| &result.id).collect();
     let skipped = plan.iter().flat_map(|plan| &plan.skipped);
-    let held: Vec<_> = skipped.clone().filter(|skipped| !skipped.unaffected && unreported(&skipped.id)).collect();
+    let held: Vec<_> =
+        skipped.clone().filter(|skipped| !skipped.unaffected && !reported.contains(&skipped.id)).collect();
     let planned_overrides = plan.map(|plan| &plan.overrides).filter(|overrides| !overrides.is_empty());
     let notes = plan.iter().flat_map(|plan| &plan.notes).take(max_items.div_ceil(10));
     context! {

@@ -2,6 +2,7 @@
 
 mod baseline;
 mod commands;
+mod cost;
 mod damaged;
 mod dashboard;
 mod edits;

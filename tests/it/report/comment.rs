@@ -162,3 +162,24 @@ fn a_read_only_token_is_a_warning_and_an_outage_is_exit_3() {
     has(&job.repo.summary(), "1 unchanged");
     job.results(&[judged("a", "regressed")]).on_pull_request(&[]).exits(1);
 }
+
+#[test]
+fn a_post_that_github_finishes_late_is_waited_for() {
+    let job = passing();
+    job.github.fail("POST", "/comments", 1, Fault::FinishedAfter(2));
+    job.on_pull_request(&[]).exits(0);
+    has(&job.comment(), "1 unchanged");
+    assert_eq!(job.github.writes().len(), 1);
+}
+
+#[test]
+fn one_that_came_later_still_is_removed_by_the_next_report() {
+    let job = passing();
+    job.on_pull_request(&[]).exits(0);
+    let late = job.comment();
+    job.on_pull_request(&[]).env("GITHUB_JOB", "sizes").exits(0);
+    job.github.data().add_comment(1, BOT, &late);
+    job.results(&[judged("a", "improved")]).on_pull_request(&[]).exits(0).says("Removed a second comment");
+    let improved: Vec<_> = job.github.comments(1).iter().map(|comment| comment.contains("1 improved")).collect();
+    assert_eq!(improved, [true, false]);
+}

@@ -6,7 +6,10 @@ use super::{
     job::{Job, has, lacks},
     samples::{failed, judged, with},
 };
-use crate::support::{Exits, github::Fault};
+use crate::support::{
+    Exits,
+    github::{BOT, Fault},
+};
 
 const PROJECT: &str = "notify: {issue: {labels: benchmark}}\n";
 
@@ -81,7 +84,7 @@ fn a_run_in_which_nothing_reported_is_a_failure_and_a_cancelled_one_is_not() {
     let job = Job::with_project(PROJECT);
     job.results(&[with(failed("a"), json!({"status": "cancelled"}))]);
     job.nightly(&[&job.plan(&["a", "b"], json!({}))]).exits(1).says("the run was cancelled");
-    assert!(job.github.requests().is_empty());
+    assert!(job.github.writes().is_empty());
     job.results(&[]).nightly(&[]).exits(1);
     has(&body(&job), "nothing reported");
 }
@@ -134,4 +137,18 @@ fn a_dry_run_shows_it_and_a_token_without_the_permission_is_told_so() {
     lacks(&job.repo.git(&["for-each-ref"]), "bench-action");
     job.github.read_only();
     job.nightly(&["--fail-on=never"]).exits(3).says("give the job `issues: write`");
+}
+
+#[test]
+fn a_post_that_github_finishes_late_leaves_no_second_issue_open() {
+    let job = Job::with_project(PROJECT);
+    job.github.fail("POST", "/issues", 1, Fault::FinishedAfter(2));
+    job.results(&[failed("a")]).nightly(&[]).exits(1);
+    assert_eq!(states(&job), ["open"]);
+
+    let late = job.github.issues().remove(0);
+    job.github.data().add_issue(BOT, &late);
+    job.nightly(&[]).exits(1);
+    assert_eq!(states(&job), ["open", "closed"]);
+    has(&body(&job), "Duplicate of #1001");
 }

@@ -196,3 +196,17 @@ fn all_doubts_fold_into_one_line_with_the_worst_case_and_the_cost_is_told() {
     assert_eq!((top.matches('🟡').count(), folded.matches("doubt ").count()), (1, 2), "{text}");
     assert_eq!(terminal::table(&samples::typed(&results)).matches("doubt ").count(), 2);
 }
+
+#[test]
+fn a_sweep_that_is_no_grid_shows_every_value_in_a_row_of_its_own() {
+    let metric =
+        |name: String, level: usize, unit| json!({"name": name, "case": {"level": level}, "value": 7, "unit": unit});
+    let named_after_cases = (0..3000).map(|level| metric(format!("gzip -{level}"), level, "s")).collect();
+    let alike_but_for_units = vec![metric("m".into(), 1, "s"), metric("m".into(), 1, "B")];
+    for metrics in [named_after_cases, alike_but_for_units] {
+        let results = samples::typed(&[samples::with(samples::judged("a", "new"), json!({"metrics": metrics}))]);
+        let summary = markdown::summary(&results);
+        assert_eq!(summary.lines().filter(|line| line.contains("| 7")).count(), results[0].metrics.len());
+        assert!(summary.len() < 1000 + 100 * results[0].metrics.len());
+    }
+}

@@ -18,3 +18,4 @@ pub mod samples;
 mod service;
 pub mod slack;
 mod suites;
+mod timeouts;

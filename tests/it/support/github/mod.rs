@@ -42,6 +42,8 @@ pub enum Fault {
     StatusAfter(u16),
     /// Does what was asked, then drops the connection.
     LostReply,
+    /// Answers 504, and does what was asked just before it serves the nth request after that.
+    FinishedAfter(usize),
     /// Never answers.
     Hang,
     /// Answers 403 with a `retry-after` of this many seconds.
@@ -54,6 +56,8 @@ type Handler = Arc<dyn Fn(&Request) -> Reply + Send + Sync>;
 struct Server {
     routes: Vec<(String, String, Handler)>,
     faults: Vec<Planted>,
+    /// Each with the number of the request that it is finished before.
+    unfinished: Vec<(usize, Request)>,
     read_only: bool,
     requests: Vec<Request>,
     violations: Vec<String>,
@@ -173,11 +177,18 @@ impl Drop for FakeGitHub {
 async fn serve(State(server): State<Arc<Mutex<Server>>>, request: axum::extract::Request) -> Response {
     let request = Request::read(request).await;
     let fault = lock(&server).admit(&request);
+    let number = lock(&server).requests.len();
+    let due: Vec<_> = lock(&server).unfinished.extract_if(.., |(before, _)| *before <= number).collect();
+    due.into_iter().for_each(|(_, late)| drop(answer(&server, late)));
     let reply = match fault {
         None => answer(&server, request),
         Some(Fault::Status(status)) => Reply::error(status, "Planted fault"),
         Some(Fault::RateLimit(seconds)) => {
             Reply::error(403, "You have exceeded a secondary rate limit").header("retry-after", seconds)
+        }
+        Some(Fault::FinishedAfter(requests)) => {
+            lock(&server).unfinished.push((number + requests, request));
+            Reply::error(504, "Planted fault")
         }
         Some(Fault::Hang) => std::future::pending().await,
         Some(Fault::StatusAfter(status)) => {

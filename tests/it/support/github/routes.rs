@@ -1,4 +1,4 @@
-//! The stand-in's own routes: comments, issues, pull requests and commits.
+//! The stand-in's own routes: comments, issues, pull requests, commits and jobs.
 
 use serde_json::{Value, json};
 
@@ -18,6 +18,8 @@ pub struct Data {
     pub pulls: Vec<Value>,
     /// The ids and messages of a branch's commits, oldest first.
     pub commits: Vec<(String, String)>,
+    /// The workflow run's, each with its annotations.
+    jobs: Vec<(Value, Vec<Value>)>,
     last_id: u64,
 }
 
@@ -39,6 +41,18 @@ impl Data {
         });
         self.issues.push(issue.clone());
         issue
+    }
+
+    /// Adds a job to the workflow run. One without a conclusion is still running, on the runner `runner of NAME`.
+    pub fn add_job(&mut self, name: &str, conclusion: Option<&str>, annotations: &[&str]) {
+        let id = self.next_id();
+        let job = json!({
+            "id": id, "name": name, "conclusion": conclusion, "runner_name": format!("runner of {name}"),
+            "status": if conclusion.is_some() { "completed" } else { "in_progress" },
+            "check_run_url": format!("https://api.github.example.test/repos/acme/demo/check-runs/{id}"),
+        });
+        let annotation = |message| json!({"path": ".github", "annotation_level": "failure", "message": message});
+        self.jobs.push((job, annotations.iter().map(annotation).collect()));
     }
 
     /// Opens the pull request in `event`, or brings it up to date.
@@ -69,7 +83,7 @@ fn user(login: &str) -> Value {
 
 type Route = fn(&mut Data, &Request) -> Option<Reply>;
 
-const ROUTES: [(&str, &str, Route); 12] = [
+const ROUTES: [(&str, &str, Route); 14] = [
     ("GET", "/user", who_am_i),
     ("GET", "issues/{number}/comments", |data, request| Some(request.page(data.comments_on(request.number("number"))))),
     ("POST", "issues/{number}/comments", add_comment),
@@ -82,6 +96,8 @@ const ROUTES: [(&str, &str, Route); 12] = [
     ("GET", "pulls/{number}", get_pull),
     ("GET", "commits/{sha}/pulls", pulls_with_commit),
     ("GET", "compare/{range}", compare),
+    ("GET", "actions/runs/{run}/jobs", list_jobs),
+    ("GET", "check-runs/{id}/annotations", list_annotations),
 ];
 
 pub fn mount(github: &FakeGitHub) {
@@ -150,6 +166,15 @@ fn pulls_with_commit(data: &mut Data, request: &Request) -> Option<Reply> {
     let has_it =
         |pull: &&Value| [&pull["merge_commit_sha"], &pull["head"]["sha"]].contains(&&json!(request.param("sha")));
     Some(request.page(data.pulls.iter().filter(has_it).cloned().collect()))
+}
+
+fn list_jobs(data: &mut Data, request: &Request) -> Option<Reply> {
+    Some(request.page_in("jobs", data.jobs.iter().map(|(job, _)| job.clone()).collect()))
+}
+
+fn list_annotations(data: &mut Data, request: &Request) -> Option<Reply> {
+    let (_, annotations) = data.jobs.iter().find(|(job, _)| job["id"] == request.number("id"))?;
+    Some(request.page(annotations.clone()))
 }
 
 fn compare(data: &mut Data, request: &Request) -> Option<Reply> {

@@ -18,6 +18,9 @@ static DESCRIPTION: LazyLock<Option<Value>> = LazyLock::new(|| {
 /// Any route may answer with these, though few say so.
 const ANYWHERE: [u16; 3] = [401, 403, 404];
 
+/// GitHub documents it, but the excerpt of the description may lack it.
+const ANNOTATIONS: &str = "/repos/{owner}/{repo}/check-runs/{id}/annotations";
+
 pub fn is_present() -> bool {
     DESCRIPTION.is_some()
 }
@@ -29,7 +32,7 @@ pub fn check(request: &Request, reply: &mut Reply) -> Vec<String> {
         Some((captures(pattern, &request.path)?.len(), methods.get(request.method.to_lowercase())?))
     });
     let Some((_, operation)) = operations.min_by_key(|(params, _)| *params) else {
-        return vec!["there is no such route".to_owned()];
+        return Vec::from_iter(captures(ANNOTATIONS, &request.path).is_none().then(|| "there is no such route".into()));
     };
     let mut violations = Vec::new();
 
