@@ -128,6 +128,10 @@ fn import(store: &Store, paths: &[PathBuf], branch: Option<Branch>, default_bran
             let runs = text::count(imported.skipped, "run");
             console::warning(format!("{}: left out {runs} that failed or held no number", path.display()));
         }
+        if !imported.unread.is_empty() {
+            let names = text::first_few(&Vec::from_iter(&imported.unread));
+            console::warning(format!("{}: left out the values of {names} that are not numbers", path.display()));
+        }
         records.extend(imported.records);
     }
     for result in records.iter_mut().map(|record| &mut record.result) {

@@ -108,6 +108,9 @@ fn what_is_not_recorded_is_named() {
         .says("leaves out 1 result that did not pass")
         .says("no metric to record for `empty`")
         .says("left out the notices in bench-results/_notices.json");
+
+    repo.write("data.js", commands::data_js("parse", &[1.0, 2.0]).replace("\"value\": 2.0", "\"value\": \"n/a\""));
+    repo.bench(&["history", "import", "data.js"]).exits(0).says("left out the values of `parse`");
 }
 
 #[test]
