@@ -111,14 +111,17 @@ fn workloads_in(run: &BenchResult, result: &BenchResult) -> Vec<Option<Workload>
     let cases = result.case_workloads.iter();
     if !run.case_workloads.is_empty() {
         let known = CaseIndex::of(run);
-        return cases.map(|case| Some(run.case_workloads[known.place_of(&case.phase, &case.case)?].workload.clone())).collect();
+        return cases
+            .map(|case| Some(run.case_workloads[known.place_of(&case.phase, &case.case)?].workload.clone()))
+            .collect();
     }
     if run.workload == result.workload {
         return cases.map(|case| Some(case.workload.clone())).collect();
     }
     // The hash of all its cases stands for the command, and equals only itself.
     let measured = CaseIndex::of_metrics(&run.metrics);
-    let has_case = |case: &CaseWorkload| !run.workload.is_empty() && measured.place_of(&case.phase, &case.case).is_some();
+    let has_case =
+        |case: &CaseWorkload| !run.workload.is_empty() && measured.place_of(&case.phase, &case.case).is_some();
     cases.map(|case| has_case(case).then(|| Workload { command: run.workload.clone(), series: None })).collect()
 }
 

@@ -98,7 +98,9 @@ impl Past {
     fn may_lack_a_metric_of_the_base(&self, result: &BenchResult) -> bool {
         let recorded = CaseIndex::of_metrics(&self.newest);
         let is_unrecorded = |metric: &Metric| {
-            metric.gate && metric.verdict == Some(Verdict::New) && recorded.place_of(&metric.phase, &metric.case).is_some()
+            metric.gate
+                && metric.verdict == Some(Verdict::New)
+                && recorded.place_of(&metric.phase, &metric.case).is_some()
         };
         let has_paired = result.metrics.iter().flat_map(|it| &it.baseline).any(|it| it.from == Source::Paired);
         let is_behind = result.base.as_deref().is_some_and(|base| Some(base) != self.newest_commit());

@@ -126,8 +126,10 @@ impl<'a> ChangedFiles<'a> {
     pub fn unwatched_note(&self, benchmarks: &[Benchmark], catalogue: &Catalogue) -> Option<String> {
         /// Our choice: enough examples for one line.
         const MAX_SHOWN: usize = 5;
-        let defining =
-            benchmarks.iter().flat_map(|it| it.depends_on.iter().chain(&it.reads).chain([&it.config])).flat_map(|it| holders(it));
+        let defining = benchmarks
+            .iter()
+            .flat_map(|it| it.depends_on.iter().chain(&it.reads).chain([&it.config]))
+            .flat_map(|it| holders(it));
         let known: HashSet<_> = self.watched.values().flatten().copied().chain(defining).collect();
         let unwatched: Vec<_> = self
             .paths
