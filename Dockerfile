@@ -6,7 +6,7 @@ ARG BASE_IMAGE=debian:trixie-slim
 
 FROM ${BASE_IMAGE} AS runtime
 RUN apt-get update \
- && apt-get install --yes --no-install-recommends bash ca-certificates git tini \
+ && apt-get install --yes --no-install-recommends bash ca-certificates git git-lfs openssh-client tini \
  && apt-get clean && rm -rf /var/lib/apt/lists/* /usr/share/locale/* /usr/share/man/* \
  && find /usr/share/doc -type f ! -name copyright -delete \
  # Each of git's servers and side programs adds a megabyte to every job's pull.
