@@ -17,6 +17,9 @@ inputs:
     description: |-
       The token for GitHub's API and for git
     default: ${{ github.token }}
+  working-directory:
+    description: |-
+      The repository's folder, after a checkout with `path`. Other paths start there
   accept:
     description: |-
       For `plan`, `run`, `report`, `ci`: Accept the regressions of `BENCHMARK[:METRIC] [+N%]` [one a line]
@@ -205,7 +208,7 @@ outputs:
       For `run`, `report`, `ci`, `collect`: Why, such as `base-failed`, with commas between
   results:
     description: |-
-      For `run`, `report`, `ci`, `collect`: The results folder
+      For `run`, `report`, `ci`, `collect`: The results folder, as a later step opens it: from the workspace, or absolute
   image:
     description: |-
       For `image stage`: The staged image by digest, for a later step's input `image`

@@ -14,6 +14,9 @@ inputs:
     description: |-
       The token for GitHub's API and for git
     default: ${{ github.token }}
+  working-directory:
+    description: |-
+      The repository's folder, after a checkout with `path`. Other paths start there
   accept:
     description: |-
       For `plan`, `run`, `report`, `ci`: Accept the regressions of `BENCHMARK[:METRIC] [+N%]` [one a line]
@@ -213,7 +216,7 @@ outputs:
     value: ${{ steps.bench.outputs.not-compared-reasons }}
   results:
     description: |-
-      For `run`, `report`, `ci`, `collect`: The results folder
+      For `run`, `report`, `ci`, `collect`: The results folder, as a later step opens it: from the workspace, or absolute
     value: ${{ steps.bench.outputs.results }}
   image:
     description: |-
@@ -235,6 +238,7 @@ runs:
         INPUT_COMMAND: ${{ inputs.command }}
         INPUT_PATHS: ${{ inputs.paths }}
         INPUT_TOKEN: ${{ inputs.token }}
+        INPUT_WORKING-DIRECTORY: ${{ inputs.working-directory }}
         INPUT_ACCEPT: ${{ inputs.accept }}
         INPUT_ACTION: ${{ inputs.action }}
         INPUT_ALL: ${{ inputs.all }}

@@ -5,11 +5,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result};
 use secrecy::SecretString;
 
+use super::action;
 use crate::{
     clients::{
         actions::{self, Actions},
         console, files,
         git::Git,
+        workspace,
     },
     config::{project::Project, tree::Tree},
     model::{packed, plan::Plan, text},
@@ -24,6 +26,8 @@ pub struct Context {
     pub root: PathBuf,
     /// git in `root`, with the token for GitHub's server.
     pub git: Git,
+    /// Whether `root` is a repository's, or why git would not say.
+    pub(super) repository: Result<bool>,
     pub actions: Option<Actions>,
     pub token: Option<SecretString>,
 }
@@ -41,9 +45,15 @@ impl Context {
             if let Some(token) = &token {
                 git = git.with_token(&actions.server_url, token);
             }
+            if workspace::is_container_step() {
+                git = action::ssh::adapt(git, token.is_some().then_some(&actions.server_url));
+            }
         }
-        let root = git.top_level().unwrap_or(here);
-        Ok(Self { git: git.at(&root), root, actions, token })
+        let (root, repository) = match git.discover() {
+            Ok(Some(root)) => (root, Ok(true)),
+            other => (here, other.map(|_| false)),
+        };
+        Ok(Self { git: git.at(&root), root, repository, actions, token })
     }
 
     pub fn sources(&self) -> Sources<'_> {

@@ -3,6 +3,7 @@
 mod action;
 mod cancel;
 mod check;
+mod checkout;
 mod ci;
 mod collect;
 mod context;
@@ -25,7 +26,7 @@ mod signals;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 pub use self::context::{Context, read_plan, set_plan_outputs};
 use crate::{
@@ -117,9 +118,12 @@ fn report_error(error: &anyhow::Error) -> Exit {
 }
 
 fn start() -> Result<Exit> {
-    let cli = Cli::parse_from(action::arguments()?);
+    let matches = Cli::command().get_matches_from(action::begin()?);
+    let cli = Cli::from_arg_matches(&matches)?;
     http::install_tls();
     let context = Context::from_env()?;
+    checkout::check(&matches, &context)?;
+    action::paths::check(&matches, &context)?;
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
     let exit = runtime.block_on(cli.command.execute(&context));
     // While signals are still listened for.

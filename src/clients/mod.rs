@@ -13,3 +13,4 @@ pub mod http;
 mod outbox;
 pub mod slurm;
 pub mod system;
+pub mod workspace;

@@ -14,7 +14,7 @@ use super::{Publication, files, preview};
 use crate::{
     clients::{
         buckets::{google_from_env, s3_from_env},
-        console,
+        console, workspace,
     },
     config::record::{Bucket, Location},
     model::{
@@ -34,6 +34,9 @@ const TIMEOUT: &str = "120s";
 
 pub async fn record(publication: &Publication<'_>, bucket: &Bucket) -> Result<()> {
     let root = publication.git.folder();
+    if let Location::Folder(folder) = &bucket.url {
+        workspace::ensure_shared(&root.join(folder)).context("cannot record to `record.bucket`")?;
+    }
     let all = files::all(publication)?;
     let (files, below) = match &bucket.files[..] {
         [] => (all, format!("/{}", run_folder(publication))),

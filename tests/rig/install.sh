@@ -44,17 +44,20 @@ from_debian() {
 # from_conda PROGRAM VERSION [PACKAGE], which by default is named after its program.
 from_conda() {
   local program=$1 version=$2 package=${3-$1}
-  local prefix=$tools/conda/$program-$version
   if ! have micromamba; then
     have "$program" || refuse "put $program on the PATH, or micromamba to install it"
     return
   fi
-  if [[ ! -x $prefix/bin/$program ]]; then
-    progress "installing $program $version"
-    rm -rf "$prefix"
-    micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$package=$version" || return
-  fi
-  expose "$prefix/bin/$program"
+  conda_environment "$program" "$version" "$package" && expose "$tools/conda/$program-$version/bin/$program"
+}
+
+# conda_environment PROGRAM VERSION PACKAGE: installs it in conda/PROGRAM-VERSION.
+conda_environment() {
+  local prefix=$tools/conda/$1-$2
+  [[ -x $prefix/bin/$1 ]] && return
+  progress "installing $1 $2"
+  rm -rf "$prefix"
+  micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$3=$2"
 }
 
 # from_pypi NAME "PROGRAM..." REQUIREMENT...

@@ -1,8 +1,10 @@
 # shellcheck shell=bash
 # What a test may ask for with `rig::require(NAME)`. `provide_NAME` sets it up, or fails with the reason.
 
+: "${tools:?is the folder to install into}"
+
 # shellcheck disable=SC2034 # read by tests/run
-NEEDS="tools cc go valgrind perf py-spy lfs docker act linters gitea chromium mailpit registry moto slurm root"
+NEEDS="tools cc go valgrind perf py-spy lfs old-git sshd docker act linters gitea chromium mailpit registry moto slurm root"
 
 provide_tools() {
   from_debian "hyperfine fio wrk iperf3 jq curl" hyperfine fio wrk iperf3 jq curl
@@ -33,13 +35,26 @@ provide_lfs() {
   from_debian git-lfs git-lfs
 }
 
+provide_old-git() {
+  # The oldest that is supported, and the one before it. Tests find each as the link `git-VERSION`.
+  local version
+  for version in 2.30.2 2.29.2; do
+    conda_environment git "$version" git && ln -sf "$tools/conda/git-$version/bin/git" "$tools/bin/git-$version" || return
+  done
+}
+
+provide_sshd() {
+  ((EUID == 0)) || refuse "sshd needs root's folder /run/sshd" || return
+  from_debian "sshd ssh-keygen" openssh-server && mkdir -p /run/sshd
+}
+
 provide_docker() {
   docker version >/dev/null || refuse "no Docker engine answers; install and start one" || return
   test_images
 }
 
 provide_act() {
-  from_conda act 0.2.87 && from_debian "ip unshare" iproute2 util-linux && tests/rig/loopback-only true
+  from_conda act 0.2.87 && from_debian "ip nsenter unshare" iproute2 util-linux && tests/rig/loopback-only true
 }
 
 provide_linters() {

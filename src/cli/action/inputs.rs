@@ -1,6 +1,6 @@
 //! An action's inputs, as the command line that they stand for.
 
-use std::{collections::BTreeMap, ffi::OsString};
+use std::{collections::BTreeMap, ffi::OsString, path::Path};
 
 use anyhow::{Result, anyhow, bail};
 use clap::{Arg, ArgAction, Command};
@@ -31,6 +31,10 @@ impl Inputs {
     fn command(&self) -> String {
         let words: Vec<_> = self.0.get("command").map_or(DEFAULT_COMMAND, String::as_str).split_whitespace().collect();
         words.join(" ")
+    }
+
+    pub fn working_directory(&self) -> Option<&Path> {
+        self.0.get("working-directory").map(Path::new)
     }
 
     /// Returns the inputs of the `cancel` that cleans up after this step, if the step runs benchmarks.

@@ -2,38 +2,52 @@
 
 mod inputs;
 mod ownership;
+pub mod paths;
+pub mod ssh;
 
 use std::{env, ffi::OsString, path::Path};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::CommandFactory;
 
 use self::inputs::Inputs;
 use super::Cli;
-use crate::clients::{actions, console, docker};
+use crate::clients::{actions, console, docker, workspace};
 
 /// The name under which the container action's post step starts the binary.
 const POST_STEP: &str = "bench-action-post";
 
-/// Returns the command line: the real one, or the one that the action's inputs stand for.
+/// Returns the command line: the real one, or the one that the action's inputs stand for, in their `working-directory`.
 ///
 /// A post step with nothing to cancel ends here, as `--help` ends in the parser.
-pub fn arguments() -> Result<Vec<OsString>> {
+pub fn begin() -> Result<Vec<OsString>> {
     let real: Vec<_> = env::args_os().collect();
-    let ([program], Some(_)) = (real.as_slice(), env::var_os("INPUT_COMMAND")) else {
+    let is_post_step = real.first().is_some_and(|program| Path::new(program).ends_with(POST_STEP));
+    // Inputs have no defaults under `uses: docker://`, nor in a post step under act.
+    let is_step = real.len() == 1 && (env::var_os("INPUT_COMMAND").is_some() || workspace::is_container_step());
+    if !is_step && !is_post_step {
         return Ok(real);
-    };
+    }
     let cli = Cli::command();
     let mut inputs = Inputs::from_variables(env::vars_os())?;
-    if Path::new(program).ends_with(POST_STEP) {
-        let Some(cancel) = inputs.for_post_step(&cli) else {
-            finish();
-            console::finish();
-            std::process::exit(0);
-        };
+    let entered = inputs.working_directory().map_or(Ok(()), enter);
+    if !is_post_step {
+        entered?;
+    } else if let (Ok(()), Some(cancel)) = (entered, inputs.for_post_step(&cli)) {
         inputs = cancel;
+    } else {
+        finish();
+        console::finish();
+        std::process::exit(0);
     }
     Ok(inputs.command_line(&cli)?.into_iter().map(OsString::from).collect())
+}
+
+fn enter(folder: &Path) -> Result<()> {
+    workspace::ensure_shared(folder)?;
+    env::set_current_dir(folder).with_context(|| {
+        format!("cannot enter the `working-directory`, `{}`; it is the `path` of `actions/checkout`", folder.display())
+    })
 }
 
 /// Runs last, however the command ended. After a kill, the post step gets here instead.

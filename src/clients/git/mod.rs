@@ -2,11 +2,12 @@
 
 pub mod checkout;
 pub mod commits;
+mod discovery;
 pub mod objects;
 mod unattended;
 
 use std::{
-    ffi::OsStr,
+    ffi::{OsStr, OsString},
     io::Write,
     path::{Path, PathBuf},
     process::{Command, Output, Stdio},
@@ -16,17 +17,20 @@ use anyhow::{Context, Result, bail};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use secrecy::{ExposeSecret, SecretString};
 
+use super::workspace;
+
 /// git, run in one folder.
 #[derive(Debug, Clone)]
 pub struct Git {
     folder: PathBuf,
     /// Passed in the environment, where no other user's `ps` shows a token.
     settings: Vec<(String, SecretString)>,
+    ssh_command: Option<String>,
 }
 
 impl Git {
     pub fn new(folder: impl Into<PathBuf>) -> Self {
-        Self { folder: folder.into(), settings: Vec::new() }
+        Self { folder: folder.into(), settings: Vec::new(), ssh_command: None }
     }
 
     /// Returns git with the same settings, in another folder.
@@ -47,6 +51,11 @@ impl Git {
         self.with_setting(&key, "").with_setting(key, format!("AUTHORIZATION: basic {login}"))
     }
 
+    /// Replaces both `core.sshCommand` and `GIT_SSH_COMMAND`.
+    pub fn with_ssh_command(self, command: String) -> Self {
+        Self { ssh_command: Some(command), ..self }
+    }
+
     pub fn folder(&self) -> &Path {
         &self.folder
     }
@@ -62,14 +71,28 @@ impl Git {
         }
         // A transfer that stalls for a minute fails instead of hanging.
         command.envs([("GIT_HTTP_LOW_SPEED_LIMIT", "1"), ("GIT_HTTP_LOW_SPEED_TIME", "60")]);
-        let inherited: usize = std::env::var("GIT_CONFIG_COUNT").ok().and_then(|count| count.parse().ok()).unwrap_or(0);
-        for (index, (key, value)) in (inherited..).zip(&self.settings) {
-            command
-                .env(format!("GIT_CONFIG_KEY_{index}"), key)
-                .env(format!("GIT_CONFIG_VALUE_{index}"), value.expose_secret());
-        }
-        command.env("GIT_CONFIG_COUNT", (inherited + self.settings.len()).to_string());
+        command.envs(self.ssh_command.iter().map(|ssh| ("GIT_SSH_COMMAND", ssh)));
+        command.env("GIT_CONFIG_PARAMETERS", self.parameters());
         command
+    }
+
+    /// Returns our settings after those that we inherited, as `git -c` passes them on. git reads `GIT_CONFIG_COUNT`
+    /// only from 2.31.
+    fn parameters(&self) -> OsString {
+        let quote = |text: &str| format!("'{}'", text.replace('\'', r"'\''"));
+        let mut all = std::env::var_os("GIT_CONFIG_PARAMETERS").unwrap_or_default();
+        for (key, value) in &self.settings {
+            let value = value.expose_secret();
+            if !all.is_empty() {
+                all.push(" ");
+            }
+            // The form that keeps the two apart is as new, so it is only for the keys that need it.
+            all.push(match key.contains('=') {
+                true => format!("{}={}", quote(key), quote(value)),
+                false => quote(&format!("{key}={value}")),
+            });
+        }
+        all
     }
 
     /// Runs `git ARGS` and returns its output, without the final newline.
@@ -107,7 +130,7 @@ impl Git {
 
     /// Returns the root of the working tree, or `None` outside one.
     pub fn top_level(&self) -> Option<PathBuf> {
-        self.run(&["rev-parse", "--show-toplevel"]).ok().map(PathBuf::from)
+        self.discover().ok().flatten()
     }
 
     /// Returns where git keeps the file or folder `name` of this working tree.
@@ -150,7 +173,34 @@ impl Git {
 fn stdout_of(args: &[&str], output: std::io::Result<Output>) -> Result<Vec<u8>> {
     let output = output.context("cannot start `git`; install it, or put it on the PATH")?;
     if !output.status.success() {
-        bail!("`git {}` failed: {}", args.first().unwrap_or(&""), String::from_utf8_lossy(&output.stderr).trim());
+        let said = String::from_utf8_lossy(&output.stderr);
+        bail!("`git {}` failed: {}{}", args.first().unwrap_or(&""), said.trim(), advice(&said));
     }
     Ok(output.stdout)
+}
+
+fn advice(said: &str) -> &'static str {
+    let is_ssh_login =
+        ["Host key verification failed", "Permission denied (publickey"].iter().any(|it| said.contains(it));
+    if is_ssh_login && workspace::is_container_step() {
+        "\nThe container action cannot see the runner's `~/.ssh` or its agent. Give `actions/checkout` an `ssh-key` \
+         and let it persist, or use the host action (`bench-action/host`)"
+    } else {
+        ""
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn git_reads_each_setting_as_it_was_given() {
+        let settings =
+            [("a.b", "it's \"x\" = \\ $y\n!"), ("a.empty", ""), ("url.https://example.test/?q='1'.insteadof", " a=b ")];
+        let git = settings.iter().fold(Git::new("/"), |git, (key, value)| git.with_setting(*key, *value));
+        for (key, value) in settings {
+            assert_eq!(git.run(&["config", key]).unwrap(), value);
+        }
+    }
 }

@@ -10,24 +10,33 @@
 //! });
 //! ```
 //!
-//! Jobs run on this machine, whatever their labels. A container could not reach the namespace's servers, so the
-//! host action answers for the container action too. Other actions are the stand-ins in `tests/rig/actions`.
+//! Jobs run on this machine, whatever their labels, and the host action answers for the container action too, unless
+//! they are put [`in_containers`](Act::in_containers). Other actions are the stand-ins in `tests/rig/actions`.
 //! Another repository, `OWNER/NAME`, is the folder `repo.beside("github/OWNER/NAME")`.
 
-use std::{cell::Cell, collections::BTreeSet, env, fs, os::unix::fs::symlink, path::PathBuf, process::Command};
+use std::{
+    cell::Cell,
+    collections::BTreeSet,
+    env, fs,
+    os::unix::fs::symlink,
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 use regex::Regex;
 use serde_json::{Value, json};
 
-use super::{copy_action, path_with, project, write_script};
+use super::{copy_action, docker, path_with, project, write_script};
 use crate::support::{
     BINARY, Exits, Repo,
     github::{FakeGitHub, TOKEN},
     repo::pull_request,
-    rig,
+    rig::{self, BUSYBOX_IMAGE, DEBIAN_IMAGE},
 };
 
 const IS_ISOLATED: &str = "BENCH_TEST_ISOLATED";
+/// The container whose network namespace the test is in.
+const NAMESPACE_OWNER: &str = "BENCH_TEST_NAMESPACE_OWNER";
 
 /// Runs `test` in a network namespace with only loopback, where act, which looks for updates and for the machine's
 /// address, reaches nothing but the test's own servers. The calling test is started again in there, by its name.
@@ -36,7 +45,33 @@ pub fn isolated(test: impl FnOnce()) {
         return test();
     }
     rig::require("act");
-    let mut again = Command::new(project().join("tests/rig/loopback-only"));
+    start_again(&mut Command::new(project().join("tests/rig/loopback-only")));
+}
+
+/// As [`isolated`], in a namespace that containers can join too, since it is that of an idle one.
+pub fn isolated_with_containers(test: impl FnOnce()) {
+    struct Idle(String);
+    impl Drop for Idle {
+        fn drop(&mut self) {
+            docker(&["rm", "--force", &self.0]);
+        }
+    }
+
+    if env::var_os(IS_ISOLATED).is_some() {
+        return test();
+    }
+    ["act", "docker", "root"].into_iter().for_each(rig::require);
+    let docker = |args: &[&str]| Command::new("docker").args(args).exits(0).stdout.trim().to_owned();
+    let idle = Idle(docker(&["run", "--detach", "--rm", "--network=none", BUSYBOX_IMAGE, "sleep", "3600"]));
+    let process = docker(&["inspect", "--format={{.State.Pid}}", &idle.0]);
+    let mut enter = Command::new("nsenter");
+    // The address is there for the same reason as in tests/rig/loopback-only.
+    enter.args(["--net", "--target", &process, "sh", "-c", r#"ip address add 127.0.0.2/8 dev lo && exec "$@""#, "sh"]);
+    start_again(enter.env(NAMESPACE_OWNER, &idle.0));
+}
+
+/// Runs the calling test as the arguments of `again`.
+fn start_again(again: &mut Command) {
     again.arg(env::current_exe().unwrap()).args([
         "--include-ignored",
         "--exact",
@@ -61,6 +96,8 @@ pub struct Act<'a> {
     folder: PathBuf,
     labels: Vec<String>,
     runs: Cell<u64>,
+    /// The options of `docker run`, if jobs are in containers.
+    container_options: Option<String>,
 }
 
 impl<'a> Act<'a> {
@@ -81,7 +118,23 @@ impl<'a> Act<'a> {
         let labels = ["ubuntu-latest", "self-hosted"].map(String::from).to_vec();
         // Containers are labelled with the run's id, and tests share one engine.
         let runs = Cell::new(rig::unique().parse().unwrap());
-        Self { github: FakeGitHub::start(), repo, folder, labels, runs }
+        Self { github: FakeGitHub::start(), repo, folder, labels, runs, container_options: None }
+    }
+
+    /// Runs each job in a container, with `options`, and the container action as it is, on `image`.
+    pub fn in_containers(mut self, image: &str, options: &str) -> Self {
+        let owner = env::var(NAMESPACE_OWNER).expect("containers only run inside `act::isolated_with_containers`");
+        let action = self.folder.join("action");
+        copy_action(&action);
+        // act cannot pass the Dockerfile the arguments that name local base images.
+        fs::write(action.join("Dockerfile"), format!("FROM {image}\n")).unwrap();
+        let (origin, artifacts) = (self.repo.root.display(), self.folder.join("artifacts"));
+        // On another's network, only its cgroup tells a container which one it is.
+        self.container_options = Some(format!(
+            "--network=container:{owner} --cgroupns=host --volume={origin}:/origin --volume={0}:{0} {options}",
+            artifacts.display()
+        ));
+        self
     }
 
     /// Also takes jobs with this label. One matching label is enough for act.
@@ -151,9 +204,19 @@ impl<'a> Act<'a> {
         act.env("PATH", path_with(&self.folder.join("bin"))).env("ACT_DISABLE_VERSION_CHECK", "1");
         act.env("XDG_CONFIG_HOME", &self.folder).env("XDG_CACHE_HOME", self.folder.join("cache"));
         act.arg(event.name).arg("--eventpath").arg(event_file).args(["--secret", &format!("GITHUB_TOKEN={TOKEN}")]);
-        act.args(["--container-daemon-socket=-", "--action-offline-mode", "--no-cache-server", "--no-skip-checkout"]);
+        act.args(["--action-offline-mode", "--no-cache-server", "--no-skip-checkout"]);
         act.args(["--artifact-server-addr=127.0.0.1", "--cache-server-addr=127.0.0.1"]);
-        act.args(self.labels.iter().map(|label| format!("--platform={label}=-self-hosted")));
+        let (platform, origin) = match &self.container_options {
+            Some(options) => {
+                act.args(["--pull=false", "--rm", "--network=none", &format!("--container-options={options}")]);
+                (DEBIAN_IMAGE, Path::new("/origin"))
+            }
+            None => {
+                act.arg("--container-daemon-socket=-");
+                ("-self-hosted", &*self.repo.root)
+            }
+        };
+        act.args(self.labels.iter().map(|label| format!("--platform={label}={platform}")));
         act.args(self.actions().iter().map(|(name, folder)| format!("--local-repository={name}={}", folder.display())));
         let variables = [
             ("GITHUB_API_URL", self.github.url.clone()),
@@ -161,7 +224,7 @@ impl<'a> Act<'a> {
             ("GITHUB_RUN_ID", self.run_id().to_string()),
             ("GITHUB_REF", event.git_ref.clone()),
             ("SHA_REF", event.sha.clone()),
-            ("STAND_IN_ORIGIN", format!("file://{}", self.repo.root.display())),
+            ("STAND_IN_ORIGIN", format!("file://{}", origin.display())),
             ("STAND_IN_ARTIFACTS", self.folder.join("artifacts").display().to_string()),
         ];
         act.args(variables.map(|(name, value)| format!("--env={name}={value}")));

@@ -23,7 +23,7 @@ const OUTPUTS: &[(&str, &[&str], &str)] = &[
     ("accepted", RESULTS, "How many benchmarks have a regression that was accepted"),
     ("not-compared", RESULTS, "How many benchmarks were to be compared and were not, or only in part"),
     ("not-compared-reasons", RESULTS, "Why, such as `base-failed`, with commas between"),
-    ("results", RESULTS, "The results folder"),
+    ("results", RESULTS, "The results folder, as a later step opens it: from the workspace, or absolute"),
     ("image", &["image stage"], "The staged image by digest, for a later step's input `image`"),
 ];
 const PLANS: &[&str] = &["plan", "runner start"];
@@ -42,7 +42,10 @@ fn collect(name: &str, command: &Command, names: &mut Vec<String>, inputs: &mut 
     names.push(name.to_owned());
     for argument in command.get_arguments().filter(|argument| argument.get_long().is_some()) {
         let long = argument.get_long().unwrap();
-        assert!(!["command", "paths", "token"].contains(&long), "`{name} --{long}` has the name of another input");
+        assert!(
+            !["command", "paths", "token", "working-directory"].contains(&long),
+            "`{name} --{long}` has the name of another input"
+        );
         let mut help = argument.get_help().unwrap_or_else(|| panic!("`{name} --{long}` has no help")).to_string();
         let values: Vec<_> = argument.get_possible_values().iter().map(|value| value.get_name().to_owned()).collect();
         match argument.get_action() {
@@ -72,6 +75,11 @@ fn inputs() -> Vec<(String, Option<&'static str>, Meanings)> {
         ("command", Some("ci"), format!("What to do: {}", quoted(&commands))),
         ("paths", None, "The command's arguments, such as benchmark files or a results folder [one a line]".into()),
         ("token", Some("${{ github.token }}"), "The token for GitHub's API and for git".into()),
+        (
+            "working-directory",
+            None,
+            "The repository's folder, after a checkout with `path`. Other paths start there".into(),
+        ),
     ];
     let common = common.map(|(name, default, help)| (name.to_owned(), default, vec![(help, Vec::new())]));
     common.into_iter().chain(flags.into_iter().map(|(name, meanings)| (name, None, meanings))).collect()

@@ -1,6 +1,7 @@
 //! The two actions, their releases, and the workflows that `init` writes.
 
 pub mod act;
+mod checkout;
 mod container;
 mod host;
 mod init;
@@ -8,11 +9,17 @@ mod metadata;
 mod release;
 mod workflows;
 
-use std::{ffi::OsString, fs, os::unix::fs::PermissionsExt, path::Path};
+use std::{ffi::OsString, fs, os::unix::fs::PermissionsExt, path::Path, process::Command};
+
+use crate::support::Ran;
 
 /// This project's checkout.
 pub fn project() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
+}
+
+fn docker(args: &[&str]) -> Ran {
+    Command::new("docker").args(args).output().unwrap().into()
 }
 
 /// Copies files of this project to the same paths below `folder`.

@@ -8,26 +8,26 @@ use super::{
 };
 use crate::support::{Exits, Repo, github::FakeGitHub};
 
-const WORKFLOW: &str = ".github/workflows/bench.yml";
+pub const WORKFLOW: &str = ".github/workflows/bench.yml";
 
 /// The workflow under `heading` in the docs, just as a reader would copy it.
-fn documented(heading: &str) -> String {
+pub fn documented(heading: &str) -> String {
     let page = std::fs::read_to_string(project().join("docs/actions.md")).unwrap();
     let section = page.split_once(&format!("## {heading}\n")).unwrap().1;
     section.split("```").nth(1).unwrap().strip_prefix("yaml\n").unwrap().to_owned()
 }
 
-fn size(bytes: u32) -> String {
+pub fn size(bytes: u32) -> String {
     format!(r#"[{{"name": "size", "value": {bytes}, "unit": "B", "better": "lower"}}]"#)
 }
 
 /// A benchmark that reports the figure in `NAME.json`.
-fn benchmark(name: &str) -> String {
+pub fn benchmark(name: &str) -> String {
     format!("watch: [{name}.json]\nrun: cat {name}.json\nresults: json\n")
 }
 
 #[track_caller]
-fn only_comment(act: &Act) -> String {
+pub fn only_comment(act: &Act) -> String {
     let [comment] = act.github.comments(1).try_into().expect("exactly one comment");
     comment
 }
@@ -51,6 +51,7 @@ fn two_pushes_to_a_pull_request_leave_one_comment() {
         let first = act.open_pull_request(&[("parser.json", &size(150)), ("kernel.json", &size(101))]);
         act.command(&first).exits(1);
         assert!(act.artifact("bench-kernel/kernel/result.json").exists() && !act.artifact("bench-untouched").exists());
+        assert!(act.artifact("bench-kernel/.gitignore").exists(), "hidden files are uploaded too");
         let comment = only_comment(&act);
         for expected in [head(&first).as_str(), "regressed", "parser", "kernel", "+50"] {
             assert!(comment.contains(expected), "expected {expected:?} in:\n{comment}");

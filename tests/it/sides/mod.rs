@@ -4,6 +4,7 @@ mod cases;
 mod checkout;
 mod containers;
 mod definitions;
+mod git;
 mod harness;
 mod lfs;
 mod siblings;
