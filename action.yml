@@ -139,6 +139,9 @@ inputs:
   region:
     description: |-
       For `runner stop`, `runner sweep`: An AWS region to search besides those of the project's runners [one a line]
+  resume:
+    description: |-
+      For `run`, `ci`: Measure only what the results folder lacks for this commit and definition [`true` or `false`]
   runner:
     description: |-
       For `plan`, `run`, `ci`: Override the runner

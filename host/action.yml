@@ -136,6 +136,9 @@ inputs:
   region:
     description: |-
       For `runner stop`, `runner sweep`: An AWS region to search besides those of the project's runners [one a line]
+  resume:
+    description: |-
+      For `run`, `ci`: Measure only what the results folder lacks for this commit and definition [`true` or `false`]
   runner:
     description: |-
       For `plan`, `run`, `ci`: Override the runner
@@ -273,6 +276,7 @@ runs:
         INPUT_PLAN: ${{ inputs.plan }}
         INPUT_RECORD: ${{ inputs.record }}
         INPUT_REGION: ${{ inputs.region }}
+        INPUT_RESUME: ${{ inputs.resume }}
         INPUT_RUNNER: ${{ inputs.runner }}
         INPUT_SELF-HOSTED: ${{ inputs.self-hosted }}
         INPUT_SET: ${{ inputs.set }}
