@@ -91,7 +91,8 @@ impl Error {
         let (kind, message) = match status {
             Some(status) => (ErrorKind::of("", Some(status)), format!("cannot read AWS's reply, of status {status}")),
             None if causes.iter().any(|cause| cause.contains("credential")) => {
-                (ErrorKind::NoCredentials, cause.to_owned())
+                // The very last may be a bare "No such file or directory".
+                (ErrorKind::NoCredentials, causes[causes.len().saturating_sub(2)..].join(": "))
             }
             None => (ErrorKind::Indeterminate, format!("no reply from AWS: {cause}")),
         };
@@ -113,7 +114,9 @@ impl Error {
             ErrorKind::Denied => {
                 format!("; the role lacks a permission, so check that its policy allows `{}`", self.action)
             }
-            ErrorKind::NoCredentials => "; give this job valid AWS credentials, such as by OIDC".to_owned(),
+            ErrorKind::NoCredentials => {
+                "; give this job valid AWS credentials, such as by OIDC, or run `aws sso login`".to_owned()
+            }
             _ => String::new(),
         }
     }

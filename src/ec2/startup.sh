@@ -60,25 +60,32 @@ if [[ ! $folder ]]; then
     [[ -x $place/run.sh && -d $place/bin ]] && folder=$place && break
   done
 fi
-if [[ ! -x $folder/run.sh ]]; then
-  case $(uname -m) in
-    x86_64) build=("${x64[@]}") ;;
-    aarch64) build=("${arm64[@]}") ;;
-  esac
-  [[ ${build[1]} ]] || end "the image has no runner, and GitHub gave none with a checksum for $(uname -m)"
+# Without ICU, the runner starts only in this mode.
+[[ $(ldconfig -p) == *libicu* ]] || export DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1
+
+case $(uname -m) in
+  x86_64) build=("${x64[@]}") ;;
+  aarch64) build=("${arm64[@]}") ;;
+esac
+# A just-in-time runner does not update itself, and GitHub refuses one that is 30 days behind.
+if [[ ${build[0]} != *-$("$folder/bin/Runner.Listener" --version 2>/dev/null).tar.gz ]]; then
   echo "bench-action: installing ${build[0]}"
-  curl -fsSL --retry 5 --retry-connrefused --connect-timeout 20 ${build[2]:+-H "Authorization: Bearer ${build[2]}"} \
-    -o $state/runner.tgz "${build[0]}" || end "the runner could not be downloaded"
-  sha256sum -c <<<"${build[1]}  $state/runner.tgz" || end "the runner's checksum is wrong"
-  mkdir -p "$folder"
-  tar -xzf $state/runner.tgz -C "$folder" --no-same-owner
+  if curl -fsSL --retry 5 --retry-connrefused --connect-timeout 20 ${build[2]:+-H "Authorization: Bearer ${build[2]}"} \
+    -o $state/runner.tgz "${build[0]}"; then
+    # GitHub need not give a checksum.
+    [[ ! ${build[1]} ]] || sha256sum -c <<<"${build[1]}  $state/runner.tgz" || end "the runner's checksum is wrong"
+    rm -rf "${folder:?}"/{bin,externals}
+    mkdir -p "$folder"
+    tar -xzf $state/runner.tgz -C "$folder" --no-same-owner
+  else
+    [[ -x $folder/run.sh ]] || end "the runner could not be downloaded"
+    echo "bench-action: using the image's runner, which may be too old"
+  fi
 fi
 cd "$folder"
 rm -f _diag/Worker_*
 ln -sfn "$folder" $state/runner
 [[ $user == root ]] || chown -R "$user" .
-# Without ICU, the runner starts only in this mode.
-[[ $(ldconfig -p) == *libicu* ]] || export DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1
 
 # No job is queued until the run's other machines are online too.
 now=$(date +%s)

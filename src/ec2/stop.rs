@@ -64,6 +64,11 @@ impl Fleet {
         // Machines come first, so that no trouble with GitHub keeps one running.
         self.end_machines(run, &regions, &mut progress, outcome).await;
 
+        // A run that gets no secrets, such as Dependabot's, had no token to register a runner with either.
+        if self.registry.github().is_err() && progress.runners.is_empty() && !progress.scopes.is_empty() {
+            console::warning("there is no token for GitHub, so no runner is looked for there");
+            progress.scopes.clear();
+        }
         let mut runners = self.our_runners(&progress.scopes, |result| outcome.keep(result)).await;
         runners.retain(|(_, runner)| self.tagger.run_of_runner(&runner.name).is_some_and(|of| of.run == run));
         let removals = runners.iter().map(|(scope, runner)| self.registry.remove(*scope, runner));

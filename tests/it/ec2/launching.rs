@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::scene::{NEW, Scene};
 use crate::support::{
-    Exits,
+    Exits, Ran,
     github::{self, Fault, Reply},
 };
 
@@ -161,6 +161,26 @@ fn neither_a_broken_project_file_nor_github_keeps_a_machine_running() {
         stop.exits(code);
         assert_eq!(scene.world().cloud.states(), ["terminated"]);
     }
+}
+
+#[test]
+fn a_run_that_gets_no_secrets_launches_nothing_and_stops_cleanly() {
+    let scene = Scene::new(NEW);
+    scene.start(&["a:gpu"]).env("GITHUB_TOKEN", "").exits(2).says("there is no token");
+    scene.stop().env("GITHUB_TOKEN", "").exits(0).says("has no machine left");
+    assert!(scene.world().cloud.instances.is_empty());
+}
+
+#[test]
+fn a_profile_for_single_sign_on_is_understood() {
+    let scene = Scene::new(NEW);
+    let profile = "[default]\nsso_start_url = http://127.0.0.1:1/start\nsso_region = us-east-1\n\
+                   sso_account_id = 111122223333\nsso_role_name = bench\n";
+    scene.repo.write(scene.repo.beside(".aws/config"), profile);
+    let mut sweep = scene.sweep();
+    // Nobody has logged in, so the search for credentials ends at the cache of tokens.
+    let ran: Ran = sweep.env_remove("AWS_ACCESS_KEY_ID").env_remove("AWS_SECRET_ACCESS_KEY").output().unwrap().into();
+    ran.says(".aws/sso/cache").says("`aws sso login`").never_says("cargo feature");
 }
 
 #[test]

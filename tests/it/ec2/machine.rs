@@ -21,7 +21,7 @@ skip_minutes() { echo $(($1 * 60)) >/tmp/next; mv /tmp/next /tmp/skipped; }
 skip_minutes 0
 await() { for _ in {1..1200}; do grep -qs "$1" /tmp/events /dev/console && return; sleep 0.1; done; echo "never: $1"; cat /tmp/events /dev/console; exit 1; }
 is_still_up() { sleep 3; ! grep -q 'shutdown -h now' /tmp/events || { echo "ended early"; cat /dev/console; exit 1; }; }
-image_has_runner() { mkdir -p "$1"; tar -xzf /stage/x64.tgz -C "$1"; }
+image_has_runner() { mkdir -p "$1"; tar -xzf /stage/x64-2.336.0.tar.gz -C "$1"; }
 serve_downloads() {
   python3 -m http.server -b 127.0.0.1 -d /stage 8000 &>/dev/null &
   until curl -s 127.0.0.1:8000 >/dev/null; do sleep 0.1; done
@@ -53,15 +53,17 @@ impl Machine {
         let scene = Scene::new(&NEW.replace("ami:", &format!("{settings} ami:")));
         let stage = scene.repo.beside("stage");
         fs::create_dir_all(stage.join("bin")).unwrap();
+        fs::write(stage.join("bin/Runner.Listener"), "#!/bin/sh\necho 2.336.0\n").unwrap();
         for arch in ["x64", "arm64"] {
+            let archive = format!("{arch}-2.336.0.tar.gz");
             fs::write(stage.join("run.sh"), RUNNER.replace("ARCH", arch)).unwrap();
-            let pack = ["-czf", &format!("{arch}.tgz"), "--mode=755", "run.sh", "bin"];
+            let pack = ["-czf", &archive, "--mode=755", "run.sh", "bin"];
             scene.repo.program("tar").current_dir(&stage).args(pack).exits(0);
             scene.world().downloads.push(json!({
                 "os": "linux",
                 "architecture": arch,
-                "download_url": format!("http://127.0.0.1:8000/{arch}.tgz"),
-                "sha256_checksum": text::sha256(fs::read(stage.join(format!("{arch}.tgz"))).unwrap()),
+                "download_url": format!("http://127.0.0.1:8000/{archive}"),
+                "sha256_checksum": text::sha256(fs::read(stage.join(&archive)).unwrap()),
             }));
         }
         Self { scene, stage }
@@ -83,6 +85,7 @@ fn it_arms_its_deadline_first_and_ends_with_its_job() {
     let machine = Machine::with(r#"startup: "echo \"it's $((6 * 7))\" >>/tmp/events","#);
     let story = "image_has_runner /home/ubuntu/actions-runner; boot; touch /tmp/job /tmp/done";
     let ran = machine.lives(&["a:gpu"], story).says("ending the machine: the runner has finished");
+    let ran = ran.never_says("installing");
     let events: Vec<_> = ran.stdout.lines().collect();
     let minutes: u32 = events[0].strip_prefix("shutdown -h +").unwrap().parse().unwrap();
     assert!((80..=90).contains(&minutes), "{minutes}");
@@ -136,17 +139,27 @@ fn a_start_up_script_that_fails_or_hangs_ends_it() {
 
 #[test]
 #[ignore = "needs docker"]
-fn a_runner_without_the_right_checksum_is_never_started() {
+fn a_download_must_match_its_checksum_if_github_gives_one() {
     let machine = Machine::with("");
-    fs::copy(machine.stage.join("arm64.tgz"), machine.stage.join("x64.tgz")).unwrap();
+    fs::copy(machine.stage.join("arm64-2.336.0.tar.gz"), machine.stage.join("x64-2.336.0.tar.gz")).unwrap();
     machine.lives(&["a:gpu"], "serve_downloads; boot").says("checksum is wrong").never_says("--jitconfig");
 
     let machine = Machine::with("");
     machine.scene.world().downloads[0].as_object_mut().unwrap().remove("sha256_checksum");
-    machine
-        .lives(&["a:gpu"], "serve_downloads; boot")
-        .says("none with a checksum for x86_64")
-        .never_says("--jitconfig");
+    machine.lives(&["a:gpu"], "serve_downloads; boot; touch /tmp/job /tmp/done").says("job begun");
+}
+
+#[test]
+#[ignore = "needs docker"]
+fn the_images_runner_is_replaced_if_it_is_old_and_a_newer_one_can_be_had() {
+    let story = r"image_has_runner /actions-runner; sed -i s/336/300/ /actions-runner/bin/Runner.Listener
+        sed -i 's/runner x64/old runner/' /actions-runner/run.sh; touch /tmp/job /tmp/done";
+    let ran = Machine::with("").lives(&["a:gpu"], &format!("{story}; serve_downloads; boot"));
+    ran.says("runner x64 in /actions-runner").never_says("old runner in");
+
+    let machine = Machine::with("");
+    machine.scene.world().downloads.clear();
+    machine.lives(&["a:gpu"], &format!("{story}; boot")).says("may be too old").says("old runner in /actions-runner");
 }
 
 #[test]
