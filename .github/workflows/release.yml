@@ -20,9 +20,10 @@ jobs:
         include:
           - {target: x86_64-unknown-linux-gnu, runner: ubuntu-24.04}
           - {target: aarch64-unknown-linux-gnu, runner: ubuntu-24.04-arm}
-          - {target: aarch64-apple-darwin, runner: macos-15}
+          # It has 7 GB, so nothing else is compiled beside the SDK for EC2.
+          - {target: aarch64-apple-darwin, runner: macos-15, jobs: 1}
     runs-on: ${{ matrix.runner }}
-    timeout-minutes: 90
+    timeout-minutes: 180
     permissions:
       contents: read
     env:
@@ -37,6 +38,8 @@ jobs:
           GH_TOKEN: ${{ github.token }}
       - run: scripts/install-rust
       - run: scripts/release compile "$TARGET"
+        env:
+          CARGO_BUILD_JOBS: ${{ matrix.jobs || 'default' }}
       - run: scripts/release pack "$TARGET"
       - uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
         with:
