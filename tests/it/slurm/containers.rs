@@ -81,7 +81,12 @@ PATH=${PATH#*:}
     cluster.bench(&repo, &["run"]).exits(0).says("hi from n1").never_says("hi from n2");
     let flags = repo.read(repo.beside("pyxis"));
     let workdir = format!("--container-workdir={}\n", repo.root.display());
-    for words in ["--container-image=nvcr.io#nvidia/tool:1\n", ",/data:/in:ro\n", ",WORD,BENCH_OUTPUT\n", &workdir] {
+    for words in [
+        "--container-image=nvcr.io#nvidia/tool:1\n",
+        ",/data:/in:ro\n",
+        ",WORD,BENCH_CASE_OUTPUT,BENCH_OUTPUT\n",
+        &workdir,
+    ] {
         assert!(flags.contains(words), "no {words} in {flags}");
     }
     let result = repo.result("a");
