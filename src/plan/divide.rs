@@ -18,6 +18,9 @@ pub(super) struct Task<'a> {
 /// Places in the list of tasks.
 type Group = Vec<usize>;
 
+/// A way to part a group into smaller ones.
+type Parting<'a> = &'a dyn Fn(&Group) -> Vec<Group>;
+
 /// Returns the places of each job's tasks, in order. There are at most `jobs`, and none is empty.
 ///
 /// Groups are placed longest first, each in the job with the least work. What had to be parted then fills the jobs up.
@@ -29,7 +32,7 @@ pub(super) fn divide(tasks: &[Task], jobs: usize) -> Vec<Group> {
     let mut loose = vec![Vec::from_iter(0..tasks.len())];
     let limit = load(&loose[0]) / jobs as f64 * MAX_SHARES;
     let family = families(tasks);
-    let partings: [&dyn Fn(&Group) -> Vec<Group>; 3] = [
+    let partings: [Parting; 3] = [
         &|group| group_by(group, |place| family[place]),
         &|group| group_by(group, |place| &tasks[place].images),
         &|group| group_by(group, |place| tasks[place].file),
