@@ -8,7 +8,7 @@ branding:
 inputs:
   command:
     description: |-
-      What to do: `init`, `check`, `plan`, `run`, `report`, `ci`, `parse`, `diff`, `history import`, `history export`, `history changes`, `history site`, `collect`, `cancel`, `convert`, `image stage`, `image promote`, `image discard`, `runner start`, `runner stop`, `runner sweep`, `schema`, `completions`
+      What to do: `init`, `check`, `plan`, `run`, `report`, `ci`, `parse`, `diff`, `bisect`, `history import`, `history backfill`, `history export`, `history changes`, `history site`, `collect`, `cancel`, `convert`, `image stage`, `image promote`, `image discard`, `runner start`, `runner stop`, `runner sweep`, `schema`, `completions`
     default: ci
   paths:
     description: |-
@@ -30,16 +30,21 @@ inputs:
     description: |-
       For `plan`, `run`, `ci`: Select every benchmark, whatever changed [`true` or `false`]
       For `collect`: Take the jobs of every workflow run and branch of this repository [`true` or `false`]
+  bad:
+    description: |-
+      For `bisect`: The newer end [default: HEAD]
   base:
     description: |-
       For `plan`, `run`, `ci`: Select what changed since the merge base with this revision, and compare with it
   branch:
     description: |-
       For `history import`: The branch that the runs were made on [default: the repository's default branch]
+      For `history backfill`: The branch to record under [default: the range's end, or else the current branch]
       For `history export`, `history changes`, `history site`: The branch that the runs were made on [default: all]
   budget:
     description: |-
       For `plan`, `run`, `ci`: Override what to spend on pairs: a time, or a count such as "10 runs"
+      For `bisect`: What to spend in all: a time, builds included, or a count such as "200 runs" [default: `1h`]
   comment:
     description: |-
       For `report`, `ci`: When to comment on the pull request [`always`, `attention`, `never`] [default: `always`]
@@ -74,6 +79,9 @@ inputs:
   from:
     description: |-
       For `run`, `ci`: Take a tool's existing output as the measurement; `-` is standard input
+  good:
+    description: |-
+      For `bisect`: The older end [default: both ends are those of the newest regression in history]
   head:
     description: |-
       For `plan`, `run`, `ci`: The revision to measure [default: the event's, or the working tree]
@@ -93,13 +101,17 @@ inputs:
   job:
     description: |-
       For `run`: Run one entry of the plan's matrix
+      For `bisect`: Look only at the benchmarks of this entry of the plan's matrix, and at regressions of its commit
       For `collect`: Only the jobs that this entry of the plan's matrix left
       For `cancel`: The entry of the plan's matrix that was run
   json:
     description: |-
       For `plan`: Print the plan as JSON [`true` or `false`]
       For `diff`: Print a result.json in place of the table [`true` or `false`]
-      For `history changes`: Print JSON [`true` or `false`]
+      For `bisect`, `history changes`: Print JSON [`true` or `false`]
+  max-commits:
+    description: |-
+      For `history backfill`: Spread this many commits over the range [default: every commit]
   max-errors:
     description: |-
       For `parse`, `diff`: The share of requests that may fail in a valid run [default: 1%]
@@ -107,6 +119,7 @@ inputs:
     description: |-
       For `plan`, `run`, `ci`: Gate only on the metrics that this name or glob matches [one a line]
       For `diff`: Gate on these metrics alone [one a line]
+      For `bisect`: Follow a metric that this name or glob matches [default: of those that gate, the one that changed most] [one a line]
   name:
     description: |-
       For `run`, `ci`: With `--from`: the benchmark's name [default: the named benchmark file's, or else the output file's]
@@ -144,13 +157,13 @@ inputs:
       For `run`, `ci`: Measure only what the results folder lacks for this commit and definition [`true` or `false`]
   runner:
     description: |-
-      For `plan`, `run`, `ci`: Override the runner
+      For `plan`, `run`, `ci`, `bisect`, `history backfill`: Override the runner
   self-hosted:
     description: |-
       For `init`: Run benchmarks on your own runners, one job each [`true` or `false`]
   set:
     description: |-
-      For `plan`, `run`, `ci`: Override a variable, or pin an axis of `matrix` or `cases` [one a line]
+      For `plan`, `run`, `ci`, `bisect`, `history backfill`: Override a variable, or pin an axis of `matrix` or `cases` [one a line]
   set-head:
     description: |-
       For `plan`, `run`, `ci`: As `--set`, for the head alone: with `--base HEAD`, an A/B test of a value [one a line]
@@ -173,7 +186,7 @@ inputs:
       For `history export`: The form to write [`jsonl`, `csv`] [default: `jsonl`]
   verbose:
     description: |-
-      For `run`, `ci`: Keep every run's output on the console. Without it, pairs after the first show only progress [`true` or `false`]
+      For `run`, `ci`, `bisect`, `history backfill`: Keep every run's output on the console. Without it, pairs after the first show only progress [`true` or `false`]
 
 outputs:
   matrix:
@@ -212,6 +225,9 @@ outputs:
   results:
     description: |-
       For `run`, `report`, `ci`, `collect`: The results folder, as a later step opens it: from the workspace, or absolute
+  culprit:
+    description: |-
+      For `bisect`: The commit that made the change; empty if none was found
   image:
     description: |-
       For `image stage`: The staged image by digest, for a later step's input `image`

@@ -48,7 +48,7 @@ fn needs_repository(command: &str, arguments: &ArgMatches, context: &Context) ->
     let any_given = |names: &[&str]| arguments.ids().filter(is_given).any(|id| names.contains(&id.as_str()));
     let has_benchmarks = || project::PATHS.iter().chain(&["benchmarks"]).any(|path| context.root.join(path).exists());
     match command {
-        "init" | "history" => true,
+        "init" | "history" | "bisect" => true,
         "plan" | "run" | "ci" if any_given(&["base", "head", "job"]) => true,
         // Benchmarks that were named can run without the event's base.
         "plan" | "run" | "ci" if any_given(&["paths", "from"]) => false,

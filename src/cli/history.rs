@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result, bail};
 use indexmap::IndexSet;
 
-use super::{Context, signals};
+use super::{Context, backfill, signals};
 use crate::{
     clients::{console, files},
     config::history::{Branch, History},
@@ -22,6 +22,7 @@ const MAX_IMPORT_BYTES: u64 = 256 << 20;
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
   git show origin/gh-pages:dev/bench/data.js | bench-action history import -
+  bench-action history backfill v1.0..main --max-commits 30
   bench-action history export --to csv --output runs.csv
   bench-action history changes --branch main
   bench-action history site public")]
@@ -45,6 +46,7 @@ enum Command {
         #[arg(long, value_parser = branch)]
         branch: Option<Branch>,
     },
+    Backfill(backfill::Args),
     /// Print every recorded run
     #[command(after_help = "Examples:
   bench-action history export > runs.jsonl
@@ -94,13 +96,16 @@ struct View {
     threshold: Option<Threshold>,
 }
 
-fn branch(name: &str) -> Result<Branch, String> {
+pub fn branch(name: &str) -> Result<Branch, String> {
     name.to_owned().try_into()
 }
 
 impl Args {
     pub async fn execute(self, context: &Context) -> Result<Exit> {
-        signals::exit_at_once();
+        // A backfill has benchmarks to wind down.
+        if !matches!(self.command, Command::Backfill(_)) {
+            signals::exit_at_once();
+        }
         let settings = context.project()?.history;
         let server_url = context.actions.as_ref().map(|actions| actions.server_url.as_str());
         if matches!(self.command, Command::Export { output: None, .. } | Command::Changes { json: true, .. }) {
@@ -109,6 +114,7 @@ impl Args {
         let store = Store::open(&context.git, &settings, server_url)?;
         match self.command {
             Command::Import { paths, branch } => import(&store, &paths, branch, default_branch(context, &settings))?,
+            Command::Backfill(args) => return args.execute(context, &store).await,
             Command::Export { to, output, branch } => export(&store, to, output.as_deref(), branch.as_ref())?,
             Command::Changes { json, view } => list_changes(&store, json, &view)?,
             Command::Site { paths, view } => build_site(&store, &paths.join("index.html"), &home(context), &view)?,

@@ -1,6 +1,8 @@
 //! The command line, and the action's inputs that stand for it. One file a command.
 
 mod action;
+mod backfill;
+mod bisect;
 mod cancel;
 mod check;
 mod checkout;
@@ -14,6 +16,7 @@ mod history;
 mod image;
 mod init;
 mod internal;
+mod old_commits;
 mod parse;
 mod plan;
 mod report;
@@ -52,6 +55,7 @@ enum Command {
     Ci(ci::Args),
     Parse(parse::Args),
     Diff(diff::Args),
+    Bisect(bisect::Args),
     History(history::Args),
     Collect(collect::Args),
     Cancel(cancel::Args),
@@ -85,6 +89,7 @@ impl Command {
             Self::Report(args) => args.execute(context).await,
             Self::Parse(args) => args.execute(context).await,
             Self::Diff(args) => args.execute(context).await,
+            Self::Bisect(args) => args.execute(context).await,
             Self::History(args) => args.execute(context).await,
             Self::Completions { shell } => {
                 let mut script = Vec::new();

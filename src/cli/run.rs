@@ -182,6 +182,7 @@ impl Running {
             detach,
             verbose: self.verbose,
             resume: self.resume,
+            task: None,
         };
         let mut finished = match &self.from {
             Some(from) => job::existing_output::judge(request, &read_output(from)?, &self.reading(resolved)).await?,

@@ -113,7 +113,7 @@ fn threshold(text: &str) -> Result<Threshold, String> {
     Some(text.parse::<Threshold>()?).filter(|threshold| !threshold.is_zero()).ok_or_else(|| is_zero.to_owned())
 }
 
-fn assignment(text: &str) -> Result<(String, String), &'static str> {
+pub fn assignment(text: &str) -> Result<(String, String), &'static str> {
     let (key, value) = text.split_once('=').filter(|(key, _)| !key.trim().is_empty()).ok_or("write it as KEY=VALUE")?;
     Ok((key.trim().to_owned(), value.to_owned()))
 }

@@ -1,5 +1,7 @@
 //! Takes revisions to a verdict, by doing what [`judge`] says until it says to stop.
 
+pub mod bisect;
+
 use std::time::Duration;
 
 use async_trait::async_trait;

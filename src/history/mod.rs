@@ -12,6 +12,7 @@ pub mod import;
 mod layout;
 mod listing;
 mod lookup;
+mod newest_regression;
 mod past;
 mod predecessors;
 mod prefetch;
@@ -29,6 +30,7 @@ mod write;
 
 pub use definitions::Definitions;
 pub use lookup::Query;
+pub use newest_regression::Regression;
 pub use past::{Past, Snapshot};
 pub use record::Record;
 pub use store::Store;

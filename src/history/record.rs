@@ -25,7 +25,7 @@ pub struct Record {
 }
 
 impl Record {
-    pub(super) fn new(result: &BenchResult, committed: Option<Timestamp>) -> Self {
+    pub fn new(result: &BenchResult, committed: Option<Timestamp>) -> Self {
         let mut result =
             BenchResult { version: result::VERSION, log_tail: None, report: None, profile: None, ..result.clone() };
         result.fingerprint.clear();

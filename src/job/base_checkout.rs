@@ -140,21 +140,21 @@ impl<'a> BaseCheckout<'a> {
             self.made = None;
         }
     }
+}
 
-    /// Gives it to the owner of `model`, or else back to us, if we are root: a container's user may count on owning it.
-    pub fn set_owner(&self, model: Option<&Path>) -> Result<()> {
-        let owner = |folder: &Path| folder.metadata().map(|folder| (folder.uid(), folder.gid()));
-        let (user, group) = model.map_or(Ok((Uid::effective().as_raw(), Gid::effective().as_raw())), owner)?;
-        if !Uid::effective().is_root() || user == 0 && owner(&self.root)?.0 == 0 {
-            return Ok(());
-        }
-        for entry in WalkDir::new(&self.root) {
-            let entry = entry?;
-            // A hard link shares its owner with the original.
-            if entry.file_type().is_dir() || entry.metadata()?.nlink() == 1 {
-                lchown(entry.path(), Some(user), Some(group))?;
-            }
-        }
-        Ok(())
+/// Gives the checkout `root` to the owner of `model`, or else back to us, if we are root: a container's user may count on owning it.
+pub fn set_owner(root: &Path, model: Option<&Path>) -> Result<()> {
+    let owner = |folder: &Path| folder.metadata().map(|folder| (folder.uid(), folder.gid()));
+    let (user, group) = model.map_or(Ok((Uid::effective().as_raw(), Gid::effective().as_raw())), owner)?;
+    if !Uid::effective().is_root() || user == 0 && owner(root)?.0 == 0 {
+        return Ok(());
     }
+    for entry in WalkDir::new(root) {
+        let entry = entry?;
+        // A hard link shares its owner with the original.
+        if entry.file_type().is_dir() || entry.metadata()?.nlink() == 1 {
+            lchown(entry.path(), Some(user), Some(group))?;
+        }
+    }
+    Ok(())
 }

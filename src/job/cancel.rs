@@ -86,6 +86,12 @@ async fn clean_up(job: &JobId, leftovers: Vec<OtherScratch>, engine: Option<&Eng
         Some(engine) => engine.remove_labelled(LABEL, &job.to_string()).await?,
         None => 0,
     };
+    if let Some(engine) = engine.filter(|_| removed > 0) {
+        engine
+            .remove_labelled_volumes(LABEL, &job.to_string())
+            .await
+            .unwrap_or_else(|it| console::warning(format!("{it:#}")));
+    }
     for leftover in leftovers {
         let notes = leftover.journal().pending();
         let mut outcomes = Vec::new();

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, anyhow};
 
 use super::{
     Request,
-    base_checkout::{BaseCheckout, Origin},
+    base_checkout::{self, BaseCheckout, Origin},
     counterpart::{Definitions, Found, Sides},
     harness,
     head_checkout::HeadKeeper,
@@ -101,6 +101,11 @@ impl<'a> Checkouts<'a> {
         Checkout { role: Role::Head, root: self.head.clone(), commit: self.plan.head.clone() }
     }
 
+    /// Returns git in the head's checkout, which on a worker may be another user's.
+    pub fn head_git(&self) -> Git {
+        self.git.at(&self.head).with_setting("safe.directory", "*")
+    }
+
     /// Whether the head's tracked files differ from its commit.
     pub fn is_dirty(&self) -> bool {
         self.is_dirty
@@ -159,7 +164,8 @@ impl<'a> Checkouts<'a> {
         let Some(found) = self.counterpart(base.prepare(harness, &self.head)?, head)? else { return Ok(None) };
         self.list_shared_files().copy(head, base.root())?;
         let has_containers = found.benchmark.definition.containers().next().is_some();
-        base.set_owner(has_containers.then_some(&self.head)).context("cannot give the base the head's owner")?;
+        base_checkout::set_owner(base.root(), has_containers.then_some(&self.head))
+            .context("cannot give the base the head's owner")?;
         Ok(Some((Checkout { role: Role::Base, root: base.root().to_owned(), commit: self.plan.base.clone() }, found)))
     }
 

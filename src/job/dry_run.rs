@@ -17,7 +17,7 @@ use crate::{
 };
 
 pub async fn describe(job: &JobId, resolved: &ResolvedPlan, is_detached: bool) -> Result<String> {
-    let mode = Mode { has_base: resolved.plan.base.is_some(), is_detached, is_dry: true };
+    let mode = Mode { has_base: resolved.plan.base.is_some(), is_detached, is_dry: true, ..Mode::default() };
     let mut text = String::new();
     for benchmark in &resolved.benchmarks {
         let parts = parts(job, benchmark.clone(), mode).await.with_context(|| benchmark.title())?;

@@ -1,5 +1,7 @@
 //! Has a worker on another machine measure and judge one benchmark.
 
+use std::path::Path;
+
 use jiff::Timestamp;
 
 use super::{
@@ -8,6 +10,7 @@ use super::{
     checkouts::Checkouts,
 };
 use crate::{
+    clients::console,
     config::{benchmark::Benchmark, slurm::Slurm},
     judge::Compare,
     model::{
@@ -16,8 +19,9 @@ use crate::{
         result::BenchResult,
     },
     remote::{
-        slurm::{self, Submission, follow::Follower},
+        slurm::{self, Submission, SubmittedJob, follow::Follower},
         spec::JobSpec,
+        task::Task,
         transport::Sources,
     },
     run::{
@@ -56,7 +60,7 @@ pub async fn measure(
             results: &site.results,
         },
         base,
-        history: if needs_history { baselines.snapshot(&blank) } else { Ok(None) },
+        history: if needs_history && request.task.is_none() { baselines.snapshot(&blank) } else { Ok(None) },
         inherited: &site.inherited,
         repository: super::repository(request.actions, request.git),
         spec: JobSpec { has_history, harness, ..spec(benchmark, blank, &secrets, request) },
@@ -83,6 +87,17 @@ pub async fn withdraw(job: &JobId, since: Timestamp) {
     slurm::cancel::detached_since(job, since).await;
 }
 
+/// Ends the jobs of the bisection `key` whose submitter was killed, and brings their logs into `results`.
+pub async fn recover(key: &str, results: &Path) {
+    let is_its = |job: &SubmittedJob| matches!(&job.spec.task, Some(Task::Bisect(task)) if task.key == key);
+    for job in SubmittedJob::all().into_iter().filter(is_its) {
+        if let Err(error) = async { Follower::new(&job, results)?.finish(None).await }.await {
+            console::warning(format!("Slurm job {} could not be collected: {error:#}", job.id));
+        }
+        job.discard();
+    }
+}
+
 fn spec(benchmark: &Benchmark, result: BenchResult, secrets: &Variables, request: &Request) -> JobSpec {
     let Plan { head, base, pull_request, overrides, acceptances, notices, check_size, .. } =
         request.resolved.plan.clone();
@@ -102,6 +117,7 @@ fn spec(benchmark: &Benchmark, result: BenchResult, secrets: &Variables, request
         has_history: false,
         is_detached: request.detach,
         is_verbose: request.verbose,
+        task: request.task.cloned(),
     }
 }
 

@@ -6,7 +6,9 @@ use anyhow::anyhow;
 use futures_util::future::OptionFuture;
 
 use super::{
+    backfill,
     baselines::Baselines,
+    bisect,
     checkouts::Checkouts,
     profile,
     progress::ProgressLog,
@@ -24,6 +26,7 @@ use crate::{
         result::BenchResult,
         verdict::{NotCompared, Status},
     },
+    remote::task::Task,
     run::{Side, Site, host::processes::Children, lock::Lock},
 };
 
@@ -31,6 +34,7 @@ use crate::{
 pub async fn measure(
     benchmark: &Benchmark,
     blank: BenchResult,
+    task: Option<&Task>,
     plan: &Plan,
     site: &Site,
     checkouts: &Checkouts<'_>,
@@ -45,7 +49,12 @@ pub async fn measure(
     // What the runner's `setup` started serves the whole job.
     let earlier_children = Children::now();
     let started = Instant::now();
-    let measured = compare_and_close(benchmark, &blank, plan, site, checkouts, baselines).await;
+    let (overrides, git) = (&plan.overrides, checkouts.head_git());
+    let measured = match task {
+        None => compare_and_close(benchmark, &blank, plan, site, checkouts, baselines).await,
+        Some(Task::Bisect(task)) => bisect::search(task, benchmark, blank.clone(), overrides, site, git).await,
+        Some(Task::Measure(commit)) => backfill::measure(commit, benchmark, blank.clone(), overrides, site, git).await,
+    };
     earlier_children.end_newer().await;
     OptionFuture::from(lock.map(Lock::release)).await;
     let mut completed = measured.unwrap_or_else(|failure| Completed::from(blank).with_failure(failure));

@@ -1,8 +1,10 @@
 //! Takes each benchmark of a job from its plan to its `result.json`, here or elsewhere.
 
 mod accepting;
+pub mod backfill;
 mod base_checkout;
 mod baselines;
+pub mod bisect;
 pub mod cancel;
 mod cases;
 mod checkouts;
@@ -15,6 +17,7 @@ pub mod existing_output;
 mod harness;
 mod head_checkout;
 mod here;
+mod old_commit;
 mod placement;
 mod preflight;
 mod profile;
@@ -55,6 +58,7 @@ use crate::{
         verdict::Status,
     },
     plan::{ResolvedPlan, accept::Sources},
+    remote::task::Task,
     run::{
         Backend, Site,
         docker::Docker,
@@ -84,6 +88,8 @@ pub struct Request<'a> {
     pub verbose: bool,
     /// What the results folder has of this very run is not measured again.
     pub resume: bool,
+    /// What is to be done with each benchmark in place of a comparison.
+    pub task: Option<&'a Task>,
 }
 
 #[derive(Debug, Default)]
@@ -234,9 +240,9 @@ impl<'a> Job<'a> {
         // Before any benchmark's `setup`, so that nothing that the head builds is shared with the base.
         checkouts.list_shared_files();
         match Placement::of(benchmark) {
-            Placement::Here => {
-                Ok(Some(here::measure(benchmark, blank, &request.resolved.plan, site, checkouts, baselines).await))
-            }
+            Placement::Here => Ok(Some(
+                here::measure(benchmark, blank, request.task, &request.resolved.plan, site, checkouts, baselines).await,
+            )),
             Placement::Slurm(settings) => {
                 elsewhere::measure(benchmark, settings, blank, request, site, checkouts, baselines).await
             }

@@ -85,5 +85,5 @@ async fn measure(folder: &JobFolder, spec: &JobSpec, blank: BenchResult) -> Resu
     let checkouts = Checkouts::received(&git, spec, &benchmarks, folder.base());
     let baselines = CarriedBaselines { history: spec::read(&folder.history())?, is_at_hand: spec.has_history };
     processes::adopt_orphans();
-    Ok(here::measure(benchmark, blank, &spec.plan, &site, &checkouts, &baselines).await)
+    Ok(here::measure(benchmark, blank, spec.task.as_ref(), &spec.plan, &site, &checkouts, &baselines).await)
 }

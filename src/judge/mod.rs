@@ -2,6 +2,7 @@
 //!
 //! `docs/methods.md` gives the methods in plain words, and `tests/it/simulation` measures how often they err.
 
+pub mod bisection;
 mod blind_spots;
 mod change_points;
 pub mod counts;

@@ -20,7 +20,7 @@ const MAX_GROSS_NOISE: f64 = 1.0 / 8.0;
 
 /// No coin can make two sides alike that run at once, and hundreds of duets find a steady difference of a few percent
 /// between equal builds. Our choice.
-const DUET_MARGIN: f64 = 0.4;
+pub(super) const DUET_MARGIN: f64 = 0.4;
 
 /// Toss a coin for each pair's order: the error rates rest on it.
 #[derive(Debug, Clone, Default)]

@@ -1,6 +1,7 @@
 //! From an event and a diff to a plan: what runs, where, and what does not.
 
 pub mod accept;
+pub mod commit_range;
 mod divide;
 pub mod gate;
 mod links;

@@ -205,7 +205,7 @@ impl<'a> Revisions<'a> {
     }
 
     /// Returns the commit that `revision` names, fetched if need be.
-    fn resolve(&self, what: &str, revision: &str) -> Result<String> {
+    pub fn resolve(&self, what: &str, revision: &str) -> Result<String> {
         let name = short_name(revision);
         let local = || self.git.commit(revision).or_else(|| self.git.commit(&format!("origin/{name}")));
         let commit = match local() {

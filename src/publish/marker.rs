@@ -87,10 +87,15 @@ impl Author {
 
     /// Returns this author's posts of the same report as `ours`, whatever their suite, oldest first.
     pub fn posts_among(&self, posts: Vec<Post>, ours: &Marker) -> Vec<(Post, Marker)> {
+        self.posts(posts).into_iter().filter(|(_, marker)| marker.is_same_report(ours)).collect()
+    }
+
+    /// Returns this author's posts that have a marker, oldest first.
+    pub fn posts(&self, posts: Vec<Post>) -> Vec<(Post, Marker)> {
         let mut own: Vec<_> = posts
             .into_iter()
             .filter_map(|post| Marker::of(&post).map(|marker| (post, marker)))
-            .filter(|(post, marker)| marker.is_same_report(ours) && self.wrote(post, marker))
+            .filter(|(post, marker)| self.wrote(post, marker))
             .collect();
         own.sort_by_key(|(post, _)| post.id);
         own

@@ -4,6 +4,7 @@
 pub mod aws;
 mod bucket;
 pub mod comment;
+pub mod culprit;
 mod files;
 pub mod job_timeouts;
 mod marker;

@@ -8,4 +8,5 @@ pub mod heartbeat;
 pub mod job_folder;
 pub mod slurm;
 pub mod spec;
+pub mod task;
 pub mod transport;

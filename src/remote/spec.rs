@@ -11,6 +11,7 @@ use std::{
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
+use super::task::Task;
 use crate::{
     clients::files,
     config::{benchmark::Benchmark, load, remote::Fetched, tree::Tree},
@@ -48,6 +49,9 @@ pub struct JobSpec {
     pub is_detached: bool,
     #[serde(default)]
     pub is_verbose: bool,
+    /// What is to be done in place of a comparison.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub task: Option<Task>,
 }
 
 impl JobSpec {

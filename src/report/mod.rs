@@ -3,6 +3,7 @@
 //! [`folder`] reads results, [`merge`] holds them against the plan, `view` picks what fits, and the
 //! templates give it words.
 
+pub mod bisection;
 pub mod coverage;
 pub mod dashboard;
 pub mod diff;

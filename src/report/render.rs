@@ -24,6 +24,8 @@ const TEMPLATES: &[(&str, &str)] = &templates![
     "report.md",
     "plan.md",
     "cut.md",
+    "bisection.md",
+    "bisection.txt",
     "terminal.txt",
     "subject.txt",
     "message.txt",

@@ -21,8 +21,16 @@ const SHARED_CACHES: [&str; 5] = ["go-build", "pip", "uv", "ccache", "sccache"];
 /// The base's own `XDG_CACHE_HOME`, in the job's scratch folder.
 const OWN_CACHE: &str = "cache";
 
-/// Gives the `base` its own part of each build folder that its file names and that the head can reach too.
-pub fn isolate(mut base: Benchmark) -> Benchmark {
+/// Folders that hold only downloads, by a part of their path.
+const DOWNLOADS: [&str; 5] = ["huggingface", "torch/hub", "cargo/registry", "pkg/mod", ".npm"];
+
+/// Returns whether any number of commits can share the cache at `path`, and none get another's build.
+pub fn cannot_mix_builds(path: &str) -> bool {
+    SHARED_CACHES.iter().chain(&DOWNLOADS).any(|name| format!("{path}/").contains(&format!("{name}/")))
+}
+
+/// Gives the `base` its own part, by its `name`, of each build folder that its file names and that the head can reach too.
+pub fn isolate(mut base: Benchmark, name: &str) -> Benchmark {
     let definition = &mut base.definition;
     let mounts = definition.containers().flat_map(|container| container.mounts.iter());
     let from_host: Vec<_> = mounts.filter(|it| it.source.starts_with('/')).map(|it| it.target.clone()).collect();
@@ -37,7 +45,7 @@ pub fn isolate(mut base: Benchmark) -> Benchmark {
     }
     let paths = envs.into_iter().flat_map(Env::iter_mut).filter(|(name, _)| BUILD_FOLDERS.contains(&&***name));
     for (_, path) in paths.filter(|(_, path)| is_shared(Path::new(&path.0))) {
-        path.0.push_str("/bench-base");
+        path.0 += &format!("/bench-{name}");
     }
     base
 }
@@ -73,11 +81,16 @@ pub fn usual_caches() -> Variables {
     vec![variable("HF_HOME", &models), variable("XDG_CACHE_HOME", &users_cache())]
 }
 
-/// Links the shared caches that the head has made into the base's own. Without one, the base only builds for longer.
-pub fn share_caches(own: &Path) {
-    let own = own.join(OWN_CACHE);
-    for name in SHARED_CACHES.into_iter().filter(|name| users_cache().join(name).is_dir()) {
-        let _ = std::fs::create_dir_all(&own).and_then(|()| symlink(users_cache().join(name), own.join(name)));
+/// Links the shared caches into `own`: the user's, or else those in the `job`'s folder, where the base has its own.
+/// Without one, a side only builds for longer.
+pub fn share_caches(own: &Path, job: &Path) {
+    for name in SHARED_CACHES {
+        let of_job = || (own != job).then(|| job.join(OWN_CACHE).join(name));
+        if let Some(shared) = Some(users_cache().join(name)).filter(|cache| cache.is_dir()).or_else(of_job) {
+            let own = own.join(OWN_CACHE);
+            let _ = [&own, &shared].into_iter().try_for_each(std::fs::create_dir_all);
+            let _ = symlink(shared, own.join(name));
+        }
     }
 }
 

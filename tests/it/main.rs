@@ -8,6 +8,7 @@ pub mod support;
 mod accepting;
 mod actions;
 mod adopt;
+mod bisect;
 mod comparing;
 mod containers;
 mod diff;

@@ -39,7 +39,7 @@ impl Inputs {
 
     /// Returns the inputs of the `cancel` that cleans up after this step, if the step runs benchmarks.
     pub fn for_post_step(mut self, cli: &Command) -> Option<Self> {
-        if !matches!(self.command().as_str(), "run" | "ci") {
+        if !matches!(self.command().as_str(), "run" | "ci" | "bisect" | "history backfill") {
             return None;
         }
         let cancel = cli.find_subcommand("cancel")?;

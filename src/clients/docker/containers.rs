@@ -8,7 +8,10 @@ use bollard::{
     errors::Error,
     exec::StartExecResults,
     models::{ContainerCreateBody, ExecConfig},
-    query_parameters::{CreateContainerOptions, ListContainersOptions, LogsOptions, RemoveContainerOptions},
+    query_parameters::{
+        CreateContainerOptions, ListContainersOptions, ListVolumesOptions, LogsOptions, RemoveContainerOptions,
+        RemoveVolumeOptions,
+    },
 };
 use futures_util::{Stream, StreamExt, TryStreamExt};
 
@@ -107,6 +110,19 @@ impl Engine {
             .into_iter()
             .collect::<Result<Vec<()>>>()
             .map(|removed| removed.len())
+    }
+
+    /// Removes every volume with this label. Their containers must be gone.
+    pub async fn remove_labelled_volumes(&self, key: &str, value: &str) -> Result<()> {
+        let filters = Some(HashMap::from([("label".to_owned(), vec![format!("{key}={value}")])]));
+        let remove = async {
+            for volume in self.api.list_volumes(Some(ListVolumesOptions { filters })).await?.volumes.unwrap_or_default()
+            {
+                self.api.remove_volume(&volume.name, None::<RemoveVolumeOptions>).await?;
+            }
+            Ok(())
+        };
+        remove.await.map_err(engine_error).context("cannot remove a volume").or_service_error()
     }
 }
 

@@ -76,15 +76,25 @@ impl Git {
             return Ok(Some(base.to_owned()));
         }
         let known = || self.run(&["merge-base", base, head]).ok();
+        self.deepen(&[base, head], || Ok(!self.is_history_truncated(base, head, known().as_deref())?))?;
+        Ok(known())
+    }
+
+    /// Fetches ever more of the history of `tips`, the first of which `origin` must have, until it `is_enough`.
+    pub fn deepen(&self, tips: &[&str], is_enough: impl Fn() -> Result<bool>) -> Result<()> {
         for depth in DEEPEN_STEPS {
-            let found = known();
-            if !self.is_history_truncated(base, head, found.as_deref())? {
-                return Ok(found);
+            if !self.is_shallow() || is_enough()? {
+                break;
             }
             // A head that was committed here is unknown to the remote.
-            self.fetch(Some(depth), &[base, head]).or_else(|_| self.fetch(Some(depth), &[base]))?;
+            self.fetch(Some(depth), tips).or_else(|_| self.fetch(Some(depth), &tips[..1]))?;
         }
-        Ok(known())
+        Ok(())
+    }
+
+    /// Makes sure that every commit is here that `new` has and `old` lacks.
+    pub fn deepen_between(&self, old: &str, new: &str) -> Result<()> {
+        self.deepen(&[old, new], || Ok(!self.is_history_truncated(old, new, Some(old))?))
     }
 
     /// Returns whether history is missing between the two and `found`, where a later merge base could hide.

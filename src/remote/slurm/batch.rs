@@ -45,11 +45,13 @@ pub struct Batch {
 }
 
 /// What is known of a run before its job is made.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Default)]
 pub struct Mode {
     pub has_base: bool,
     pub is_detached: bool,
     pub is_dry: bool,
+    /// What a task takes beyond the benchmark's own time.
+    pub extra_time: Duration,
 }
 
 /// Returns how the names of one job's Slurm jobs end.
@@ -84,7 +86,7 @@ impl Batch {
         let shape = suite.map(|suite| Shape::of(suite, settings, &partition.nodes)).transpose()?;
         // Found now rather than after the queue.
         shape.map(|shape| suites::expand(benchmark.clone(), &shape)).transpose()?;
-        let needed = benchmark.max_duration(mode.has_base).saturating_add(TIME_MARGIN);
+        let needed = benchmark.max_duration(mode.has_base).saturating_add(mode.extra_time).saturating_add(TIME_MARGIN);
         Ok(Self {
             name: format!("bench-{:.40}{}", benchmark.id, name_suffix(job)),
             settings: shape.map_or_else(|| settings.clone(), |shape| shape.asked_with(settings)),

@@ -44,7 +44,9 @@ pub async fn submit(submission: Submission<'_>, stop: &CancellationToken) -> Out
     SubmittedJob::all().iter().filter(|job| job.is_abandoned()).for_each(SubmittedJob::discard);
     let Submission { benchmark, settings, spec, sources, .. } = &submission;
     let transport = transport::connect(submission.user())?;
-    let mode = batch::Mode { has_base: spec.plan.base.is_some(), is_detached: spec.is_detached, is_dry: false };
+    let extra_time = spec.task.as_ref().map(|task| task.extra_time(benchmark)).unwrap_or_default();
+    let mode =
+        batch::Mode { has_base: spec.plan.base.is_some(), is_detached: spec.is_detached, is_dry: false, extra_time };
     let batch = Batch::plan(&spec.job, benchmark, settings, mode).await?;
 
     let folder = transport.make_folder(submission.parent(), &batch.name, sources)?;

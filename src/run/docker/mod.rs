@@ -15,7 +15,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail};
-use bollard::models::{ContainerCreateBody, HostConfig, Mount, MountType, ResourcesUlimits};
+use bollard::models::{ContainerCreateBody, HostConfig, Mount, MountType, MountVolumeOptions, ResourcesUlimits};
 use tokio_util::sync::CancellationToken;
 
 use self::network::Network;
@@ -25,7 +25,7 @@ pub use self::{
     executor::{IDLE, InContainer, entrypoint},
 };
 use super::{
-    environment,
+    build_isolation, environment,
     executor::Folders,
     job_id::{JobId, LABEL},
     journal::{Journal, Note, Undo},
@@ -60,6 +60,8 @@ pub struct Containers {
     folders: Folders,
     /// What tells this repository's caches, on this side, from all others.
     cache_owner: String,
+    /// A cache that could hold a build is for this side alone, and goes with it.
+    pub has_own_caches: bool,
     journal: Journal,
     /// Set once a container that has a shell has been started, unless we are root.
     ownership: Arc<OnceLock<Note>>,
@@ -84,6 +86,7 @@ impl Containers {
             side: format!("{:016x}", rand::random::<u64>()),
             folders,
             cache_owner,
+            has_own_caches: false,
             journal,
             ownership: Arc::default(),
         })
@@ -111,8 +114,7 @@ impl Containers {
     /// Starts a container that [`Self::remove_all`] and `cancel` will find, and returns its name.
     pub async fn start(&self, mut body: ContainerCreateBody) -> Result<String> {
         let name = container_name(&self.job);
-        body.labels =
-            Some(HashMap::from([(LABEL.to_owned(), self.job.to_string()), (SIDE_LABEL.to_owned(), self.side.clone())]));
+        body.labels = Some(self.labels());
         self.engine.start(&name, body).await?;
         Ok(name)
     }
@@ -199,8 +201,19 @@ impl Containers {
     }
 
     fn cache(&self, path: &str) -> Mount {
-        let volume = format!("bench-cache-{}", text::short_hash(format!("{} {path}", self.cache_owner), 16));
-        Mount { typ: Some(MountType::VOLUME), source: Some(volume), target: Some(path.to_owned()), ..Mount::default() }
+        let is_own = self.has_own_caches && !build_isolation::cannot_mix_builds(path);
+        let owner = if is_own { &self.side } else { &self.cache_owner };
+        Mount {
+            typ: Some(MountType::VOLUME),
+            source: Some(format!("bench-cache-{}", text::short_hash(format!("{owner} {path}"), 16))),
+            target: Some(path.to_owned()),
+            volume_options: is_own.then(|| MountVolumeOptions { labels: Some(self.labels()), ..Default::default() }),
+            ..Mount::default()
+        }
+    }
+
+    fn labels(&self) -> HashMap<String, String> {
+        HashMap::from([(LABEL.to_owned(), self.job.to_string()), (SIDE_LABEL.to_owned(), self.side.clone())])
     }
 
     /// Notes that root may write from now on, and that `image` can give that back.
@@ -214,9 +227,8 @@ impl Containers {
 
     pub async fn remove_all(&self) -> Result<()> {
         let removed = self.engine.remove_labelled(SIDE_LABEL, &self.side).await;
-        removed
-            .map(drop)
-            .context("a container may be left, for `bench-action cancel` to remove once the engine is back")
+        removed.context("a container may be left, for `bench-action cancel` to remove once the engine is back")?;
+        if self.has_own_caches { self.engine.remove_labelled_volumes(SIDE_LABEL, &self.side).await } else { Ok(()) }
     }
 
     /// Gives the files that root has written so far to this user.

@@ -44,8 +44,8 @@ impl Side<'_> {
         }
         self.is_quiet = false;
         if let Ok(Some(measurement)) = &mut measured {
-            // A service that starts afresh is cold again.
-            self.is_warm |= self.services.is_empty() && runs.cases.is_none();
+            // A service that starts afresh is cold again. An old commit is only ever asked for the same cases.
+            self.is_warm |= self.services.is_empty() && (runs.cases.is_none() || self.role == Role::Old);
             // The budget is planned by what a whole run takes, however few cases are still in doubt.
             match runs.cases {
                 None => self.pace = measurement.pace,

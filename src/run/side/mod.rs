@@ -53,6 +53,8 @@ use crate::{
 pub enum Role {
     Base,
     Head,
+    /// One of any number of commits, each kept apart from the rest as a base is from the head.
+    Old,
 }
 
 impl Role {
@@ -60,6 +62,7 @@ impl Role {
         match self {
             Self::Base => "base",
             Self::Head => "head",
+            Self::Old => "commit",
         }
     }
 }
@@ -108,11 +111,17 @@ impl<'a> Side<'a> {
     /// Touches nothing yet. `rules` are the head's on every side, so that one set judges all.
     pub fn new(site: &'a Site, benchmark: Benchmark, checkout: Checkout, rules: Rules) -> Result<Self> {
         let Checkout { role, root, commit } = checkout;
+        let name = match &commit {
+            Some(commit) if role == Role::Old => format!("{commit:.12}"),
+            _ => role.name().to_owned(),
+        };
         let (benchmark, kept) = match role {
             Role::Head => (benchmark.clone(), site.results.join(&benchmark.id)),
-            Role::Base => (build_isolation::isolate(benchmark.clone()), site.results.join(&benchmark.id).join("base")),
+            Role::Base | Role::Old => {
+                (build_isolation::isolate(benchmark.clone(), &name), site.results.join(&benchmark.id).join(&name))
+            }
         };
-        let scratch = site.scratch.join(format!("{}-{}", benchmark.id, role.name()));
+        let scratch = site.scratch.join(format!("{}-{name}", benchmark.id));
         // What may hold a secret reaches the results folder only once it is masked, however we end.
         let output = if !site.has_secrets && benchmark.definition.secrets.is_empty() {
             kept.join("output")

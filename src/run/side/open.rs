@@ -1,6 +1,6 @@
 //! Gets a side ready to be measured: files, devices, images, `setup`.
 
-use std::{fs, sync::Arc};
+use std::{fs, path::Path, sync::Arc};
 
 use anyhow::{Context, anyhow};
 
@@ -48,11 +48,12 @@ impl Side<'_> {
             );
         }
 
-        if self.role == Role::Base {
-            build_isolation::share_caches(&self.site.scratch);
+        if self.role != Role::Head {
+            build_isolation::share_caches(self.cache_parent(), &self.site.scratch);
         }
         let (backend, stop) = (&self.site.backend, &self.site.cancellation.stop);
         self.containers = backend.containers(definition, &self.folders, self.role.name(), self.site.journal()).await?;
+        self.containers.iter_mut().for_each(|containers| containers.has_own_caches = self.role == Role::Old);
         let started = backend.start(definition, self.host(), &self.folders, self.containers.as_ref(), stop).await?;
         self.executor = Some(started.executor);
         self.reach = started.reach;
@@ -79,12 +80,17 @@ impl Side<'_> {
         variables.map(|(index, name)| (name, self.ports[index].number)).collect()
     }
 
+    /// The base keeps its cache from one benchmark of a job to the next.
+    fn cache_parent(&self) -> &Path {
+        if self.role == Role::Base { &self.site.scratch } else { &self.folders.scratch }
+    }
+
     fn host(&self) -> Host {
         let output = ("BENCH_OUTPUT".to_owned(), self.folders.output.to_string_lossy().into_owned());
         let mut env = vec![output, ("PWD".to_owned(), self.folders.workdir.to_string_lossy().into_owned())];
         let definition = &self.benchmark.definition;
         match self.role {
-            Role::Base => env.extend(build_isolation::variables(&self.folders.root, &self.site.scratch)),
+            Role::Base | Role::Old => env.extend(build_isolation::variables(&self.folders.root, self.cache_parent())),
             // Each variable costs a shell some instructions, so the head gets as many as the base.
             Role::Head if definition.measure == Measure::Instructions => env.extend(build_isolation::usual_caches()),
             Role::Head => {}

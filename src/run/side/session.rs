@@ -104,7 +104,7 @@ impl<'s, 'a> Session<'s, 'a> {
         let side = self.side;
         // One flake of the base must not leave a case uncompared, as it would not a whole benchmark.
         let is_owed_one =
-            side.role == Role::Base && side.benchmark.is_sweep() && was_ready && failure.status != Status::TimedOut;
+            side.role != Role::Head && side.benchmark.is_sweep() && was_ready && failure.status != Status::TimedOut;
         match purpose {
             _ if failure.status == Status::Cancelled => 0,
             Purpose::Probe(_) if was_ready => 0,

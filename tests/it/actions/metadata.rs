@@ -24,6 +24,7 @@ const OUTPUTS: &[(&str, &[&str], &str)] = &[
     ("not-compared", RESULTS, "How many benchmarks were to be compared and were not, or only in part"),
     ("not-compared-reasons", RESULTS, "Why, such as `base-failed`, with commas between"),
     ("results", RESULTS, "The results folder, as a later step opens it: from the workspace, or absolute"),
+    ("culprit", &["bisect"], "The commit that made the change; empty if none was found"),
     ("image", &["image stage"], "The staged image by digest, for a later step's input `image`"),
 ];
 const PLANS: &[&str] = &["plan", "runner start"];

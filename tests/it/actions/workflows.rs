@@ -137,6 +137,23 @@ fn with_nightly_a_bad_night_opens_an_issue_and_a_good_one_closes_it() {
 
 #[test]
 #[ignore = "needs act"]
+fn with_nightly_a_regression_is_bisected_and_its_issue_gets_the_culprit() {
+    act::isolated(|| {
+        for flags in [&["--nightly"][..], &["--nightly", "--self-hosted"]] {
+            let repo = initialised(flags);
+            let act = Act::new(&repo);
+            let night = |code| act.command(&act.on_main("schedule", json!({"schedule": "23 3 * * *"}))).exits(code);
+            night(0).never_says("Bisecting");
+            let commits = [100, 150, 150].map(|bytes| repo.commit(&[("parser.json", &size(bytes))]));
+            let log = night(1).log();
+            let comments = act.github.comments(1001).concat();
+            assert!(comments.contains(&format!("{:.7} changed", commits[1])), "{comments}\n{log}");
+        }
+    });
+}
+
+#[test]
+#[ignore = "needs act"]
 fn with_forks_a_second_workflow_posts_the_comment_that_a_forks_run_may_not() {
     act::isolated(|| {
         let comment = comment_for_a_fork(&initialised(&["--forks"]));

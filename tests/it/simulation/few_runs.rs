@@ -25,7 +25,7 @@ fn quiet() -> Machine {
 }
 
 /// Each file has one machine's throughputs, one a line. They are turned into times.
-fn real_series() -> Vec<Vec<f64>> {
+pub fn real_series() -> Vec<Vec<f64>> {
     let beside = || PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../shared/noise/vm");
     let folder = std::env::var_os("BENCH_NOISE").map_or_else(beside, PathBuf::from);
     let mut paths: Vec<_> = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect();

@@ -2,6 +2,7 @@
 //!
 //! `docs/error-rates.md` has the figures, and the command that prints them.
 
+mod bisection;
 mod change_points;
 mod duet;
 mod few_runs;
