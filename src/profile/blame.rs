@@ -13,8 +13,9 @@ use super::{
 const EXPLAINS: f64 = 0.75;
 const LEADS: f64 = 0.25;
 
-/// A node that grew by this share of the most that any below it did has grown evenly.
-const EVEN: f64 = 0.75;
+/// A node has grown evenly if it is at most this many times as diluted as any below it, or hardly diluted at all.
+const EVEN: f64 = 1.5;
+const UNDILUTED: f64 = 0.01;
 
 /// The inclusive cost of a node with this share of the profile is only the total again.
 const WHOLE: f64 = 0.9;
@@ -27,8 +28,8 @@ const JUST_UNDER: f64 = 0.999;
 struct Finding {
     /// The difference that it ranks by.
     size: f64,
-    /// The most relative growth of itself and its leading callees.
-    peak_growth: f32,
+    /// Dilution is the cost that both sides have, over the difference. This is the least, down the leading callees.
+    least_dilution: f32,
     is_even: bool,
     is_explained: bool,
     counts: bool,
@@ -45,15 +46,16 @@ pub fn by_function(tree: &CallTree, inclusive: &[Costs], floor: f64) -> Vec<f64>
         let (costs, size) = (inclusive[node], size_of(node));
         let least_to_lead = (LEADS * size).max(tree.own(node).difference() * costs.difference().signum());
         let leader = largest_callees[node].map(|it| it as Node).filter(|callee| size_of(*callee) > least_to_lead);
-        // One standard deviation less, or a callee with few samples would often seem to have grown most.
-        let growth = ((size - costs.noise() / NOISE_DEVIATIONS) / costs.larger()) as f32;
-        let mut finding = Finding { size, peak_growth: growth, is_even: true, is_explained: false, counts: true };
+        // One standard deviation more, or a callee with few samples would often seem to have grown most.
+        let dilution = (costs.larger() - size + costs.noise() / NOISE_DEVIATIONS) / size;
+        let least_dilution = dilution as f32;
+        let mut finding = Finding { size, least_dilution, is_even: true, is_explained: false, counts: true };
 
         if let Some(leader) = leader {
             let below = findings[leader];
             let is_whole = costs.larger() >= WHOLE * inclusive[ROOT].larger();
-            finding.peak_growth = growth.max(below.peak_growth);
-            finding.is_even = growth >= EVEN as f32 * finding.peak_growth;
+            finding.least_dilution = least_dilution.min(below.least_dilution);
+            finding.is_even = dilution <= UNDILUTED.max(EVEN * f64::from(finding.least_dilution));
             finding.is_explained = size_of(leader) >= EXPLAINS * size;
             if finding.is_explained || is_whole {
                 finding.size = size.min(below.size * JUST_UNDER);

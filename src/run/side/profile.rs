@@ -149,6 +149,8 @@ impl Side<'_> {
             MAX_BYTES >> 30
         );
         let kept = self.site.results.join(&self.benchmark.id).join(FOLDER).join(self.role.name());
+        // A run that is resumed may have left some.
+        files::remove(&kept)?;
         let side = if self.role == Role::Base { profile::Side::Base } else { profile::Side::Head };
         for (name, path) in found {
             let open = || File::open(path).map(|file| Stoppable { file, stop: &self.site.cancellation.stop });

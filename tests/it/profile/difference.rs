@@ -61,6 +61,16 @@ fn a_function_that_only_calls_a_deep_library_more_often_is_among_the_first_three
 }
 
 #[test]
+fn a_function_with_a_new_call_that_dwarfs_all_else_is_among_the_first_three() {
+    let stacks = [
+        ("main;step;guilty;method;sort", 0, 100_000),
+        ("main;step;guilty;norm", 3000, 3000),
+        ("main;step;multiply", 10_000, 10_000),
+    ];
+    assert_eq!(names(&compared(&stacks, &[])), ["sort", "method", "guilty"]);
+}
+
+#[test]
 fn a_function_that_is_on_a_stack_twice_has_its_cost_once() {
     let profile = compared(&[("value;list;value;list;value", 1000, 2000), ("value;value;value", 1000, 2000)], &[]);
     let value = profile.rows.iter().find(|row| row.name == "value").unwrap();

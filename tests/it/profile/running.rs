@@ -91,6 +91,17 @@ fn a_profile_that_fails_in_any_way_is_a_warning_beside_the_same_verdict() {
 }
 
 #[test]
+fn a_regression_against_history_has_its_base_set_up_for_the_profile_or_is_told_that_it_has_none() {
+    let file = format!("{COSTED}compare: history\nsetup: cp cost built\n{}", STACKS.replace("cat cost", "cat built"));
+    let repo = Repo::with(&[("benchmarks/a.yaml", &file), ("cost", "100")]);
+    repo.bench(&["ci", "--record", "history"]).exits(0);
+    repo.commit(&[("cost", "200")]);
+    repo.bench(&["run", "--all", "--base", "HEAD~1"]).exits(1);
+    assert_eq!(repo.result("a")["profile"]["rows"][0]["base"], 1000.0);
+    repo.bench(&["run", "--all"]).exits(1).says("there is no profile: this run has no base");
+}
+
+#[test]
 fn a_signal_during_the_profile_keeps_the_verdict() {
     let repo = slowed("profile: {run: 'echo now > started; sleep 600', file: x}");
     let mut running = Background::until(&mut repo.bench(&["run", "--all", "--base", "main"]), &repo, "started");
