@@ -66,9 +66,11 @@ pub fn by_function(tree: &CallTree, inclusive: &[Costs], floor: f64) -> Vec<f64>
             finding.counts = !finding.is_explained || is_edge || is_nearest;
             findings[leader].counts |= is_edge;
         }
+        let caller = tree.caller(node);
+        // It is an edge too where the caller's other work drowns the difference in noise.
+        finding.counts |= finding.is_even && !inclusive[caller].differ(floor);
         findings[node] = finding;
 
-        let caller = tree.caller(node);
         let is_same_way = costs.difference() * inclusive[caller].difference() > 0.0;
         if is_same_way && largest_callees[caller].is_none_or(|other| size > size_of(other as Node)) {
             largest_callees[caller] = Some(node as u32);

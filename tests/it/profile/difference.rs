@@ -61,6 +61,12 @@ fn a_function_that_only_calls_a_deep_library_more_often_is_among_the_first_three
 }
 
 #[test]
+fn a_caller_is_listed_although_the_total_is_within_noise() {
+    let stacks = [("main;guilty;sort", 100, 200), ("main;untouched", 5000, 5000)];
+    assert_eq!(names(&compared(&stacks, &[])), ["sort", "guilty"]);
+}
+
+#[test]
 fn a_function_with_a_new_call_that_dwarfs_all_else_is_among_the_first_three() {
     let stacks = [
         ("main;step;guilty;method;sort", 0, 100_000),
