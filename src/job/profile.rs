@@ -111,6 +111,7 @@ fn profiler_of_base<'a>(head: &Case, base: &'a Case) -> Option<&'a Profiler> {
     base.profile.as_ref().filter(|_| head.run != base.run && is_script(head) && is_script(base))
 }
 
-fn on_the_base(failure: Box<Failure>) -> Box<Failure> {
-    Failure::new(failure.status, format!("on the base, {}", failure.summary()))
+fn on_the_base(mut failure: Box<Failure>) -> Box<Failure> {
+    failure.problems = vec![format!("on the base, {}", failure.summary())];
+    failure
 }
