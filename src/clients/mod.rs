@@ -10,6 +10,7 @@ pub mod files;
 pub mod git;
 pub mod github;
 pub mod http;
+pub mod nvml;
 mod outbox;
 pub mod slurm;
 pub mod system;

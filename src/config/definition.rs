@@ -28,6 +28,7 @@ use crate::{
         shorthand::{List, Short},
         text,
         vars::Vars,
+        view::View,
     },
 };
 
@@ -119,6 +120,8 @@ pub struct Definition {
     pub report: Option<RepoPath>,
     /// After a regression, what shows where the cost went: `perf`, `callgrind`, or a script that writes a profile.
     pub profile: Option<Profiler>,
+    /// Tables and curves that show its sweep, over all its combinations.
+    pub views: List<View>,
     /// Anything to record with the result.
     pub info: Vars,
     /// `--metric`, which no file can set.
@@ -168,6 +171,7 @@ impl Default for Definition {
             artifacts: List::default(),
             report: None,
             profile: None,
+            views: List::default(),
             info: Vars::new(),
             gating_only: Vec::new(),
         }
@@ -180,6 +184,9 @@ impl Definition {
         let services = node.get("service").map_or(&[][..], Node::items);
         for owner in services.iter().chain([node]).flat_map(|owner| owner.get("container").into_iter().chain([owner])) {
             values::check_env_sizes(owner, mistakes);
+        }
+        if damaged.is_empty() {
+            super::views::check_kinds(&self.views, node, mistakes);
         }
         let mut wrong = |path: &[&str], message: &str, help: Option<&str>| {
             let place = node.place_of(path);

@@ -3,10 +3,14 @@
 use super::{
     case::Case,
     diagnostic::Mistakes,
+    runner::Price,
     template::{Scope, Templates},
     yaml::{Node, NodeKind},
 };
 use crate::{judge::Rules, model::metric::Metric};
+
+/// The name under which a `value` sees the runner's price.
+pub(super) const PRICE: &str = "price";
 
 /// Takes each `value` out of a file's `metrics`, since it can be rendered only after a run. Returns them by metric.
 pub(super) fn take_formulas(file: &mut Node, templates: &mut Templates, mistakes: &mut Mistakes) -> Vec<(usize, Node)> {
@@ -38,12 +42,15 @@ pub fn spelling(name: &str) -> String {
 }
 
 /// Adds to the `metrics` of one run of `case` those that can be derived from them. Returns what makes the run invalid.
-pub fn add(metrics: &mut Vec<Metric>, case: &Case, rules: &Rules) -> Vec<String> {
+pub fn add(metrics: &mut Vec<Metric>, case: &Case, rules: &Rules, price: Option<Price>) -> Vec<String> {
     let Some(unrendered) = case.unrendered.as_ref().filter(|_| rules.formulas().next().is_some()) else {
         return Vec::new();
     };
     let (mut scope, mut templates, mut problems) = (unrendered.scope.clone(), Templates::default(), Vec::new());
     let define = |scope: &mut Scope, it: &Metric| scope.set_number(&spelling(it.without_phase(&it.name)), it.value);
+    if let Some(Price(dollars)) = price.filter(|_| !scope.has(PRICE)) {
+        scope.set_number(PRICE, dollars);
+    }
     metrics.iter().for_each(|metric| define(&mut scope, metric));
     for (key, formula) in rules.formulas() {
         let name = match (&case.phase, key.split_once('/')) {

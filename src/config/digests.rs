@@ -68,7 +68,7 @@ impl Shared {
         };
         // The rest is never stored, so it can do with a quicker hash.
         let mut rest = DefaultHasher::new();
-        node.hash_contents(&mut rest, &["run", "results", "suite", "watch", "tags"]);
+        node.hash_contents(&mut rest, &["run", "results", "suite", "watch", "tags", "views"]);
         nodes.iter().filter_map(|case| case.get("env")).chain(wrapped).for_each(|it| it.hash_contents(&mut rest, &[]));
         cases.iter().for_each(|case| rest.write_u8(case.is_unmeasured.into()));
         let parts = [

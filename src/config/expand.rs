@@ -18,7 +18,7 @@ use super::{
     sweep::{self, Combination, MAX_COMBINATIONS},
     template::{ReadFiles, Scope, Templates, TextUse, is_template},
     tree::Tree,
-    values,
+    values, views,
     yaml::{self, MapEntry, Node, NodeKind},
 };
 use crate::{
@@ -81,6 +81,9 @@ pub fn expand(
         if faults >= MAX_FAULTY_COMBINATIONS {
             break;
         }
+    }
+    if faults == 0 && overrides.set.is_empty() && document.only.is_none() {
+        views::check_axes(&document.node, benchmarks.iter().map(|(benchmark, _)| benchmark), expansion.mistakes);
     }
     let reads = expansion.read.paths();
     benchmarks.iter_mut().for_each(|(benchmark, _)| benchmark.reads.clone_from(&reads));
@@ -247,6 +250,11 @@ impl Expansion<'_> {
         }
         let mut node = self.templates.render(&common, &scope, TextUse::Setting, self.mistakes);
         derived::restore_formulas(&mut node, &parts.formulas);
+        // A phase that this combination leaves out takes its rules with it.
+        if let Some(Node { kind: NodeKind::Map(rules), .. }) = node.get_mut("metrics") {
+            let is_left_out = |phase: &str| stages().any(|(it, cases)| cases.is_empty() && it.name.as_deref() == Some(phase));
+            rules.retain(|rule| rule.key.split_once('/').is_none_or(|(phase, _)| !is_left_out(phase)));
+        }
 
         let (mut cases, mut case_nodes) = (Vec::new(), Vec::new());
         for ((stage, values), (keys, _)) in stages().zip(&keys) {

@@ -37,9 +37,15 @@ pub fn check(benchmarks: &[Benchmark]) -> Result<(), Mistakes> {
 
 /// `nodes` are what `all` the cases were read from.
 pub(super) fn unmeetable_rules(definition: &Definition, all: &[Case], node: &Node, nodes: &[Node]) -> Vec<Diagnostic> {
-    let has_rules = !definition.metrics.is_empty() || all.iter().any(|case| case.search.is_some());
+    let has_rules = !definition.metrics.is_empty() || !definition.views.is_empty() || all.iter().any(|case| case.search.is_some());
     let Some(rules) = definition.rules().ok().filter(|_| has_rules) else { return Vec::new() };
     let mut found = unmeetable(&definition.metrics, node.get("metrics").unwrap_or(node), definition, all, &rules);
+    for (view, node) in definition.views.iter().zip(node.get("views").into_iter().flat_map(Node::items)) {
+        // A view spans the matrix, whose other entries may have a phase that this one lacks.
+        let is_own = |name: &&str| !name.contains('/') || split_phase(name, all).0 != *name;
+        let shown = view.metrics().filter(is_own).map(|name| (name.to_owned(), Rule::default())).collect();
+        found.extend(unmeetable(&shown, node, definition, all, &rules));
+    }
     for (case, node) in all.iter().zip(nodes) {
         let (Some(search), Some(within)) = (&case.search, node.get("search").and_then(|it| it.get("within"))) else {
             continue;
@@ -125,6 +131,7 @@ fn expected(definition: &Definition, cases: &[&Case], rules: &Rules) -> Option<V
     };
     let timings = TIMINGS.into_iter().filter(|(name, _)| is_timed || is_named(name));
     all.extend(timings.map(|(name, unit)| Expected::named(name, unit)));
+    all.extend([Expected::named("gpu-energy", "J"), Expected::named("gpu-peak-memory", "B")]);
     all.extend(cases.iter().filter_map(|case| Some(Expected::named(&case.search.as_ref()?.metric_name(), ""))));
     for (key, rule) in definition.metrics.iter().filter(|(_, rule)| rule.value.is_some()) {
         let name =
@@ -144,7 +151,8 @@ fn unknown_name(formula: &str, cases: &[&Case], expected: Option<&[Expected]>) -
     let known: IndexSet<_> = expected?.iter().map(|metric| derived::spelling(&metric.name_like(""))).collect();
     let may_be_metric = |name: &str| {
         let spellings = [name.replace('_', "-"), name.replacen('_', ".", 1).replace('_', "-"), name.to_owned()];
-        known.contains(name)
+        name == derived::PRICE
+            || known.contains(name)
             || expected
                 .into_iter()
                 .flatten()
@@ -187,7 +195,8 @@ fn suggestion(key: &str, expected: &[Expected], cases: &[&Case]) -> String {
             None => format!("it has no such case; did you mean `{name}`?"),
         };
     }
-    let known: IndexSet<_> = expected.iter().map(|metric| metric.name_like(name)).collect();
+    let is_offered = |known: &String| !known.starts_with("gpu-") || name.starts_with("gpu");
+    let known: IndexSet<_> = expected.iter().map(|metric| metric.name_like(name)).filter(is_offered).collect();
     let known = Vec::from_iter(known.iter().map(String::as_str));
     let typed = formats::in_our_words(name);
     let holding = || known.iter().copied().find(|known| known.contains(&typed));

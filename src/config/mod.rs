@@ -37,4 +37,5 @@ mod sweep;
 mod template;
 pub mod tree;
 pub mod values;
+mod views;
 pub mod yaml;

@@ -22,7 +22,7 @@ use super::{
 };
 use crate::{
     judge::Threshold,
-    model::shorthand::{List, Short, Shorthand},
+    model::{shorthand::{List, Short, Shorthand}, view::View},
 };
 
 pub const PATHS: [&str; 2] = [".github/bench.yaml", ".github/bench.yml"];
@@ -52,6 +52,8 @@ pub struct Project {
     pub accept: Accept,
     /// Where results are recorded, and which are compared with.
     pub history: History,
+    /// Tables and curves that span benchmarks and runners.
+    pub views: List<View>,
     /// Other stores for results.
     pub record: Record,
     /// Whom to tell.

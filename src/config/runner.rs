@@ -38,10 +38,36 @@ pub struct Runner {
     pub prune_images: bool,
     /// A script that runs on the host once in each job, before its benchmarks.
     pub setup: Option<Text>,
+    /// Dollars an hour, from which each result gets its `cost`.
+    pub price: Option<Price>,
     /// Starts an EC2 machine for it.
     pub ec2: Option<Ec2>,
     /// Submits its benchmarks to Slurm.
     pub slurm: Option<Slurm>,
+}
+
+/// Dollars an hour, such as `3.5` or `$3.50/h`.
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+#[schemars(with = "String")]
+pub struct Price(pub f64);
+
+impl TryFrom<String> for Price {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let number = text.trim().trim_start_matches('$');
+        let number = ["/h", "/hr", "/hour"].iter().find_map(|unit| number.strip_suffix(unit)).unwrap_or(number);
+        let dollars = number.trim().parse().ok().filter(|dollars: &f64| dollars.is_finite() && *dollars >= 0.0);
+        dollars.map(Self).ok_or_else(|| format!("`{text}` is not a price; give the dollars an hour, like `3.50`"))
+    }
+}
+
+impl Price {
+    /// Returns the dollars for so many `seconds`.
+    pub fn of(self, seconds: f64) -> f64 {
+        self.0 * seconds / 3600.0
+    }
 }
 
 impl Runner {

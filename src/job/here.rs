@@ -59,6 +59,7 @@ pub async fn measure(
     OptionFuture::from(lock.map(Lock::release)).await;
     let mut completed = measured.unwrap_or_else(|failure| Completed::from(blank).with_failure(failure));
     completed.result.seconds = started.elapsed().as_secs_f64();
+    completed.result.cost = benchmark.runner.price.map(|price| price.of(completed.result.seconds));
     completed
 }
 
@@ -130,6 +131,7 @@ async fn compare_and_close(
     completed.result.report = closed.report;
     completed.result.warnings.extend(closed.warnings);
     completed.result.warnings.extend(base.close().await);
+    completed.result.conditions = closed.gpu.beside(completed.result.conditions);
     completed.result.cases = closed.cases;
     if let Some(failure) = closed.failed_cases.filter(|_| completed.result.status == Status::Passed) {
         completed = completed.with_failed_cases(failure);

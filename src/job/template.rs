@@ -58,6 +58,7 @@ impl ResultTemplate {
             workload: benchmark.workload(),
             case_workloads: benchmark.case_workloads(),
             info: benchmark.definition.info.clone(),
+            views: benchmark.definition.views.to_vec(),
             executor: benchmark.definition.executor().to_owned(),
             fingerprint: text::short_hash(inputs.to_string(), 16),
             machine,

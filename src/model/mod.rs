@@ -21,4 +21,5 @@ pub mod text;
 pub mod unit;
 pub mod vars;
 pub mod verdict;
+pub mod view;
 pub mod workload;

@@ -14,6 +14,7 @@ use super::{
     reason::Reason,
     vars::{self, Vars},
     verdict::{Method, NotCompared, Status, Verdict},
+    view::View,
     workload::{CaseWorkload, Continued},
 };
 
@@ -107,6 +108,9 @@ pub struct BenchResult {
     pub started: Timestamp,
     #[serde(default)]
     pub seconds: f64,
+    /// Dollars: that time at the runner's `price`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cost: Option<f64>,
     /// Measured executions, on both sides.
     #[serde(default)]
     pub runs: u32,
@@ -118,6 +122,9 @@ pub struct BenchResult {
     /// Where the cost went, after a regression.
     #[serde(default, deserialize_with = "if_known", skip_serializing_if = "Option::is_none")]
     pub profile: Option<Profile>,
+    /// How its file wants it shown.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub views: Vec<View>,
     /// The benchmark's own Markdown.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub report: Option<String>,
@@ -145,13 +152,23 @@ pub struct Machine {
 }
 
 /// What the machine was doing during the head's runs, duets aside.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Conditions {
     /// How long one run's threads were ready and had no CPU, on average.
-    pub cpu_wait_seconds: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cpu_wait_seconds: Option<f64>,
     /// That time as a share of all the time that they wanted one.
-    pub cpu_wait_share: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cpu_wait_share: Option<f64>,
+    /// The share of the samples in which a GPU was throttled, and by what.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gpu_throttled_share: Option<f64>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub gpu_throttled_by: Vec<String>,
+    /// The processes on its GPUs that were not the benchmark's.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub gpu_other_processes: Vec<String>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

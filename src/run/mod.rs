@@ -6,6 +6,7 @@ pub mod docker;
 pub mod duet;
 pub mod environment;
 pub mod executor;
+mod gpus;
 pub mod host;
 pub mod instructions;
 pub mod interrupt;

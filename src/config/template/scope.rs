@@ -48,6 +48,10 @@ impl Scope {
         self.values.insert(Self::spelling(name), value);
     }
 
+    pub fn has(&self, name: &str) -> bool {
+        self.values.contains_key(name)
+    }
+
     pub fn set_number(&mut self, name: &str, number: f64) {
         self.values.insert(name.to_owned(), number.into());
     }

@@ -15,7 +15,7 @@ pub fn by_method(results: &[BenchResult]) -> Value {
         result.method.into_iter().for_each(|method| methods.entry(method.to_string()).or_default().push(result));
     }
     let view = |(method, results): (String, Vec<&BenchResult>)| {
-        let wait = results.iter().filter_map(|result| Some(result.conditions?.cpu_wait_share)).fold(0.0, f64::max);
+        let wait = results.iter().filter_map(|result| result.conditions.as_ref()?.cpu_wait_share).fold(0.0, f64::max);
         context! {
             method,
             benchmarks => results.len(),

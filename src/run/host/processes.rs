@@ -119,6 +119,29 @@ pub async fn end_children_of(parent: Pid) {
     end_in_background(move |process| process.parent == Some(parent)).await;
 }
 
+/// Returns whether `pid` is one of our descendants. That cannot be told of one that has ended, is out of our sight, or
+/// was started by a container engine or by Slurm.
+pub fn is_ours(pid: u32) -> Option<bool> {
+    const STARTERS: [&str; 4] = ["containerd-shim", "conmon", "dockerd", "slurmstepd"];
+    let mut pid = pid;
+    while pid > 1 && pid != std::process::id() {
+        let (name, parent) = name_and_parent(pid)?;
+        if STARTERS.iter().any(|starter| name.starts_with(starter)) {
+            return None;
+        }
+        pid = parent;
+    }
+    Some(pid == std::process::id())
+}
+
+/// Reads one process's entry on Linux, which is far quicker than listing them all.
+pub fn name_and_parent(pid: u32) -> Option<(String, u32)> {
+    let status = std::fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
+    let (name, rest) = status.split_once('(')?.1.rsplit_once(')')?;
+    let [state, parent, ..] = rest.split_whitespace().collect::<Vec<_>>()[..] else { return None };
+    (state != "Z").then_some((name.to_owned(), parent.parse().ok()?))
+}
+
 /// Returns each of our descendants, with its program's name.
 pub fn descendants() -> Vec<(Pid, String)> {
     let ours = trees(&is_our_child);

@@ -1,12 +1,13 @@
 //! Monitors watch the machine during a measured run, outside the clock.
 
+mod gpu;
 mod suspension;
 
 use std::path::Path;
 
 use anyhow::Result;
 
-pub use self::suspension::Suspension;
+pub use self::{gpu::{GpuConditions, GpuMonitor}, suspension::Suspension};
 use crate::model::metric::Metric;
 
 /// Starts before one execution of `run`, and stops after it.
@@ -23,4 +24,5 @@ pub struct Observation {
     pub metrics: Vec<Metric>,
     /// Any of these makes the run invalid.
     pub problems: Vec<String>,
+    pub gpu: GpuConditions,
 }

@@ -20,7 +20,7 @@ use crate::{
         failure::{Failure, Outcome},
         metric::Metric,
     },
-    run::{docker, duet::Part, environment, executor::Script, log::Log, monitor::Observation},
+    run::{docker, duet::Part, environment, executor::Script, log::Log, monitor::{GpuMonitor, Observation}},
 };
 
 impl Side<'_> {
@@ -62,6 +62,7 @@ impl Side<'_> {
         }
         let readings = Readings::prepare(&case.results, &self.folders, folder, self.site, log)?;
         let mut monitors = self.site.backend.monitors();
+        monitors.extend(GpuMonitor::of(&self.gpus).map(|monitor| Box::new(monitor) as _));
         monitors.iter_mut().try_for_each(|monitor| monitor.start(&self.folders.kept))?;
         let executed = match part {
             Some(part) => self.play_script(part, script, log, stop).await,
@@ -81,7 +82,8 @@ impl Side<'_> {
         let timings: Vec<_> =
             readings::timings(usage).filter(|it| self.wants_timing(case, &it.name) && is_new(it)).collect();
         output.metrics.extend(timings);
-        for Observation { metrics, problems } in observations {
+        for Observation { metrics, problems, gpu } in observations {
+            self.gpu_conditions.borrow_mut().add(gpu);
             if !problems.is_empty() {
                 return Err(Failure::invalid(problems, Vec::new()));
             }
@@ -106,7 +108,7 @@ impl Side<'_> {
         let mut broken_rules =
             indexmap::IndexSet::<_>::from_iter(metrics.iter_mut().flat_map(|it| self.rules.apply_to(it)));
         if output.problems.is_empty() {
-            broken_rules.extend(derived::add(&mut metrics, case, &self.rules));
+            broken_rules.extend(derived::add(&mut metrics, case, &self.rules, self.benchmark.runner.price));
             // The rules are the head's, so what only the base breaks is no fault.
             output.problems.extend(broken_rules.into_iter().filter(|_| self.role == Role::Head));
         }

@@ -6,7 +6,7 @@ use super::{Role, Side, artifacts};
 use crate::{
     clients::files,
     model::{case::CaseResult, failure::Failure, verdict::Status},
-    run::journal::Note,
+    run::{journal::Note, monitor::GpuConditions},
 };
 
 /// What is left of a side.
@@ -21,6 +21,7 @@ pub struct Closed {
     pub cases: Vec<CaseResult>,
     /// The failure of some of them, if others passed.
     pub failed_cases: Option<Box<Failure>>,
+    pub gpu: GpuConditions,
     /// An error if a container or a generated file is left, or a file could not be kept.
     pub cleanup: Result<()>,
 }
@@ -32,6 +33,8 @@ impl Side<'_> {
         let cases = if self.benchmark.is_sweep() { ledger.results(status.max(Status::Cancelled)) } else { Vec::new() };
         let failed_cases = ledger.failure().filter(|_| ledger.has_any_passed());
         let mut warnings = ledger.warnings;
+        let gpu = self.gpu_conditions.take();
+        warnings.extend(gpu.warnings());
         warnings.extend(self.tear_down().await);
         let mut removed = Ok(());
         if let Some(containers) = &self.containers {
@@ -52,7 +55,7 @@ impl Side<'_> {
         let restored = self.generated.undo();
         let _ = files::remove_folder(&self.folders.scratch);
         let image = self.image.filter(|_| self.executor.is_some());
-        Closed { image, report, warnings, cases, failed_cases, cleanup: removed.and(kept).and(restored) }
+        Closed { image, report, warnings, cases, failed_cases, gpu, cleanup: removed.and(kept).and(restored) }
     }
 
     /// Runs `teardown`, and returns a warning if that fails.

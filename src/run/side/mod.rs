@@ -33,7 +33,9 @@ use super::{
     docker::Containers,
     environment::Variables,
     executor::{Executor, Folders, Script, Usage},
+    gpus::Gpus,
     instructions::Counter,
+    monitor::GpuConditions,
     journal::Note,
     log::Log,
     progress::Progress,
@@ -94,6 +96,8 @@ pub struct Side<'a> {
     /// One for each service.
     ports: Vec<Port>,
     prober: Prober,
+    gpus: Gpus,
+    gpu_conditions: RefCell<GpuConditions>,
     ledger: RefCell<Ledger>,
     replay: Option<RefCell<Replay>>,
     /// How often a case's script has been started.
@@ -137,6 +141,8 @@ impl<'a> Side<'a> {
         Ok(Self {
             site,
             ledger: Ledger::of(&benchmark.cases).into(),
+            gpus: Gpus::default(),
+            gpu_conditions: RefCell::default(),
             replay: None,
             executions: Cell::new(0),
             pace: Duration::ZERO,

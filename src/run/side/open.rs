@@ -17,6 +17,7 @@ use crate::{
         build_isolation, docker, environment,
         executor::{Executor, Script, Shutdown},
         host::{Host, processes::TERM_GRACE_PERIOD},
+        gpus::Gpus,
         journal::Undo,
         service::{AsContainer, PreparedService, port::Port, probe::Prober},
     },
@@ -37,6 +38,7 @@ impl Side<'_> {
         self.output_note = Some(self.site.journal().note(Undo::Output { folder: self.folders.output.clone() }));
         self.env.extend(environment::variables(&definition.env));
         self.env.extend(environment::secrets(&definition.secrets)?);
+        self.gpus = Gpus::of(definition);
         self.ports = definition.service.iter().map(|_| Port::pick()).collect::<Result<_, _>>()?;
         self.env.splice(..0, self.port_variables().into_iter().map(|(name, port)| (name, port.to_string())));
         for (name, contents) in &definition.files {

@@ -14,7 +14,7 @@ use crate::{
         metric::Metric,
         verdict::Status,
     },
-    run::service::RunningServices,
+    run::{gpus::Occupancy, service::RunningServices},
 };
 
 pub struct Session<'s, 'a> {
@@ -22,6 +22,8 @@ pub struct Session<'s, 'a> {
     stop: &'s CancellationToken,
     /// They are started when a case first needs them. A benchmark without any has an empty set.
     services: Option<RunningServices<'s>>,
+    /// What was on the GPUs before they started.
+    gpus_before: Occupancy,
     /// The unmeasured phases before this case have run, on this start and in this run.
     prepared_up_to: usize,
     /// The cases that have had their `warmup` on this start.
@@ -50,6 +52,7 @@ impl<'s, 'a> Session<'s, 'a> {
             side,
             stop,
             services: None,
+            gpus_before: Occupancy::default(),
             prepared_up_to: 0,
             warm,
             breakdown: None,
@@ -119,6 +122,7 @@ impl<'s, 'a> Session<'s, 'a> {
             self.prepared_up_to = 0;
             if !side.services.is_empty() {
                 self.warm.clear();
+                self.gpus_before = side.gpus.occupancy();
             }
             let services = self.services.insert(RunningServices::new(self.stop, side.is_quiet));
             for service in &side.services {
@@ -226,10 +230,14 @@ impl<'s, 'a> Session<'s, 'a> {
 
     /// Fails if a service had exited by itself.
     pub async fn stop_services(&mut self) -> Outcome<()> {
-        match self.services.take() {
-            Some(services) => services.stop().await,
-            None => Ok(()),
+        let Some(services) = self.services.take() else { return Ok(()) };
+        let (side, stopped) = (self.side, services.stop().await);
+        let timeout = side.benchmark.definition.service.iter().filter_map(|it| Some(it.stop_timeout?.0)).max();
+        if !self.gpus_before.wait_for_release(timeout.unwrap_or_default(), &side.site.cancellation.stop).await {
+            let warning = "the GPU's memory was still in use long after the service had been stopped; raise `stop-timeout` to wait longer";
+            side.ledger.borrow_mut().warn(&Case::default(), warning);
         }
+        stopped
     }
 
     /// Returns a token that is cancelled with the measurement, or when a service exits.

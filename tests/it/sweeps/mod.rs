@@ -2,6 +2,8 @@
 
 mod confirming;
 mod files;
+#[cfg(target_os = "linux")]
+mod gpus;
 mod phases;
 mod search;
 mod sharing;
