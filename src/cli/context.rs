@@ -14,8 +14,14 @@ use crate::{
         workspace,
     },
     config::{project::Project, tree::Tree},
-    model::{packed, plan::Plan, text},
-    plan::accept::Sources,
+    job,
+    model::{
+        packed,
+        plan::{MatrixEntry, Plan},
+        text,
+    },
+    plan::{ResolvedPlan, accept::Sources},
+    run::job_id::JobId,
 };
 
 /// Our own limit, the same as on an unpacked plan.
@@ -58,6 +64,18 @@ impl Context {
 
     pub fn sources(&self) -> Sources<'_> {
         Sources { git: &self.git, actions: self.actions.as_ref(), token: self.token.as_ref() }
+    }
+
+    /// Returns the request to run `resolved`, or one `entry` of its matrix, with no flag given.
+    pub fn request<'a>(
+        &'a self,
+        resolved: &'a ResolvedPlan,
+        entry: Option<&MatrixEntry>,
+        output: &'a Path,
+    ) -> job::Request<'a> {
+        let (git, actions, token) = (&self.git, self.actions.as_ref(), self.token.as_ref());
+        let id = JobId::new(actions, entry, &self.root);
+        job::Request { id, git, actions, token, resolved, output, detach: false, verbose: false, resume: false, task: None }
     }
 
     /// Loads the project file, or the defaults where there is none.

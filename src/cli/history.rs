@@ -8,11 +8,14 @@ use indexmap::IndexSet;
 use super::{Context, backfill, signals};
 use crate::{
     clients::{console, files},
-    config::history::{Branch, History},
-    history::{Store, export::ExportFormat, import, series::Timeline},
+    config::{
+        history::{Branch, History},
+        project::Project,
+    },
+    history::{Record, Store, export::ExportFormat, import, series::Timeline},
     judge::Threshold,
     model::{error::Exit, text},
-    report::dashboard::{self, ProjectLink, changes},
+    report::dashboard::{self, Curves, ProjectLink, changes},
 };
 
 /// Our own limit on one file, which is held in memory.
@@ -106,7 +109,7 @@ impl Args {
         if !matches!(self.command, Command::Backfill(_)) {
             signals::exit_at_once();
         }
-        let settings = context.project()?.history;
+        let Project { history: settings, views, .. } = context.project()?;
         let server_url = context.actions.as_ref().map(|actions| actions.server_url.as_str());
         if matches!(self.command, Command::Export { output: None, .. } | Command::Changes { json: true, .. }) {
             console::reserve_stdout();
@@ -117,7 +120,9 @@ impl Args {
             Command::Backfill(args) => return args.execute(context, &store).await,
             Command::Export { to, output, branch } => export(&store, to, output.as_deref(), branch.as_ref())?,
             Command::Changes { json, view } => list_changes(&store, json, &view)?,
-            Command::Site { paths, view } => build_site(&store, &paths.join("index.html"), &home(context), &view)?,
+            Command::Site { paths, view } => {
+                build_site(&store, &paths.join("index.html"), &home(context), &view, Curves::with_views(&views))?;
+            }
         }
         Ok(Exit::Success)
     }
@@ -190,7 +195,7 @@ fn export(store: &Store, form: ExportFormat, output: Option<&Path>, branch: Opti
 }
 
 fn list_changes(store: &Store, json: bool, view: &View) -> Result<()> {
-    let timeline = view.timeline(store)?;
+    let timeline = view.timeline(store, |_| ())?;
     let changes = changes::list(&timeline, view.threshold);
     if json {
         console::print(serde_json::to_string_pretty(&changes)?);
@@ -202,19 +207,21 @@ fn list_changes(store: &Store, json: bool, view: &View) -> Result<()> {
     Ok(())
 }
 
-fn build_site(store: &Store, index: &Path, home: &ProjectLink, view: &View) -> Result<()> {
+fn build_site(store: &Store, index: &Path, home: &ProjectLink, view: &View, mut curves: Curves) -> Result<()> {
     if std::fs::read(index).is_ok_and(|page| !text::decode(&page).contains(dashboard::MARK)) {
         bail!("{} is some other page; choose another folder, or remove it", index.display());
     }
-    files::write(index, dashboard::page(&view.timeline(store)?, home, view.threshold)?)?;
+    let timeline = view.timeline(store, |record| curves.add(record))?;
+    files::write(index, dashboard::page(&timeline, &curves, home, view.threshold)?)?;
     console::print(format!("Wrote {}.", index.display()));
     Ok(())
 }
 
 impl View {
-    fn timeline(&self, store: &Store) -> Result<Timeline> {
+    fn timeline(&self, store: &Store, mut inspect: impl FnMut(&Record)) -> Result<Timeline> {
         let mut timeline = Timeline::default();
         store.each(self.branch.as_ref().map(Branch::as_str), |record| {
+            inspect(&record);
             timeline.add(record);
             Ok(())
         })?;

@@ -1,5 +1,7 @@
 //! `plan`
 
+use std::path::Path;
+
 use anyhow::Result;
 
 use super::{
@@ -9,6 +11,7 @@ use super::{
 };
 use crate::{
     clients::{actions, console},
+    job,
     model::{error::Exit, plan::Plan, text, vars},
     report::markdown,
 };
@@ -35,7 +38,9 @@ impl Args {
         if self.json {
             console::reserve_stdout();
         }
-        let plan = self.selection.plan(context, RunsIn::Matrix).await?.plan;
+        let resolved = self.selection.plan(context, RunsIn::Matrix).await?;
+        let plan =
+            Plan { cost: job::estimate::cost(&context.request(&resolved, None, Path::new(""))), ..resolved.plan };
         if context.actions.is_some() {
             set_plan_outputs(context, &plan)?;
             actions::add_summary(&markdown::plan_summary(&plan))?;
@@ -71,6 +76,7 @@ pub fn describe(plan: &Plan) -> String {
         .chain(chosen)
         .chain(skipped)
         .chain(rest)
+        .chain(plan.cost.as_ref().map(markdown::likely_cost))
         .chain(plan.notes.iter().cloned())
         .collect::<Vec<_>>()
         .join("\n")

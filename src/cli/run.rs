@@ -14,7 +14,7 @@ use crate::{
     job::{self, Finished},
     model::{acceptance, error::Exit, notice::Notice, plan::MatrixEntry, text, verdict::FailOn},
     plan::{self, ResolvedPlan},
-    report::{self, markdown, notices, terminal},
+    report::{self, markdown, notices, pivot::svg, terminal},
     run::job_id::JobId,
 };
 
@@ -100,8 +100,9 @@ impl Args {
 
 /// Prints the table, and writes `summary.md`.
 pub fn show(finished: &Finished, fail_on: FailOn, output_dir: &Path) {
-    let summary = markdown::run_summary(&finished.results, &finished.notices, fail_on);
+    let summary = markdown::run_summary(&finished.results, &finished.notices, &finished.views, fail_on);
     files::write(&output_dir.join("summary.md"), &*console::masker().mask(&summary))
+        .and_then(|()| svg::write_all(&finished.results, &finished.views, output_dir))
         .unwrap_or_else(|error| console::warning(format!("{error:#}")));
     warn_of(&finished.notices);
     if !finished.results.is_empty() {
@@ -126,7 +127,7 @@ pub fn warn_of(notices: &[Notice]) {
 pub fn conclude(finished: &Finished, fail_on: FailOn, output_dir: &Path) -> Result<Exit> {
     let results = &finished.results;
     if !results.is_empty() {
-        actions::add_summary(&markdown::run_summary(results, &finished.notices, fail_on))?;
+        actions::add_summary(&markdown::run_summary(results, &finished.notices, &finished.views, fail_on))?;
     }
     let is_open = results.is_empty() && finished.detached > 0;
     super::report::set_outputs((!is_open).then(|| report::status(results)), results, output_dir)?;
@@ -172,23 +173,14 @@ impl Running {
         {
             console::info(super::plan::describe(plan));
         }
-        let request = job::Request {
-            id: JobId::new(context.actions.as_ref(), entry, &context.root),
-            git: &context.git,
-            actions: context.actions.as_ref(),
-            token: context.token.as_ref(),
-            resolved,
-            output: &self.output_dir,
-            detach,
-            verbose: self.verbose,
-            resume: self.resume,
-            task: None,
-        };
+        let Self { verbose, resume, .. } = *self;
+        let request = job::Request { detach, verbose, resume, ..context.request(resolved, entry, &self.output_dir) };
         let mut finished = match &self.from {
             Some(from) => job::existing_output::judge(request, &read_output(from)?, &self.reading(resolved)).await?,
             None => job::run(request).await?,
         };
         finished.notices.clone_from(&plan.notices);
+        finished.views = resolved.project.views.to_vec();
         // One job of a matrix cannot tell that no other has the metric.
         finished.notices.extend(
             acceptance::unmatched(&plan.acceptances, &finished.results).into_iter().filter(|_| entry.is_none()),

@@ -56,7 +56,8 @@ impl Gpu {
         let device = self.device()?;
         let reasons = device.current_throttle_reasons().ok()?;
         let is_clock_low = || {
-            let usual = device.default_applications_clock(Clock::SM).or_else(|_| device.max_clock_info(Clock::SM)).ok()?;
+            let usual =
+                device.default_applications_clock(Clock::SM).or_else(|_| device.max_clock_info(Clock::SM)).ok()?;
             Some(f64::from(device.clock_info(Clock::SM).ok()?) < MIN_CLOCK_SHARE * f64::from(usual))
         };
         let is_capped = reasons.contains(ThrottleReasons::SW_POWER_CAP) && is_clock_low() == Some(true);

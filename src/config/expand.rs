@@ -252,7 +252,8 @@ impl Expansion<'_> {
         derived::restore_formulas(&mut node, &parts.formulas);
         // A phase that this combination leaves out takes its rules with it.
         if let Some(Node { kind: NodeKind::Map(rules), .. }) = node.get_mut("metrics") {
-            let is_left_out = |phase: &str| stages().any(|(it, cases)| cases.is_empty() && it.name.as_deref() == Some(phase));
+            let is_left_out =
+                |phase: &str| stages().any(|(it, cases)| cases.is_empty() && it.name.as_deref() == Some(phase));
             rules.retain(|rule| rule.key.split_once('/').is_none_or(|(phase, _)| !is_left_out(phase)));
         }
 

@@ -37,7 +37,8 @@ pub fn check(benchmarks: &[Benchmark]) -> Result<(), Mistakes> {
 
 /// `nodes` are what `all` the cases were read from.
 pub(super) fn unmeetable_rules(definition: &Definition, all: &[Case], node: &Node, nodes: &[Node]) -> Vec<Diagnostic> {
-    let has_rules = !definition.metrics.is_empty() || !definition.views.is_empty() || all.iter().any(|case| case.search.is_some());
+    let has_rules =
+        !definition.metrics.is_empty() || !definition.views.is_empty() || all.iter().any(|case| case.search.is_some());
     let Some(rules) = definition.rules().ok().filter(|_| has_rules) else { return Vec::new() };
     let mut found = unmeetable(&definition.metrics, node.get("metrics").unwrap_or(node), definition, all, &rules);
     for (view, node) in definition.views.iter().zip(node.get("views").into_iter().flat_map(Node::items)) {

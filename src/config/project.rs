@@ -22,7 +22,10 @@ use super::{
 };
 use crate::{
     judge::Threshold,
-    model::{shorthand::{List, Short, Shorthand}, view::View},
+    model::{
+        shorthand::{List, Short, Shorthand},
+        view::View,
+    },
 };
 
 pub const PATHS: [&str; 2] = [".github/bench.yaml", ".github/bench.yml"];
@@ -121,6 +124,7 @@ impl Project {
         }
         let project: Self = yaml::read(&node, mistakes).unwrap_or_default();
         project.check_aliases(&node, mistakes);
+        super::views::check_kinds(&project.views, &node, mistakes);
         if project.accept.label.as_ref().zip(project.gate.label.as_ref()).is_some_and(|(one, other)| one.is(&other.0)) {
             let mistake =
                 node.place_of(&["accept", "label"]).error("this is also `gate.label`, which is taken off at once");

@@ -12,12 +12,17 @@ use crate::model::{
 pub(super) fn check_kinds(views: &[View], file: &Node, mistakes: &mut Mistakes) {
     for (_, index) in views.iter().zip(0..).filter(|(view, _)| view.table.is_some() == view.curve.is_some()) {
         let place = file.place_of(&["views", &format!("{index}")]);
-        mistakes.push(place.error("a view is one `table` or one `curve`").help("start each with `- table:` or `- curve:`"));
+        mistakes
+            .push(place.error("a view is one `table` or one `curve`").help("start each with `- table:` or `- curve:`"));
     }
 }
 
 /// Checks that the axes of `file`'s views are values of its `benchmarks`.
-pub(super) fn check_axes<'a>(file: &Node, benchmarks: impl Iterator<Item = &'a Benchmark> + Clone, mistakes: &mut Mistakes) {
+pub(super) fn check_axes<'a>(
+    file: &Node,
+    benchmarks: impl Iterator<Item = &'a Benchmark> + Clone,
+    mistakes: &mut Mistakes,
+) {
     let Some(first) = benchmarks.clone().next().filter(|first| !first.definition.views.is_empty()) else { return };
     let names = benchmarks.flat_map(|it| it.cases.iter().flat_map(|case| case.vars.keys()).chain(it.vars.keys()));
     let known: IndexSet<_> = names.map(String::as_str).chain(view::BUILT_IN_AXES).collect();

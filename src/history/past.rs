@@ -17,7 +17,7 @@ use crate::{
     formats,
     judge::{self, Key, RECORDS_USED, Records, Series},
     model::{
-        metric::{Metric, Source},
+        metric::{Metric, Source, median},
         result::BenchResult,
         verdict::{NotCompared, Verdict},
         workload::Continued,
@@ -164,6 +164,13 @@ struct Earlier<'a> {
 }
 
 impl Snapshot {
+    /// Returns the median time that the latest runs on `runner` took in all.
+    pub fn typical_seconds(&self, runner: &str) -> Option<f64> {
+        const RUNS: usize = 5;
+        let runs = self.runs.iter().rev().map(|run| &run.result).filter(|it| it.runner == runner && it.seconds > 0.0);
+        Some(median(&Vec::from_iter(runs.take(RUNS).map(|run| run.seconds)))).filter(|seconds| seconds.is_finite())
+    }
+
     /// Returns the runs that `result` is compared with, now that its machine is known.
     pub fn past(&self, result: &BenchResult) -> Past {
         let mut relabelled = self.clone();

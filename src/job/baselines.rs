@@ -63,6 +63,8 @@ pub struct StoredBaselines<'a> {
     definitions: Option<Definitions<'a>>,
     /// The job whose benchmarks' records are still to be fetched.
     unfetched: Cell<Option<&'a Request<'a>>>,
+    /// None of them runs on this machine.
+    is_for_any_machine: bool,
     /// Why the reads since the last good one failed.
     failures: RefCell<Vec<String>>,
     store: OnceCell<Result<Store>>,
@@ -81,7 +83,7 @@ impl<'a> StoredBaselines<'a> {
     ) -> Self {
         let (unfetched, failures, store, exists, last) = Default::default();
         let branch = branch.or(settings.baseline());
-        Self { git, actions, settings, branch, base, definitions: None, unfetched, failures, store, exists, last }
+        Self { git, actions, settings, branch, base, definitions: None, is_for_any_machine: false, unfetched, failures, store, exists, last }
     }
 
     pub fn of(request: &'a Request<'a>) -> Self {
@@ -95,6 +97,10 @@ impl<'a> StoredBaselines<'a> {
             unfetched,
             ..Self::new(git, actions, &resolved.project.history, branch, plan.base.as_deref())
         }
+    }
+
+    pub fn for_any_machine(request: &'a Request<'a>) -> Self {
+        Self { is_for_any_machine: true, ..Self::of(request) }
     }
 
     /// Returns what a job on another machine takes along.
@@ -132,8 +138,9 @@ impl<'a> StoredBaselines<'a> {
     fn prefetch(&self, store: &Store) -> Result<()> {
         let Some(request) = self.unfetched.take() else { return Ok(()) };
         let (template, mut here, mut elsewhere) = (ResultTemplate::new(request, false), Vec::new(), Vec::new());
-        for benchmark in request.resolved.benchmarks.iter().filter(|it| it.definition.compare != Compare::None) {
-            let results = if Placement::of(benchmark) == Placement::Here { &mut here } else { &mut elsewhere };
+        for benchmark in request.resolved.benchmarks.iter().filter(|it| self.is_for_any_machine || it.definition.compare != Compare::None) {
+            let is_here = !self.is_for_any_machine && Placement::of(benchmark) == Placement::Here;
+            let results = if is_here { &mut here } else { &mut elsewhere };
             results.push(template.result(benchmark));
         }
         store.prefetch(&here, &elsewhere, self.query())

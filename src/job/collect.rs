@@ -57,6 +57,7 @@ impl Collection<'_> {
         for job in &jobs {
             finished.push(self.collect(job, &folder, &stop).await?);
         }
+        finished.views = self.project.views.to_vec();
         let plan = plan_of(&jobs);
         finished.notices = plan.as_ref().map(|plan| plan.notices.clone()).unwrap_or_default();
         Ok((finished, plan))

@@ -13,6 +13,7 @@ mod counterpart;
 pub mod diff;
 pub mod dry_run;
 mod elsewhere;
+pub mod estimate;
 pub mod existing_output;
 mod harness;
 mod head_checkout;
@@ -56,6 +57,7 @@ use crate::{
         plan::Overrides,
         result::BenchResult,
         verdict::Status,
+        view::View,
     },
     plan::{ResolvedPlan, accept::Sources},
     remote::task::Task,
@@ -101,6 +103,8 @@ pub struct Finished {
     pub detached: usize,
     /// What is to be shown with the results.
     pub notices: Vec<Notice>,
+    /// The project's.
+    pub views: Vec<View>,
 }
 
 impl<'a> Request<'a> {

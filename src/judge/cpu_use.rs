@@ -34,7 +34,11 @@ impl CpuUse {
     pub fn conditions(self, runs: usize) -> Option<Conditions> {
         let waiting = self.waiting.filter(|waiting| waiting + self.running > 0.0)?;
         let (cpu_wait_seconds, cpu_wait_share) = (waiting / runs.max(1) as f64, waiting / (waiting + self.running));
-        Some(Conditions { cpu_wait_seconds: Some(cpu_wait_seconds), cpu_wait_share: Some(cpu_wait_share), ..Conditions::default() })
+        Some(Conditions {
+            cpu_wait_seconds: Some(cpu_wait_seconds),
+            cpu_wait_share: Some(cpu_wait_share),
+            ..Conditions::default()
+        })
     }
 }
 

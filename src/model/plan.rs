@@ -37,6 +37,9 @@ pub struct Plan {
     /// What tells it from other selections in one job: its paths, tags or name. Empty for the whole project.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub suite: String,
+    /// Present if any of its runners has a `price`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cost: Option<CostEstimate>,
     /// The EC2 machines that were started for it.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub machines: Vec<RentedMachine>,
@@ -101,6 +104,16 @@ pub struct PullRequestRef {
     /// Its branch's tip, which is the commit that its readers know.
     pub head: String,
     pub branch: String,
+}
+
+/// What a plan is likely to cost, by its benchmarks' recorded runs.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct CostEstimate {
+    pub dollars: f64,
+    /// How many benchmarks that is for, and how many others lack a record or a price.
+    pub known: usize,
+    pub unknown: usize,
 }
 
 /// A benchmark that is due to run.

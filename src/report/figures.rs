@@ -46,6 +46,11 @@ pub fn elapsed(seconds: f64) -> String {
     }
 }
 
+/// Formats dollars like `$1.23`. What costs anything is never shown as free.
+pub fn dollars(amount: f64) -> String {
+    if amount > 0.0 && amount < 0.005 { "under $0.01".to_owned() } else { format!("${amount:.2}") }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -3,13 +3,14 @@
 use anyhow::Result;
 use minijinja::{Value, context, value::Serde};
 
-use super::{Report, embed, escape, render, view};
+use super::{Report, embed, escape, figures, render, view};
 use crate::model::{
     notice::Notice,
-    plan::{Plan, SkippedBenchmark},
+    plan::{CostEstimate, Plan, SkippedBenchmark},
     result::BenchResult,
-    vars,
+    text, vars,
     verdict::FailOn,
+    view::View,
 };
 
 /// GitHub drops a step summary above 1 MiB, and the step may have more to add.
@@ -46,13 +47,16 @@ impl Destination {
 
 /// Renders `summary.md` for results alone.
 pub fn summary(results: &[BenchResult]) -> String {
-    run_summary(results, &[], FailOn::default())
+    run_summary(results, &[], &[], FailOn::default())
 }
 
 /// Renders `summary.md` for one `run`.
-pub fn run_summary(results: &[BenchResult], notices: &[Notice], fail_on: FailOn) -> String {
+pub fn run_summary(results: &[BenchResult], notices: &[Notice], views: &[View], fail_on: FailOn) -> String {
     let nothing_was_due = Plan::default();
-    report(&Report { plan: Some(&nothing_was_due), notices, fail_on, ..Report::of(results) }, Destination::Summary)
+    report(
+        &Report { plan: Some(&nothing_was_due), notices, views, fail_on, ..Report::of(results) },
+        Destination::Summary,
+    )
 }
 
 /// Renders the report in its usual layout. One too long for its place keeps the worst rows.
@@ -113,6 +117,7 @@ fn plan_within(plan: &Plan, limit: usize) -> String {
             notes => plan.notes.iter().take(max_items).map(|note| escape::line(note, 2000)).collect::<Value>(),
             notices => plan.notices.iter().take(max_items).map(|it| line(&it.to_string())).collect::<Value>(),
             overrides => view::overrides(&plan.overrides),
+            cost => plan.cost.as_ref().map(likely_cost),
             chosen => chosen.collect::<Value>(),
             chosen_count => plan.benchmarks.len(),
             held => listed(&held),
@@ -122,4 +127,14 @@ fn plan_within(plan: &Plan, limit: usize) -> String {
         };
         render::built_in("plan.md", context)
     })
+}
+
+/// Says what a plan is likely to cost.
+pub fn likely_cost(estimate: &CostEstimate) -> String {
+    let (amount, unknown) = (figures::dollars(estimate.dollars), text::count(estimate.unknown, "benchmark"));
+    match estimate {
+        CostEstimate { known: 0, .. } => "No recorded run tells what this will cost.".to_owned(),
+        CostEstimate { unknown: 0, .. } => format!("By recorded runs, this is likely to cost {amount}."),
+        _ => format!("By recorded runs, this is likely to cost {amount}, and {unknown} without a record or a price."),
+    }
 }

@@ -10,12 +10,13 @@ pub mod diff;
 mod doubts;
 mod embed;
 pub mod escape;
-mod figures;
+pub mod figures;
 pub mod folder;
 pub mod markdown;
 pub mod merge;
 pub mod messages;
 pub mod notices;
+pub mod pivot;
 mod render;
 pub mod terminal;
 mod view;
@@ -28,6 +29,7 @@ use crate::model::{
     plan::Plan,
     result::BenchResult,
     verdict::{FailOn, Status, Verdict},
+    view::View,
 };
 
 /// All that one report tells.
@@ -37,6 +39,8 @@ pub struct Report<'a> {
     pub results: &'a [BenchResult],
     pub plan: Option<&'a Plan>,
     pub notices: &'a [Notice],
+    /// The project's. Each result has its own benchmark's.
+    pub views: &'a [View],
     pub stale: merge::Stale,
     pub origin: Origin,
     pub fail_on: FailOn,

@@ -26,6 +26,7 @@ const TEMPLATES: &[(&str, &str)] = &templates![
     "cut.md",
     "bisection.md",
     "bisection.txt",
+    "curve.svg",
     "terminal.txt",
     "subject.txt",
     "message.txt",
@@ -43,7 +44,7 @@ fn environment<'a>() -> Environment<'a> {
     });
     environment.set_auto_escape_callback(|name| match name.rsplit('.').next() {
         Some("txt") => AutoEscape::None,
-        Some("html") => AutoEscape::Html,
+        Some("html" | "svg") => AutoEscape::Html,
         Some("slack") => AutoEscape::Custom("slack".into()),
         _ => AutoEscape::Custom("markdown".into()),
     });

@@ -6,7 +6,7 @@ use super::{
     Report, doubts, escape, render,
     view::{self, Row},
 };
-use crate::model::{result::BenchResult, verdict::Status};
+use crate::model::{metric::Metric, result::BenchResult, verdict::Status, view::View};
 
 /// Our choices, in characters, so that no one name or message floods the terminal.
 const MAX_NAME_CHARS: usize = 60;
@@ -67,7 +67,11 @@ fn lines(result: &BenchResult) -> Vec<Line> {
         };
         [std::mem::take(&mut title), row.metric, row.base, row.value, row.change, interval, row.trend, outcome]
     };
-    status.into_iter().chain(metrics.iter().map(Row::of).map(line)).collect()
+    // Views say which of a sweep's many metrics matter.
+    let is_viewed =
+        |metric: &Metric| result.views.iter().flat_map(View::metrics).any(|it| metric.names().any(|own| own == it));
+    let shown = metrics.iter().filter(|metric| result.views.is_empty() || metric.gate || is_viewed(metric));
+    status.into_iter().chain(shown.map(Row::of).map(line)).collect()
 }
 
 fn remarks(result: &BenchResult) -> Vec<String> {

@@ -43,7 +43,8 @@ impl Gpus {
         let can_see_all = scripts.iter().any(|(container, env)| chosen(*container, env, definition).is_none());
         let is_used = |gpu: &Gpu| given.is_empty() && can_see_all || given.iter().flatten().any(|id| gpu.is_called(id));
         let devices = Vec::from_iter(Gpu::all().filter(is_used));
-        let earlier = devices.iter().flat_map(|gpu| gpu.processes()).filter(|pid| processes::is_ours(*pid) != Some(true));
+        let earlier =
+            devices.iter().flat_map(|gpu| gpu.processes()).filter(|pid| processes::is_ours(*pid) != Some(true));
         Self { earlier: earlier.collect(), devices }
     }
 
@@ -72,7 +73,9 @@ fn chosen(container: Option<&Container>, env: &Env, definition: &Definition) -> 
     let ids = |device: &Device| match device {
         Device::Nvidia(container::Gpus::Ids(ids)) => Some(ids.clone()),
         Device::Nvidia(container::Gpus::Count(count)) => Some((0..*count).map(|index| index.to_string()).collect()),
-        Device::Cdi(name) => name.strip_prefix("nvidia.com/gpu=").map_or(Some(Vec::new()), |id| (id != "all").then(|| vec![id.to_owned()])),
+        Device::Cdi(name) => name
+            .strip_prefix("nvidia.com/gpu=")
+            .map_or(Some(Vec::new()), |id| (id != "all").then(|| vec![id.to_owned()])),
         Device::Nvidia(container::Gpus::All) | Device::Auto => None,
         _ => Some(Vec::new()),
     };
@@ -114,7 +117,8 @@ impl Occupancy {
     fn is_exceeded(&self) -> bool {
         let (strangers, own): (Vec<_>, Vec<_>) =
             (&self.gpus.processes() - &self.processes).into_iter().partition(|pid| self.gpus.is_stranger(*pid));
-        let has_grown = || self.gpus.used_bytes().zip(self.used_bytes).is_some_and(|(now, then)| now > then + MEMORY_MARGIN_BYTES);
+        let has_grown =
+            || self.gpus.used_bytes().zip(self.used_bytes).is_some_and(|(now, then)| now > then + MEMORY_MARGIN_BYTES);
         // With a newcomer there, the memory says nothing of ours.
         !own.is_empty() || strangers.is_empty() && has_grown()
     }

@@ -92,7 +92,7 @@ fn imported(bytes: &[u8]) {
     }
     let timeline = timeline.finish();
     changes::table(&changes::list(&timeline, None));
-    dashboard::page(&timeline, &ProjectLink::default(), None).expect("a page");
+    dashboard::page(&timeline, &dashboard::Curves::with_views(&[]), &ProjectLink::default(), None).expect("a page");
 }
 
 /// The base gets the first half of `bytes`, if that is a profile too.

@@ -53,13 +53,14 @@ fn every_block_of_yaml_is_a_valid_file_by_the_reader_and_by_the_schema() {
             if keys.is_empty()
                 || ["uses:", "runs-on:", "concurrency:"].iter().any(|key| yaml.contains(key))
                 || keys.contains(&"on")
-                || yaml.contains("config.")
+                || ["config.", "read("].iter().any(|words| yaml.contains(words))
             {
                 continue;
             }
             let (schema, path) =
                 &schemas[usize::from(!keys.iter().all(|key| schemas[0].0["properties"].get(key).is_some()))];
-            let needs_run = path.starts_with("benchmarks") && !keys.contains(&"run") && !keys.contains(&"suite");
+            let needs_run =
+                path.starts_with("benchmarks") && !["run", "suite", "phases"].iter().any(|key| keys.contains(key));
             let repo = Repo::new();
             repo.write(path, format!("{yaml}{}", if needs_run { "run: x\n" } else { "" }));
             let check = crate::support::Ran::from(repo.bench(&["check"]).output().unwrap());

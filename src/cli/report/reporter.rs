@@ -30,6 +30,7 @@ use crate::{
         merge,
         messages::Message,
         notices::{self, KeptNotices},
+        pivot::svg,
     },
 };
 
@@ -124,6 +125,7 @@ impl Reporter<'_> {
             results: &merged.results,
             plan: plan.or(is_nothing_due.then_some(&nothing_due)),
             notices: &Vec::from_iter(notices),
+            views: &project.as_ref().map(|project| project.views.to_vec()).unwrap_or_default(),
             stale: merged.stale,
             origin: Origin { run_went_on, ..target.origin_of(&merged.results) },
             fail_on: flags.fail_on,
@@ -190,6 +192,7 @@ impl Reporter<'_> {
         if self.folder.is_dir()
             && !self.dry_run
             && let Err(error) = files::write(&self.folder.join("summary.md"), summary)
+                .and_then(|()| svg::write_all(report.results, report.views, self.folder))
         {
             console::warning(format!("{error:#}"));
         }

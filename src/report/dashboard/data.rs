@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::ProjectLink;
+use super::{Curves, ProjectLink, curves::Picture};
 use crate::{
     history::series::{self, Timeline},
     judge::{self, Threshold},
@@ -21,6 +21,7 @@ pub struct Site<'a> {
     name: &'a str,
     url: Option<&'a str>,
     benchmarks: Vec<Benchmark<'a>>,
+    curves: Vec<Picture>,
 }
 
 #[derive(Serialize)]
@@ -68,9 +69,9 @@ struct Level {
 }
 
 impl<'a> Site<'a> {
-    pub fn of(timeline: &'a Timeline, home: &'a ProjectLink, threshold: Option<Threshold>) -> Self {
+    pub fn of(timeline: &'a Timeline, curves: &Curves, home: &'a ProjectLink, threshold: Option<Threshold>) -> Self {
         let benchmarks = timeline.benchmarks.iter().map(|benchmark| Benchmark::of(benchmark, threshold)).collect();
-        Self { name: &home.name, url: home.url.as_deref(), benchmarks }
+        Self { name: &home.name, url: home.url.as_deref(), benchmarks, curves: curves.pictures() }
     }
 }
 

@@ -1,12 +1,14 @@
 //! History as people read it: a list of its steps, and a page of charts that needs nothing but itself.
 
 pub mod changes;
+mod curves;
 mod data;
 
 use anyhow::Result;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use sha2::{Digest, Sha256};
 
+pub use self::curves::Curves;
 use crate::{history::series::Timeline, judge::Threshold};
 
 /// Marks a page as one that may be built over.
@@ -41,9 +43,9 @@ impl ProjectLink {
 }
 
 /// Renders the whole dashboard as one HTML file. `threshold` replaces each metric's own.
-pub fn page(timeline: &Timeline, home: &ProjectLink, threshold: Option<Threshold>) -> Result<String> {
+pub fn page(timeline: &Timeline, curves: &Curves, home: &ProjectLink, threshold: Option<Threshold>) -> Result<String> {
     // Users' text reaches the page only as JSON, in which no tag can start.
-    let data = serde_json::to_string(&data::Site::of(timeline, home, threshold))?.replace('<', "\\u003c");
+    let data = serde_json::to_string(&data::Site::of(timeline, curves, home, threshold))?.replace('<', "\\u003c");
     let allow = |code: &str| format!("'sha256-{}'", BASE64_STANDARD.encode(Sha256::digest(code)));
     let policy = format!("default-src 'none'; img-src data:; style-src {}; script-src {}", allow(STYLE), allow(SCRIPT));
     let parts = [("mark", MARK), ("policy", &policy), ("style", STYLE), ("script", SCRIPT), ("data", &data)];

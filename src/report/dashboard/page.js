@@ -153,6 +153,17 @@ function card(series) {
   return Object.assign(make("article", "card panel", top, plot, readout), { id: series.id });
 }
 
+/** The newest run of each sweep that has a curve among its views. */
+function curves(words) {
+  const matches = (curve) => words.every((word) => curve.title.toLowerCase().includes(word));
+  const shown = site.curves.filter((curve) => curve.branch === controls.branch.value && matches(curve));
+  if (!shown.length) return [];
+  const picture = (curve) => Object.assign(make("img", "panel"), { src: curve.url, alt: curve.title });
+  const section = titled("Curves", "the newest run of each benchmark, and its base");
+  section.append(make("div", "curves", ...shown.map(picture)));
+  return [section];
+}
+
 function render() {
   const words = controls.filter.value.toLowerCase().split(/\s+/);
   const benchmarks = site.benchmarks.filter((benchmark) => benchmark.branch === controls.branch.value);
@@ -164,7 +175,7 @@ function render() {
     return section;
   });
   const nothing = all.length ? "No metric matches the filter." : "No run has been recorded yet.";
-  byId("content").replaceChildren(shown.length ? overview(shown) : titled(nothing, ""), ...sections);
+  byId("content").replaceChildren(shown.length ? overview(shown) : titled(nothing, ""), ...curves(words), ...sections);
 
   const latest = benchmarks.reduce((time, benchmark) => Math.max(time, benchmark.runs.at(-1).time), 0);
   const totals = `${count(benchmarks.length, "benchmark")} on ${controls.branch.value}, up to ${day(latest)}`;

@@ -26,3 +26,11 @@ pub fn by_method(results: &[BenchResult]) -> Value {
     };
     methods.into_iter().map(view).collect()
 }
+
+/// Returns what the results whose runners have a `price` cost, and how many others there are.
+pub fn in_dollars(results: &[BenchResult]) -> Option<Value> {
+    let total = results.iter().filter_map(|result| result.cost).reduce(|sum, cost| sum + cost)?;
+    Some(
+        context! { total => figures::dollars(total), unknown => results.iter().filter(|it| it.cost.is_none()).count() },
+    )
+}

@@ -1,6 +1,6 @@
 //! Metrics as rows: the ones that need attention, then all that fit, with each sweep as one grid.
 
-use std::cmp::Reverse;
+use std::{cmp::Reverse, collections::HashSet};
 
 use indexmap::{IndexMap, IndexSet};
 use minijinja::{Value, context, value::Serde};
@@ -89,8 +89,9 @@ impl RankedMetric<'_> {
     }
 }
 
-/// Builds the tables of `results`, with the `max_items` most severe metrics.
-pub fn tables(results: &[&BenchResult], max_items: usize) -> Value {
+/// Builds the tables of `results`, with the `max_items` most severe metrics. Of those whose ids are `in_pivots`, it
+/// lists only what needs attention.
+pub fn tables(results: &[&BenchResult], in_pivots: &HashSet<&str>, max_items: usize) -> Value {
     let titles: Vec<_> = results.iter().map(|result| name(&result.title())).collect();
     let all = results
         .iter()
@@ -100,6 +101,8 @@ pub fn tables(results: &[&BenchResult], max_items: usize) -> Value {
         .enumerate()
         .map(|(order, (benchmark, metric))| RankedMetric { order, benchmark, turn: 0, metric })
         .collect();
+    let all = kept.len();
+    kept.retain(|ranked| ranked.needs_attention() || !in_pivots.contains(&*results[ranked.benchmark].id));
     let total = kept.len();
     let notable = kept.iter().filter(|ranked| ranked.needs_attention()).count();
     kept.sort_unstable_by_key(RankedMetric::severity);
@@ -132,6 +135,7 @@ pub fn tables(results: &[&BenchResult], max_items: usize) -> Value {
         table => rows(&single, &titles),
         sweeps,
         metric_count => total,
+        pivoted_count => all - total,
         metrics_cut => total - kept.len(),
         ungated => kept.iter().any(|ranked| !ranked.metric.gate),
     }

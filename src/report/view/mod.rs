@@ -4,6 +4,7 @@ mod costs;
 mod highlights;
 mod machines;
 mod metrics;
+mod pivots;
 mod problems;
 mod profiles;
 
@@ -40,6 +41,7 @@ pub fn of(report: &Report, max_items: usize) -> Value {
     // The numbers of a broken run cannot be trusted, so they are not shown.
     let broken = &results[..results.partition_point(|result| result.status != Status::Passed)];
     let passed = &Vec::from_iter(results.iter().copied().filter(|result| result.has_sound_metrics()));
+    let (pivots, in_pivots) = pivots::of(report, max_items);
     let plan = report.plan;
     let reported: HashSet<_> = report.results.iter().map(|result| &result.id).collect();
     let skipped = plan.iter().flat_map(|plan| &plan.skipped);
@@ -72,7 +74,7 @@ pub fn of(report: &Report, max_items: usize) -> Value {
         rentals => machines::rentals(report, max_items),
         ..context! {
             ..top(report, max_items),
-            ..context! { ..metrics::tables(passed, max_items), ..Value::from(Serde(&report.origin)) }
+            ..context! { ..metrics::tables(passed, &in_pivots, max_items), ..context! { ..pivots, ..Value::from(Serde(&report.origin)) } }
         }
     }
 }
@@ -82,6 +84,7 @@ pub fn top(report: &Report, max_items: usize) -> Value {
     context! {
         counts => counts(&worst_first(report)),
         costs => costs::by_method(report.results),
+        dollars => costs::in_dollars(report.results),
         also => highlights::counts(report),
         highlights => highlights::lists(report, max_items),
         profiles => profiles::tables(&worst_first(report), max_items),

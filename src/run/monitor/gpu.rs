@@ -124,7 +124,9 @@ impl GpuConditions {
         });
         let shared = (!self.strangers.is_empty()).then(|| {
             let names = text::first_few(&Vec::from_iter(&self.strangers));
-            format!("another process was on a GPU, and counts in its figures: {names}; a `lock` makes benchmarks take turns")
+            format!(
+                "another process was on a GPU, and counts in its figures: {names}; a `lock` makes benchmarks take turns"
+            )
         });
         throttled.into_iter().chain(shared)
     }

@@ -7,7 +7,10 @@ use std::path::Path;
 
 use anyhow::Result;
 
-pub use self::{gpu::{GpuConditions, GpuMonitor}, suspension::Suspension};
+pub use self::{
+    gpu::{GpuConditions, GpuMonitor},
+    suspension::Suspension,
+};
 use crate::model::metric::Metric;
 
 /// Starts before one execution of `run`, and stops after it.

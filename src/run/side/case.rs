@@ -20,7 +20,14 @@ use crate::{
         failure::{Failure, Outcome},
         metric::Metric,
     },
-    run::{docker, duet::Part, environment, executor::Script, log::Log, monitor::{GpuMonitor, Observation}},
+    run::{
+        docker,
+        duet::Part,
+        environment,
+        executor::Script,
+        log::Log,
+        monitor::{GpuMonitor, Observation},
+    },
 };
 
 impl Side<'_> {

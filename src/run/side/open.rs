@@ -16,8 +16,8 @@ use crate::{
     run::{
         build_isolation, docker, environment,
         executor::{Executor, Script, Shutdown},
-        host::{Host, processes::TERM_GRACE_PERIOD},
         gpus::Gpus,
+        host::{Host, processes::TERM_GRACE_PERIOD},
         journal::Undo,
         service::{AsContainer, PreparedService, port::Port, probe::Prober},
     },

@@ -21,10 +21,13 @@ fn run_with_gpus(repo: &Repo) -> Command {
 #[test]
 fn energy_and_memory_are_those_of_the_visible_devices_and_do_not_gate() {
     for (visible, devices) in [("0,1", 2.0), ("1", 1.0)] {
-        let repo = one(&format!("env: {{CUDA_VISIBLE_DEVICES: '{visible}'}}\nrun: echo $$ > ~/gpu-1-process; echo 9000 > ~/gpu-1-used; sleep 0.5"));
+        let repo = one(&format!(
+            "env: {{CUDA_VISIBLE_DEVICES: '{visible}'}}\nrun: echo $$ > ~/gpu-1-process; echo 9000 > ~/gpu-1-used; sleep 0.5"
+        ));
         run_with_gpus(&repo).exits(0).never_says("warning");
         let result = repo.result("a");
-        let [joules, seconds, bytes] = ["gpu-energy", "time", "gpu-peak-memory"].map(|it| of_metrics(&result, it, "value")[0].as_f64().unwrap());
+        let [joules, seconds, bytes] =
+            ["gpu-energy", "time", "gpu-peak-memory"].map(|it| of_metrics(&result, it, "value")[0].as_f64().unwrap());
         let in_all = result["seconds"].as_f64().unwrap();
         assert!((seconds..in_all).contains(&(joules / 100.0 / devices)), "{joules} J in {seconds} s");
         assert_eq!((bytes, of_metrics(&result, "gpu-energy", "gate")), (8000.0 + 1000.0 * devices, json!([false])));
@@ -48,11 +51,9 @@ fn throttling_and_another_process_are_conditions_and_warnings_but_the_power_cap_
 
 #[test]
 fn a_server_whose_memory_is_not_yet_freed_is_waited_for() {
-    let repo = one(
-        "setup: (until test -e stopped; do sleep 0.1; done; sleep 2; rm ~/gpu-0-used) &\nrun: 'true'\n\
+    let repo = one("setup: (until test -e stopped; do sleep 0.1; done; sleep 2; rm ~/gpu-0-used) &\nrun: 'true'\n\
          teardown: test -e ~/gpu-0-used || touch freed\n\
-         service: {run: 'trap \"touch stopped\" EXIT; echo 9000000000 > ~/gpu-0-used; echo up; sleep 600', ready: {log: up}}",
-    );
+         service: {run: 'trap \"touch stopped\" EXIT; echo 9000000000 > ~/gpu-0-used; echo up; sleep 600', ready: {log: up}}");
     run_with_gpus(&repo).exits(0);
     assert!(repo.root.join("freed").exists());
 }

@@ -8,6 +8,7 @@ mod phases;
 mod search;
 mod sharing;
 mod surviving;
+mod views;
 
 use serde_json::Value;
 
