@@ -57,9 +57,9 @@ pub fn read_samples(bytes: &[u8], reading: &Reading) -> Result<(Parsed, Vec<Stri
     Ok((parsed, repeated))
 }
 
-/// Returns whether the tool says on standard error which of its programs the results on standard output are from.
-pub fn names_sources_on_stderr(format: &str) -> bool {
-    ["cargo", "criterion", "iai", "google-benchmark"].contains(&format)
+/// Returns whether the tool's standard error says which of its programs a result is from, or what failed.
+pub fn needs_stderr(format: &str) -> bool {
+    ["cargo", "criterion", "iai", "google-benchmark", "vllm", "sglang", "jetstream", "k6", "fio"].contains(&format)
 }
 
 fn find(bytes: &[u8], reading: &Reading) -> Result<Attempt> {

@@ -39,6 +39,7 @@ use crate::{
     clients::{actions::event::PullRequest, console, git::Git},
     config::{
         benchmark::Benchmark,
+        foresight,
         load::{self, Catalogue, Loaded},
         project::{Project, Select},
         remote::{self, Fetched, Remote},
@@ -175,6 +176,7 @@ pub async fn make(sources: Sources<'_>, admission: &Admission, mut request: Requ
     }
     let (mut rest, mut will_run) = (loaded.benchmarks, will_run.into_iter());
     let benchmarks: Vec<_> = rest.extract_if(.., |_| will_run.next() == Some(true)).collect();
+    foresight::check(&benchmarks)?;
     // Freeing thousands takes as long as all that is left to do.
     thread::spawn(move || drop(rest));
     plan.notes.extend(ineffective_overrides(&plan.overrides, &benchmarks));

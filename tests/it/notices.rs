@@ -19,8 +19,8 @@ fn notices(repo: &Repo, flags: &[&str]) -> Vec<String> {
 }
 
 fn after_editing(repo: &Repo, before: &str, after: &str) -> Vec<String> {
-    repo.commit(&[(A, &format!("{{run: x, {before}}}"))]);
-    repo.commit(&[(A, &format!("{{run: x, {after}}}"))]);
+    repo.commit(&[(A, &format!("{{run: x, results: auto, {before}}}"))]);
+    repo.commit(&[(A, &format!("{{run: x, results: auto, {after}}}"))]);
     notices(repo, &[])
 }
 

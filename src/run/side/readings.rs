@@ -181,7 +181,7 @@ impl<'a> Readings<'a> {
         let is_silent = fs::metadata(&stdout).is_ok_and(|file| file.len() == 0);
         let parsed =
             parse(&stdout).or_else(|first| parse(&stderr).map_err(|second| if is_silent { second } else { first }))?;
-        // Both channels together say where each result is from, unless their lines ran into each other.
+        // Both channels together say where each result is from and what failed, unless their lines ran into each other.
         let figures = |parsed: &Parsed| {
             let samples = parsed
                 .metrics
@@ -189,9 +189,9 @@ impl<'a> Readings<'a> {
                 .flat_map(|it| it.samples.iter().map(|one| (it.plain_name().to_owned(), one.to_bits())));
             samples.collect::<BTreeSet<_>>()
         };
-        let with_sources = formats::names_sources_on_stderr(&parsed.format).then(|| parse(&both).ok()).flatten();
-        let metrics = with_sources.filter(|both| figures(both) == figures(&parsed)).map(|both| both.metrics);
-        Ok(Parsed { metrics: metrics.unwrap_or(parsed.metrics), ..parsed })
+        let both = formats::needs_stderr(&parsed.format).then(|| parse(&both).ok()).flatten();
+        let Some(both) = both.filter(|both| figures(both) == figures(&parsed)) else { return Ok(parsed) };
+        Ok(Parsed { problems: if parsed.problems.is_empty() { both.problems } else { parsed.problems }, ..both })
     }
 
     fn read_files(&self, glob: &str, reading: &Reading) -> Result<Parsed> {
@@ -200,7 +200,13 @@ impl<'a> Readings<'a> {
             let bytes = files::read_limited(path, MAX_OUTPUT_BYTES).map_err(anyhow::Error::from);
             bytes.and_then(|bytes| reading::read(&bytes, reading)).with_context(|| format!("in {name}"))
         };
-        let each = fresh.iter().map(parse).collect::<Result<Vec<_>>>()?;
+        let mut count = 0;
+        let mut within_limit = |parsed: Parsed| {
+            count += parsed.metrics.len();
+            formats::Limit::Metrics.check(count).map(|()| parsed).with_context(|| format!("in `{glob}`"))
+        };
+        let each = fresh.iter().map(parse).map(|parsed| within_limit(parsed?));
+        let each = each.collect::<Result<Vec<_>>>()?;
         let problems = each.iter().flat_map(|parsed| parsed.problems.clone()).collect();
         let format = each.first().map(|parsed| parsed.format.clone());
         let files = fresh.iter().zip(each).map(|((name, _), parsed)| (name.as_str(), parsed.metrics));

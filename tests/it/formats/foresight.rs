@@ -100,3 +100,12 @@ fn a_variable_passes_the_check_only_if_linux_takes_it() {
     with("cases: {text: [short, \"a\\0b\"]}\nenv: {A: '{{ text }}'}", 0);
     repo.bench(&["check"]).exits(2).says("NUL");
 }
+
+#[test]
+fn nothing_is_measured_for_a_misspelt_metric() {
+    let repo = Repo::with(&[("benchmarks/a.yaml", "run: touch ran\nresults: vllm\nmetrics: {p99-tfft: {max: 1s}}")]);
+    for command in ["plan", "run"] {
+        repo.bench(&[command, "--all"]).exits(2).says("did you mean `p99-ttft`?");
+    }
+    assert!(!repo.root.join("ran").exists());
+}

@@ -7,6 +7,7 @@ use bench_action::{
 use serde_json::{Value, json};
 
 use super::{fixture, line, lines, read};
+use crate::support::{Exits, Repo};
 
 /// The metrics of one stored run, from each bench's name, value, unit and `extra`.
 fn imported(tool: &str, benches: &[(&str, f64, &str, &str)]) -> Vec<String> {
@@ -106,4 +107,12 @@ fn a_run_without_a_tool_is_known_by_its_units_and_what_is_left_out_is_named() {
     assert_eq!(Vec::from_iter(imported.unread), ["b"]);
     let error = read(json!([bench("a", json!(8), "points")])).unwrap_err();
     assert!(format!("{error:#}").contains("names no tool"), "{error:#}");
+}
+
+#[test]
+fn an_import_warns_of_a_value_that_it_leaves_out() {
+    let benches = json!([{"name": "load", "value": 2, "unit": "s"}, {"name": "save", "value": null, "unit": "s"}]);
+    let data = json!({"entries": {"a": [{"date": 1, "benches": benches}]}}).to_string();
+    let repo = Repo::with(&[("data.json", &data)]);
+    repo.bench(&["history", "import", "data.json"]).exits(0).says("left out the values of `save`");
 }

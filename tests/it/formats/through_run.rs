@@ -181,3 +181,16 @@ fn existing_output_is_taken_as_the_measurement() {
     repo.bench(&["run", "--from", "bad.txt", "--name", "bad", "--format", "wrk2"]).exits(1);
     assert_invalid(&repo.result("bad"), "all requests failed");
 }
+
+#[test]
+fn failures_that_only_standard_error_shows_make_the_run_invalid() {
+    let benchmark = "run: |\n  echo '100%|##| 90/90 [00:32<00:00]' >&2\n  until grep -q 90/90 $BENCH_OUTPUT/../run.log; do sleep 0.01; done\n  cat sglang/printed.txt\nresults: sglang";
+    assert_invalid(&run(benchmark, &["sglang/printed.txt"], 1), "26 of 90 requests failed");
+}
+
+#[test]
+fn the_files_of_one_glob_share_the_limit_on_metrics() {
+    let benchmark =
+        "run: for f in a b; do seq -f $f'%g(RunTime):'' 2' 25001 >$f.log; done\nresults: {format: dart, file: '*.log'}";
+    assert_invalid(&run(benchmark, &[], 1), "limit of 50,000 metrics");
+}
