@@ -35,6 +35,20 @@ pub fn check(benchmarks: &[Benchmark]) -> Result<(), Mistakes> {
     mistakes.or(())
 }
 
+/// Refuses a `--metric` that can match nothing in the only benchmark of a check.
+pub fn check_metric_flag(only: &Benchmark) -> Result<(), String> {
+    let (definition, has_phases) = (&only.definition, only.cases.iter().any(|case| case.phase.is_some()));
+    for glob in &definition.gating_only {
+        let (name, cases) = split_phase(glob, &only.cases);
+        let may_span_phases = has_phases && name == glob && glob.contains(['*', '?']);
+        let expected = expected(definition, &cases, &definition.rules()?).filter(|_| !may_span_phases);
+        if let Some(expected) = expected.filter(|all| !all.iter().any(|metric| metric.may_be_called(name))) {
+            return Err(format!("`--metric {glob}` matches nothing; {}", suggestion(name, &expected, &cases)));
+        }
+    }
+    Ok(())
+}
+
 /// `nodes` are what `all` the cases were read from.
 pub(super) fn unmeetable_rules(definition: &Definition, all: &[Case], node: &Node, nodes: &[Node]) -> Vec<Diagnostic> {
     let has_rules =

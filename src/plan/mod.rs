@@ -177,6 +177,9 @@ pub async fn make(sources: Sources<'_>, admission: &Admission, mut request: Requ
     let (mut rest, mut will_run) = (loaded.benchmarks, will_run.into_iter());
     let benchmarks: Vec<_> = rest.extract_if(.., |_| will_run.next() == Some(true)).collect();
     foresight::check(&benchmarks)?;
+    if let [only] = &benchmarks[..] {
+        foresight::check_metric_flag(only).map_err(anyhow::Error::msg)?;
+    }
     // Freeing thousands takes as long as all that is left to do.
     thread::spawn(move || drop(rest));
     plan.notes.extend(ineffective_overrides(&plan.overrides, &benchmarks));

@@ -19,7 +19,7 @@ fn threshold_budget_and_metric_hold_for_one_run() {
     assert_eq!(repo.result("a")["not_compared"], "budget");
     run(&["--threshold", "10%", "--metric", "ti*", "--budget", "1ms"], 0);
     assert_eq!(["cost", "time"].map(|name| metric(&repo.result("a"), name)["gate"].clone()), [false, true]);
-    run(&["--metric", "cots"], 1).says("`--metric cots` matches nothing; did you mean `cost`?");
+    run(&["--metric", "cots"], 2).says("`--metric cots` matches nothing; did you mean `cost`?");
     run(&["--threshold", "0%"], 2).says("noise alone");
 }
 
