@@ -143,6 +143,7 @@ pub fn conclude(finished: &Finished, fail_on: FailOn, output_dir: &Path) -> Resu
 impl Running {
     pub async fn plan(&self, context: &Context) -> Result<ResolvedPlan> {
         let Some(from) = &self.from else { return self.selection.plan(context, RunsIn::ThisJob).await };
+        super::signals::exit_at_once();
         let stem = from.file_stem().map(|stem| stem.to_string_lossy()).filter(|stem| stem != "-");
         let request = self.selection.request(context, RunsIn::ThisJob)?;
         plan::from_output(context.sources(), &request, self.name.as_deref(), stem.as_deref().unwrap_or("benchmark"))

@@ -201,13 +201,7 @@ impl ScratchRepo {
             IS_INTERRUPTED.store(true, Ordering::Relaxed);
             bail!(INTERRUPTED);
         }
-        ensure!(
-            output.status.success(),
-            "`git {}` failed: {}",
-            args[0],
-            String::from_utf8_lossy(&output.stderr).trim()
-        );
-        Ok(())
+        crate::clients::git::stdout_of(args, Ok(output)).map(drop)
     }
 }
 

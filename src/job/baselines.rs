@@ -83,7 +83,20 @@ impl<'a> StoredBaselines<'a> {
     ) -> Self {
         let (unfetched, failures, store, exists, last) = Default::default();
         let branch = branch.or(settings.baseline());
-        Self { git, actions, settings, branch, base, definitions: None, is_for_any_machine: false, unfetched, failures, store, exists, last }
+        Self {
+            git,
+            actions,
+            settings,
+            branch,
+            base,
+            definitions: None,
+            is_for_any_machine: false,
+            unfetched,
+            failures,
+            store,
+            exists,
+            last,
+        }
     }
 
     pub fn of(request: &'a Request<'a>) -> Self {
@@ -138,7 +151,12 @@ impl<'a> StoredBaselines<'a> {
     fn prefetch(&self, store: &Store) -> Result<()> {
         let Some(request) = self.unfetched.take() else { return Ok(()) };
         let (template, mut here, mut elsewhere) = (ResultTemplate::new(request, false), Vec::new(), Vec::new());
-        for benchmark in request.resolved.benchmarks.iter().filter(|it| self.is_for_any_machine || it.definition.compare != Compare::None) {
+        for benchmark in request
+            .resolved
+            .benchmarks
+            .iter()
+            .filter(|it| self.is_for_any_machine || it.definition.compare != Compare::None)
+        {
             let is_here = !self.is_for_any_machine && Placement::of(benchmark) == Placement::Here;
             let results = if is_here { &mut here } else { &mut elsewhere };
             results.push(template.result(benchmark));

@@ -13,6 +13,7 @@ use crate::{
         console,
         docker::{self, Engine},
     },
+    history::temporary,
     model::text,
     remote::slurm,
     run::{
@@ -28,6 +29,7 @@ use crate::{
 const STOP_TIMEOUT: Duration = Duration::from_secs(8);
 
 pub async fn cancel(job: &JobId) -> Result<()> {
+    temporary::remove_abandoned();
     let leftovers = OtherScratch::all_of(job);
     // A machine without an engine has no containers to remove.
     let engine = Engine::connect().await.ok();

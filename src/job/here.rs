@@ -134,7 +134,7 @@ async fn compare_and_close(
     completed.result.conditions = closed.gpu.beside(completed.result.conditions);
     completed.result.cases = closed.cases;
     if let Some(failure) = closed.failed_cases.filter(|_| completed.result.status == Status::Passed) {
-        completed = completed.with_failed_cases(failure);
+        completed = completed.with_failed_cases(*failure);
     }
     Ok(completed.and(closed.cleanup))
 }

@@ -78,7 +78,7 @@ impl Completed {
     }
 
     /// Adds the `failure` of some cases. The verdict of the rest stands.
-    pub fn with_failed_cases(mut self, failure: Box<Failure>) -> Self {
+    pub fn with_failed_cases(mut self, failure: Failure) -> Self {
         let result = &mut self.result;
         (result.status, result.partial, result.log_tail) = (failure.status, true, failure.log_tail);
         result.problems.extend(failure.problems);

@@ -31,7 +31,7 @@ pub fn listen() -> CancellationToken {
             signals.recv().await;
             stop.cancel();
             tokio::time::sleep(EXIT_TIMEOUT).await;
-            processes::kill_descendants();
+            crate::history::temporary::remove_before_exit(processes::kill_descendants);
             console::error("cancelled before everything had stopped; `bench-action cancel` removes what is left");
             console::finish_in_haste();
             std::process::exit(Exit::Check as i32);

@@ -170,7 +170,7 @@ impl Git {
     }
 }
 
-fn stdout_of(args: &[&str], output: std::io::Result<Output>) -> Result<Vec<u8>> {
+pub(crate) fn stdout_of(args: &[&str], output: std::io::Result<Output>) -> Result<Vec<u8>> {
     let output = output.context("cannot start `git`; install it, or put it on the PATH")?;
     if !output.status.success() {
         let said = String::from_utf8_lossy(&output.stderr);

@@ -55,7 +55,7 @@ jobs:
     needs: [start, run]
     if: ${{ !cancelled() && needs.start.outputs.plan }}
     runs-on: ubuntu-latest
-    permissions: {contents: read, pull-requests: write} # the comment
+    permissions: {contents: read, pull-requests: write, actions: read, checks: read} # the comment, and timeouts
     steps:
       - {uses: actions/checkout@v7, with: {persist-credentials: false}}
       - {uses: actions/download-artifact@v8, with: {pattern: bench-*, path: bench-results}}

@@ -49,7 +49,7 @@ jobs:
     needs: [plan, run]
     if: ${{ !cancelled() && needs.plan.outputs.plan }}
     runs-on: ubuntu-latest
-    permissions: {contents: write, pull-requests: write} # the history branch, and the comment
+    permissions: {contents: write, pull-requests: write, actions: read, checks: read} # history, comment, timeouts
     steps:
       - {uses: actions/checkout@v7, with: {persist-credentials: false}}
       - {uses: actions/download-artifact@v8, with: {pattern: bench-*, path: bench-results}}
