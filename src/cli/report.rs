@@ -18,7 +18,7 @@ use clap::{
 use self::reporter::Reporter;
 use super::{Context, read_plan, signals};
 use crate::{
-    clients::actions,
+    clients::{actions, workspace},
     model::{
         acceptance::Acceptance,
         error::Exit,
@@ -132,7 +132,7 @@ pub fn set_outputs(status: Option<Status>, results: &[BenchResult], folder: &Pat
     actions::set_output("accepted", &accepted.count().to_string())?;
     actions::set_output("not-compared", &coverage::not_compared(results).count().to_string())?;
     actions::set_output("not-compared-reasons", &Vec::from_iter(coverage::reasons(results)).join(","))?;
-    actions::set_output("results", &folder.to_string_lossy())
+    actions::set_output("results", &workspace::for_later_steps(folder).to_string_lossy())
 }
 
 /// Reports on what `ci` has just run. Whatever else lies in `folder` is left from an earlier run.

@@ -46,6 +46,7 @@ fn inputs_start_at_the_working_directory_and_outputs_at_the_workspace() {
         let inputs =
             [("command", "run"), ("working-directory", "repo"), ("paths", "benchmarks/a.yaml"), ("output-dir", given)];
         step(&repo, "schedule", &inputs).exits(0).never_says("working-directory");
+        assert_eq!(PathBuf::from(&repo.outputs()["results"]), opened);
         assert!(fs::exists(repo.root.parent().unwrap().join(opened).join("a/result.json")).unwrap());
     }
 }

@@ -65,6 +65,7 @@ fn the_results_output_opens_on_the_runner() {
         ("/github/home/out", job.temp.join("_github_home/out")),
     ] {
         job.step(&[("command", "run"), ("working-directory", "my app"), ("output-dir", given)]).exits(0);
+        assert_eq!(PathBuf::from(job.output("results")), opened);
         let result = fs::read(job.mounted.join(opened).join("size/result.json")).unwrap();
         assert_eq!(sizes(&serde_json::from_slice(&result).unwrap()), [Some(100.0), Some(90.0)]);
     }

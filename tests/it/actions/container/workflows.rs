@@ -80,7 +80,7 @@ jobs:
     steps:
       - {uses: actions/checkout@v7, with: {path: app}}
       - {id: size, uses: org/bench-action@v1, with: {command: run, working-directory: app, paths: benchmarks/size.yaml}}
-      - run: grep -q improved "app/bench-results/size/result.json" && echo "opened $((6 * 7))"
+      - run: grep -q improved "${{ steps.size.outputs.results }}/size/result.json" && echo "opened $((6 * 7))"
       - {uses: org/bench-action@v1, with: {command: run, working-directory: app, paths: benchmarks/waits.yaml}}
 "#;
 
