@@ -75,7 +75,18 @@ impl Context {
     ) -> job::Request<'a> {
         let (git, actions, token) = (&self.git, self.actions.as_ref(), self.token.as_ref());
         let id = JobId::new(actions, entry, &self.root);
-        job::Request { id, git, actions, token, resolved, output, detach: false, verbose: false, resume: false, task: None }
+        job::Request {
+            id,
+            git,
+            actions,
+            token,
+            resolved,
+            output,
+            detach: false,
+            verbose: false,
+            resume: false,
+            task: None,
+        }
     }
 
     /// Loads the project file, or the defaults where there is none.

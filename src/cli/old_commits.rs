@@ -9,7 +9,6 @@ use crate::{
     job,
     model::plan::{MatrixEntry, Overrides},
     plan::{self, Request, ResolvedPlan, gate},
-    run::job_id::JobId,
 };
 
 #[derive(Debug, clap::Args)]
@@ -53,17 +52,6 @@ impl Flags {
         entry: Option<&MatrixEntry>,
         output: &'a Path,
     ) -> job::Request<'a> {
-        job::Request {
-            id: JobId::new(context.actions.as_ref(), entry, &context.root),
-            git: &context.git,
-            actions: context.actions.as_ref(),
-            token: context.token.as_ref(),
-            resolved,
-            output,
-            detach: false,
-            verbose: self.verbose,
-            resume: false,
-            task: None,
-        }
+        job::Request { verbose: self.verbose, ..context.request(resolved, entry, output) }
     }
 }

@@ -27,7 +27,7 @@ use crate::{
         verdict::{NotCompared, Status},
     },
     remote::task::Task,
-    run::{Side, Site, host::processes::Children, lock::Lock},
+    run::{Side, Site, host::processes::Children, lock::Lock, replay},
 };
 
 /// Returns `blank` filled in, whatever happens, and leaves nothing of the benchmark running.
@@ -48,7 +48,7 @@ pub async fn measure(
     };
     // What the runner's `setup` started serves the whole job.
     let earlier_children = Children::now();
-    let started = Instant::now();
+    let (started, earlier_seconds) = (Instant::now(), replay::earlier_seconds(&site.results.join(&benchmark.id)));
     let (overrides, git) = (&plan.overrides, checkouts.head_git());
     let measured = match task {
         None => compare_and_close(benchmark, &blank, plan, site, checkouts, baselines).await,
@@ -58,7 +58,7 @@ pub async fn measure(
     earlier_children.end_newer().await;
     OptionFuture::from(lock.map(Lock::release)).await;
     let mut completed = measured.unwrap_or_else(|failure| Completed::from(blank).with_failure(failure));
-    completed.result.seconds = started.elapsed().as_secs_f64();
+    completed.result.seconds = started.elapsed().as_secs_f64() + earlier_seconds;
     completed.result.cost = benchmark.runner.price.map(|price| price.of(completed.result.seconds));
     completed
 }

@@ -31,6 +31,6 @@ mod uploadable;
 
 pub use self::{
     backend::Backend,
-    side::{Checkout, Closed, Profiling, Role, Runs, Side},
+    side::{Checkout, Closed, Profiling, Role, Runs, Side, replay},
     site::Site,
 };

@@ -20,7 +20,8 @@ pub struct Pivot<'a> {
 impl<'a> Pivot<'a> {
     pub fn of(spanned: &Spanned<'a>, table: &Table, metric: &'a str) -> Self {
         let points = spanned.points(metric);
-        let down = [table.rows.to_vec(), further_axes(&points, &[&table.rows[..], &table.columns].concat())].concat();
+        let given = table.rows.iter().filter(|axis| points.iter().any(|point| point.on(axis).is_some())).cloned();
+        let down = [given.collect(), further_axes(&points, &[&table.rows[..], &table.columns].concat())].concat();
         let (rows, columns) = (places(&points, &down), places(&points, &table.columns));
         let cell = |point: &Point<'a>| {
             Some((

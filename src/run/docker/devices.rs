@@ -106,7 +106,11 @@ fn nvidia_request(gpus: &Gpus, found: &DeviceGroup) -> Result<DeviceRequest> {
     let present = found.devices.len();
     let exists = |id: &String| {
         id.parse().map_or_else(
-            |_| id.starts_with("MIG-") || id.contains(':') || found.devices.iter().any(|gpu| gpu.id == *id),
+            |_| {
+                id.starts_with("MIG-")
+                    || id.contains(':')
+                    || found.devices.iter().any(|gpu| gpu.id.is_empty() || gpu.id == *id)
+            },
             |index: usize| index < present,
         )
     };

@@ -12,7 +12,7 @@ mod open;
 mod preserved;
 mod profile;
 mod readings;
-mod replay;
+pub mod replay;
 mod search;
 mod session;
 

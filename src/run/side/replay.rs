@@ -28,6 +28,12 @@ struct Line {
     output: CaseOutput,
 }
 
+/// Returns what the runs took that an earlier start left in a benchmark's `folder`, on both sides.
+pub fn earlier_seconds(folder: &Path) -> f64 {
+    let sides = [folder, &folder.join("base")].map(Replay::in_folder);
+    sides.iter().flat_map(|side| side.earlier.values().flatten()).fold(0.0, |sum, run| sum + run.usage.seconds)
+}
+
 impl Replay {
     /// The folder has such a file only if the run is being resumed. A line that a kill has torn is passed over.
     pub fn in_folder(folder: &Path) -> Self {

@@ -17,7 +17,11 @@ const OUTPUTS: &[(&str, &[&str], &str)] = &[
     ("has_benchmarks", PLANS, "The same as `has-benchmarks`"),
     ("count", PLANS, "How many benchmarks the matrix runs"),
     ("attempt", PLANS, "The attempt of the workflow run that made the matrix"),
-    ("plan", &["plan", "runner start", "collect"], "The whole plan, packed, for a later step's input `plan`"),
+    (
+        "plan",
+        &["plan", "runner start", "collect", "image promote"],
+        "The whole plan, packed, for a later step's input `plan`",
+    ),
     ("status", RESULTS, "The worst status of any benchmark, such as `passed` or `failed`"),
     ("verdict", RESULTS, "The worst verdict, such as `regressed`; empty if nothing was compared"),
     ("accepted", RESULTS, "How many benchmarks have a regression that was accepted"),

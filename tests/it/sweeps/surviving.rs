@@ -86,3 +86,13 @@ fn resuming_tries_a_failed_case_again() {
     repo.bench(&["run", "--resume"]).exits(0);
     assert_eq!(trace(&repo, "head"), "start warm 1 start warm 2 3 start warm 1");
 }
+
+#[test]
+fn the_runs_that_are_kept_count_in_the_time_and_so_in_the_cost() {
+    let repo =
+        crate::running::one("cases: {n: [1, 2]}\nrun: if [ {{ n }} = 1 ]; then sleep 2; else test -e ../mended; fi");
+    repo.bench(&["run"]).exits(1);
+    repo.write("../mended", "");
+    repo.bench(&["run", "--resume"]).exits(0);
+    assert!(repo.result("a")["seconds"].as_f64().unwrap() > 2.0);
+}
