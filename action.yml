@@ -206,7 +206,7 @@ outputs:
       For `plan`, `runner start`: The attempt of the workflow run that made the matrix
   plan:
     description: |-
-      For `plan`, `runner start`, `collect`: The whole plan, packed, for a later step's input `plan`
+      For `plan`, `runner start`, `collect`, `image promote`: The whole plan, packed, for a later step's input `plan`
   status:
     description: |-
       For `run`, `report`, `ci`, `collect`: The worst status of any benchmark, such as `passed` or `failed`

@@ -208,7 +208,7 @@ outputs:
     value: ${{ steps.bench.outputs.attempt }}
   plan:
     description: |-
-      For `plan`, `runner start`, `collect`: The whole plan, packed, for a later step's input `plan`
+      For `plan`, `runner start`, `collect`, `image promote`: The whole plan, packed, for a later step's input `plan`
     value: ${{ steps.bench.outputs.plan }}
   status:
     description: |-
