@@ -11,6 +11,7 @@ use super::{
 use crate::{
     clients::console,
     config::{case::Case, service::Restart},
+    formats::Limit,
     judge::{Measurement, Run},
     model::{
         duration::HumanDuration,
@@ -128,6 +129,8 @@ impl Side<'_> {
                     self.ledger.borrow_mut().pass(case);
                     (passed, recounts, tail) = (passed + 1, output.recounts.max(recounts), output.log_tail.take());
                     add_to_last_run(&mut measurement, case, output);
+                    let within_limit = Limit::Metrics.check(measurement.runs.last().map_or(0, Vec::len));
+                    within_limit.map_err(|why| Failure::new(Status::Invalid, format!("over all cases, {why}")))?;
                 }
             }
             self.tolerate_in_sweep(session.end_run().await)?;

@@ -212,3 +212,21 @@ fn the_post_step_needs_no_input_and_never_repeats_the_steps_arguments() {
     assert!(!repo.root.join("ran").exists());
     assert_eq!(post().env("INPUT_WORKING-DIRECTORY", "typo").exits(0).log(), "");
 }
+
+#[test]
+#[ignore = "needs docker"]
+fn a_lock_is_the_hosts_and_is_freed_when_the_action_is_killed() {
+    rig::require("docker");
+    let (image, name) = (Image::shared(), rig::unique());
+    let job = Job::new(&image, &[], &[("benchmarks/a.yaml", &format!("lock: '{name}'\ncompare: none\nrun: hostname > a.started; sleep 300"))]);
+    let mut client = job.step(&[("command", "run")]).stdout(Stdio::null()).spawn().unwrap();
+    let own = job.wait_for("a");
+    let path = format!("/tmp/bench-action.{name}.lock");
+    let file = std::fs::File::open(&path).unwrap();
+    assert!(file.try_lock().is_err());
+    docker(&["kill", &own]);
+    client.wait().unwrap();
+    wait_until("the lock is free", || file.try_lock().is_ok());
+    job.post_step(&[("command", "run")]).exits(0);
+    std::fs::remove_file(path).unwrap();
+}
