@@ -189,7 +189,7 @@ impl Node {
         }
     }
 
-    /// Returns help if this is text only because its colon lacks a plain space. Web pages give no-break ones.
+    /// Returns help if this is text only because its colon lacks an ordinary space. Web pages give no-break ones.
     pub fn missing_space(&self) -> Option<&'static str> {
         let (key, _) = self.text()?.split_once(':')?;
         (!key.contains(' ')).then_some("put an ordinary space after the colon")

@@ -204,7 +204,9 @@ fn is_misspaced(text: &str, is_key: bool) -> bool {
 
 fn no_break_space(around: &Place) -> Diagnostic {
     let place = around.narrowed_to(&NO_BREAK_SPACE.to_string());
-    place.error("this is a no-break space (U+00A0), which YAML does not take for a space").help("type a plain space")
+    place
+        .error("this is a no-break space (U+00A0), which YAML does not take for a space")
+        .help("type an ordinary space")
 }
 
 fn syntax_error(source: &Arc<Source>, error: &ScanError) -> Diagnostic {

@@ -106,7 +106,10 @@ impl Supervisor {
 /// `bench-action internal supervise`, with the link as its standard input.
 pub fn main() -> Result<u8> {
     // Such a signal is meant for the script. We go once that has.
-    SigSet::from_iter([Signal::SIGTERM, Signal::SIGINT, Signal::SIGHUP, Signal::SIGQUIT]).thread_block()?;
+    let signals = SigSet::from_iter([Signal::SIGTERM, Signal::SIGINT, Signal::SIGHUP, Signal::SIGQUIT]);
+    signals.thread_block()?;
+    #[cfg(target_os = "linux")]
+    std::thread::spawn(move || pass_on_from_script(&signals));
     processes::adopt_orphans();
     let mut link = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     let order: Order = serde_json::from_str(&io::stdin().lock().lines().next().context("no script was given")??)?;
@@ -143,4 +146,18 @@ pub fn main() -> Result<u8> {
         end_all(processes::TERM_GRACE_PERIOD);
     }
     Ok(0)
+}
+
+/// A script that signals its parent means to cancel the run.
+#[cfg(target_os = "linux")]
+fn pass_on_from_script(signals: &SigSet) -> nix::Result<()> {
+    use nix::sys::signalfd::{SfdFlags, SignalFd};
+
+    let (incoming, parent) = (SignalFd::with_flags(signals, SfdFlags::SFD_CLOEXEC)?, Pid::parent());
+    while let Some(signal) = incoming.read_signal()? {
+        if processes::is_ours(signal.ssi_pid) == Some(true) && Pid::parent() == parent {
+            nix::sys::signal::kill(parent, Signal::try_from(signal.ssi_signo as i32)?)?;
+        }
+    }
+    Ok(())
 }

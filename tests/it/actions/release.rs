@@ -1,6 +1,6 @@
 //! `scripts/release`, against a real registry, a real git remote and a file server.
 
-use std::process::Command;
+use std::{collections::BTreeSet, process::Command};
 
 use super::{copy, copy_action, host, path_with, write_script};
 use crate::support::{
@@ -171,6 +171,6 @@ fn an_engine_that_pushes_each_image_as_an_index_makes_a_release_too() {
         project.repo.program("skopeo").args(inspect).exits(0).json()["manifests"].as_array().unwrap().clone()
     };
     let own = |architecture| entries(&format!("{}/some-team/bench:1.2.3-{architecture}", project.registry)).remove(0);
-    let digests = Vec::from_iter(entries(&image).into_iter().map(|entry| entry["digest"].clone()));
-    assert_eq!(digests, ["amd64", "arm64"].map(|architecture| own(architecture)["digest"].clone()));
+    let digests = BTreeSet::from_iter(entries(&image).into_iter().map(|entry| entry["digest"].to_string()));
+    assert_eq!(digests, ["amd64", "arm64"].map(|architecture| own(architecture)["digest"].to_string()).into());
 }

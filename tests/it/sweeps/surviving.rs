@@ -99,7 +99,9 @@ fn the_runs_that_are_kept_count_in_the_time_and_so_in_the_cost() {
 
 #[test]
 fn the_limit_on_metrics_holds_over_all_cases() {
-    let repo = crate::running::one("cases: {n: [1, 2, 3]}\nresults: csv\nrun: touch ran-{{ n }}; echo name,value; seq -f m%g,1 25001");
+    let repo = crate::running::one(
+        "cases: {n: [1, 2, 3]}\nresults: csv\nrun: touch ran-{{ n }}; echo name,value; seq -f m%g,1 25001",
+    );
     repo.bench(&["run"]).exits(1).says("over all cases, there are more than the limit of 50,000 metrics");
     assert!(!repo.root.join("ran-3").exists());
 }

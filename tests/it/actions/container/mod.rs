@@ -218,7 +218,11 @@ fn the_post_step_needs_no_input_and_never_repeats_the_steps_arguments() {
 fn a_lock_is_the_hosts_and_is_freed_when_the_action_is_killed() {
     rig::require("docker");
     let (image, name) = (Image::shared(), rig::unique());
-    let job = Job::new(&image, &[], &[("benchmarks/a.yaml", &format!("lock: '{name}'\ncompare: none\nrun: hostname > a.started; sleep 300"))]);
+    let job = Job::new(
+        &image,
+        &[],
+        &[("benchmarks/a.yaml", &format!("lock: '{name}'\ncompare: none\nrun: hostname > a.started; sleep 300"))],
+    );
     let mut client = job.step(&[("command", "run")]).stdout(Stdio::null()).spawn().unwrap();
     let own = job.wait_for("a");
     let path = format!("/tmp/bench-action.{name}.lock");
