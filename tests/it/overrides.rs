@@ -19,7 +19,7 @@ fn threshold_budget_and_metric_hold_for_one_run() {
     assert_eq!(repo.result("a")["not_compared"], "budget");
     run(&["--threshold", "10%", "--metric", "ti*", "--budget", "1ms"], 0);
     assert_eq!(["cost", "time"].map(|name| metric(&repo.result("a"), name)["gate"].clone()), [false, true]);
-    run(&["--metric", "cots"], 2).says("`--metric cots` matches nothing; did you mean `cost`?");
+    run(&["--metric", "cots"], 1).says("`--metric cots` matches nothing; did you mean `cost`?");
     run(&["--threshold", "0%"], 2).says("noise alone");
 }
 
@@ -71,4 +71,12 @@ fn set_head_is_refused_where_it_leaves_the_base_open() {
     repo.bench(&["run", "--base", "HEAD", "--set-head", "n=150"]).exits(2).says("`--set n=VALUE`");
     repo.bench(&["run", "--base", "HEAD", "--set-head", "m=150"]).exits(2).says("names no variable");
     repo.bench(&["run", "--all", "--set", "n=100", "--set-head", "n=150"]).exits(2).says("add `--base HEAD`");
+}
+
+#[test]
+fn a_misspelt_metric_is_refused_before_the_run_where_the_names_are_fixed() {
+    let repo = crate::running::one("run: touch ran");
+    repo.bench(&["run", "--metric=tiem"]).exits(2).says("`--metric tiem` matches nothing; did you mean `time`?");
+    assert!(!repo.root.join("ran").exists());
+    repo.bench(&["run", "--metric=cpu-*"]).exits(0);
 }

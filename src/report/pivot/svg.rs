@@ -21,7 +21,7 @@ const PLOT: [[f64; 2]; 2] = [[92.0, 640.0], [420.0, 56.0]];
 /// As many as the legend has room for.
 const MAX_LINES: usize = 16;
 
-/// With more lines, the loads beside their marks would hide each other.
+/// The first line's marks say their load, unless there are more lines than this to hide that.
 const MAX_LABELLED_LINES: usize = 2;
 
 /// Writes each curve among the views into `folder`.
