@@ -1,11 +1,12 @@
 """Times bench-action beside a baseline, and prints metrics in the `json` format.
 
-Usage: speed.py BENCHMARK BINARY. Needs git, PyYAML, jq, hyperfine and GNU time.
+Usage: speed.py BENCHMARK BINARY. Needs git, PyYAML, jq, hyperfine, GNU time and sshd.
 """
 
 import json
 import os
 import random
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -40,6 +41,8 @@ metrics:
   output-throughput: {threshold: 3%, min: 1500 tok/s}
   p99-ttft: {threshold: 10%, max: 500ms}
 """
+
+EXACT_COUNT = "results: {pattern: 'n=(?<n>.)'}\nmetrics: {n: {exact: true, better: lower}}"
 
 LOAD_WITH_PYYAML = """\
 import pathlib, time, yaml
@@ -204,9 +207,47 @@ def flood(binary: Path, scratch: Path) -> list[Json]:
     ]
 
 
+def ssh(binary: Path, scratch: Path) -> list[Json]:
+    for name in ("key", "host_key"):
+        output(scratch, "ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", name)
+    settings = [f"AuthorizedKeysFile={scratch}/key.pub", "StrictModes=no", "UsePAM=no", f"SetEnv=HOME={scratch}"]
+    sshd = shlex.join(["/usr/sbin/sshd", "-i", "-f/dev/null", f"-h{scratch}/host_key", *(f"-o{it}" for it in settings)])
+    # sshd serves each connection on a pipe, which shows all that is sent.
+    config = f"""\
+ProxyCommand sh -c "tee -a {scratch}/sent | {sshd}"
+IdentityFile {scratch}/key
+UserKnownHostsFile {scratch}/known_hosts
+"""
+    (scratch / "known_hosts").write_text("box " + (scratch / "host_key.pub").read_text())
+    files = {f"src/{n % 50}/{n}": random.randbytes(10_000).hex() for n in range(5000)}
+    project = "runners: {default: {ssh: {host: box, config: config}}}"
+    folder = commit(scratch / "work", files | {"config": config, ".github/bench.yaml": project})
+    commit(folder, {"benchmarks/a.yaml": "run: echo n=1\n" + EXACT_COUNT})
+    run: Command = [binary, "run", "--all", "--base=HEAD"]
+    seconds(folder, *run)
+    sent = []
+
+    def far() -> float:
+        (folder / "src/0/0").write_text(random.randbytes(10_000).hex())
+        (scratch / "sent").unlink()
+        took = seconds(folder, *run)
+        sent.append((scratch / "sent").stat().st_size)
+        # The far side tidies up after the client has gone.
+        time.sleep(1)
+        return took
+
+    ours, bare = in_turn(7, far, lambda: seconds(folder, "ssh", "-Fconfig", "box", "true"))
+    return [
+        metric("bench-action", ours, "s"),
+        metric("ssh-true", bare, "s"),
+        metric("times-ssh-true", ours / bare),
+        metric("sent", median(sent), "B"),
+    ]
+
+
 def main(name: str, binary: str) -> None:
     random.seed(1)
-    benchmark = {each.__name__: each for each in (plan, history, report, clock, flood)}[name]
+    benchmark = {each.__name__: each for each in (plan, history, report, clock, flood, ssh)}[name]
     with tempfile.TemporaryDirectory() as scratch:
         print(json.dumps(benchmark(Path(binary).resolve(), Path(scratch))))
 

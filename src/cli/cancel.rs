@@ -4,8 +4,9 @@ use anyhow::Result;
 
 use super::Context;
 use crate::{
-    job::cancel::cancel,
-    model::{error::Exit, plan::MatrixEntry},
+    clients::console,
+    job::{cancel::cancel, ssh},
+    model::{error::Exit, plan::MatrixEntry, text},
     run::job_id::JobId,
 };
 
@@ -23,7 +24,22 @@ pub struct Args {
 impl Args {
     pub async fn execute(self, context: &Context) -> Result<Exit> {
         let entry = self.job.as_deref().map(MatrixEntry::parse).transpose()?;
-        cancel(&JobId::new(context.actions.as_ref(), entry.as_ref(), &context.root)).await?;
+        let (actions, entry) = (context.actions.as_ref(), entry.as_ref());
+        let job = JobId::new(actions, entry, &context.root);
+        let here = cancel(&job).await;
+        // A project file that cannot be read has submitted nothing.
+        let far = context.project().map_or(Ok(0), |project| ssh::cancel(&project, &context.git, actions, entry, &job));
+        // A job that never used the login node must not fail in its post step for it.
+        let far = match far {
+            Err(error) if actions.is_some() && entry.is_none() => {
+                console::warning(format!("{error:#}"));
+                Ok(0)
+            }
+            far => far,
+        };
+        if let cancelled @ 1.. = here.and(far)? {
+            console::info(format!("Cancelled {} over SSH.", text::count(cancelled, "Slurm job")));
+        }
         Ok(Exit::Success)
     }
 }

@@ -1,4 +1,4 @@
-//! What this program does for itself beside a script, inside another container, or in a Slurm job. Not part of the interface.
+//! What this program does for itself beside a script, inside another container, or on another machine. Not part of the interface.
 
 use std::{ffi::OsString, path::PathBuf};
 
@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use crate::{
     clients::console,
-    job::worker,
+    job::{ssh, worker},
     run::{duet, host::supervisor, instructions::hardware, lock, service::probe::probe, stopwatch},
 };
 
@@ -19,6 +19,8 @@ enum Task {
     Supervise,
     Lock { name: String, holder: String },
     SlurmJob { folder: PathBuf },
+    SshAgent { cache: PathBuf },
+    SshJob { folder: PathBuf },
 }
 
 /// The exit code, if the command line is `internal TASK`.
@@ -33,6 +35,8 @@ pub fn execute() -> Option<Result<u8>> {
         Task::Supervise => supervisor::main(),
         Task::Lock { name, holder } => block_on(lock::hold(&name, &holder)).flatten(),
         Task::SlurmJob { folder } => worker::main(&folder),
+        Task::SshAgent { cache } => ssh::agent::main(&cache),
+        Task::SshJob { folder } => ssh::worker::main(&folder),
     })
 }
 

@@ -131,7 +131,7 @@ pub fn conclude(finished: &Finished, fail_on: FailOn, output_dir: &Path) -> Resu
     }
     let is_open = results.is_empty() && finished.detached > 0;
     super::report::set_outputs((!is_open).then(|| report::status(results)), results, output_dir)?;
-    Ok(if results.iter().any(|result| fail_on.fails(result)) {
+    Ok(if results.iter().any(|result| fail_on.fails(result) && !finished.unreached.contains(&result.id)) {
         Exit::Check
     } else if finished.service_failed {
         Exit::Service

@@ -32,6 +32,7 @@ pub mod schema;
 pub mod search;
 pub mod service;
 pub mod slurm;
+pub mod ssh;
 pub mod suite;
 mod sweep;
 mod template;

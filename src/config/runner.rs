@@ -9,9 +9,14 @@ use serde::Deserialize;
 use super::{
     ec2::Ec2,
     slurm::Slurm,
+    ssh::Ssh,
     values::{Size, Text},
 };
-use crate::model::{duration::HumanDuration, shorthand::List, text};
+use crate::model::{
+    duration::HumanDuration,
+    shorthand::{List, Short},
+    text,
+};
 
 pub const DEFAULT: &str = "default";
 
@@ -44,6 +49,8 @@ pub struct Runner {
     pub ec2: Option<Ec2>,
     /// Submits its benchmarks to Slurm.
     pub slurm: Option<Slurm>,
+    /// Runs its benchmarks on a machine that is reached by SSH.
+    pub ssh: Option<Short<Ssh>>,
 }
 
 /// Dollars an hour, such as `3.5` or `$3.50/h`.
@@ -77,7 +84,15 @@ impl Runner {
             matches!(part, "latest" | "slim" | "arm" | "intel" | "large" | "xlarge") || part.parse::<f64>().is_ok()
         };
         let is_standard = |label: &str| matches!(label.split_once('-'), Some(("ubuntu" | "macos" | "windows", rest)) if rest.split('-').all(is_variant));
-        self.ec2.is_none() && self.slurm.is_none() && matches!(&self.labels[..], [label] if is_standard(label))
+        self.ec2.is_none()
+            && self.slurm.is_none()
+            && self.ssh.is_none()
+            && matches!(&self.labels[..], [label] if is_standard(label))
+    }
+
+    /// Returns the login node through which it submits. Only such a runner's jobs can be detached over SSH.
+    pub fn login_node(&self) -> Option<&Ssh> {
+        self.ssh.as_deref().filter(|_| self.slurm.is_some())
     }
 
     /// Returns whether its own preparations cannot happen in the container action.
@@ -106,7 +121,7 @@ pub fn resolve(runners: &IndexMap<String, Runner>, wanted: &str) -> Result<(Stri
     };
     if runner.labels.is_empty() {
         runner.labels = List(vec![if name == DEFAULT { "ubuntu-latest" } else { &name }.to_owned()]);
-        if !runner.is_hosted() {
+        if !runner.is_hosted() && (name != DEFAULT || runner.ssh.is_none()) {
             runner.labels = List(vec!["self-hosted".to_owned(), name.clone()]);
         }
     }

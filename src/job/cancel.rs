@@ -81,6 +81,12 @@ pub(super) async fn clean_up_after_killed_runs(job: &JobId) {
     }
 }
 
+/// Ends what a worker of `job` that was killed has left on this machine.
+pub(super) async fn clean_up_after_worker(job: &JobId) -> Result<()> {
+    let cancelled = slurm::cancel::attached(job).await;
+    clean_up(job, Vec::new(), Engine::connect().await.ok().as_ref()).await.and(cancelled)
+}
+
 /// Returns how many processes it ended, and how many containers it removed.
 async fn clean_up(job: &JobId, leftovers: Vec<OtherScratch>, engine: Option<&Engine>) -> Result<(usize, usize)> {
     let ended = processes::end_job(job).await;

@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, path::Path};
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use secrecy::SecretString;
 use tokio_util::sync::CancellationToken;
 
@@ -12,13 +12,15 @@ use super::{
     baselines::{Baselines, StoredBaselines},
     existing_output,
     results_folder::ResultsFolder,
+    ssh,
 };
 use crate::{
     clients::{actions::Actions, console, git::Git},
     config::project::Project,
     judge::Records,
     model::{
-        failure::Completed,
+        error::service_error,
+        failure::{Completed, Outcome},
         plan::{MatrixEntry, Plan, PlannedBenchmark},
         result::BenchResult,
         text,
@@ -31,6 +33,7 @@ use crate::{
             follow::{End, Follower},
         },
         spec::{JobSpec, PendingLookup},
+        ssh::{Endpoint, session::Session},
     },
     run::interrupt,
 };
@@ -52,8 +55,9 @@ impl Collection<'_> {
     /// The plan is that of the results, if they are of one commit.
     pub async fn finish(&self) -> Result<(Finished, Option<Plan>)> {
         let folder = ResultsFolder::claim(self.output)?;
-        let stop = interrupt::listen();
-        let (mut finished, jobs) = (Finished::default(), self.jobs());
+        let (stop, mut is_incomplete) = (interrupt::listen(), false);
+        let (mut finished, jobs) = (Finished::default(), self.jobs(&stop, &mut is_incomplete));
+        finished.service_failed = is_incomplete;
         for job in &jobs {
             finished.push(self.collect(job, &folder, &stop).await?);
         }
@@ -71,28 +75,36 @@ impl Collection<'_> {
         let mut unfinished = BenchResult { status: Status::Cancelled, problems, ..blank.clone() };
         folder.write(&unfinished)?;
 
-        let follower = Follower::new(job, &folder.path)?;
-        let end = match follower.wait(stop).await {
-            None => return Ok(unfinished.into()),
-            Some(End::Unreachable(why)) => {
-                unfinished.problems.push(why);
-                return Ok(folder.save(Completed { result: unfinished, is_service_error: true }));
+        let login_node = self.login_node_of(job);
+        let collected = match login_node {
+            Some(endpoint) => {
+                ssh::collect(endpoint, job, &folder.path, stop).map(|it| it.map(|completed| (completed, None)))
             }
-            end => end,
+            None => wait_for(job, &folder.path, stop).await,
         };
-        let mut completed = match follower.finish(end).await {
-            Ok((completed, None)) => completed,
-            Ok((completed, Some(lookup))) => {
+        let mut completed = match collected {
+            Ok(None) => return Ok(unfinished.into()),
+            Ok(Some((completed, None))) => completed,
+            Ok(Some((completed, Some(lookup)))) => {
                 Completed { result: self.look_up(lookup, &job.spec, completed.result), ..completed }
             }
-            Err(error) => return Ok(folder.save(Completed::from(blank).with_failure(error))),
+            Err(failure) if failure.is_service_error => {
+                unfinished.problems.extend(failure.problems);
+                return Ok(folder.save(Completed { result: unfinished, is_service_error: true }));
+            }
+            Err(failure) => return Ok(folder.save(Completed::from(blank).with_failure(failure))),
         };
         let mut accepting = Accepting::new(Sources { git: self.git, actions: self.actions, token: self.token });
         accepting.apply(&job.spec.plan, &self.baselines(&job.spec), &mut completed.result).await;
         // The job's folder goes only once its result is safe.
         folder.write(&completed.result)?;
-        job.discard();
+        login_node.map_or_else(|| job.discard(), |endpoint| ssh::discard(endpoint, job, stop));
         Ok(completed)
+    }
+
+    fn login_node_of(&self, job: &SubmittedJob) -> Option<Endpoint<'_>> {
+        let runner = job.spec.result.via.as_ref().and(self.project.runners.get(&job.spec.result.runner))?;
+        Some(Endpoint { settings: runner.login_node()?, root: self.git.folder() })
     }
 
     fn baselines<'a>(&'a self, spec: &'a JobSpec) -> StoredBaselines<'a> {
@@ -122,10 +134,22 @@ impl Collection<'_> {
     }
 
     /// Returns the newest job of each benchmark: of this workflow run if it has any, or else of this branch's newest commit that has.
-    fn jobs(&self) -> Vec<SubmittedJob> {
+    /// The list `is_incomplete` if a login node could not be asked.
+    fn jobs(&self, stop: &CancellationToken, is_incomplete: &mut bool) -> Vec<SubmittedJob> {
         let repository = super::repository(self.actions, self.git);
         let mut jobs = SubmittedJob::all();
-        jobs.retain(|job| job.spec.is_detached && job.repository == repository);
+        jobs.retain(|job| job.repository == repository && job.spec.result.via.is_none());
+        for endpoint in ssh::login_nodes(self.project, self.git, self.entry) {
+            match Session::connect(endpoint, stop).and_then(|it| it.tickets(&ssh::repository(self.actions, self.git))) {
+                Ok(tickets) => jobs.extend(tickets),
+                Err(error) => {
+                    console::warning(format!("{error:#}"));
+                    *is_incomplete = true;
+                }
+            }
+        }
+        jobs.retain(|job| job.spec.is_detached);
+        jobs.sort_by_key(|job| job.submitted);
         let waiting = jobs.len();
         if let Some(actions) = self.actions.filter(|_| !self.all) {
             let is_this_run =
@@ -151,6 +175,20 @@ impl Collection<'_> {
             console::info(format!("Leaving {others} of other or earlier runs, for `collect --all`"));
         }
         jobs
+    }
+}
+
+/// Waits for `job`, and brings its files into `results`. Returns `None` if `stop` came first.
+pub(super) async fn wait_for(
+    job: &SubmittedJob,
+    results: &Path,
+    stop: &CancellationToken,
+) -> Outcome<Option<(Completed, Option<PendingLookup>)>> {
+    let follower = Follower::new(job, results)?;
+    match follower.wait(stop).await {
+        None => Ok(None),
+        Some(End::Unreachable(why)) => Err(service_error(anyhow!(why)).into()),
+        end => Ok(Some(follower.finish(end).await?)),
     }
 }
 

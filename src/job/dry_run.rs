@@ -4,7 +4,6 @@ use std::fmt::Write;
 
 use anyhow::{Context, Result};
 
-use super::placement::Placement;
 use crate::{
     config::{benchmark::Benchmark, case::Case, values::Env},
     model::vars,
@@ -30,7 +29,7 @@ pub async fn describe(job: &JobId, resolved: &ResolvedPlan, is_detached: bool) -
 
 async fn parts(job: &JobId, mut benchmark: Benchmark, mode: Mode) -> Result<Vec<(String, String)>> {
     let mut parts = Vec::new();
-    if let Placement::Slurm(settings) = Placement::of(&benchmark) {
+    if let Some(settings) = &benchmark.definition.slurm {
         let batch = Batch::plan(job, &benchmark, settings, mode).await?;
         let parent =
             settings.folder.as_ref().map_or_else(job_folder::default_parent, |folder| Ok((&folder.0).into()))?;

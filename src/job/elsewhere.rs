@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use anyhow::Result;
 use jiff::Timestamp;
 
 use super::{
@@ -20,7 +21,7 @@ use crate::{
     },
     remote::{
         slurm::{self, Submission, SubmittedJob, follow::Follower},
-        spec::JobSpec,
+        spec::{CarriedHistory, JobSpec},
         task::Task,
         transport::Sources,
     },
@@ -32,44 +33,68 @@ use crate::{
     },
 };
 
-/// Submits `benchmark` and follows it. Returns `None` if it was left for `collect`.
+/// What any worker is given besides the checkouts.
+pub struct Briefing<'a> {
+    pub spec: JobSpec,
+    pub history: CarriedHistory,
+    pub secrets: Variables,
+    /// The commit to check out as the base.
+    pub base: Option<&'a str>,
+}
+
+impl<'a> Briefing<'a> {
+    pub fn of(
+        benchmark: &Benchmark,
+        mut blank: BenchResult,
+        request: &Request,
+        checkouts: &'a Checkouts,
+        baselines: &StoredBaselines,
+    ) -> Result<Self> {
+        let definition = &benchmark.definition;
+        let in_slurm = definition.container.as_deref().filter(|_| definition.slurm.is_some());
+        blank.warnings.extend(in_slurm.and_then(srun::container::ignored_keys_warning));
+        let base = checkouts.base_commit().filter(|_| definition.may_run_base());
+        let secrets =
+            [environment::secrets(&definition.secrets)?, secrets_of_base(benchmark, base, request, checkouts)].concat();
+        let has_history = baselines.is_at_hand();
+        let needs_history =
+            definition.compare == Compare::History || has_history && definition.compare != Compare::None;
+        let history = if needs_history && request.task.is_none() { baselines.snapshot(&blank) } else { Ok(None) };
+        let harness = base.map(|_| checkouts.harness(benchmark).map_err(|error| format!("{error:#}")));
+        Ok(Self {
+            spec: JobSpec { has_history, harness, ..spec(benchmark, blank, &secrets, request) },
+            history,
+            secrets,
+            base,
+        })
+    }
+}
+
+/// Submits `benchmark` to Slurm and follows it. Returns `None` if it was left for `collect`.
 pub async fn measure(
     benchmark: &Benchmark,
     settings: &Slurm,
-    mut blank: BenchResult,
+    briefing: Briefing<'_>,
     request: &Request<'_>,
     site: &Site,
-    checkouts: &Checkouts<'_>,
-    baselines: &StoredBaselines<'_>,
+    head: &Path,
 ) -> Outcome<Option<Completed>> {
-    let (definition, head, stop) = (&benchmark.definition, checkouts.head().root, &site.cancellation.stop);
-    blank.warnings.extend(definition.container.as_deref().and_then(srun::container::ignored_keys_warning));
-    let base = checkouts.base_commit().filter(|_| definition.may_run_base());
-    let secrets =
-        [environment::secrets(&definition.secrets)?, secrets_of_base(benchmark, base, request, checkouts)].concat();
-    let has_history = baselines.is_at_hand();
-    let needs_history = definition.compare == Compare::History || has_history && definition.compare != Compare::None;
-    let harness = base.map(|_| checkouts.harness(benchmark).map_err(|error| format!("{error:#}")));
-    let submission = Submission {
-        benchmark,
-        settings,
-        sources: Sources {
-            git: request.git,
-            head: &head,
-            is_head_stable: !request.detach && !head.starts_with(&site.scratch),
-            results: &site.results,
-        },
-        base,
-        history: if needs_history && request.task.is_none() { baselines.snapshot(&blank) } else { Ok(None) },
-        inherited: &site.inherited,
-        repository: super::repository(request.actions, request.git),
-        spec: JobSpec { has_history, harness, ..spec(benchmark, blank, &secrets, request) },
-        secrets,
-    };
-    let job = slurm::submit(submission, stop).await?;
+    let Briefing { spec, history, secrets, base } = briefing;
+    let is_head_stable = !request.detach && !head.starts_with(&site.scratch);
+    let sources = Sources { git: request.git, head, is_head_stable, base: None, results: &site.results };
+    let (inherited, repository) = (&site.inherited, super::repository(request.actions, request.git));
+    submit_and_follow(
+        Submission { benchmark, settings, sources, base, history, inherited, repository, spec, secrets },
+        site,
+    )
+    .await
+}
 
+pub async fn submit_and_follow(submission: Submission<'_>, site: &Site) -> Outcome<Option<Completed>> {
+    let stop = &site.cancellation.stop;
+    let job = slurm::submit(submission, stop).await?;
     let follower = Follower::new(&job, &site.results)?;
-    let end = if request.detach {
+    let end = if job.spec.is_detached {
         match stop.run_until_cancelled(follower.refusal()).await {
             Some(None) => return Ok(None),
             refusal => refusal.flatten(),
@@ -115,7 +140,8 @@ fn spec(benchmark: &Benchmark, result: BenchResult, secrets: &Variables, request
         shape: None,
         result,
         has_history: false,
-        is_detached: request.detach,
+        is_detached: request.detach
+            && benchmark.runner.ssh.as_ref().is_none_or(|_| benchmark.runner.login_node().is_some()),
         is_verbose: request.verbose,
         task: request.task.cloned(),
     }

@@ -27,6 +27,7 @@ mod results_folder;
 mod revisions;
 mod shared;
 mod snapshot;
+pub mod ssh;
 mod template;
 pub mod worker;
 
@@ -41,7 +42,7 @@ use jiff::Timestamp;
 use secrecy::{ExposeSecret, SecretString};
 
 use self::{
-    accepting::Accepting, baselines::StoredBaselines, checkouts::Checkouts, placement::Placement,
+    accepting::Accepting, baselines::StoredBaselines, checkouts::Checkouts, elsewhere::Briefing, placement::Placement,
     results_folder::ResultsFolder, template::ResultTemplate,
 };
 use crate::{
@@ -99,6 +100,8 @@ pub struct Finished {
     pub results: Vec<BenchResult>,
     /// An outside service was to blame for a failure.
     pub service_failed: bool,
+    /// The ids of those that failed for want of their SSH connection, which says nothing of the change.
+    pub unreached: Vec<String>,
     /// How many benchmarks were left for `collect`.
     pub detached: usize,
     /// What is to be shown with the results.
@@ -116,6 +119,9 @@ impl<'a> Request<'a> {
 impl Finished {
     fn push(&mut self, completed: Completed) {
         self.service_failed |= completed.is_service_error;
+        if completed.is_service_error && completed.result.via.is_some() {
+            self.unreached.push(completed.result.id.clone());
+        }
         self.results.push(completed.result);
     }
 }
@@ -231,7 +237,9 @@ impl<'a> Job<'a> {
             blank.warnings.push(warning);
             blank.dirty = true;
         }
-        if !prepared.contains(&*benchmark.runner_name) {
+        let placement = Placement::of(benchmark);
+        // Over SSH, it is the far side that is prepared.
+        if !prepared.contains(&*benchmark.runner_name) && !matches!(placement, Placement::Ssh(_)) {
             let (job, workdir, inherited) = (site.job.clone(), checkouts.head().root, inherited.clone());
             let host = Host { job, workdir, inherited, env: Vec::new(), service: None };
             preflight::prepare(benchmark, &request.resolved.benchmarks, site, docker, &host).await?;
@@ -243,12 +251,17 @@ impl<'a> Job<'a> {
         }
         // Before any benchmark's `setup`, so that nothing that the head builds is shared with the base.
         checkouts.list_shared_files();
-        match Placement::of(benchmark) {
+        match placement {
             Placement::Here => Ok(Some(
                 here::measure(benchmark, blank, request.task, &request.resolved.plan, site, checkouts, baselines).await,
             )),
             Placement::Slurm(settings) => {
-                elsewhere::measure(benchmark, settings, blank, request, site, checkouts, baselines).await
+                let briefing = Briefing::of(benchmark, blank, request, checkouts, baselines)?;
+                elsewhere::measure(benchmark, settings, briefing, request, site, &checkouts.head().root).await
+            }
+            Placement::Ssh(settings) => {
+                let briefing = Briefing::of(benchmark, blank, request, checkouts, baselines)?;
+                ssh::measure(benchmark, settings, briefing, request, site, &checkouts.head().root)
             }
         }
     }

@@ -4,7 +4,6 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
-use super::placement::Placement;
 use crate::{
     clients::console,
     config::{benchmark::Benchmark, runner::SETUP_TIMEOUT, values::Size},
@@ -47,7 +46,7 @@ fn check_programs(root: &Path, programs: &[String]) -> Result<()> {
 /// Checks the disk that has the workspace, and the one where the engine keeps images if we can see that.
 async fn check_disk(wanted: Size, benchmarks: &[Benchmark], docker: &Docker, root: &Path) -> Result<()> {
     let uses_docker =
-        benchmarks.iter().any(|it| Placement::of(it) == Placement::Here && it.definition.containers().next().is_some());
+        benchmarks.iter().any(|it| it.definition.slurm.is_none() && it.definition.containers().next().is_some());
     let images = if uses_docker {
         docker.engine().await?.api.info().await.ok().and_then(|engine| engine.docker_root_dir)
     } else {

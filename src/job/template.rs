@@ -60,6 +60,7 @@ impl ResultTemplate {
             info: benchmark.definition.info.clone(),
             views: benchmark.definition.views.to_vec(),
             executor: benchmark.definition.executor().to_owned(),
+            via: benchmark.runner.ssh.as_ref().map(|_| "ssh".to_owned()),
             fingerprint: text::short_hash(inputs.to_string(), 16),
             machine,
             runner: benchmark.runner_name.clone(),

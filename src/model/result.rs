@@ -93,6 +93,9 @@ pub struct BenchResult {
     /// `host`, `docker` or `slurm`.
     #[serde(default)]
     pub executor: String,
+    /// `ssh`, if its machine was reached that way.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub via: Option<String>,
     /// The image under test, by digest where it has one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub image: Option<String>,

@@ -129,7 +129,11 @@ fn entry(group: &[&Benchmark], plan: &Plan, details: &EntryDetails) -> Result<Ma
         runner: first.runner_name.clone(),
         runs_on: first.runner.labels.to_vec(),
         timeout_minutes: longest.as_secs().div_ceil(60).min(MAX_JOB_MINUTES),
-        on_host: first.runner.needs_host() || group.iter().any(|benchmark| benchmark.definition.needs_host()),
+        on_host: match &first.runner.ssh {
+            // The container action cannot see the runner's own keys.
+            Some(ssh) => ssh.key_env.is_none(),
+            None => first.runner.needs_host() || group.iter().any(|benchmark| benchmark.definition.needs_host()),
+        },
         benchmarks: ids,
         base: plan.base.clone(),
         head: plan.head.clone(),

@@ -58,6 +58,11 @@ impl JobFolder {
         self.0.join("slurm.log")
     }
 
+    /// Over SSH: whose job it is, and a Slurm job to collect.
+    pub fn errand(&self) -> PathBuf {
+        self.0.join("errand.json")
+    }
+
     /// The job's own results folder.
     pub fn results(&self) -> PathBuf {
         self.0.join("results")

@@ -61,7 +61,8 @@ impl Lock {
     }
 }
 
-async fn on_file(folder: &Path, name: &str, holder: &str) -> Result<File> {
+/// Waits for the lock `name` among those in `folder`.
+pub async fn on_file(folder: &Path, name: &str, holder: &str) -> Result<File> {
     let path = folder.join(format!("bench-action.{name}.lock"));
     let file = open_for_all(&path).with_context(|| format!("cannot open {}", path.display()))?;
     let last_holder = || std::fs::read_to_string(&path).unwrap_or_default();

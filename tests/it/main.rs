@@ -3,7 +3,8 @@
 // Helpers fail a test by panicking, just as the tests themselves do.
 #![allow(clippy::unwrap_used)]
 
-pub mod support;
+pub mod ssh;
+mod support;
 
 mod accepting;
 mod actions;

@@ -4,6 +4,7 @@ pub mod checkout;
 pub mod commits;
 mod discovery;
 pub mod objects;
+pub mod staging;
 mod unattended;
 
 use std::{
@@ -25,12 +26,12 @@ pub struct Git {
     folder: PathBuf,
     /// Passed in the environment, where no other user's `ps` shows a token.
     settings: Vec<(String, SecretString)>,
-    ssh_command: Option<String>,
+    variables: Vec<(&'static str, OsString)>,
 }
 
 impl Git {
     pub fn new(folder: impl Into<PathBuf>) -> Self {
-        Self { folder: folder.into(), settings: Vec::new(), ssh_command: None }
+        Self { folder: folder.into(), settings: Vec::new(), variables: Vec::new() }
     }
 
     /// Returns git with the same settings, in another folder.
@@ -53,7 +54,12 @@ impl Git {
 
     /// Replaces both `core.sshCommand` and `GIT_SSH_COMMAND`.
     pub fn with_ssh_command(self, command: String) -> Self {
-        Self { ssh_command: Some(command), ..self }
+        self.with_variable("GIT_SSH_COMMAND", command)
+    }
+
+    pub fn with_variable(mut self, name: &'static str, value: impl Into<OsString>) -> Self {
+        self.variables.push((name, value.into()));
+        self
     }
 
     pub fn folder(&self) -> &Path {
@@ -71,7 +77,7 @@ impl Git {
         }
         // A transfer that stalls for a minute fails instead of hanging.
         command.envs([("GIT_HTTP_LOW_SPEED_LIMIT", "1"), ("GIT_HTTP_LOW_SPEED_TIME", "60")]);
-        command.envs(self.ssh_command.iter().map(|ssh| ("GIT_SSH_COMMAND", ssh)));
+        command.envs(self.variables.iter().cloned());
         command.env("GIT_CONFIG_PARAMETERS", self.parameters());
         command
     }

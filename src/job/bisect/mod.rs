@@ -61,6 +61,7 @@ pub async fn run(request: Request<'_>, mut task: BisectTask) -> Result<Bisected>
     let (benchmark, results) = (request.resolved.benchmarks.first().context("there is no benchmark")?, request.output);
     let claim = ResultsFolder::claim(results).context("this bisection cannot start")?;
     elsewhere::recover(&task.key, results).await;
+    super::ssh::recover(benchmark, &task.key, &request);
     task.observations = journal::collect(results, &benchmark.id)?;
     drop(claim);
 

@@ -18,11 +18,19 @@ pub async fn detached_since(job: &JobId, since: Timestamp) {
     for submitted in
         SubmittedJob::all().iter().filter(|submitted| submitted.spec.job == *job && submitted.submitted >= since)
     {
-        if let Err(error) = async { submitted.transport()?.cluster().cancel(submitted.id, &submitted.name).await }.await
-        {
+        if let Err(error) = submitted.cancel().await {
             console::warning(format!("Slurm job {} could not be cancelled: {error:#}", submitted.id));
         }
     }
+}
+
+/// Cancels and forgets the Slurm jobs that `job` was following.
+pub async fn attached(job: &JobId) -> Result<()> {
+    for submitted in SubmittedJob::all().iter().filter(|it| it.spec.job == *job && !it.spec.is_detached) {
+        submitted.cancel().await?;
+        submitted.discard();
+    }
+    Ok(())
 }
 
 /// Cancels the Slurm jobs that are named after `job`, and returns how many there were.

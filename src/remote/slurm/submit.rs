@@ -108,7 +108,12 @@ impl Submission<'_> {
         let root = transport.send_head(folder, self.parent(), &self.sources)?;
         let send_base =
             |commit| transport.send_base(folder, commit, &self.sources).map_err(|error| format!("{error:#}"));
-        let spec = JobSpec { root, base: self.base.map(send_base), shape: batch.shape, ..self.spec.clone() };
+        let spec = JobSpec {
+            root,
+            base: self.base.map(send_base).or_else(|| self.spec.base.clone()),
+            shape: batch.shape,
+            ..self.spec.clone()
+        };
         transport.write(&folder.spec(), &serde_json::to_vec(&spec)?)?;
         transport.write(&folder.history(), &serde_json::to_vec(&self.history)?)?;
         transport.write(&folder.script(), batch.script(folder).as_bytes())?;

@@ -65,6 +65,10 @@ impl SubmittedJob {
         transport::connect(self.user.as_deref())
     }
 
+    pub async fn cancel(&self) -> Result<()> {
+        self.transport()?.cluster().cancel(self.id, &self.name).await
+    }
+
     pub fn save(&self) -> Result<()> {
         spec::write(&self.path()?, self)
     }

@@ -68,6 +68,9 @@ impl Transport for SharedFileSystem {
     }
 
     fn send_base(&self, folder: &JobFolder, commit: &str, sources: &Sources) -> Result<()> {
+        if let Some(base) = sources.base {
+            return copy_checkout(base, &folder.base(), sources.results, self.is_same_user());
+        }
         let objects = if self.is_same_user() { ObjectFiles::Linked } else { ObjectFiles::Copied };
         let checked_out = sources.git.check_out_into(commit, &folder.base(), objects);
         checked_out.with_context(|| format!("cannot check out {}", text::short_commit(commit)))
@@ -190,7 +193,7 @@ fn share_with(user: &User, folder: &Path) -> Result<()> {
 
 /// Copies a benchmark's files. Of a job that was cut short only the logs are masked, so only they are taken.
 /// The job's own `result.json` stays behind, since Slurm's state may yet overrule it.
-fn copy_results(from: &Path, to: &Path, is_whole: bool) -> Result<()> {
+pub fn copy_results(from: &Path, to: &Path, is_whole: bool) -> Result<()> {
     let is_log = |path: &Path| {
         path.extension().is_some_and(|kind| kind == "log")
             && path.parent().is_some_and(|folder| ["", "base", "base-harness"].map(Path::new).contains(&folder))

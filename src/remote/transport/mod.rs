@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+pub use self::local::copy_results;
 use super::{job_folder::JobFolder, spec::JobOutcome};
 use crate::clients::{git::Git, slurm::Cluster};
 
@@ -21,6 +22,8 @@ pub struct Sources<'a> {
     pub head: &'a Path,
     /// The head's checkout stays as it is until the job has ended.
     pub is_head_stable: bool,
+    /// The base's checkout, where one has been made already.
+    pub base: Option<&'a Path>,
     /// Our results folder, which does not travel.
     pub results: &'a Path,
 }

@@ -35,7 +35,7 @@ fn copy_action(folder: &Path) {
     copy(&["action.yml", "host/action.yml", "host/find-binary", "Cargo.toml"], folder);
 }
 
-fn write_script(path: &Path, body: &str) {
+pub fn write_script(path: &Path, body: &str) {
     fs::create_dir_all(path.parent().unwrap()).unwrap();
     fs::write(path, format!("#!/bin/sh\n{body}\n")).unwrap();
     fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();

@@ -11,19 +11,18 @@ concurrency: cluster
 jobs:
   measure:
     name: Measure
-    runs-on: [self-hosted, linux] # a login node
-    timeout-minutes: 1440
+    runs-on: ubuntu-latest
+    timeout-minutes: 360
     permissions:
       contents: write # for history
     steps:
       - uses: actions/checkout@v7
         with: {persist-credentials: false}
       - uses: org/bench-action/host@v1
+        env:
+          CLUSTER_KEY: ${{ secrets.CLUSTER_KEY }}
         with:
           paths: ${{ inputs.suite && format('benchmarks/{0}.yaml', inputs.suite) || 'benchmarks' }}
           set: |
             ${{ inputs.suite == 'hpl' && format('memory={0}', inputs.memory) || '' }}
             ${{ inputs.suite == 'hpl' && format('block-size={0}', inputs.block-size) || '' }}
-      - if: cancelled()
-        uses: org/bench-action/host@v1
-        with: {command: cancel}

@@ -18,7 +18,7 @@ use crate::model::text;
 type Setting = (String, String);
 
 /// What would write a checkout's index in a form of its own, or run the user's programs for it.
-const PLAIN_INDEX: [(&str, &str); 4] = [
+pub(super) const PLAIN_INDEX: [(&str, &str); 4] = [
     ("core.splitIndex", "false"),
     ("index.sparse", "false"),
     ("core.fsmonitor", "false"),

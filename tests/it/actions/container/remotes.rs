@@ -105,3 +105,20 @@ fn without_the_key_of_an_ssh_checkout_the_server_is_reached_by_its_url() {
         assert_reaches_origin(&job, &options, "a-token-for-tests");
     }
 }
+
+#[test]
+#[ignore = "needs docker, sshd, root"]
+fn a_runner_with_a_key_is_reached_by_ssh() {
+    rig::require("docker");
+    let (image, far) = (Image::shared(), crate::ssh::FarSide::start());
+    let (project, benchmark, before) = (far.project(""), sizing(), size(100));
+    let files = project
+        .iter()
+        .map(|(path, text)| (*path, &**text))
+        .chain([("benchmarks/size.yaml", &*benchmark), ("size.json", &before)]);
+    let job = Job::new(&image, &Vec::from_iter(files), &[("size.json", &size(90))]);
+    job.stage(&["--network=host", "--env=BOX_KEY"], &[("command", "run")]).env("BOX_KEY", far.read("../key")).exits(0);
+    let result = job.workspace.result("size");
+    assert_eq!((sizes(&result), result["via"].as_str()), ([Some(100.0), Some(90.0)], Some("ssh")));
+    assert!(job.owned_by_root().is_empty());
+}
