@@ -139,7 +139,7 @@ impl Collection<'_> {
         let repository = super::repository(self.actions, self.git);
         let mut jobs = SubmittedJob::all();
         jobs.retain(|job| job.repository == repository && job.spec.result.via.is_none());
-        for endpoint in ssh::login_nodes(self.project, self.git, self.entry) {
+        for endpoint in ssh::login_nodes(self.project, self.git, self.actions, self.entry) {
             match Session::connect(endpoint, stop).and_then(|it| it.tickets(&ssh::repository(self.actions, self.git))) {
                 Ok(tickets) => jobs.extend(tickets),
                 Err(error) => {

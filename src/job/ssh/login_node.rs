@@ -30,7 +30,12 @@ use crate::{
 };
 
 /// Returns each of the project's, once, or only that of `entry`.
-pub fn login_nodes<'a>(project: &'a Project, git: &'a Git, entry: Option<&MatrixEntry>) -> Vec<Endpoint<'a>> {
+pub fn login_nodes<'a>(
+    project: &'a Project,
+    git: &'a Git,
+    actions: Option<&Actions>,
+    entry: Option<&MatrixEntry>,
+) -> Vec<Endpoint<'a>> {
     let mut all = Vec::<Endpoint>::new();
     let runners = project.runners.iter().filter(|(name, _)| entry.is_none_or(|entry| entry.runner == **name));
     for settings in runners.filter_map(|(_, runner)| runner.login_node()) {
@@ -38,7 +43,18 @@ pub fn login_nodes<'a>(project: &'a Project, git: &'a Git, entry: Option<&Matrix
             all.push(Endpoint { settings, root: git.folder() });
         }
     }
+    if !all.is_empty() && actions.is_some_and(|actions| may_be_a_forks(actions, entry)) {
+        console::info("No login node is asked, since the checkout may be a fork's");
+        all.clear();
+    }
     all
+}
+
+/// ssh's configuration can run programs, so a fork's must not be used. A plan has let any `entry` through.
+fn may_be_a_forks(Actions { event, repository, .. }: &Actions, entry: Option<&MatrixEntry>) -> bool {
+    event.pull_request.as_ref().is_some_and(|it| it.is_from_fork(repository))
+        || event.workflow_run.as_ref().is_some_and(|it| it.is_from_fork(repository))
+        || event.name == "issue_comment" && entry.is_none()
 }
 
 /// Waits for `job`, and brings its files into `results`. Returns `None` if `stop` came first.
@@ -89,7 +105,7 @@ pub fn cancel(
             && it.spec.result.branch == git.branch()
     };
     let mut cancelled = 0;
-    for endpoint in login_nodes(project, git, entry).into_iter().filter(has_key) {
+    for endpoint in login_nodes(project, git, actions, entry).into_iter().filter(has_key) {
         let session = Session::connect(endpoint, &CancellationToken::new())?;
         for ticket in session.tickets(&super::repository(actions, git)).or_service_error()? {
             if ticket.spec.job == *job || is_by_hand(&ticket) {

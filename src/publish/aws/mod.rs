@@ -3,7 +3,7 @@
 pub mod cloudwatch;
 pub mod dynamodb;
 
-use crate::model::{plan::Plan, result::BenchResult, verdict::Status};
+use crate::model::{plan::Plan, result::BenchResult};
 
 /// What a store is given.
 #[derive(Debug, Clone, Copy, Default)]

@@ -63,3 +63,24 @@ fn a_login_node_that_is_down_is_named_and_gives_exit_code_3() {
         repo.bench(&[command]).exits(3).says("cannot use 127.0.0.1");
     }
 }
+
+#[test]
+#[ignore = "needs sshd"]
+fn a_forks_configuration_is_never_used() {
+    crate::support::rig::require("sshd");
+    let project = "runners: {default: {labels: ubuntu-latest, ssh: {host: lab, config: config}, slurm: {}}}";
+    let repo = Repo::with(&[
+        (".github/bench.yaml", project),
+        ("config", "ProxyCommand touch used"),
+        ("benchmarks/a.yaml", "run: x"),
+    ]);
+    let from = |owner: &str| crate::support::repo::pull_request(&repo.head(), &repo.head(), &format!("{owner}/demo"));
+    for command in [&["cancel"][..], &["collect"], &["run", "--all"]] {
+        for event in ["pull_request", "pull_request_target"] {
+            repo.step(event, &from("stranger"), command).output().unwrap();
+            assert!(!repo.root.join("used").exists(), "{event} {command:?}");
+        }
+    }
+    repo.step("pull_request", &from("acme"), &["cancel"]).exits(0);
+    assert!(repo.root.join("used").exists());
+}
