@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::Context;
+use super::{Context, action};
 use crate::{
     clients::console,
     job::{cancel::cancel, ssh},
@@ -27,16 +27,9 @@ impl Args {
         let (actions, entry) = (context.actions.as_ref(), entry.as_ref());
         let job = JobId::new(actions, entry, &context.root);
         let here = cancel(&job).await;
-        // A project file that cannot be read has submitted nothing.
-        let far = context.project().map_or(Ok(0), |project| ssh::cancel(&project, &context.git, actions, entry, &job));
-        // A job that never used the login node must not fail in its post step for it.
-        let far = match far {
-            Err(error) if actions.is_some() && entry.is_none() => {
-                console::warning(format!("{error:#}"));
-                Ok(0)
-            }
-            far => far,
-        };
+        // Over SSH only a detached job outlives its step, and the post step must leave that.
+        let project = context.project().ok().filter(|_| !action::is_post_step());
+        let far = project.map_or(Ok(0), |project| ssh::cancel(&project, &context.git, actions, entry, &job));
         if let cancelled @ 1.. = here.and(far)? {
             console::info(format!("Cancelled {} over SSH.", text::count(cancelled, "Slurm job")));
         }

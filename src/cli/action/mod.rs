@@ -22,7 +22,7 @@ const POST_STEP: &str = "bench-action-post";
 /// A post step with nothing to cancel ends here, as `--help` ends in the parser.
 pub fn begin() -> Result<Vec<OsString>> {
     let real: Vec<_> = env::args_os().collect();
-    let is_post_step = real.first().is_some_and(|program| Path::new(program).ends_with(POST_STEP));
+    let is_post_step = is_post_step();
     // Inputs have no defaults under `uses: docker://`, nor in a post step under act.
     let is_step = real.len() == 1 && (env::var_os("INPUT_COMMAND").is_some() || workspace::is_container_step());
     if !is_step && !is_post_step {
@@ -41,6 +41,10 @@ pub fn begin() -> Result<Vec<OsString>> {
         std::process::exit(0);
     }
     Ok(inputs.command_line(&cli)?.into_iter().map(OsString::from).collect())
+}
+
+pub fn is_post_step() -> bool {
+    env::args_os().next().is_some_and(|program| Path::new(&program).ends_with(POST_STEP))
 }
 
 fn enter(folder: &Path) -> Result<()> {

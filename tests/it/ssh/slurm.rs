@@ -81,6 +81,6 @@ fn a_forks_configuration_is_never_used() {
             assert!(!repo.root.join("used").exists(), "{event} {command:?}");
         }
     }
-    repo.step("pull_request", &from("acme"), &["cancel"]).exits(0);
+    repo.step("pull_request", &from("acme"), &["cancel"]).exits(3);
     assert!(repo.root.join("used").exists());
 }
