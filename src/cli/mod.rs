@@ -12,6 +12,7 @@ mod context;
 mod convert;
 mod diagnostics;
 mod diff;
+mod doctor;
 mod history;
 mod image;
 mod init;
@@ -49,6 +50,7 @@ pub struct Cli {
 enum Command {
     Init(init::Args),
     Check(check::Args),
+    Doctor(doctor::Args),
     Plan(plan::Args),
     Run(run::Args),
     Report(report::Args),
@@ -79,6 +81,7 @@ impl Command {
             Self::Image(args) => args.execute(context).await,
             Self::Convert(args) => args.execute(context).await,
             Self::Collect(args) => args.execute(context).await,
+            Self::Doctor(args) => args.execute(context).await,
             Self::Check(args) => args.execute(context).await,
             Self::Plan(args) => args.execute(context).await,
             Self::Run(args) => args.execute(context).await,

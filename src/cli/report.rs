@@ -75,6 +75,12 @@ pub struct Publishing {
     /// A minijinja template that replaces the layout of the summary and the comment
     #[arg(long, value_name = "FILE")]
     pub template: Option<PathBuf>,
+    /// Also create a check run, named as the report is, that a branch rule can require
+    #[arg(long)]
+    pub check_run: bool,
+    /// Also write JUnit XML, with a case for each benchmark and each metric that gates
+    #[arg(long, value_name = "FILE")]
+    pub junit: Option<PathBuf>,
     /// The report's heading. Reports with different titles keep separate comments
     #[arg(long, value_name = "TEXT")]
     pub title: Option<String>,

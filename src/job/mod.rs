@@ -11,6 +11,7 @@ mod checkouts;
 pub mod collect;
 mod counterpart;
 pub mod diff;
+pub mod doctor;
 pub mod dry_run;
 mod elsewhere;
 pub mod estimate;

@@ -32,7 +32,7 @@ pub async fn prepare(first: &Benchmark, all: &[Benchmark], site: &Site, docker: 
     Ok(check_programs(root, &runner.requires)?)
 }
 
-fn check_programs(root: &Path, programs: &[String]) -> Result<()> {
+pub(super) fn check_programs(root: &Path, programs: &[String]) -> Result<()> {
     let is_missing = |name: &&String| which::which_in(name, std::env::var_os("PATH"), root).is_err();
     let missing: Vec<_> = programs.iter().filter(is_missing).collect();
     ensure!(

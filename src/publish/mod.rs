@@ -3,6 +3,7 @@
 #[cfg(feature = "aws")]
 pub mod aws;
 mod bucket;
+pub mod check_run;
 pub mod comment;
 pub mod culprit;
 mod files;

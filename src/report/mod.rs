@@ -11,6 +11,7 @@ mod doubts;
 mod embed;
 pub mod escape;
 pub mod figures;
+pub mod findings;
 pub mod folder;
 pub mod markdown;
 pub mod merge;

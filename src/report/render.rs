@@ -27,6 +27,7 @@ const TEMPLATES: &[(&str, &str)] = &templates![
     "bisection.md",
     "bisection.txt",
     "curve.svg",
+    "junit.xml",
     "terminal.txt",
     "subject.txt",
     "message.txt",
@@ -44,7 +45,7 @@ fn environment<'a>() -> Environment<'a> {
     });
     environment.set_auto_escape_callback(|name| match name.rsplit('.').next() {
         Some("txt") => AutoEscape::None,
-        Some("html" | "svg") => AutoEscape::Html,
+        Some("html" | "svg" | "xml") => AutoEscape::Html,
         Some("slack") => AutoEscape::Custom("slack".into()),
         _ => AutoEscape::Custom("markdown".into()),
     });

@@ -14,6 +14,7 @@ mod comparing;
 mod containers;
 mod diff;
 mod docs;
+mod doctor;
 mod duet;
 #[cfg(feature = "aws")]
 mod ec2;

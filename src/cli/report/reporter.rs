@@ -16,7 +16,7 @@ use crate::{
     image::stage,
     model::{acceptance::Acceptance, error::Exit, packed, plan::Plan, result::BenchResult, text, verdict::Status},
     publish::{
-        Publication,
+        Publication, check_run,
         comment::{self, Comment, CommentPolicy},
         job_timeouts::{self, ReportedFrom},
         notify, report_step,
@@ -24,7 +24,7 @@ use crate::{
         stores,
     },
     report::{
-        Origin, Report,
+        Origin, Report, findings,
         folder::{self, FoundResult, Trust},
         markdown::{self, Destination},
         merge,
@@ -145,6 +145,12 @@ impl Reporter<'_> {
         let mut exit = if report.fails(flags.fail_on) { Exit::Check } else { Exit::Success };
         exit = exit.and(report_step(set_outputs(Some(report.status()), report.results, folder)));
         exit = exit.and(self.show(&publication).await);
+        if let Some(file) = flags.junit.as_ref().filter(|_| !dry_run) {
+            exit = exit.and(report_step(files::write(file, findings::junit(&report))));
+        }
+        if flags.check_run {
+            exit = exit.and(report_step(check_run::publish(&publication).await));
+        }
         let was_asked_for = target.is_routine() || !flags.record.is_empty() || !flags.notify.is_empty();
         match project.context("nothing is recorded and nobody is told, since the project file has mistakes") {
             Ok(project) => {

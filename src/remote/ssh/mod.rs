@@ -9,6 +9,7 @@ pub mod cache;
 mod command;
 pub mod message;
 pub mod objects;
+mod probe;
 pub mod session;
 pub mod wire;
 

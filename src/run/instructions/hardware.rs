@@ -19,9 +19,18 @@ pub struct Event(pub u32, pub u64);
 
 const INSTRUCTIONS: Event = Event(0, 1);
 
+/// Whether this process may count instructions.
+pub fn is_available() -> bool {
+    !has_two_kinds_of_core() && open(INSTRUCTIONS).is_ok()
+}
+
+fn has_two_kinds_of_core() -> bool {
+    Path::new("/sys/devices/cpu_atom").exists()
+}
+
 /// Runs `command`, writes its count to `file`, and returns its exit code.
 pub fn record(file: &Path, command: &[OsString]) -> Result<i32> {
-    ensure!(!Path::new("/sys/devices/cpu_atom").exists(), "this processor's two kinds of core have separate counters");
+    ensure!(!has_two_kinds_of_core(), "this processor's two kinds of core have separate counters");
     let (code, count) = count(INSTRUCTIONS, command)?;
     fs::write(file, format!("summary: {count}\n"))?;
     Ok(code)

@@ -1,6 +1,7 @@
 //! `report`, and all that it publishes.
 
 mod bucket;
+mod checks;
 mod client;
 mod comment;
 mod email;
