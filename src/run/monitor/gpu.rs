@@ -29,11 +29,13 @@ const PAUSE_FACTOR: u32 = 200;
 /// Throttling in a smaller share of the samples is recorded, and gets no warning. Our choice.
 const NOTABLE_THROTTLING: f64 = 0.05;
 
+type Sampler = JoinHandle<(u64, GpuConditions)>;
+
 pub struct GpuMonitor {
     gpus: Gpus,
     joules_before: Option<f64>,
     /// Dropping the sender ends the thread.
-    sampler: Option<(mpsc::Sender<()>, JoinHandle<(u64, GpuConditions)>)>,
+    sampler: Option<(mpsc::Sender<()>, Sampler)>,
 }
 
 /// What the samples of one run or several have shown.
