@@ -5,7 +5,7 @@ description: bench-action on the runner itself, for benchmarks that need its too
 inputs:
   command:
     description: |-
-      What to do: `init`, `check`, `plan`, `run`, `report`, `ci`, `parse`, `diff`, `bisect`, `history import`, `history backfill`, `history export`, `history changes`, `history site`, `collect`, `cancel`, `convert`, `image stage`, `image promote`, `image discard`, `runner start`, `runner stop`, `runner sweep`, `schema`, `completions`
+      What to do: `init`, `check`, `doctor`, `plan`, `run`, `report`, `ci`, `parse`, `diff`, `bisect`, `history import`, `history backfill`, `history export`, `history changes`, `history site`, `collect`, `cancel`, `convert`, `image stage`, `image promote`, `image discard`, `runner start`, `runner stop`, `runner sweep`, `schema`, `completions`
     default: ci
   paths:
     description: |-
@@ -42,6 +42,9 @@ inputs:
     description: |-
       For `plan`, `run`, `ci`: Override what to spend on pairs: a time, or a count such as "10 runs"
       For `bisect`: What to spend in all: a time, builds included, or a count such as "200 runs" [default: `1h`]
+  check-run:
+    description: |-
+      For `report`, `ci`: Also create a check run, named as the report is, that a branch rule can require [`true` or `false`]
   comment:
     description: |-
       For `report`, `ci`: When to comment on the pull request [`always`, `attention`, `never`] [default: `always`]
@@ -103,9 +106,12 @@ inputs:
       For `cancel`: The entry of the plan's matrix that was run
   json:
     description: |-
+      For `doctor`, `bisect`, `history changes`: Print JSON [`true` or `false`]
       For `plan`: Print the plan as JSON [`true` or `false`]
       For `diff`: Print a result.json in place of the table [`true` or `false`]
-      For `bisect`, `history changes`: Print JSON [`true` or `false`]
+  junit:
+    description: |-
+      For `report`, `ci`: Also write JUnit XML, with a case for each benchmark and each metric that gates
   max-commits:
     description: |-
       For `history backfill`: Spread this many commits over the range [default: every commit]
@@ -154,13 +160,13 @@ inputs:
       For `run`, `ci`: Measure only what the results folder lacks for this commit and definition [`true` or `false`]
   runner:
     description: |-
-      For `plan`, `run`, `ci`, `bisect`, `history backfill`: Override the runner
+      For `doctor`, `plan`, `run`, `ci`, `bisect`, `history backfill`: Override the runner
   self-hosted:
     description: |-
       For `init`: Run benchmarks on your own runners, one job each [`true` or `false`]
   set:
     description: |-
-      For `plan`, `run`, `ci`, `bisect`, `history backfill`: Override a variable, or pin an axis of `matrix` or `cases` [one a line]
+      For `doctor`, `plan`, `run`, `ci`, `bisect`, `history backfill`: Override a variable, or pin an axis of `matrix` or `cases` [one a line]
   set-head:
     description: |-
       For `plan`, `run`, `ci`: As `--set`, for the head alone: with `--base HEAD`, an A/B test of a value [one a line]
@@ -183,7 +189,7 @@ inputs:
       For `history export`: The form to write [`jsonl`, `csv`] [default: `jsonl`]
   verbose:
     description: |-
-      For `run`, `ci`, `bisect`, `history backfill`: Keep every run's output on the console. Without it, pairs after the first show only progress [`true` or `false`]
+      For `doctor`, `run`, `ci`, `bisect`, `history backfill`: Keep every run's output on the console. Without it, pairs after the first show only progress [`true` or `false`]
 
 outputs:
   matrix:
@@ -266,6 +272,7 @@ runs:
         INPUT_BASE: ${{ inputs.base }}
         INPUT_BRANCH: ${{ inputs.branch }}
         INPUT_BUDGET: ${{ inputs.budget }}
+        INPUT_CHECK-RUN: ${{ inputs.check-run }}
         INPUT_COMMENT: ${{ inputs.comment }}
         INPUT_DETACH: ${{ inputs.detach }}
         INPUT_DRY-RUN: ${{ inputs.dry-run }}
@@ -283,6 +290,7 @@ runs:
         INPUT_INTO: ${{ inputs.into }}
         INPUT_JOB: ${{ inputs.job }}
         INPUT_JSON: ${{ inputs.json }}
+        INPUT_JUNIT: ${{ inputs.junit }}
         INPUT_MAX-COMMITS: ${{ inputs.max-commits }}
         INPUT_MAX-ERRORS: ${{ inputs.max-errors }}
         INPUT_METRIC: ${{ inputs.metric }}

@@ -33,7 +33,7 @@ fn a_check_run_fails_passes_or_is_neutral_and_marks_the_files() {
     let annotations = created["output"]["annotations"].as_array().unwrap();
     assert_eq!((&created["conclusion"], annotations.len()), (&json!("failure"), 50));
     let first = ["path", "annotation_level", "message"].map(|key| annotations[0][key].as_str().unwrap());
-    assert_eq!(first, ["benchmarks/a.yaml", "failure", "regressed: 412 ms, base 371 ms, +11%"]);
+    assert_eq!(first, ["benchmarks/a.yaml", "failure", "regressed: 412 ms, base 371 ms, +11.0%"]);
 }
 
 #[test]
