@@ -6,7 +6,7 @@ Usage: speed.py BENCHMARK BINARY. Needs git, PyYAML, jq, hyperfine, GNU time and
 import json
 import os
 import random
-import shlex
+import socket
 import subprocess
 import sys
 import tempfile
@@ -210,11 +210,21 @@ def flood(binary: Path, scratch: Path) -> list[Json]:
 def ssh(binary: Path, scratch: Path) -> list[Json]:
     for name in ("key", "host_key"):
         output(scratch, "ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", name)
-    settings = [f"AuthorizedKeysFile={scratch}/key.pub", "StrictModes=no", "UsePAM=no", f"SetEnv=HOME={scratch}"]
-    sshd = shlex.join(["/usr/sbin/sshd", "-i", "-f/dev/null", f"-h{scratch}/host_key", *(f"-o{it}" for it in settings)])
-    # sshd serves each connection on a pipe, which shows all that is sent.
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    settings = [f"ListenAddress=127.0.0.1:{port}", f"HostKey={scratch}/host_key", "PidFile=none", "UsePAM=no"]
+    settings += [f"AuthorizedKeysFile={scratch}/key.pub", "StrictModes=no", f"SetEnv=HOME={scratch} TMPDIR={scratch}"]
+    with subprocess.Popen(["/usr/sbin/sshd", "-D", "-f/dev/null", *(f"-o{it}" for it in settings)]) as sshd:
+        try:
+            return through_port(binary, scratch, port)
+        finally:
+            sshd.terminate()
+
+
+def through_port(binary: Path, scratch: Path, port: int) -> list[Json]:
+    # The proxy keeps a copy of all that is sent.
     config = f"""\
-ProxyCommand sh -c "tee -a {scratch}/sent | {sshd}"
+ProxyCommand bash -c "exec 3<>/dev/tcp/127.0.0.1/{port}; exec 4<&0; tee -a {scratch}/sent <&4 >&3 & exec cat <&3"
 IdentityFile {scratch}/key
 UserKnownHostsFile {scratch}/known_hosts
 """
