@@ -1,22 +1,20 @@
 //! Signals to a command that has no benchmark to wind down.
 
-use tokio::{
-    runtime::Handle,
-    signal::unix::{SignalKind, signal},
-};
+use tokio::{runtime::Handle, signal::unix::SignalKind};
 
 use crate::{
-    clients::{console, system},
+    clients::console,
     history::temporary,
-    run::host::processes::{self, Children},
+    run::{
+        host::processes::{self, Children},
+        interrupt,
+    },
 };
 
 /// From now on SIGINT, SIGTERM, SIGHUP or SIGQUIT ends our git, removes our temporary repositories and exits, whatever
 /// the command is waiting for.
 pub fn exit_at_once() {
-    let hangup = (!system::ignores_hangup()).then(SignalKind::hangup);
-    for kind in [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::quit()].into_iter().chain(hangup) {
-        let Ok(mut signals) = signal(kind) else { continue };
+    for (kind, mut signals) in interrupt::ending_signals() {
         tokio::spawn(async move {
             signals.recv().await;
             tokio::task::spawn_blocking(move || exit(kind));

@@ -5,7 +5,7 @@
 
 use std::{
     fmt::Display,
-    io::{self, Write},
+    io::{self, Read, Write},
     sync::{LazyLock, Mutex, MutexGuard, PoisonError},
     time::Duration,
 };
@@ -17,7 +17,10 @@ use super::{
     actions::{self, commands},
     outbox,
 };
-use crate::model::{secrets::Masker, unit};
+use crate::model::{
+    secrets::{Masker, StreamMasker},
+    unit,
+};
 
 /// Our own limit on what waits for a slow reader. Past it, scripts' output goes only to their log files.
 const MAX_BACKLOG_BYTES: usize = 8 << 20;
@@ -194,6 +197,15 @@ pub fn mask_locally(secret: &str) {
 /// Returns a masker for every secret named so far.
 pub fn masker() -> Masker {
     console().masker.clone()
+}
+
+/// Copies `source` without the secrets that are masked so far.
+pub fn copy_masked(mut source: impl Read, copy: &mut impl Write) -> io::Result<()> {
+    let (mut masker, mut buffer) = (StreamMasker::new(masker()), vec![0; 1 << 16]);
+    while let length @ 1.. = source.read(&mut buffer)? {
+        copy.write_all(&masker.push(&buffer[..length]))?;
+    }
+    copy.write_all(&masker.finish())
 }
 
 /// Shows `bar` below the log until it is replaced. It draws only on a terminal.

@@ -30,14 +30,10 @@ pub fn main(folder: &Path) -> Result<u8> {
     let spec: JobSpec = spec::read(&folder.spec())?;
     let own = env!("CARGO_PKG_VERSION");
     ensure!(spec.release == own, "`slurm.program` is release {own}, and the job is from {}", spec.release);
-    http::install_tls();
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
-
     let nodes = actions::variable("SLURM_JOB_NUM_NODES").and_then(|nodes| nodes.parse().ok());
     let machine = Machine { nodes, ..machine::describe() };
     let blank = BenchResult { machine, started: Timestamp::now(), ..spec.result.clone() };
-    let measured = runtime.block_on(measure(&folder, &spec, blank.clone()));
-    runtime.shutdown_background();
+    let measured = block_on(measure(&folder, &spec, blank.clone()))?;
     let completed = measured.unwrap_or_else(|error| Completed::from(blank).with_failure(error));
     // This masks it, for a `collect` that does not know the secrets.
     let completed = ResultsFolder::claim(&folder.results())?.save(completed);
@@ -70,9 +66,34 @@ async fn measure(folder: &JobFolder, spec: &JobSpec, blank: BenchResult) -> Resu
 
     let scratch = Scratch::make_in(&folder.0, &spec.job)?;
     let settings = benchmark.definition.slurm.clone().unwrap_or_default();
-    let site = Site {
+    let backend = Backend::Srun(Box::new(Allocation { folder: folder.0.clone(), settings, shape: spec.shape }));
+    let site = site(folder, spec, backend, &scratch, cancellation);
+    let git = Git::new(&spec.root);
+    let checkouts = Checkouts::received(&git, spec, &benchmarks, folder.base());
+    let baselines = CarriedBaselines { history: spec::read(&folder.history())?, is_at_hand: spec.has_history };
+    processes::adopt_orphans();
+    Ok(here::measure(benchmark, blank, spec.task.as_ref(), &spec.plan, &site, &checkouts, &baselines).await)
+}
+
+/// Does a worker's `work`, and waits for nothing that it leaves in the background.
+pub(super) fn block_on<T>(work: impl Future<Output = T>) -> Result<T> {
+    http::install_tls();
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
+    let output = runtime.block_on(work);
+    runtime.shutdown_background();
+    Ok(output)
+}
+
+pub(super) fn site(
+    folder: &JobFolder,
+    spec: &JobSpec,
+    backend: Backend,
+    scratch: &Scratch,
+    cancellation: Cancellation,
+) -> Site {
+    Site {
         job: spec.job.clone(),
-        backend: Backend::Srun(Box::new(Allocation { folder: folder.0.clone(), settings, shape: spec.shape })),
+        backend,
         scratch: scratch.path().to_owned(),
         results: folder.results(),
         inherited: Inherited::from_env(&spec.secrets, None),
@@ -80,10 +101,5 @@ async fn measure(folder: &JobFolder, spec: &JobSpec, blank: BenchResult) -> Resu
         pull_request: spec.plan.pull_request.as_ref().map(|pull_request| pull_request.number),
         is_verbose: spec.is_verbose,
         cancellation,
-    };
-    let git = Git::new(&spec.root);
-    let checkouts = Checkouts::received(&git, spec, &benchmarks, folder.base());
-    let baselines = CarriedBaselines { history: spec::read(&folder.history())?, is_at_hand: spec.has_history };
-    processes::adopt_orphans();
-    Ok(here::measure(benchmark, blank, spec.task.as_ref(), &spec.plan, &site, &checkouts, &baselines).await)
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::host::processes::{self, Children};
@@ -20,12 +20,17 @@ const EXIT_TIMEOUT: Duration = Duration::from_millis(7000);
 /// After the signal, a git of ours that takes longer than this is ended: `teardown` would be waiting for it.
 const GIT_TIMEOUT: Duration = Duration::from_millis(400);
 
+/// Starts to listen for each signal that ends us. Under `nohup`, SIGHUP is none.
+pub fn ending_signals() -> impl Iterator<Item = (SignalKind, Signal)> {
+    let hangup = (!system::ignores_hangup()).then(SignalKind::hangup);
+    let kinds = [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::quit()].into_iter().chain(hangup);
+    kinds.filter_map(|kind| Some((kind, signal(kind).ok()?)))
+}
+
 /// Returns a token that SIGINT, SIGTERM, SIGHUP or SIGQUIT cancels.
 pub fn listen() -> CancellationToken {
     let stop = CancellationToken::new();
-    let hangup = (!system::ignores_hangup()).then(SignalKind::hangup);
-    let kinds = [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::quit()].into_iter().chain(hangup);
-    for mut signals in kinds.filter_map(|kind| signal(kind).ok()) {
+    for (_, mut signals) in ending_signals() {
         let stop = stop.clone();
         tokio::spawn(async move {
             signals.recv().await;

@@ -11,11 +11,11 @@ use nix::{
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    clients::{actions, console, git::Git, http},
+    clients::{actions, console, git::Git},
     config::{project::Project, tree::Tree},
     job::{
         baselines::CarriedBaselines, checkouts::Checkouts, collect, elsewhere, here, preflight,
-        results_folder::ResultsFolder,
+        results_folder::ResultsFolder, worker,
     },
     model::{
         failure::{Completed, Outcome},
@@ -29,9 +29,8 @@ use crate::{
         transport::Sources,
     },
     run::{
-        Backend, Site,
+        Backend,
         docker::Docker,
-        environment::Inherited,
         host::{
             Host,
             processes::{self, Children},
@@ -55,10 +54,7 @@ pub enum Errand {
 pub fn main(folder: &Path) -> Result<u8> {
     let folder = JobFolder(folder.to_owned());
     let results = ResultsFolder::claim(&folder.results())?;
-    http::install_tls();
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
-    let completed = runtime.block_on(work(&folder))?;
-    runtime.shutdown_background();
+    let completed = worker::block_on(work(&folder))??;
     let delivery =
         completed.map_or(Delivery::Detached, |completed| Delivery::Outcome(Box::new(results.save(completed).into())));
     spec::write(&folder.outcome(), &delivery).map(|()| 0)
@@ -104,17 +100,7 @@ async fn measure(
     let project = Project::load(&Tree::checkout(&git)).map_err(anyhow::Error::from)?;
     let docker = Arc::new(Docker::new(spec.job.clone(), repository.clone(), project));
     let scratch = Scratch::make_in(&folder.0, &spec.job)?;
-    let site = Site {
-        job: spec.job.clone(),
-        backend: Backend::Local(docker.clone()),
-        scratch: scratch.path().to_owned(),
-        results: folder.results(),
-        inherited: Inherited::from_env(&spec.secrets, None),
-        has_secrets: !spec.secrets.is_empty(),
-        pull_request: spec.plan.pull_request.as_ref().map(|pull_request| pull_request.number),
-        is_verbose: spec.is_verbose,
-        cancellation,
-    };
+    let site = worker::site(folder, spec, Backend::Local(docker.clone()), &scratch, cancellation);
     let inherited = &site.inherited;
     let host = Host {
         job: spec.job.clone(),

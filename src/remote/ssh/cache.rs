@@ -45,19 +45,17 @@ impl Repository {
         Ok(Self { folder, _lock: lock })
     }
 
-    /// Returns git in the store for objects with ids like `id`.
-    fn store(&self, id: &str) -> Result<Git> {
-        let store = self.folder.join("store");
-        if !store.join("HEAD").exists() {
-            init(&store, "--bare", id)?;
-        }
-        Ok(Git::new(&store).with_variable("GIT_DIR", "."))
+    fn store(&self) -> Git {
+        Git::new(self.folder.join("store")).with_variable("GIT_DIR", ".")
     }
 
     pub fn lacking(&self, ids: &[String]) -> Result<Vec<String>> {
         let Some(first) = ids.first() else { return Ok(Vec::new()) };
-        let answers =
-            self.store(first)?.feed(&["cat-file", "--batch-check", "--buffer"], (ids.join("\n") + "\n").as_bytes())?;
+        let store = self.store();
+        if !store.folder().join("HEAD").exists() {
+            init(store.folder(), "--bare", first)?;
+        }
+        let answers = store.feed(&["cat-file", "--batch-check", "--buffer"], (ids.join("\n") + "\n").as_bytes())?;
         Ok(String::from_utf8_lossy(&answers)
             .lines()
             .filter_map(|line| line.strip_suffix(" missing"))
@@ -67,8 +65,7 @@ impl Repository {
 
     /// A pack is taken whole or not at all, so that no object is without those below it.
     pub fn receive_pack(&self, wire: &Wire) -> Result<()> {
-        let (store, args) =
-            (Git::new(self.folder.join("store")).with_variable("GIT_DIR", "."), ["index-pack", "--stdin"]);
+        let (store, args) = (self.store(), ["index-pack", "--stdin"]);
         let mut indexing =
             store.command(args).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
         let received = indexing.stdin.take().map_or(Ok(()), |mut input| wire.receive_stream(&mut input));

@@ -2,7 +2,7 @@
 
 use std::{
     fs::{self, File, Permissions},
-    io::{Read, Seek, SeekFrom, Write},
+    io::{Read, Seek, SeekFrom},
     os::unix::fs::{PermissionsExt, lchown, symlink},
     path::{Path, PathBuf},
 };
@@ -14,7 +14,7 @@ use walkdir::{DirEntry, WalkDir};
 use super::{FolderState, Sources, Transport};
 use crate::{
     clients::{console, files, git::checkout::ObjectFiles, slurm::Cluster},
-    model::{result, secrets::StreamMasker, text},
+    model::{result, text},
     remote::{
         job_folder::{self, JobFolder},
         spec::{self, JobOutcome},
@@ -213,10 +213,6 @@ pub fn copy_results(from: &Path, to: &Path, is_whole: bool) -> Result<()> {
 /// The worker masked the benchmark's secrets. Ours it does not know, though a script may come across one.
 fn copy_masked(from: &Path, to: &Path) -> std::io::Result<()> {
     let (mut source, mut copy) = (File::open(from)?, File::create(to)?);
-    let (mut masker, mut buffer) = (StreamMasker::new(console::masker()), vec![0; 1 << 16]);
-    while let length @ 1.. = source.read(&mut buffer)? {
-        copy.write_all(&masker.push(&buffer[..length]))?;
-    }
-    copy.write_all(&masker.finish())?;
+    console::copy_masked(&mut source, &mut copy)?;
     copy.set_permissions(source.metadata()?.permissions())
 }

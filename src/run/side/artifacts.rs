@@ -2,7 +2,7 @@
 
 use std::{
     fs::{self, File, Permissions},
-    io::{BufRead, BufReader, Read, Write},
+    io::{BufRead, BufReader, Read},
     os::unix::fs::PermissionsExt,
     path::Path,
     time::{Duration, SystemTime},
@@ -19,7 +19,7 @@ use crate::{
         definition::output_relative,
         patterns::{Matcher, Pattern},
     },
-    model::{secrets::StreamMasker, text},
+    model::text,
     profile::{GZIP_MAGIC, MAX_BYTES},
     run::{executor::Folders, uploadable},
 };
@@ -82,7 +82,7 @@ fn copy_masked(from: &Path, to: &Path) -> Result<()> {
     fs::create_dir_all(folder)?;
     let mut source = File::open(from)?;
     let mut copy = tempfile::Builder::new().permissions(source.metadata()?.permissions()).tempfile_in(folder)?;
-    mask(&mut source, &mut copy)?;
+    console::copy_masked(&mut source, &mut copy)?;
     Ok(copy.persist(to).map(drop)?)
 }
 
@@ -94,18 +94,10 @@ pub fn copy_profile(source: impl Read, to: &Path) -> Result<()> {
     let mut source = BufReader::new(source);
     if source.fill_buf()?.starts_with(&GZIP_MAGIC) && !console::masker().is_empty() {
         let mut packed = GzEncoder::new(&mut copy, Compression::fast());
-        mask(MultiGzDecoder::new(source).take(MAX_BYTES), &mut packed)?;
+        console::copy_masked(MultiGzDecoder::new(source).take(MAX_BYTES), &mut packed)?;
         packed.finish()?;
     } else {
-        mask(source, &mut copy)?;
+        console::copy_masked(source, &mut copy)?;
     }
     Ok(copy.persist(to).map(drop)?)
-}
-
-fn mask(mut source: impl Read, copy: &mut impl Write) -> Result<()> {
-    let (mut masker, mut buffer) = (StreamMasker::new(console::masker()), vec![0; 1 << 16]);
-    while let length @ 1.. = source.read(&mut buffer)? {
-        copy.write_all(&masker.push(&buffer[..length]))?;
-    }
-    Ok(copy.write_all(&masker.finish())?)
 }

@@ -1,13 +1,12 @@
 //! `history site`, in a real browser.
 
-use base64::{Engine, prelude::BASE64_STANDARD};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{
     commands::{data_js, imported, stepped},
     *,
 };
-use crate::support::rig;
+use crate::support::{browser, rig};
 
 #[test]
 #[ignore = "needs chromium"]
@@ -18,18 +17,7 @@ fn the_dashboard_works_from_a_file_on_a_phone_and_keeps_names_as_text() {
     record(&repo, &[BenchResult { name: "zip".into(), ..run(&repo.head(), 1.0) }]);
     repo.bench(&["history", "site", "site"]).exits(0);
     repo.write("site/probe.html", include_str!("probe.html"));
-
-    let mut chromium = repo.program("chromium");
-    chromium.args(["--headless", "--no-sandbox", "--disable-gpu", "--allow-file-access-from-files", "--dump-dom"]);
-    // The browser's own background requests go nowhere.
-    chromium.args([
-        "--disable-background-networking",
-        "--proxy-server=127.0.0.1:1",
-        "--host-resolver-rules=MAP * ~NOTFOUND",
-    ]);
-    let page = chromium.arg(format!("file://{}/site/probe.html", repo.root.display())).exits(0).stdout;
-    let seen = page.split_once("<pre id=\"seen\">").unwrap().1.split_once('<').unwrap().0;
-    let seen: Value = serde_json::from_slice(&BASE64_STANDARD.decode(seen).unwrap()).expect("the page failed");
+    let seen = browser::seen_by(&repo, "site/probe.html");
 
     let commit = |day: &str| format!("https://git.example.test/acme/demo/commit/{}", day.repeat(20));
     let expected = json!({

@@ -1,11 +1,10 @@
 //! The flame graph, in a real browser.
 
-use base64::{Engine, prelude::BASE64_STANDARD};
 use bench_action::profile::flame_graph;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::difference;
-use crate::support::{Exits, Repo, rig};
+use crate::support::{Repo, browser, rig};
 
 #[test]
 #[ignore = "needs chromium"]
@@ -17,18 +16,7 @@ fn the_flame_graph_works_from_a_file_and_keeps_names_as_text() {
     let repo = Repo::new();
     repo.write("graph.html", flame_graph::page(&difference(base.as_bytes(), head.as_bytes(), &[]).unwrap(), "<b>a"));
     repo.write("probe.html", include_str!("probe.html"));
-
-    let mut chromium = repo.program("chromium");
-    chromium.args(["--headless", "--no-sandbox", "--disable-gpu", "--allow-file-access-from-files", "--dump-dom"]);
-    // The browser's own background requests go nowhere.
-    chromium.args([
-        "--disable-background-networking",
-        "--proxy-server=127.0.0.1:1",
-        "--host-resolver-rules=MAP * ~NOTFOUND",
-    ]);
-    let page = chromium.arg(format!("file://{}/probe.html", repo.root.display())).exits(0).stdout;
-    let seen = page.split_once("<pre id=\"seen\">").unwrap().1.split_once('<').unwrap().0;
-    let seen: Value = serde_json::from_slice(&BASE64_STANDARD.decode(seen).unwrap()).expect("the page failed");
+    let seen = browser::seen_by(&repo, "probe.html");
 
     let expected = json!({
         "title": "<b>a", "requests": 0, "injected": 0, "overflows": false,

@@ -1,5 +1,6 @@
 //! What the tests share.
 
+pub mod browser;
 pub mod clock;
 pub mod github;
 pub mod process;
