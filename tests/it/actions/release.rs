@@ -113,8 +113,11 @@ fn a_release_pins_both_actions_and_a_wrong_checksum_stops_the_host_action() {
 
     let inspect = ["inspect", "--raw", "--tls-verify=false", &format!("docker://{image}")];
     let index = repo.program("skopeo").args(inspect).exits(0).json();
-    let platforms = index["manifests"].as_array().unwrap().iter().map(|entry| &entry["platform"]["architecture"]);
-    assert_eq!(platforms.collect::<Vec<_>>(), ["amd64", "arm64"]);
+    let entries = index["manifests"].as_array().unwrap().iter();
+    let mut platforms: Vec<_> = entries.map(|entry| entry["platform"]["architecture"].as_str().unwrap()).collect();
+    // `docker manifest` lists them by digest.
+    platforms.sort_unstable();
+    assert_eq!(platforms, ["amd64", "arm64"]);
     let ours = format!("1.2.3 for {}-unknown-linux-gnu", std::env::consts::ARCH);
     repo.program("docker").args(["run", "--rm", "--network=none", &image]).exits(0).says(&ours);
     project.use_host_action("v1", 0).says(&ours);
