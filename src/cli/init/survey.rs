@@ -56,7 +56,9 @@ const PYTHON_MANIFESTS: [&str; 4] = ["pyproject.toml", "setup.cfg", "requirement
 const NOT_OURS: [&str; 5] = ["vendor", "third_party", "node_modules", "site-packages", "testdata"];
 
 /// What a duet on a busy machine takes to decide most of a suite, for each of its benchmarks. Our own measurement.
-const SECONDS_FOR_EACH: u64 = 4;
+const SECONDS_FOR_EACH: u64 = 6;
+const MIN_BUDGET_SECONDS: u64 = 90;
+const MAX_BUDGET_SECONDS: u64 = 600;
 
 impl Survey {
     pub fn of(git: &Git) -> Result<Self> {
@@ -103,13 +105,11 @@ impl Survey {
 
     fn of_suite(kind: Toolchain, harness: Harness, workdir: &str, benchmarks: usize) -> Self {
         let seconds = (SECONDS_FOR_EACH * benchmarks as u64 + 15) / 30 * 30;
-        // Python and Cargo take longer to start, in every run.
-        let least = if kind == Toolchain::Go { 60 } else { 90 };
         Self {
             kind,
             harness: Some(harness),
             workdir: Some(workdir.to_owned()).filter(|folder| folder != "."),
-            budget: Some(HumanDuration::seconds(seconds.clamp(least, 600))),
+            budget: Some(HumanDuration::seconds(seconds.clamp(MIN_BUDGET_SECONDS, MAX_BUDGET_SECONDS))),
             ..Self::default()
         }
     }

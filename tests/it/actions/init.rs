@@ -87,7 +87,7 @@ fn benchmarks_are_found_where_they_really_are_and_the_workflow_sets_up_their_too
     ];
     let workspace = [("Cargo.toml", "[workspace]"), ("a/Cargo.toml", "criterion = \"0.3\"")];
     let cases: [(&[_], _, &[_], _); 3] = [
-        (&module, "go", &["BENCHMARKS: \"v4 v4/b\"\n", "- v4/go.mod\n", "budget: 1m\n"], "actions/setup-go@"),
+        (&module, "go", &["BENCHMARKS: \"v4 v4/b\"\n", "- v4/go.mod\n", "budget: 1m30s\n"], "actions/setup-go@"),
         (
             &package,
             "pytest",
