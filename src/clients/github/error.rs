@@ -89,17 +89,10 @@ fn message_in(body: &str) -> Option<String> {
     Some(format!("{:.500}", details.fold(message.to_owned(), |all, detail| format!("{all}; {detail}"))))
 }
 
-impl From<octocrab::Error> for Failure {
-    fn from(error: octocrab::Error) -> Self {
-        // octocrab's own messages carry a backtrace, so the root cause speaks instead.
-        let causes = || anyhow::Chain::new(&error);
-        let why = causes().last().map(ToString::to_string).unwrap_or_default();
-        let never_left = causes().filter_map(|cause| cause.downcast_ref()).any(reqwest::Error::is_connect);
-        if never_left || matches!(error, octocrab::Error::Http { .. }) {
-            Self::Unreachable(why)
-        } else {
-            Self::NoReply(why)
-        }
+impl From<reqwest::Error> for Failure {
+    fn from(error: reqwest::Error) -> Self {
+        let root_cause = anyhow::Chain::new(&error).last().map(ToString::to_string).unwrap_or_default();
+        if error.is_connect() || error.is_builder() { Self::Unreachable(root_cause) } else { Self::NoReply(root_cause) }
     }
 }
 

@@ -7,9 +7,8 @@ pub mod jobs;
 mod retry;
 pub mod runners;
 
-use anyhow::{Context, ensure};
-use http::{HeaderMap, Method, header};
-use octocrab::Octocrab;
+use anyhow::ensure;
+use http::{HeaderMap, HeaderValue, Method, header};
 use secrecy::{ExposeSecret, SecretString};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -20,6 +19,8 @@ pub use self::{
 };
 use super::{actions::Actions, console};
 
+const API_VERSION: &str = "2022-11-28";
+
 /// Our own limit: no list that we read is this long, so more pages mean that the links form a cycle.
 const MAX_PAGES: usize = 200;
 
@@ -29,7 +30,8 @@ pub type Result<T> = std::result::Result<T, Error>;
 /// A client for one repository.
 #[derive(Clone)]
 pub struct GitHub {
-    client: Octocrab,
+    client: reqwest::Client,
+    api_url: String,
     repository: String,
     retry_policy: RetryPolicy,
 }
@@ -40,7 +42,7 @@ struct Reply {
 }
 
 impl GitHub {
-    /// Creates a client for the workflow's repository, at `GITHUB_API_URL`. Call it inside the runtime.
+    /// Creates a client for the workflow's repository, at `GITHUB_API_URL`.
     pub fn new(actions: &Actions, token: &SecretString) -> anyhow::Result<Self> {
         Self::with_retry_policy(actions, token, RetryPolicy::default())
     }
@@ -55,16 +57,18 @@ impl GitHub {
             token.bytes().all(|byte| byte.is_ascii_graphic()),
             "the token holds a space, a line break or a letter outside ASCII; copy it again"
         );
-        let client = Octocrab::builder()
-            .personal_token(token.to_owned())
-            .add_header(header::ACCEPT, "application/vnd.github+json".to_owned())
-            .add_header(header::USER_AGENT, concat!("bench-action/", env!("CARGO_PKG_VERSION")).to_owned())
-            .base_uri(actions.api_url.as_str())
-            .ok()
-            .filter(|_| actions.api_url.starts_with("https://") || actions.api_url.starts_with("http://"))
-            .with_context(|| format!("GITHUB_API_URL is `{}`, which is not an http(s) URL", actions.api_url))?
-            .build_with_reqwest(super::http::builder().timeout(retry_policy.timeout).build()?)?;
-        Ok(Self { client, repository: actions.repository.clone(), retry_policy })
+        let api_url = actions.api_url.trim_end_matches('/').to_owned();
+        let is_http = reqwest::Url::parse(&api_url).is_ok_and(|url| ["http", "https"].contains(&url.scheme()));
+        ensure!(is_http, "GITHUB_API_URL is `{}`, which is not an http(s) URL", actions.api_url);
+
+        let mut authorization = HeaderValue::try_from(format!("Bearer {token}"))?;
+        authorization.set_sensitive(true);
+        let mut headers = HeaderMap::new();
+        headers.insert(header::AUTHORIZATION, authorization);
+        headers.insert(header::ACCEPT, HeaderValue::from_static("application/vnd.github+json"));
+        headers.insert("x-github-api-version", HeaderValue::from_static(API_VERSION));
+        let client = super::http::builder().default_headers(headers).timeout(retry_policy.timeout).build()?;
+        Ok(Self { client, api_url, repository: actions.repository.clone(), retry_policy })
     }
 
     /// Returns `owner/name`.
@@ -158,10 +162,13 @@ impl GitHub {
         route: &str,
         body: Option<&Value>,
     ) -> std::result::Result<Reply, Failure> {
-        let request = self.client.build_request(http::Request::builder().method(method).uri(route), body)?;
-        let response = self.client.execute(request).await?;
+        let mut request = self.client.request(method.clone(), format!("{}{route}", self.api_url));
+        if let Some(body) = body {
+            request = request.json(body);
+        }
+        let response = request.send().await?;
         let (status, headers) = (response.status(), response.headers().clone());
-        let body = self.client.body_to_string(response).await?;
+        let body = response.text().await?;
         if status.is_success() { Ok(Reply { headers, body }) } else { Err(Failure::of(status, &headers, &body)) }
     }
 }
