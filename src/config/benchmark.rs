@@ -4,11 +4,7 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 pub use super::case::Case;
 use super::{
-    definition::Definition,
-    diagnostic::{Diagnostic, Source},
-    measure::Measure,
-    runner::Runner,
-    service::Restart,
+    definition::Definition, diagnostic::Source, measure::Measure, rendered::Rendered, runner::Runner, service::Restart,
 };
 use crate::{
     judge::{Compare, search::LoadSearch},
@@ -43,10 +39,8 @@ pub struct Benchmark {
     pub definition: Box<Definition>,
     /// At least one.
     pub cases: Vec<Case>,
-    /// A hash of each key of the workload as resolved, and one of all else that affects a run.
-    pub digests: BTreeMap<String, String>,
-    /// Its rules that no run of its own could meet.
-    pub unmeetable_rules: Vec<Diagnostic>,
+    /// Absent if no file defines it.
+    pub rendered: Option<Arc<Rendered>>,
 }
 
 /// The keys that say what is measured, as opposed to how.
@@ -88,6 +82,12 @@ impl Benchmark {
         Self { id: super::id::of(name, &self.identifying_vars()), name: name.to_owned(), ..self }
     }
 
+    /// Returns a hash of each key of the workload as resolved, and one of all else that affects a run.
+    pub fn digests(&self) -> &BTreeMap<String, String> {
+        static NONE: BTreeMap<String, String> = BTreeMap::new();
+        self.rendered.as_deref().map_or(&NONE, Rendered::digests)
+    }
+
     /// Names the series in history, so how it is made must never change.
     pub fn workload(&self) -> String {
         self.hash_of(self.workload_keys())
@@ -117,7 +117,7 @@ impl Benchmark {
     }
 
     fn hash_of(&self, keys: &[&str]) -> String {
-        let parts = keys.iter().filter_map(|key| Some(format!("{key}={}\n", self.digests.get(*key)?)));
+        let parts = keys.iter().filter_map(|key| Some(format!("{key}={}\n", self.digests().get(*key)?)));
         text::short_hash(parts.collect::<String>(), 16)
     }
 
@@ -194,6 +194,6 @@ impl Benchmark {
 
     /// Returns whether running it would differ at all from running `other`.
     pub fn differs_from(&self, other: &Self) -> bool {
-        self.digests != other.digests
+        self.digests() != other.digests()
     }
 }

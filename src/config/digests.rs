@@ -9,10 +9,11 @@ use std::{
 use indexmap::IndexSet;
 use serde_json::{Value, json};
 
-use super::{case::Case, definition::Definition, measure::Measure, service::Restart, yaml::Node};
+use super::{definition::Definition, measure::Measure, service::Restart, yaml::Node};
 use crate::model::{text, workload::Workload};
 
 /// What all of a benchmark's cases measure alike.
+#[derive(Debug)]
 pub struct Shared {
     /// The options of its `suite` and the allocation that sizes it.
     suite: Value,
@@ -53,9 +54,9 @@ impl Shared {
     /// Returns a hash of each key of the workload, and one of all else that affects a run. `nodes` are those of the
     /// `cases`, and `wrapped` is the team's own file.
     pub fn digests(
-        self,
+        &self,
         node: &Node,
-        cases: &[Case],
+        cases: &[(String, bool)],
         nodes: &[Node],
         wrapped: Option<&Node>,
     ) -> BTreeMap<String, String> {
@@ -70,16 +71,16 @@ impl Shared {
         let mut rest = DefaultHasher::new();
         node.hash_contents(&mut rest, &["run", "results", "suite", "watch", "tags", "views"]);
         nodes.iter().filter_map(|case| case.get("env")).chain(wrapped).for_each(|it| it.hash_contents(&mut rest, &[]));
-        cases.iter().for_each(|case| rest.write_u8(case.is_unmeasured.into()));
+        cases.iter().for_each(|(_, is_unmeasured)| rest.write_u8((*is_unmeasured).into()));
         let parts = [
             ("run", across_cases(&|case| canonical(case, "run"))),
             ("results", across_cases(&readings)),
             ("series", where_set("series")),
             ("search", where_set("search")),
-            ("cases", cases.iter().map(Case::label).collect()),
-            ("suite", self.suite),
-            ("reset", self.reset),
-            ("measure", self.measure),
+            ("cases", cases.iter().map(|(label, _)| label.as_str()).collect()),
+            ("suite", self.suite.clone()),
+            ("reset", self.reset.clone()),
+            ("measure", self.measure.clone()),
             ("rest", rest.finish().into()),
         ];
         let set = parts.into_iter().filter(|(_, value)| !value.is_null());

@@ -10,10 +10,11 @@ use super::{
     definition::Definition,
     derived,
     diagnostic::{Mistakes, Place},
-    digests, foresight, id, identity, measure,
+    digests, id, identity, measure,
     phase::{self, Stage},
     project::Project,
     remote,
+    rendered::Rendered,
     runner::{self, Runner},
     sweep::{self, Combination, MAX_COMBINATIONS},
     template::{ReadFiles, Scope, Templates, TextUse, is_template},
@@ -39,7 +40,7 @@ pub struct Document {
     pub node: Node,
     pub depends_on: Vec<String>,
     /// The team's own file, if `node` is its wrapper.
-    pub wrapped: Option<Node>,
+    pub wrapped: Option<Arc<Node>>,
     /// One combination and its cases, in place of those that the file lists.
     pub only: Option<(Combination, Vec<Vars>)>,
 }
@@ -278,7 +279,7 @@ impl Expansion<'_> {
             node.insert(&entry.key, entry.value.clone());
         }
         let rendered = self.mistakes.len();
-        let benchmark = self.read(&node, combination, cases, &case_nodes, before);
+        let benchmark = self.read(node, combination, cases, case_nodes, before);
         // A wrapper serves many files, and a value that it took from one must lead back to that one.
         if self.document.wrapped.is_some() {
             for mistake in self.mistakes.since(rendered).iter_mut().filter(|it| is_template(it.place.text())) {
@@ -291,12 +292,13 @@ impl Expansion<'_> {
     /// Reads one combination, from its rendered trees. There were `before` mistakes when rendering began.
     fn read(
         &mut self,
-        node: &Node,
+        rendered: Node,
         Combination { vars: combination, on_axes }: Combination,
         cases: Vec<Case>,
-        case_nodes: &[Node],
+        case_nodes: Vec<Node>,
         before: usize,
     ) -> Option<(Benchmark, Place)> {
+        let node = &rendered;
         let mut definition: Definition = yaml::read(node, self.mistakes)?;
         definition.threshold = definition.threshold.or(self.project.threshold);
         definition.apply_overrides(self.overrides);
@@ -324,7 +326,7 @@ impl Expansion<'_> {
             }
             Some(case)
         };
-        let read_cases = cases.into_iter().zip(case_nodes).map(read_case).collect::<Option<Vec<_>>>();
+        let read_cases = cases.into_iter().zip(&case_nodes).map(read_case).collect::<Option<Vec<_>>>();
         // What could not be read was left out, and would now seem to be missing.
         let damaged: Vec<_> = self.mistakes.since(before).iter().map(|mistake| mistake.place.clone()).collect();
         definition.check(node, &damaged, self.mistakes);
@@ -339,6 +341,7 @@ impl Expansion<'_> {
             self.mistakes.push(node.place_of(&[key]).error(message).help(help));
             return None;
         }
+        let named_at = node.get("name").map_or_else(|| Place::file(&self.document.config), |name| name.place.clone());
         let identity = definition.identity.as_ref().map(|names| names.0.as_slice());
         let benchmark = Benchmark {
             id: id::of(&name, &vars::identifying(&combination, identity)),
@@ -351,12 +354,15 @@ impl Expansion<'_> {
             reads: Vec::new(),
             runner_name,
             runner,
-            unmeetable_rules: foresight::unmeetable_rules(&definition, &read_cases, node, case_nodes),
-            digests: shared.digests(node, &read_cases, case_nodes, self.document.wrapped.as_ref()),
+            rendered: Some(Arc::new(Rendered::new(
+                rendered,
+                (&read_cases, case_nodes),
+                self.document.wrapped.clone(),
+                shared,
+            ))),
             cases: read_cases,
             definition: Box::new(definition),
         };
-        let named_at = node.get("name").map_or_else(|| Place::file(&self.document.config), |name| name.place.clone());
         Some((benchmark, named_at))
     }
 

@@ -10,6 +10,7 @@ use super::{
     derived,
     diagnostic::{Diagnostic, Mistakes},
     measure::Measure,
+    rendered::Rendered,
     suite::Name,
     template::Templates,
     yaml::Node,
@@ -31,7 +32,7 @@ const TIMINGS: [(&str, &str); 3] = [("time", "s"), ("cpu-time", "s"), ("peak-mem
 /// is judged by the head's rules, and the other has its own output.
 pub fn check(benchmarks: &[Benchmark]) -> Result<(), Mistakes> {
     let mut mistakes = Mistakes::default();
-    benchmarks.iter().flat_map(|benchmark| &benchmark.unmeetable_rules).for_each(|rule| mistakes.push(rule.clone()));
+    benchmarks.iter().flat_map(unmeetable_rules).for_each(|rule| mistakes.push(rule));
     mistakes.or(())
 }
 
@@ -49,8 +50,8 @@ pub fn check_metric_flag(only: &Benchmark) -> Result<(), String> {
     Ok(())
 }
 
-/// `nodes` are what `all` the cases were read from.
-pub(super) fn unmeetable_rules(definition: &Definition, all: &[Case], node: &Node, nodes: &[Node]) -> Vec<Diagnostic> {
+fn unmeetable_rules(Benchmark { definition, cases: all, rendered, .. }: &Benchmark) -> Vec<Diagnostic> {
+    let Some(Rendered { node, case_nodes, .. }) = rendered.as_deref() else { return Vec::new() };
     let has_rules =
         !definition.metrics.is_empty() || !definition.views.is_empty() || all.iter().any(|case| case.search.is_some());
     let Some(rules) = definition.rules().ok().filter(|_| has_rules) else { return Vec::new() };
@@ -61,7 +62,7 @@ pub(super) fn unmeetable_rules(definition: &Definition, all: &[Case], node: &Nod
         let shown = view.metrics().filter(is_own).map(|name| (name.to_owned(), Rule::default())).collect();
         found.extend(unmeetable(&shown, node, definition, all, &rules));
     }
-    for (case, node) in all.iter().zip(nodes) {
+    for (case, node) in all.iter().zip(case_nodes) {
         let (Some(search), Some(within)) = (&case.search, node.get("search").and_then(|it| it.get("within"))) else {
             continue;
         };

@@ -286,7 +286,7 @@ impl<'a> Loader<'a> {
 
     fn documents(&mut self, path: &str) -> Option<Vec<Document>> {
         if let Some(wrapper) = self.catalogue.wrapper(path) {
-            let wrapped = Some(self.tree.document(path, None, &mut self.mistakes)?);
+            let wrapped = Some(self.tree.document(path, None, &mut self.mistakes)?.into());
             let (node, sources) = self.merged(wrapper, None)?;
             return Some(vec![Document { wrapped, ..self.document(path, node, sources) }]);
         }

@@ -27,6 +27,7 @@ pub mod profile;
 pub mod project;
 pub mod record;
 pub mod remote;
+mod rendered;
 pub mod runner;
 pub mod schema;
 pub mod search;

@@ -28,7 +28,7 @@ pub fn match_cases(head: &Benchmark, base: &Benchmark) -> MatchedCases {
         pairs.extend(other.or_else(by_command).map(|other| (own, other)));
     }
 
-    let shared_key = if head.digests.get("reset") == base.digests.get("reset") { "results" } else { "reset" };
+    let shared_key = if head.digests().get("reset") == base.digests().get("reset") { "results" } else { "reset" };
     let changed = pairs.iter().filter(|(own, other)| !own.workload.continues(&other.workload));
     let except: Vec<_> =
         changed.map(|(own, other)| (own.label(), reason(changed_keys(own, other, shared_key)))).collect();

@@ -135,7 +135,7 @@ fn spec(benchmark: &Benchmark, result: BenchResult, secrets: &Variables, request
         base_branch: request.resolved.base_branch.clone(),
         plan: Plan { head, base, pull_request, overrides, acceptances, notices, check_size, ..Plan::default() },
         fetched: benchmark.fetched.as_ref().map(|source| source.text.clone()),
-        digests: benchmark.digests.clone(),
+        digests: benchmark.digests().clone(),
         secrets: secrets.iter().map(|(name, _)| name.clone()).collect(),
         shape: None,
         result,

@@ -47,7 +47,7 @@ impl ResultTemplate {
         // Only a worker can describe another machine.
         let machine = if is_here { self.common.machine.clone() } else { Machine::default() };
         let BenchResult { commit, base, overrides, .. } = &self.common;
-        let inputs = json!([commit, self.edits, base, overrides, benchmark.digests, benchmark.runner_name, machine]);
+        let inputs = json!([commit, self.edits, base, overrides, benchmark.digests(), benchmark.runner_name, machine]);
         BenchResult {
             id: benchmark.id.clone(),
             name: benchmark.name.clone(),

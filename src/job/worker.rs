@@ -51,7 +51,7 @@ async fn measure(folder: &JobFolder, spec: &JobSpec, blank: BenchResult) -> Resu
         "the nodes cannot see the checkout at {}; set `slurm.folder` to a folder that they share, and it is copied there",
         spec.root.display()
     );
-    let benchmarks = Vec::from_iter(spec.load_benchmark()?.filter(|benchmark| benchmark.digests == spec.digests));
+    let benchmarks = Vec::from_iter(spec.load_benchmark()?.filter(|benchmark| *benchmark.digests() == spec.digests));
     let [benchmark] = &benchmarks[..] else {
         bail!("{config} changed while the job was waiting; run it again, or use `--detach`, which takes a copy");
     };

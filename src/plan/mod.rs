@@ -114,21 +114,24 @@ pub async fn make(sources: Sources<'_>, admission: &Admission, mut request: Requ
                 false => revisions.base(request.base.as_deref(), &head, &mut notes)?,
             };
             let changed = changed_files(git, &head, &base)?;
-            BaseDefinitions::read(git, &base, &changed, request).map(|before| (base, changed, before))
+            // A link that is not committed is a change itself.
+            let commit = head.commit.as_ref().filter(|_| !changed.is_empty() && !request.names_its_benchmarks());
+            let links = commit.map_or_else(|| Ok(Links::default()), |commit| Links::of(git, commit))?;
+            BaseDefinitions::read(git, &base, &changed, request).map(|before| (base, changed, links, before))
         });
         let loaded = load::load(&tree, &paths, &request.overrides);
-        (loaded, base.join().unwrap_or_else(|panic| resume_unwind(panic)))
+        (loaded, joined(base))
     });
     let loaded = loaded?;
     check_request(request, &loaded)?;
-    let (base, changed, before) = base?;
+    let (base, changed, links, before) = base?;
     let (choices, notices) = thread::scope(|scope| {
         let notices = scope.spawn(|| before.map(|before| review::notices(before, &changed, &loaded, request)));
         let choices = match &command.words[..] {
-            [] => choose(git, request, &loaded, &changed, &head, &base, &mut notes),
+            [] => choose(git, request, &loaded, &changed, &links, &base, &mut notes),
             words => select::by_words(words, &loaded.benchmarks, &request.tags),
         };
-        (choices, notices.join().unwrap_or_else(|panic| resume_unwind(panic)))
+        (choices, joined(notices))
     });
     let mut choices = choices?;
     if !request.overrides.set_head.is_empty() {
@@ -195,6 +198,10 @@ pub async fn make(sources: Sources<'_>, admission: &Admission, mut request: Requ
         base_branch: base.branch,
         head_is_a_commit: head.is_a_commit,
     })
+}
+
+fn joined<T>(thread: thread::ScopedJoinHandle<'_, T>) -> T {
+    thread.join().unwrap_or_else(|panic| resume_unwind(panic))
 }
 
 fn changed_files(git: &Git, head: &Head, base: &Base) -> Result<Vec<String>> {
@@ -299,7 +306,7 @@ fn choose(
     request: &Request,
     loaded: &Loaded,
     changed: &[String],
-    head: &Head,
+    links: &Links,
     base: &Base,
     notes: &mut Vec<String>,
 ) -> Result<Vec<Choice>> {
@@ -313,14 +320,7 @@ fn choose(
         _ if !request.tags.is_empty() => Ok(loaded.benchmarks.iter().map(by_tag).collect()),
         _ if request.all => everything("all were asked for"),
         Err(why) => everything(why),
-        Ok(base) => {
-            let watches = |it: &Benchmark| !it.definition.watch.is_empty() || !it.definition.harness.is_empty();
-            let is_any_watched = !loaded.project.watch.is_empty() || loaded.benchmarks.iter().any(watches);
-            // A link that is not committed is a change itself.
-            let commit = head.commit.as_ref().filter(|_| is_any_watched && !changed.is_empty());
-            let links = commit.map_or_else(|| Ok(Links::default()), |commit| Links::of(git, commit))?;
-            choose_changed(git, base, changed, &links, loaded, &request.overrides, notes)
-        }
+        Ok(base) => choose_changed(git, base, changed, links, loaded, &request.overrides, notes),
     }
 }
 

@@ -29,7 +29,7 @@ const MAX_BYTES: usize = 1 << 20;
 const MAX_BYTES_PER_FILE: usize = 256 << 20;
 
 pub fn is_template(text: &str) -> bool {
-    text.contains("{{") || text.contains("{%")
+    text.as_bytes().windows(2).any(|pair| matches!(pair, b"{{" | b"{%"))
 }
 
 /// Whether rendered text will be executed, or only used as a value.

@@ -33,11 +33,11 @@ impl Scope {
         name.replace('-', "_")
     }
 
-    pub fn wrapping(file: Node) -> Self {
+    pub fn wrapping(file: Arc<Node>) -> Self {
         let mut scope = Self::default();
         scope.set("config", &file.to_json());
         scope.set("path", &file.place.source.path.as_str().into());
-        Self { wrapped: Some(Arc::new(file)), ..scope }
+        Self { wrapped: Some(file), ..scope }
     }
 
     pub fn set(&mut self, name: &str, value: &serde_json::Value) {

@@ -50,7 +50,7 @@ pub fn task(
     budget: Budget,
 ) -> Result<(BisectTask, PathBuf)> {
     // Another release may draw other conclusions, and so have asked for other observations.
-    let question = json!([env!("CARGO_PKG_VERSION"), benchmark.id, benchmark.digests, overrides, graph, metric]);
+    let question = json!([env!("CARGO_PKG_VERSION"), benchmark.id, benchmark.digests(), overrides, graph, metric]);
     let key = text::short_hash(question.to_string(), 12);
     let folder = git.git_path(&format!("bench-action/bisect-{key}"))?;
     Ok((BisectTask { key, graph, metric, budget, observations: Vec::new() }, folder))

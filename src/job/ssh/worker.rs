@@ -94,7 +94,7 @@ async fn measure(
 ) -> Outcome<Option<Completed>> {
     let secrets = Vec::from_iter(spec.secrets.iter().filter_map(|name| Some((name.clone(), actions::variable(name)?))));
     secrets.iter().for_each(|(_, secret)| console::mask_locally(secret));
-    let benchmark = spec.load_benchmark()?.filter(|benchmark| benchmark.digests == spec.digests);
+    let benchmark = spec.load_benchmark()?.filter(|benchmark| *benchmark.digests() == spec.digests);
     let benchmark = &benchmark.context("its files were not all sent; one that git ignores must be under `shared`")?;
     let (git, head) = (Git::new(&spec.root), &spec.root);
     let project = Project::load(&Tree::checkout(&git)).map_err(anyhow::Error::from)?;
