@@ -9,6 +9,7 @@ import json
 import multiprocessing
 import os
 import random
+import re
 import shutil
 import subprocess
 import sys
@@ -163,7 +164,9 @@ def go(repository: Repository) -> Callable[[bool], Trial]:
     repository.write("bytes.go", source.replace("func ParseBytes(", "func parseBytes("))
     repository.write("planted.go", PLANTED.replace("SLOWER", "calls != 0"))
     repository.run(repository.binary, "init")
-    as_written = (repository.folder / "benchmarks/go.yaml").read_text()
+    # A profile comes after the verdict, and would only lengthen the trials.
+    as_written = re.sub(r"(?m)^profile:\n( .*\n)+", "", (repository.folder / "benchmarks/go.yaml").read_text())
+    repository.write("benchmarks/go.yaml", as_written)
     repository.write("benchmarks/paired.yaml", as_written.replace("compare: duet", "compare: paired"))
     repository.commit()
 
@@ -183,8 +186,8 @@ def go(repository: Repository) -> Callable[[bool], Trial]:
 
         repository.write("planted.go", PLANTED.replace("SLOWER", "calls == 0" if is_slower else "calls != 0"))
         duet = repository.judge("go")
-        # The same time as the duets took, and enough for the rank test.
-        paired = repository.judge("paired", f"--budget={max(8, round(duet['seconds']))}s")
+        # As many pairs as for gzip, which is enough for the rank test.
+        paired = repository.judge("paired", "--budget=30 runs")
         ranked = [by_rank_test(it) for it in times(paired) if is_planted(it) or not is_slower]
         by_ranks = {"regressed": float(any(it[0] for it in ranked)), "unchanged": mean(it[1] for it in ranked)}
         return {"duet": of_suite(duet), "paired": of_suite(paired), "rank-test": by_ranks}

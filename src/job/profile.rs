@@ -55,16 +55,17 @@ impl Explanation<'_> {
         }
         let (own, pace) = (self.at_heads_load(case)?, head.pace_of_a_case());
         let profiler = own.profile.as_ref().context("the case has no `profile` at this load")?;
+        let metric = self.metric.without_phase(&self.metric.name);
         let mut tree = CallTree::new(console::masker());
         // The head is first, so that the base is not built for a profiler that does not work.
-        let profiled = head.profile(Profiling { case: &own, profiler, pace }, &mut tree).await;
+        let profiled = head.profile(Profiling { case: &own, profiler, metric, pace }, &mut tree).await;
         self.note(profiled, "profile.log")?;
 
         let base = base.side().await.map_err(on_the_base)?;
         let other = base.case(&case.label()).filter(|other| case.workload.continues(&other.workload));
         let other = self.at_heads_load(other.context("the base does not do the same work in this case")?)?;
         let profiler = profiler_of_base(&own, &other).unwrap_or(profiler);
-        let profiled = base.profile(Profiling { case: &other, profiler, pace }, &mut tree).await;
+        let profiled = base.profile(Profiling { case: &other, profiler, metric, pace }, &mut tree).await;
         self.note(profiled, "base/profile.log").map_err(on_the_base)?;
 
         let is_of_tool = |metric: &&Metric| {

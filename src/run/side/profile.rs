@@ -30,6 +30,8 @@ pub struct Profiling<'a> {
     /// At one load, if it has a `search`.
     pub case: &'a Case,
     pub profiler: &'a Profiler,
+    /// The name of the one that regressed most, without its phase.
+    pub metric: &'a str,
     /// About how long the case takes. The same on both sides, so that they are sampled alike.
     pub pace: Duration,
 }
@@ -63,7 +65,8 @@ impl Side<'_> {
         self.probe_profiler(profiling.profiler).await?;
         self.take_ownership().await?;
         let preserved = Preserved::copy(&self.folders, &self.benchmark.definition, &self.site.results)?;
-        let (script, folder) = self.run_script(profiling.case)?;
+        let (mut script, folder) = self.run_script(profiling.case)?;
+        script.env.push(("BENCH_METRIC".to_owned(), profiling.metric.to_owned()));
         let profiled = self.execute_and_read_profile(profiling, script, &folder, tree).await;
         if profiled.is_err() {
             self.take_ownership().await?;
@@ -89,7 +92,7 @@ impl Side<'_> {
 
     async fn execute_and_read_profile(
         &self,
-        &Profiling { case, profiler, pace }: &Profiling<'_>,
+        &Profiling { case, profiler, pace, .. }: &Profiling<'_>,
         run: Script,
         case_output: &Path,
         tree: &mut CallTree,
