@@ -128,7 +128,7 @@ pub fn display(value: f64, unit: &str) -> String {
         }
         _ => &[],
     };
-    let is_small_count = unit.is_empty() && value.fract() == 0.0 && value.abs() < 100.0;
+    let is_small_count = matches!(unit, "" | "allocs/op") && value.fract() == 0.0 && value.abs() < 100.0;
     if !value.is_finite() || value == 0.0 || is_small_count {
         return format!("{} {unit}", if value == 0.0 { 0.0 } else { value }).trim_end().to_owned();
     }

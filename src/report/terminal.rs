@@ -6,7 +6,12 @@ use super::{
     Report, doubts, escape, render,
     view::{self, Row},
 };
-use crate::model::{metric::Metric, result::BenchResult, verdict::Status, view::View};
+use crate::model::{
+    metric::Metric,
+    result::BenchResult,
+    verdict::{Status, Verdict},
+    view::View,
+};
 
 /// Our choices, in characters, so that no one name or message floods the terminal.
 const MAX_NAME_CHARS: usize = 60;
@@ -26,6 +31,9 @@ const COLUMNS: [(&str, CellAlignment); 8] = [
     ("Result", CellAlignment::Left),
 ];
 
+/// Our choice: in a longer table a regression is easily missed, so it is repeated below.
+const MAX_ROWS_AT_A_GLANCE: usize = 15;
+
 type Line = [String; COLUMNS.len()];
 
 /// Formats a row for each metric, and below them the problems, warnings, notes and what was not compared. No line break ends it.
@@ -41,7 +49,8 @@ pub fn table(results: &[BenchResult]) -> String {
     for (column, index) in table.column_iter_mut().zip(&used) {
         column.set_padding((0, 2)).set_cell_alignment(COLUMNS[*index].1);
     }
-    let remarks: Vec<_> = results.iter().flat_map(remarks).collect();
+    let repeated = results.iter().filter(|_| lines.len() > MAX_ROWS_AT_A_GLANCE).flat_map(regressions);
+    let remarks: Vec<_> = results.iter().flat_map(remarks).chain(repeated.take(MAX_HIGHLIGHTS)).collect();
     let top = render::built_in("terminal.txt", view::top(&Report::of(results), MAX_HIGHLIGHTS));
     let below = format!("{}\n{top}", remarks.join("\n"));
     format!("{}\n\n{}", table.trim_fmt(), below.trim()).trim_end().to_owned()
@@ -72,6 +81,16 @@ fn lines(result: &BenchResult) -> Vec<Line> {
         |metric: &Metric| result.views.iter().flat_map(View::metrics).any(|it| metric.names().any(|own| own == it));
     let shown = metrics.iter().filter(|metric| result.views.is_empty() || metric.gate || is_viewed(metric));
     status.into_iter().chain(shown.map(Row::of).map(line)).collect()
+}
+
+fn regressions(result: &BenchResult) -> impl Iterator<Item = String> {
+    let metrics = result.metrics.iter().filter(|_| result.has_sound_metrics());
+    let regressed = metrics.filter(|it| it.gate && !it.accepted && it.verdict == Some(Verdict::Regressed));
+    regressed.map(Row::of).map(|Row { metric, base, value, change, .. }| {
+        let title = escape::line(&result.title(), MAX_NAME_CHARS);
+        let change = if change.is_empty() { change } else { format!(" ({change})") };
+        format!("{title}: {metric} regressed from {base} to {value}{change}")
+    })
 }
 
 fn remarks(result: &BenchResult) -> Vec<String> {

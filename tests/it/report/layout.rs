@@ -50,6 +50,18 @@ fn the_terminal_table_has_a_row_for_each_metric_and_the_reasons_below() {
 }
 
 #[test]
+fn a_regression_is_repeated_below_a_long_terminal_table() {
+    let table = |unchanged| {
+        let others = (0..unchanged).map(|number| samples::metric(&format!("m{number}"), 1.0, "s", 0.0, "unchanged"));
+        let metrics = Vec::from_iter([samples::metric("slow", 1.0, "s", 0.5, "regressed")].into_iter().chain(others));
+        let result = samples::with(samples::judged("suite", "regressed"), json!({"metrics": metrics}));
+        terminal::table(&samples::typed(&[result]))
+    };
+    let line = "suite: slow regressed from 1.00 s to 1.50 s (+50.0%)";
+    assert!(table(15).contains(line) && !table(14).contains(line), "{}", table(15));
+}
+
+#[test]
 fn the_plan_says_why_each_benchmark_was_chosen_or_skipped() {
     let chosen = plan(json!({"head": HEAD, "base": BASE, "matrix": {"include": [{"id": "gzip"}]},
     "notes": ["`src/lib.rs` changed, and nothing watches it; see `watch`"], "overrides": {"set": {"level": "9"}},
