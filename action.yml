@@ -4,7 +4,7 @@ branding:
   icon: activity
   color: blue
 
-# begin generated interface (see docs/testing.md)
+# begin generated interface (see docs/contributing/architecture.md)
 inputs:
   command:
     description: |-

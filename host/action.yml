@@ -1,7 +1,7 @@
 name: bench-action on the host
 description: bench-action on the runner itself, for benchmarks that need its toolchain, devices or Slurm
 
-# begin generated interface (see docs/testing.md)
+# begin generated interface (see docs/contributing/architecture.md)
 inputs:
   command:
     description: |-

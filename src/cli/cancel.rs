@@ -10,7 +10,7 @@ use crate::{
     run::job_id::JobId,
 };
 
-/// End what this run, attempt and matrix entry started, and nothing of any other's
+/// End the processes, containers and Slurm jobs that this job started
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
   bench-action cancel

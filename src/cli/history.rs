@@ -21,7 +21,7 @@ use crate::{
 /// Our own limit on one file, which is held in memory.
 const MAX_IMPORT_BYTES: u64 = 256 << 20;
 
-/// Bring recorded runs in and out, list their steps, or build a dashboard
+/// Import, export or backfill recorded runs, list their steps, or build a dashboard
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
   git show origin/gh-pages:dev/bench/data.js | bench-action history import -

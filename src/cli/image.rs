@@ -37,7 +37,7 @@ use crate::{
     },
 };
 
-/// Stage an image for the benchmarks, then promote it if it earns that, or discard it
+/// Stage an image for the benchmarks, then promote it if they pass, or discard it
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
   image=$(bench-action image stage)

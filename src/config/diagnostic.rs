@@ -165,7 +165,7 @@ impl fmt::Display for Mistakes {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let all = self.distinct();
         all.iter().try_for_each(|diagnostic| write!(out, "{}\n\n", diagnostic.render()))?;
-        write!(out, "{} to mend", text::count(all.len(), "mistake"))
+        write!(out, "{} to fix", text::count(all.len(), "mistake"))
     }
 }
 

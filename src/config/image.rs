@@ -54,7 +54,7 @@ pub struct Image {
     /// Pulls base images even if the engine has them.
     #[serde(default)]
     pub pull: bool,
-    /// Runs every step anew, so that no package is left at the version of an earlier night.
+    /// Builds without the cache, so that no package stays at an old version.
     #[serde(default)]
     pub no_cache: bool,
     /// Smoke tests, which must all pass before the image is pushed.
@@ -63,7 +63,7 @@ pub struct Image {
     /// Files and folders to copy out of the image, such as a list of its versions.
     #[serde(default)]
     pub manifest: List<PathInImage>,
-    /// The tags that the image can earn. Each may use `date`, `commit` and `run`. By default `nightly` and `nightly-{{ date }}`.
+    /// The tags that the image gets once its benchmarks pass. Each may use `date`, `commit` and `run`. By default `nightly` and `nightly-{{ date }}`.
     pub promote: Option<List<Tag>>,
 }
 

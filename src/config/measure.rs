@@ -32,7 +32,7 @@ pub fn conflict(definition: &Definition, cases: &[Case], name: &str, runner: &Ru
         return Some(("measure", format!("instructions cannot be counted here: {why}"), "remove one of the two"));
     }
     if let Some(why) = is_duet.then(|| obstacle_to_duet(definition, cases, name, runner)).flatten() {
-        let help = "use `compare: auto`, with `budget: 10 runs` if each run is dear";
+        let help = "use `compare: auto`, with `budget: 10 runs` if each run is expensive";
         return Some(("compare", format!("this cannot run as a duet: {why}"), help));
     }
     let least = match definition.repeat {

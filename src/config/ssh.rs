@@ -29,7 +29,7 @@ pub struct Ssh {
     pub known_hosts: Option<RepoPath>,
     /// A file of the repository with ssh's configuration, in place of the user's own.
     pub config: Option<RepoPath>,
-    /// The most that is kept on the far side between runs; by default, `10g`.
+    /// The most that is kept on the remote machine between runs; by default, `10g`.
     pub cache: Option<Size>,
 }
 

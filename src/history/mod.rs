@@ -1,4 +1,4 @@
-//! Recorded runs, kept on a branch of their own. `docs/history.md` describes the layout.
+//! Recorded runs, kept on a branch of their own. `docs/reference/history.md` describes the layout.
 
 mod ancestry;
 mod backoff;

@@ -1,4 +1,4 @@
-//! Finds the regressions that landed, and have been neither mended nor accepted since. No I/O.
+//! Finds the regressions that landed, and have been neither fixed nor accepted since. No I/O.
 
 use std::collections::{HashMap, HashSet};
 

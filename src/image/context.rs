@@ -98,7 +98,7 @@ impl BuildContext {
             let name = name_of(entry.path());
             if !self.ignore.excludes(&name.to_string_lossy()) {
                 append(archive, entry.path(), &name).with_context(|| {
-                    format!("cannot add {} to the build context; mend it, or name it in {IGNORE_FILE}", name.display())
+                    format!("cannot add {} to the build context; fix it, or name it in {IGNORE_FILE}", name.display())
                 })?;
             }
         }

@@ -53,7 +53,7 @@ impl SmokeTester<'_> {
             Ok(()) => {
                 match tokio::time::timeout(limit.0, self.engine.follow(container, |_, bytes| log.push(bytes))).await {
                     Ok(ended) => ended.map(|code| (code != 0).then(|| format!("exited with {code}"))),
-                    Err(_) => Ok(Some(format!("did not end in {limit}; mend it, or raise its `timeout`"))),
+                    Err(_) => Ok(Some(format!("did not end in {limit}; fix it, or raise its `timeout`"))),
                 }
             }
         };

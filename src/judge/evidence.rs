@@ -131,7 +131,7 @@ impl Attempts {
         self.failures_in_a_row = 0;
     }
 
-    /// Notes a failure, and returns whether another attempt is worth making. One that timed out is too dear to repeat.
+    /// Notes a failure, and returns whether another attempt is worth making. One that timed out is too costly to repeat.
     pub fn fail(&mut self, failure: &Failure) -> bool {
         self.failures.push(failure.clone());
         self.failures_in_a_row += 1;

@@ -1,6 +1,6 @@
 //! From numbers to verdicts, and the decision of what to measure next. No I/O.
 //!
-//! `docs/methods.md` gives the methods in plain words, and `tests/it/simulation` measures how often they err.
+//! `docs/background/methods.md` gives the methods in plain words, and `tests/it/simulation` measures how often they err.
 
 pub mod bisection;
 mod blind_spots;

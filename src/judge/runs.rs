@@ -111,7 +111,11 @@ pub(super) fn gone_warning(titles: &[String], head: &[Metric]) -> Option<String>
         return None;
     }
     let is_by_order = head.iter().any(|metric| titles.contains(&metric.title()));
-    let advice = if is_by_order { ", or cannot tell which namesake is which; give each a name of its own" } else { "" };
+    let advice = if is_by_order {
+        ", or cannot tell which is which among those of one name; give each a name of its own"
+    } else {
+        ""
+    };
     let count = text::count(titles.len(), "metric");
     Some(format!("the head no longer reports {count} of the base: {}{advice}", list_some(titles.to_vec())))
 }

@@ -72,7 +72,7 @@ pub struct Metric {
     /// The latest recorded values, oldest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub trend: Vec<f64>,
-    /// An earlier regression that has been neither mended nor accepted. It fails nothing.
+    /// An earlier regression that has been neither fixed nor accepted. It fails nothing.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub standing: Option<Standing>,
 }

@@ -26,9 +26,9 @@ pub const MAX_MARKER_ID_BYTES: usize = 15_000;
 pub struct MessageDetails {
     /// The run before failed, and this one does not.
     pub recovered: bool,
-    /// What failed in the run before no longer does, but was not shown to be mended.
+    /// What failed in the run before no longer does, but was not shown to be fixed.
     pub unproven: bool,
-    /// What failed in the run before was not mended, but accepted.
+    /// What failed in the run before was not fixed, but accepted.
     pub accepted: bool,
     /// The ids of the benchmarks that failed when they last ran, and did not run now.
     pub still_failing: Vec<String>,

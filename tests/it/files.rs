@@ -98,7 +98,7 @@ fn a_mistake_in_a_fragment_is_shown_there_and_once() {
     let user = "extends: _base.yaml\nrun: 'true'\n";
     refusal(&[("benchmarks/_base.yaml", "repeat: often\n"), ("benchmarks/a.yaml", user), ("benchmarks/b.yaml", user)])
         .says("benchmarks/_base.yaml:1:9")
-        .says("1 mistake to mend");
+        .says("1 mistake to fix");
 }
 
 #[test]
@@ -230,5 +230,5 @@ fn hundreds_of_files_keep_their_order_and_all_their_mistakes() {
     assert_eq!(planned(&repo, "id"), json!(names));
     repo.write("benchmarks/_base.yaml", "run: x\nrepeat: often");
     repo.write("benchmarks/b449.yaml", "runn: x");
-    repo.bench(&["check"]).exits(2).says("2 mistakes to mend");
+    repo.bench(&["check"]).exits(2).says("2 mistakes to fix");
 }

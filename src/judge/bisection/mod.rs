@@ -75,7 +75,7 @@ pub enum Event {
         runs: [Run; 2],
         purpose: Purpose,
     },
-    /// One that `is_final` is too dear to try again.
+    /// One that `is_final` is too costly to try again.
     Failed {
         commit: CommitIndex,
         problem: String,

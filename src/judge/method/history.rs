@@ -122,7 +122,7 @@ fn is_red(evidence: &Evidence, assessed: &[Assessed]) -> bool {
 
 /// Says how to settle the suspects.
 ///
-/// Starting a sweep's service is dearer than running the few cases in doubt. So two pairs share one start a side, and
+/// Starting a sweep's service is costlier than running the few cases in doubt. So two pairs share one start a side, and
 /// a third start of the head makes all the runs that history still asks for.
 fn confirm(evidence: &Evidence, assessed: &[Assessed]) -> Action {
     let (policy, runs) = (&evidence.policy, evidence.policy.repeat);

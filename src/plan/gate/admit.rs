@@ -57,7 +57,7 @@ fn of_workflow(git: &Git, actions: &Actions) -> Result<Gate> {
 fn of_pull_request(git: &Git, actions: &Actions, pull_request: &PullRequest) -> Gate {
     // Its own mistakes stop the run later, when they are shown with all the others.
     let proposed = Project::part(&Tree::checkout(git), "gate").unwrap_or_default();
-    // A base that cannot be read must not stop the change that mends it. This event's workflow is the pull request's anyway.
+    // A base that cannot be read must not stop the change that fixes it. This event's workflow is the pull request's anyway.
     let at_base = || {
         let base = Revisions::new(git, Some(actions)).base_of(pull_request, &git.commit("HEAD")?).ok()?;
         Project::part::<Gate>(&Tree::commit(git, &base).ok()?, "gate").ok()

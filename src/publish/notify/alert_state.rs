@@ -87,7 +87,7 @@ fn may_pass_unmended(report: &Report, id: &str) -> bool {
     let is_weakened =
         |notice: &Notice| notice.id == id && matches!(notice.kind, NoticeKind::Gone | NoticeKind::Loosened);
     let is_unchecked = |result: &BenchResult| {
-        // A change that mends a broken benchmark has no base that works, and perhaps no record.
+        // A change that fixes a broken benchmark has no base that works, and perhaps no record.
         let is_expected = |why: NotCompared| matches!(why, NotCompared::BaseFailed | NotCompared::NoRecord);
         result.id == id && (!result.gone.is_empty() || result.why_not_compared().is_some_and(|why| !is_expected(why)))
     };

@@ -172,11 +172,11 @@ impl Session {
     }
 }
 
-const OUT_OF_TURN: &str = "the far side did not answer what was asked";
+const OUT_OF_TURN: &str = "the remote machine did not answer what was asked";
 
 fn accepted(reply: Reply) -> Result<Reply> {
     match reply {
-        Reply::Failed(why) => bail!("on the far side: {why}"),
+        Reply::Failed(why) => bail!("on the remote machine: {why}"),
         reply => Ok(reply),
     }
 }

@@ -167,7 +167,7 @@ impl<'a> Side<'a> {
         })
     }
 
-    /// Makes it write down each run that is dear to repeat, and take up those that its folder has already.
+    /// Makes it write down each run that is costly to repeat, and take up those that its folder has already.
     pub fn resumable(self) -> Self {
         let is_dear = self.benchmark.is_sweep() || !self.benchmark.definition.service.is_empty();
         Self { replay: is_dear.then(|| Replay::in_folder(&self.folders.kept).into()), ..self }

@@ -241,7 +241,7 @@ fn every_upload_of_results_keeps_hidden_files() {
 
 #[test]
 fn the_documented_role_trusts_both_kinds_of_subject_and_may_read_the_image_that_init_names() {
-    let page = fs::read_to_string(project().join("docs/ec2.md")).unwrap();
+    let page = fs::read_to_string(project().join("docs/guides/ec2.md")).unwrap();
     let parse = |block: &str| serde_json::from_str::<Value>(block.split("```").next().unwrap()).unwrap();
     let [trust, permissions] = Vec::from_iter(page.split("```json").skip(1).map(parse)).try_into().unwrap();
     let allows = |patterns: &Value, text: &str| {

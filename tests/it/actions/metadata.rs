@@ -34,6 +34,9 @@ const OUTPUTS: &[(&str, &[&str], &str)] = &[
 const PLANS: &[&str] = &["plan", "runner start"];
 const RESULTS: &[&str] = &["run", "report", "ci", "collect"];
 
+const LIST: &str = " [one a line]";
+const SWITCH: &str = " [`true` or `false`]";
+
 /// What an input means, and to which commands.
 type Meanings = Vec<(String, Vec<String>)>;
 
@@ -54,9 +57,9 @@ fn collect(name: &str, command: &Command, names: &mut Vec<String>, inputs: &mut 
         let mut help = argument.get_help().unwrap_or_else(|| panic!("`{name} --{long}` has no help")).to_string();
         let values: Vec<_> = argument.get_possible_values().iter().map(|value| value.get_name().to_owned()).collect();
         match argument.get_action() {
-            ArgAction::Append => help += " [one a line]",
+            ArgAction::Append => help += LIST,
             ArgAction::Set => {}
-            _ => help += " [`true` or `false`]",
+            _ => help += SWITCH,
         }
         if argument.get_action().takes_values() && !argument.is_hide_possible_values_set() && !values.is_empty() {
             help += &format!(" [{}]", quoted(&values));
@@ -117,8 +120,7 @@ fn interface(step: Option<&str>) -> String {
 }
 
 fn row(name: &str, commands: &[impl AsRef<str>], help: &str) -> String {
-    let commands = if commands.is_empty() { "any".to_owned() } else { quoted(commands) };
-    format!("| `{name}` | {commands} | {} |\n", help.replace('|', "\\|"))
+    format!("| `{name}` | {} | {} |\n", quoted(commands), help.replace('|', "\\|"))
 }
 
 /// Checks the lines between each pair of markers in `path`, or rewrites them if `BENCH_UPDATE` is set.
@@ -151,15 +153,18 @@ fn the_host_action_has_the_same_inputs_and_passes_each_on() {
 }
 
 #[test]
-fn the_docs_list_every_input_and_output() {
-    let mut input_table = String::from("| Input | Commands | Meaning |\n|---|---|---|\n");
-    for (name, default, meanings) in inputs() {
-        let default = default.map(|default| format!(" [default: `{default}`]")).unwrap_or_default();
-        input_table.extend(meanings.iter().map(|(help, commands)| row(&name, commands, &format!("{help}{default}"))));
+fn the_docs_list_every_flag_and_output() {
+    let mut flag_table = String::from("| Flag | Commands | Meaning |\n|---|---|---|\n");
+    for (name, _, meanings) in inputs() {
+        for (help, commands) in meanings.iter().filter(|(_, commands)| !commands.is_empty()) {
+            let repeats = if help.contains(LIST) { "…" } else { "" };
+            flag_table += &row(&format!("--{name}{repeats}"), commands, &help.replace(LIST, "").replace(SWITCH, ""));
+        }
     }
+    keep_in_step("docs/reference/commands.md", &[("flags", flag_table)]);
     let mut output_table = String::from("| Output | Commands | Meaning |\n|---|---|---|\n");
     output_table.extend(OUTPUTS.iter().map(|(name, commands, help)| row(name, commands, help)));
-    keep_in_step("docs/actions.md", &[("inputs", input_table), ("outputs", output_table)]);
+    keep_in_step("docs/reference/actions.md", &[("outputs", output_table)]);
 }
 
 /// The host action drops an output that it does not declare.

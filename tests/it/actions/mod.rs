@@ -42,7 +42,7 @@ pub fn write_script(path: &Path, body: &str) {
 }
 
 /// The PATH with `folder` first, and with no other `bench-action` on it.
-fn path_with(folder: &Path) -> OsString {
+pub fn path_with(folder: &Path) -> OsString {
     let path = std::env::var_os("PATH").unwrap();
     let rest = std::env::split_paths(&path).filter(|other| !other.join("bench-action").exists());
     std::env::join_paths([folder.to_owned()].into_iter().chain(rest)).unwrap()

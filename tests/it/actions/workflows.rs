@@ -10,11 +10,13 @@ use crate::support::{Exits, Repo, github::FakeGitHub};
 
 pub const WORKFLOW: &str = ".github/workflows/bench.yml";
 
-/// The workflow under `heading` in the docs, just as a reader would copy it.
-pub fn documented(heading: &str) -> String {
-    let page = std::fs::read_to_string(project().join("docs/actions.md")).unwrap();
-    let section = page.split_once(&format!("## {heading}\n")).unwrap().1;
-    section.split("```").nth(1).unwrap().strip_prefix("yaml\n").unwrap().to_owned()
+pub const ONE_JOB: &str = "README.md";
+pub const JOB_FOR_EACH: &str = "docs/guides/workflows.md";
+
+/// The first workflow on a `page` of the docs, just as a reader would copy it.
+pub fn documented(page: &str) -> String {
+    let page = std::fs::read_to_string(project().join(page)).unwrap();
+    page.split("```").filter_map(|block| block.strip_prefix("yaml\n")).find(|it| it.contains("jobs:")).unwrap().into()
 }
 
 pub fn size(bytes: u32) -> String {
@@ -37,7 +39,7 @@ pub fn only_comment(act: &Act) -> String {
 fn two_pushes_to_a_pull_request_leave_one_comment() {
     act::isolated(|| {
         let repo = Repo::with(&[
-            (WORKFLOW, &documented("One job for each benchmark")),
+            (WORKFLOW, &documented(JOB_FOR_EACH)),
             (".github/bench.yaml", "runners: {gpu: {labels: [a10g]}}"),
             ("benchmarks/parser.yaml", &benchmark("parser")),
             ("benchmarks/kernel.yaml", &(benchmark("kernel") + "runner: gpu")),
@@ -74,8 +76,7 @@ fn two_pushes_to_a_pull_request_leave_one_comment() {
 #[ignore = "needs act"]
 fn a_pull_request_that_selects_nothing_is_green() {
     act::isolated(|| {
-        let repo =
-            Repo::with(&[(WORKFLOW, &documented("One job for each benchmark")), ("benchmarks/a.yaml", "run: exit 1")]);
+        let repo = Repo::with(&[(WORKFLOW, &documented(JOB_FOR_EACH)), ("benchmarks/a.yaml", "run: exit 1")]);
         let act = Act::new(&repo);
         act.command(&act.open_pull_request(&[("README.md", "words")])).exits(0);
         assert!(!act.artifact("bench-a").exists());
@@ -86,7 +87,7 @@ fn a_pull_request_that_selects_nothing_is_green() {
 #[ignore = "needs act"]
 fn the_one_job_workflow_records_a_push_in_the_history_branch() {
     act::isolated(|| {
-        let repo = Repo::with(&[(WORKFLOW, &documented("One job")), ("benchmarks/parser.yaml", &benchmark("parser"))]);
+        let repo = Repo::with(&[(WORKFLOW, &documented(ONE_JOB)), ("benchmarks/parser.yaml", &benchmark("parser"))]);
         let act = Act::new(&repo);
         act.command(&act.push(&[("parser.json", &size(100))])).exits(0);
         assert!(repo.git(&["ls-tree", "-r", "--name-only", "bench-data"]).contains("parser"));

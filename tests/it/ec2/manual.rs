@@ -1,39 +1,16 @@
-//! The examples in docs/ec2.md and docs/stores.md.
+//! The policies in the manual.
 
 use std::collections::BTreeSet;
 
 use regex::Regex;
 use serde_json::Value;
 
-use crate::support::{Exits, Repo, rig};
-
-const PAGES: [&str; 2] = [include_str!("../../../docs/ec2.md"), include_str!("../../../docs/stores.md")];
+const PAGES: [&str; 2] =
+    [include_str!("../../../docs/guides/ec2.md"), include_str!("../../../docs/reference/stores.md")];
 
 fn blocks(language: &str) -> Vec<&'static str> {
     let fence = Regex::new(&format!("(?s)```{language}\n(.*?)```")).unwrap();
     PAGES.iter().flat_map(|page| fence.captures_iter(page)).map(|found| found.get(1).unwrap().as_str()).collect()
-}
-
-/// The YAML examples whose first line gives a path that starts like this.
-fn files(path: &str) -> Vec<(&'static str, &'static str)> {
-    let named = blocks("yaml").into_iter().map(|block| (block.lines().next().unwrap().trim_start_matches("# "), block));
-    let files: Vec<_> = named.filter(|(name, _)| name.starts_with(path)).collect();
-    assert!(!files.is_empty());
-    files
-}
-
-#[test]
-fn the_project_files_are_valid() {
-    for file in files(".github/bench.yaml") {
-        Repo::with(&[file, ("benchmarks/a.yaml", "run: 'true'")]).bench(&["check"]).exits(0);
-    }
-}
-
-#[test]
-#[ignore = "needs linters"]
-fn the_workflows_pass_actionlint() {
-    rig::require("linters");
-    Repo::with(&files(".github/workflows/")).program("actionlint").exits(0);
 }
 
 #[test]

@@ -1,5 +1,5 @@
 //! The examples' workflows, unchanged, under act. Only hardware, outside services and the measured programs are swapped.
-//! JetStream's test is with those of `image`, and DeepSquare's with those of Slurm.
+//! The nightly images' tests are with those of `image`, and DeepSquare's with those of Slurm.
 
 #[cfg(feature = "aws")]
 mod account;
@@ -8,4 +8,5 @@ mod deep_lake;
 #[cfg(feature = "aws")]
 mod djl;
 mod help;
+mod libraries;
 mod magpie;

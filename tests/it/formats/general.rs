@@ -151,7 +151,7 @@ fn mistakes_in_the_settings_say_how_to_mend_them() {
 
 #[test]
 fn the_manual_has_a_row_for_every_format_and_key() {
-    let manual = include_str!("../../../docs/formats.md");
+    let manual = include_str!("../../../docs/reference/formats.md");
     let schema = serde_json::to_value(schemars::schema_for!(Reading)).unwrap();
     for word in formats::names().map(str::to_owned).chain(schema["properties"].as_object().unwrap().keys().cloned()) {
         assert!(manual.contains(&format!("\n| `{word}` |")), "{word}");

@@ -184,7 +184,10 @@ fn namesakes_that_only_order_tells_apart_are_not_paired_once_their_number_change
     for compare in ["paired", "history"] {
         let repo = after_edits(CAT, compare, &[&[("log", &one)], &[("log", &two)]]);
         assert_eq!(bases(&repo), ["send <- null", "send #2 <- null"]);
-        assert!(repo.result("a")["warnings"].to_string().contains("which namesake is which"), "{compare}");
+        assert!(
+            repo.result("a")["warnings"].to_string().contains("which is which among those of one name"),
+            "{compare}"
+        );
     }
 }
 

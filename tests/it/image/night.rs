@@ -1,4 +1,4 @@
-//! Whole nights, job by job as the workflow in docs/images.md has them.
+//! Whole nights, job by job as examples/nightly-image has them.
 
 use std::fs;
 
@@ -10,7 +10,6 @@ use super::{
     require_engine_and_registry,
 };
 use crate::{
-    actions::project,
     report::{mailpit::Mailpit, moto::S3},
     support::{Exits, Repo, github::FakeGitHub, rig},
 };
@@ -192,31 +191,4 @@ fn only_a_good_night_moves_nightly_and_people_hear_of_each() {
     assert_eq!(Some(team.project.stage(6, &[])), mended.digest);
     team.project.step(6, &["image", "discard"]).exits(0).says("kept the image");
     team.has_promoted(&mended);
-}
-
-fn files_in_the_docs() -> Repo {
-    let docs = fs::read_to_string(project().join("docs/images.md")).unwrap();
-    let files: Vec<_> = docs
-        .split("```yaml\n# ")
-        .skip(1)
-        .map(|block| block.split("```").next().unwrap().split_once('\n').unwrap())
-        .collect();
-    assert_eq!(files.len(), 3);
-    Repo::with(&files)
-}
-
-#[test]
-fn the_files_in_the_docs_are_sound() {
-    let repo = files_in_the_docs();
-    repo.bench(&["check"]).exits(0);
-    assert_eq!(repo.bench(&["plan", "--tag", "nightly", "--json"]).exits(0).json()["benchmarks"][0]["id"], "decode");
-}
-
-#[test]
-#[ignore = "needs linters"]
-fn the_workflow_in_the_docs_passes_actionlint() {
-    rig::require("linters");
-    let repo = files_in_the_docs();
-    repo.write(".github/actionlint.yaml", "self-hosted-runner: {labels: [gpu]}");
-    repo.program("actionlint").exits(0);
 }

@@ -108,8 +108,8 @@ fn a_standing_regression_fails_nothing_and_ends_no_alert_until_it_is_mended_or_a
     let ends = [
         (judged("a", "improved"), &[][..], "Recovered"),
         (with_metric("unchanged", standing()), &["--accept=a"], "Accepted"),
-        (not_compared("a", "incomparable"), &[], "not shown to be mended"),
-        (with(judged("a", "unchanged"), json!({"gone": ["parse"]})), &[], "not shown to be mended"),
+        (not_compared("a", "incomparable"), &[], "not shown to be fixed"),
+        (with(judged("a", "unchanged"), json!({"gone": ["parse"]})), &[], "not shown to be fixed"),
     ];
     for (last, flags, word) in ends {
         let (job, hook) = (Job::with_project("notify: {issue: {}, slack: {on: change}}\n"), Webhook::start(&[]));

@@ -1,6 +1,6 @@
 //! How often the verdicts err. The shipped rule is driven with scripted revisions, a fake clock and seeded noise.
 //!
-//! `docs/error-rates.md` has the figures, and the command that prints them.
+//! `docs/background/error-rates.md` has the figures, and the command that prints them.
 
 mod bisection;
 mod change_points;

@@ -7,7 +7,7 @@ use crate::{
     actions::{
         act::{self, Act},
         docker,
-        workflows::{WORKFLOW, benchmark, documented, only_comment, size},
+        workflows::{JOB_FOR_EACH, ONE_JOB, WORKFLOW, benchmark, documented, only_comment, size},
     },
     support::{
         Exits, Repo,
@@ -55,7 +55,7 @@ fn parser_with(workflow: &str) -> Repo {
 }
 
 fn a_step_with_no_input_records_a_push_and_comments_on_a_pull_request(image: &Image, names: &Names) {
-    let repo = parser_with(&names.apply(&documented("One job")));
+    let repo = parser_with(&names.apply(&documented(ONE_JOB)));
     let act = Act::new(&repo).in_containers(&image.0, "");
     act.command(&act.push(&[("parser.json", &size(100))])).exits(0).says("Nothing of this job was left running");
     assert!(repo.git(&["ls-tree", "-r", "--name-only", "bench-data"]).contains("parser"));
@@ -66,7 +66,7 @@ fn a_step_with_no_input_records_a_push_and_comments_on_a_pull_request(image: &Im
 }
 
 fn jobs_hand_the_plan_and_the_results_on(image: &Image, names: &Names) {
-    let repo = parser_with(&names.apply(&documented("One job for each benchmark")));
+    let repo = parser_with(&names.apply(&documented(JOB_FOR_EACH)));
     let act = Act::new(&repo).in_containers(&image.0, "");
     act.command(&act.open_pull_request(&[("parser.json", &size(50))])).exits(0);
     let comment = only_comment(&act);
