@@ -96,20 +96,25 @@ def plan(binary: Path, scratch: Path) -> list[Json]:
         return commit(folder, {name: f"{text}repeat: 2\n" for name, text in list(files.items())[:20]})
 
     small, large = repository(1000), repository(10_000)
+    # A clone has its objects in one pack, as on a runner.
+    output(scratch, "git", "clone", "--quiet", "--depth=2", small.as_uri(), "clone")
     command: Command = [binary, "plan", "--json", "--base", "HEAD~1", "--head", "HEAD"]
     if len(json.loads(output(small, *command))["benchmarks"]) != 40:
         sys.exit("the plan did not select the 20 files that changed")
-    ours, tenfold, pyyaml = in_turn(
+    ours, cloned, tenfold, pyyaml = in_turn(
         7,
         lambda: seconds(small, *command),
+        lambda: seconds(scratch / "clone", *command),
         lambda: seconds(large, *command),
         lambda: float(output(small, sys.executable, "-c", LOAD_WITH_PYYAML)),
     )
     return [
         metric("1000-files", ours, "s"),
+        metric("1000-files-in-a-clone", cloned, "s"),
         metric("10000-files", tenfold, "s"),
         metric("pyyaml", pyyaml, "s"),
         metric("times-as-fast-as-pyyaml", pyyaml / ours, better="higher"),
+        metric("times-as-fast-as-pyyaml-in-a-clone", pyyaml / cloned, better="higher"),
         metric("ten-times-the-files", tenfold / ours),
     ]
 

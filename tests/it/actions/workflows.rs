@@ -74,6 +74,19 @@ fn two_pushes_to_a_pull_request_leave_one_comment() {
 
 #[test]
 #[ignore = "needs act"]
+fn doctor_runs_as_a_step_and_fails_it_for_a_secret_that_is_not_set() {
+    act::isolated(|| {
+        let workflow = documented(ONE_JOB) + "        with: {command: doctor}\n";
+        let repo = Repo::with(&[(WORKFLOW, &workflow), ("benchmarks/a.yaml", "run: exit 0")]);
+        let act = Act::new(&repo);
+        act.command(&act.push(&[("a", "")])).exits(0).says("equal work varies by");
+        let push = act.push(&[("benchmarks/a.yaml", "run: exit 0\nsecrets: MODEL_TOKEN")]);
+        act.command(&push).exits(1).says("FAILED").says("MODEL_TOKEN");
+    });
+}
+
+#[test]
+#[ignore = "needs act"]
 fn a_pull_request_that_selects_nothing_is_green() {
     act::isolated(|| {
         let repo = Repo::with(&[(WORKFLOW, &documented(JOB_FOR_EACH)), ("benchmarks/a.yaml", "run: exit 1")]);
