@@ -183,6 +183,11 @@ impl PairedTest {
         self.median_log_ratio
     }
 
+    /// Returns the median pair's head over base, minus one.
+    pub fn median_change(&self) -> f64 {
+        (self.median_log_ratio * self.sign).exp_m1()
+    }
+
     /// Whether the median pair is worse by the threshold or more.
     pub fn looks_worse(&self) -> bool {
         self.median_log_ratio >= self.threshold
@@ -255,7 +260,7 @@ impl PairedTest {
 
     /// Turns an interval of log ratios, positive for the worse, into one of changes that holds the median pair's.
     pub fn as_changes(&self, ends: [f64; 2]) -> [f64; 2] {
-        let [one, other, estimate] = [ends[0], ends[1], self.median_log_ratio].map(|end| (end * self.sign).exp_m1());
+        let ([one, other], estimate) = (ends.map(|end| (end * self.sign).exp_m1()), self.median_change());
         [one.min(other).min(estimate), one.max(other).max(estimate)]
     }
 

@@ -41,6 +41,18 @@ fn a_run_or_a_setup_that_fails_once_is_tried_again_on_either_side() {
 }
 
 #[test]
+fn the_interval_of_a_change_that_was_shown_does_not_cross_zero() {
+    for (usual, outlier, code, verdict, end) in [("1200", 90_000, 1, "regressed", 0), ("800", 10, 0, "improved", 1)] {
+        let script = format!("[ $BENCH_SIDE$run = head2 ] && cost={outlier}\n{REPORT}");
+        let repo = scripted(&script, "compare: paired");
+        repo.write("cost", usual);
+        let result = judged(&repo, code);
+        let time = metric(&result, "BenchmarkA");
+        assert_eq!((&time["verdict"], &time["interval"][end]), (&json!(verdict), &json!(0.0)), "{time}");
+    }
+}
+
+#[test]
 fn one_failure_costs_the_base_neither_the_heads_harness_nor_the_heads_definition() {
     let once = "test $BENCH_SIDE = head || test -e $HOME/tried || { touch $HOME/tried; exit 1; }";
     for (script, keys) in [(once, String::new()), ("", format!("setup: {once}\n"))] {

@@ -245,10 +245,17 @@ impl<'a> State<'a> {
 
     pub fn interval(&self, track: &Track) -> Option<[f64; 2]> {
         let test = track.test().filter(|_| track.is_positive())?;
-        match self.few_runs_test(track) {
+        let [low, high] = match self.few_runs_test(track) {
             Some(few_runs) => few_runs.knows_noise().then(|| test.as_changes(few_runs.interval())),
             None => test.interval(),
-        }
+        }?;
+        // A quicker test may have shown the change's direction before this interval has.
+        let has_moved = matches!(self.verdict(track), Some(Verdict::Regressed | Verdict::Improved));
+        Some(match test.median_change() {
+            _ if !has_moved => [low, high],
+            0.0.. => [low.max(0.0), high],
+            _ => [low, high.min(0.0)],
+        })
     }
 
     /// Says why there is no verdict.
