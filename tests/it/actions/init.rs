@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, fs};
 use regex::Regex;
 use serde_json::Value;
 
-use super::project;
+use super::{project, workflows::JOB_FOR_EACH};
 use crate::support::{Exits, Repo, rig};
 
 const WORKFLOW: &str = ".github/workflows/bench.yml";
@@ -227,7 +227,7 @@ fn every_upload_of_results_keeps_hidden_files() {
     let written = every_variant().map(|repo| repo.read(WORKFLOW));
     let examples =
         walkdir::WalkDir::new(project().join("examples")).into_iter().map(|entry| entry.unwrap().into_path());
-    let pages = ["ec2", "images"].map(|name| project().join(format!("docs/{name}.md")));
+    let pages = [project().join(JOB_FOR_EACH)];
     let shown = examples.filter(|path| path.is_file()).chain(pages).map(|path| fs::read_to_string(path).unwrap());
     let mut count = 0;
     for text in written.chain(shown) {

@@ -6,7 +6,10 @@ use super::{
     act::{self, Act},
     project,
 };
-use crate::support::{Exits, Repo, github::FakeGitHub};
+use crate::support::{
+    Exits, Repo,
+    github::{FakeGitHub, Reply},
+};
 
 pub const WORKFLOW: &str = ".github/workflows/bench.yml";
 
@@ -79,9 +82,12 @@ fn doctor_runs_as_a_step_and_fails_it_for_a_secret_that_is_not_set() {
         let workflow = documented(ONE_JOB) + "        with: {command: doctor}\n";
         let repo = Repo::with(&[(WORKFLOW, &workflow), ("benchmarks/a.yaml", "run: exit 0")]);
         let act = Act::new(&repo);
+        act.github.mount("POST", "/repos/{owner}/{repo}/labels", |_| Reply::error(422, "Validation Failed"));
         act.command(&act.push(&[("a", "")])).exits(0).says("equal work varies by");
         let push = act.push(&[("benchmarks/a.yaml", "run: exit 0\nsecrets: MODEL_TOKEN")]);
         act.command(&push).exits(1).says("FAILED").says("MODEL_TOKEN");
+        // The request for a label is wrong on purpose.
+        assert!(act.github.take_violations().iter().all(|violation| violation.contains("labels")));
     });
 }
 
