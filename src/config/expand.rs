@@ -258,7 +258,9 @@ impl Expansion<'_> {
             rules.retain(|rule| rule.key.split_once('/').is_none_or(|(phase, _)| !is_left_out(phase)));
         }
 
-        let (mut cases, mut case_nodes) = (Vec::new(), Vec::new());
+        // No spare room, since a plan keeps thousands of these.
+        let count = values.iter().map(Vec::len).sum();
+        let (mut cases, mut case_nodes) = (Vec::with_capacity(count), Vec::with_capacity(count));
         for ((stage, values), (keys, _)) in stages().zip(&keys) {
             for vars in values {
                 let mut scope = self.scope_with(&scope, vars);

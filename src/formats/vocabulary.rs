@@ -107,14 +107,16 @@ impl Expected {
             return false;
         }
         let starts = ["", "*/"].into_iter().take(1 + usize::from(self.may_have_file));
-        let mut endings = vec![String::new()];
-        if let Some(qualifiers) = self.qualifiers {
-            endings.push(" #%".to_owned());
-            endings.extend(qualifiers.iter().map(|key| format!(" ({key}=*)")));
-        }
-        let mut stems =
-            starts.map(|start| [tokens(start), letters(&self.prefix).collect(), self.name.clone()].concat());
-        stems.any(|stem| endings.iter().any(|ending| overlaps(glob, &[&stem[..], &tokens(ending)].concat())))
+        let stems = starts.map(|start| [tokens(start), letters(&self.prefix).collect(), self.name.clone()].concat());
+        let mut stems = stems.filter(|stem| starts_alike(glob, stem));
+        stems.any(|stem| self.endings().any(|ending| overlaps(glob, &[&stem[..], &tokens(&ending)].concat())))
+    }
+
+    /// Returns what may follow its name.
+    fn endings(&self) -> impl Iterator<Item = String> {
+        let numbered = self.qualifiers.map(|_| " #%".to_owned());
+        let qualified = self.qualifiers.into_iter().flatten().map(|key| format!(" ({key}=*)"));
+        [String::new()].into_iter().chain(numbered).chain(qualified)
     }
 
     /// Returns its name, with the open parts filled in as they are in `typed`.
@@ -163,6 +165,12 @@ fn tokens(name: &str) -> Vec<Token> {
         }
     }
     tokens
+}
+
+/// Compares the letters before either's first wildcard, which rules out most names quickly.
+fn starts_alike(glob: &str, name: &[Token]) -> bool {
+    let literal = letters(glob.split(['*', '?']).next().unwrap_or_default());
+    literal.zip(name).take_while(|(_, own)| matches!(own, Token::Letter(_))).all(|(typed, own)| typed == *own)
 }
 
 /// Returns whether some text matches both, by running `name` as a nondeterministic automaton over `glob`.

@@ -218,9 +218,9 @@ impl FromStr for Quantity {
             ));
         }
         // Several parts, as in `1h30m`, can only be a time.
-        match text.parse().ok().filter(|_| unit.contains(|letter: char| letter.is_ascii_digit())) {
-            Some(HumanDuration(time)) => Ok(Self { value: time.as_secs_f64(), unit: "s".to_owned() }),
-            None => Ok(Self { value, unit }),
+        match unit.contains(|letter: char| letter.is_ascii_digit()).then(|| text.parse()) {
+            Some(Ok(HumanDuration(time))) => Ok(Self { value: time.as_secs_f64(), unit: "s".to_owned() }),
+            _ => Ok(Self { value, unit }),
         }
     }
 }

@@ -101,6 +101,7 @@ impl Node {
     pub fn insert(&mut self, key: &str, value: Self) {
         self.remove(key);
         if let NodeKind::Map(entries) = &mut self.kind {
+            entries.reserve_exact(1);
             entries.push(MapEntry { key: key.to_owned(), key_place: value.place.clone(), value });
         }
     }
