@@ -3,13 +3,13 @@
 mod catalogue;
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::{BTreeMap, HashMap, HashSet},
+    iter, mem,
     panic::resume_unwind,
     path::Path,
+    sync::atomic::{AtomicUsize, Ordering},
     thread,
 };
-
-use indexmap::IndexMap;
 
 pub use self::catalogue::Catalogue;
 use self::catalogue::{file_name, is_yaml};
@@ -35,8 +35,8 @@ use crate::{
 const MAX_EXTENDS_DEPTH: usize = 32;
 /// Our choice: each thread compiles its templates anew, which a few files do not repay.
 const MIN_FILES_PER_THREAD: usize = 100;
-/// Our choice: saves round trips to git while holding few files in memory.
-const FILES_READ_AHEAD: usize = 64;
+/// Our choice: saves round trips to git, and still lets the threads end together.
+const FILES_PER_BATCH: usize = 32;
 
 /// A revision's project file and benchmarks.
 #[derive(Debug, Default)]
@@ -87,20 +87,38 @@ pub fn load_where(
     let mut files = loader.find(paths);
     files.retain(|path| wanted(path));
     let mut mistakes = loader.mistakes;
-    // Twice the cores, since a thread often waits for git.
-    let threads = 2 * thread::available_parallelism().map_or(1, usize::from);
-    let read = |chunk| Loader::new(tree, &catalogue, overrides, Mistakes::default()).expand_all(chunk, &project);
-    let chunks: Vec<_> = thread::scope(|scope| {
-        let mut chunks = files.chunks(files.len().div_ceil(threads).max(MIN_FILES_PER_THREAD));
-        let own = chunks.next();
-        let others: Vec<_> = chunks.map(|chunk| scope.spawn(move || read(chunk))).collect();
-        let joined = others.into_iter().map(|other| other.join().unwrap_or_else(|panic| resume_unwind(panic)));
-        own.map(read).into_iter().chain(joined).collect()
+    let mut all = in_parallel(&files, || {
+        let (mut loader, project) = (Loader::new(tree, &catalogue, overrides, Mistakes::default()), &project);
+        move |batch| loader.expand_all(batch, project)
     });
-    let mut all = chunks.into_iter().reduce(LoadedChunk::and).unwrap_or_default();
-    mistakes.append(std::mem::take(&mut all.mistakes));
+    mistakes.append(mem::take(&mut all.mistakes));
     check_unique(all.benchmarks.iter().zip(&all.named_at), &mut mistakes);
     (Loaded { project, benchmarks: all.benchmarks, settable: all.settable }, mistakes)
+}
+
+/// Shares `files` out in batches to threads, each with its own `reader`. The result is in the order of `files`.
+fn in_parallel<'a, R>(files: &'a [String], reader: impl Fn() -> R + Sync) -> LoadedBatch
+where
+    R: FnMut(&'a [String]) -> LoadedBatch,
+{
+    // Twice the cores, since a thread often waits for git.
+    let most_threads = 2 * thread::available_parallelism().map_or(1, usize::from);
+    let threads = files.len().div_ceil(MIN_FILES_PER_THREAD).min(most_threads);
+    let next = AtomicUsize::new(0);
+    let work = || {
+        let mut read = reader();
+        let turns = iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+        Vec::from_iter(turns.map_while(|turn| Some((turn, read(files.chunks(FILES_PER_BATCH).nth(turn)?)))))
+    };
+    let batches: BTreeMap<_, _> = thread::scope(|scope| {
+        let others: Vec<_> = (1..threads).map(|_| scope.spawn(work)).collect();
+        let joined = others.into_iter().flat_map(|other| other.join().unwrap_or_else(|panic| resume_unwind(panic)));
+        work().into_iter().chain(joined).collect()
+    });
+    let count = batches.values().map(|batch| batch.benchmarks.len()).sum();
+    batches
+        .into_values()
+        .fold(LoadedBatch { benchmarks: Vec::with_capacity(count), ..LoadedBatch::default() }, LoadedBatch::and)
 }
 
 /// Returns `benchmark` as its file would define it with other `cases`, or `None` if they do not fit its templates.
@@ -116,9 +134,9 @@ pub fn with_cases(tree: &Tree, benchmark: &Benchmark, overrides: &Overrides, cas
     })
 }
 
-/// What one thread made of its files.
+/// What some of the files define.
 #[derive(Default)]
-struct LoadedChunk {
+struct LoadedBatch {
     benchmarks: Vec<Benchmark>,
     /// The place of each one's name.
     named_at: Vec<Place>,
@@ -126,7 +144,7 @@ struct LoadedChunk {
     mistakes: Mistakes,
 }
 
-impl LoadedChunk {
+impl LoadedBatch {
     fn and(mut self, next: Self) -> Self {
         self.benchmarks.extend(next.benchmarks);
         self.named_at.extend(next.named_at);
@@ -195,9 +213,10 @@ impl<'a> Loader<'a> {
         }
     }
 
-    fn expand_all(mut self, files: &[String], project: &Project) -> LoadedChunk {
-        let (tree, mut benchmarks, mut named_at) = (self.tree, Vec::new(), Vec::new());
-        for path in files.chunks(FILES_READ_AHEAD).inspect(|next| tree.read_ahead(next)).flatten() {
+    fn expand_all(&mut self, files: &[String], project: &Project) -> LoadedBatch {
+        let (mut benchmarks, mut named_at) = (Vec::new(), Vec::new());
+        self.tree.read_ahead(files);
+        for path in files {
             if !self.catalogue.is_fragment(path) {
                 for document in self.documents(path).unwrap_or_default() {
                     for (benchmark, place) in self.expand(&document, project) {
@@ -209,7 +228,12 @@ impl<'a> Loader<'a> {
                 expand::check_fragment(&node, &mut self.mistakes);
             }
         }
-        LoadedChunk { benchmarks, named_at, settable: self.settable, mistakes: self.mistakes }
+        LoadedBatch {
+            benchmarks,
+            named_at,
+            settable: mem::take(&mut self.settable),
+            mistakes: mem::take(&mut self.mistakes),
+        }
     }
 
     fn expand(&mut self, document: &Document, project: &Project) -> Vec<(Benchmark, Place)> {
@@ -394,8 +418,8 @@ impl<'a> Loader<'a> {
     }
 }
 
-fn check_unique<'a>(benchmarks: impl Iterator<Item = (&'a Benchmark, &'a Place)>, mistakes: &mut Mistakes) {
-    let (mut names, mut ids) = (IndexMap::new(), IndexMap::new());
+fn check_unique<'a>(benchmarks: impl ExactSizeIterator<Item = (&'a Benchmark, &'a Place)>, mistakes: &mut Mistakes) {
+    let (mut names, mut ids) = (HashMap::with_capacity(benchmarks.len()), HashMap::with_capacity(benchmarks.len()));
     for (benchmark, place) in benchmarks {
         let Benchmark { id, name, config, .. } = benchmark;
         let first = *names.entry(name).or_insert(config);

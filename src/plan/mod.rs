@@ -184,7 +184,7 @@ pub async fn make(sources: Sources<'_>, admission: &Admission, mut request: Requ
         foresight::check_metric_flag(only).map_err(anyhow::Error::msg)?;
     }
     // Freeing thousands takes as long as all that is left to do.
-    thread::spawn(move || drop(rest));
+    std::mem::forget(rest);
     plan.notes.extend(ineffective_overrides(&plan.overrides, &benchmarks));
     plan.check_size = benchmarks.iter().filter(|benchmark| benchmark.definition.compare != Compare::None).count();
     plan.matrix = Matrix { include: pack::entries(&benchmarks, &plan, &paths, base.branch.as_deref())? };

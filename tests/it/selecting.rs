@@ -263,6 +263,20 @@ fn a_named_head_is_its_commit_whatever_the_working_tree_holds() {
 }
 
 #[test]
+fn files_that_are_read_in_parallel_keep_their_order_and_every_mistake() {
+    let repo = Repo::with(&[("benchmarks/_base.yaml", "run: x")]);
+    let all = Vec::from_iter((100..400).map(|number| format!("b{number}")));
+    for name in &all {
+        repo.write(format!("benchmarks/{name}.yaml"), "extends: _base.yaml");
+    }
+    repo.commit(&[]);
+    repo.write("benchmarks/b100.yaml", "run: x\nfirst: 1");
+    repo.write("benchmarks/b399.yaml", "run: x\nlast: 1");
+    assert_eq!(names(&repo.bench(&["plan", "--json", "--all", "--head", "HEAD"]).exits(0).json()), all);
+    repo.bench(&["plan", "--all"]).exits(2).says("`first`").says("`last`").says("2 mistakes");
+}
+
+#[test]
 fn a_change_behind_links_selects_alike_from_a_commit_and_from_the_working_tree() {
     let repo = Repo::with(&[
         ("real/x.yaml", "run: x"),

@@ -2,6 +2,7 @@
 
 use std::{
     collections::HashMap,
+    fs::Metadata,
     io::{BufRead, BufReader, Read, Write},
     path::Path,
     process::{Child, ChildStdout, Stdio},
@@ -9,6 +10,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail};
+use sha1::{Digest, Sha1};
 
 use super::Git;
 use crate::clients::files;
@@ -119,13 +121,30 @@ impl Objects {
 
     /// Gets listed files that are about to be [read](Self::read) with this limit, sparing each its round trip.
     pub fn read_ahead(&self, paths: &[String], max_bytes: u64) -> Result<()> {
-        for paths in paths.chunks(MAX_BATCH_REQUESTS) {
-            let listed = |path: &String| Some((path.clone(), locked(&self.ids).get(path)?.clone()));
-            let (paths, ids): (Vec<_>, Vec<_>) = paths.iter().filter_map(listed).unzip();
+        let mut wanted = Vec::new();
+        for path in paths {
+            let Some(id) = locked(&self.ids).get(path).cloned() else { continue };
+            match self.checked_out(path, &id, max_bytes) {
+                Some(object) => _ = locked(&self.read_ahead).insert(path.clone(), object),
+                None => wanted.push((path.clone(), id)),
+            }
+        }
+        for wanted in wanted.chunks(MAX_BATCH_REQUESTS) {
+            let (paths, ids): (Vec<_>, Vec<_>) = wanted.iter().cloned().unzip();
             let objects = locked(&self.batch).request(&ids, max_bytes)?;
             locked(&self.read_ahead).extend(paths.into_iter().zip(objects).filter_map(|(path, it)| Some((path, it?))));
         }
         Ok(())
+    }
+
+    /// Returns the blob `id` if the working tree has just that at `path`, which is much quicker than asking git.
+    fn checked_out(&self, path: &str, id: &str, max_bytes: u64) -> Option<Object> {
+        let file = self.git.folder().join(files::normalize(Path::new(path))?);
+        file.symlink_metadata().ok().filter(Metadata::is_file)?;
+        let start = files::read_limited(&file, max_bytes).ok()?;
+        let hash = Sha1::new().chain_update(format!("blob {}\0", start.len())).chain_update(&start).finalize();
+        let size = start.len() as u64;
+        (hex::encode(hash) == id).then(|| Object { id: id.to_owned(), kind: "blob".to_owned(), size, start })
     }
 
     pub fn read(&self, path: &str, max_bytes: u64) -> Result<Vec<u8>> {
