@@ -5,10 +5,12 @@ use std::{collections::BTreeSet, fs};
 use regex::Regex;
 use serde_json::Value;
 
-use super::{project, workflows::JOB_FOR_EACH};
+use super::{
+    project,
+    workflows::{JOB_FOR_EACH, WORKFLOW},
+};
 use crate::support::{Exits, Repo, rig};
 
-const WORKFLOW: &str = ".github/workflows/bench.yml";
 const PARTS: [&str; 4] = ["--self-hosted", "--ec2", "--nightly", "--forks"];
 
 /// A repository for each combination of the parts.
