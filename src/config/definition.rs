@@ -12,7 +12,7 @@ use super::{
     phase::Phase,
     profile::Profiler,
     search::Search,
-    service::{self, Restart, Service},
+    service::{Restart, Service},
     slurm::Slurm,
     suite::Suite,
     values::{self, Env, EnvName, RepoPath, Text},
@@ -245,8 +245,7 @@ impl Definition {
             if service.name.is_some() && self.service[..index].iter().any(|earlier| earlier.name == service.name) {
                 wrong(&["service", &index.to_string(), "name"], "two services have this name", None);
             }
-            let ports = service::port_variables(&self.service).map(|(_, name)| (name, 1));
-            if let Err(message) = service.ready.with_ports(&Vec::from_iter(ports)) {
+            if let Err(message) = service.ready.check_ports(&self.service) {
                 wrong(&["service", &index.to_string(), "ready"], &message, None);
             }
             if let Err((message, help)) = service.check() {

@@ -14,9 +14,11 @@ pub(super) const PRICE: &str = "price";
 
 /// Takes each `value` out of a file's `metrics`, since it can be rendered only after a run. Returns them by metric.
 pub(super) fn take_formulas(file: &mut Node, templates: &mut Templates, mistakes: &mut Mistakes) -> Vec<(usize, Node)> {
-    let Some(Node { kind: NodeKind::Map(rules), .. }) = file.get_mut("metrics") else { return Vec::new() };
+    let has_any = |rules: &Node| rules.entries().iter().any(|rule| rule.value.entry("value").is_some());
+    let rules = file.get_mut("metrics").filter(|rules| has_any(rules));
+    let Some(Node { kind: NodeKind::Map(rules), .. }) = rules else { return Vec::new() };
     let mut formulas = Vec::new();
-    for (index, rule) in rules.iter_mut().enumerate() {
+    for (index, rule) in rules.make_mut().iter_mut().enumerate() {
         let Some(formula) = rule.value.remove("value") else { continue };
         if rule.key.contains(['*', '?', '(']) {
             mistakes.push(
@@ -31,8 +33,10 @@ pub(super) fn take_formulas(file: &mut Node, templates: &mut Templates, mistakes
 
 /// Puts them back into the rendered file.
 pub(super) fn restore_formulas(file: &mut Node, formulas: &[(usize, Node)]) {
-    if let Some(Node { kind: NodeKind::Map(rules), .. }) = file.get_mut("metrics") {
-        formulas.iter().for_each(|(index, formula)| rules[*index].value.insert("value", formula.clone()));
+    for (index, formula) in formulas {
+        if let Some(Node { kind: NodeKind::Map(rules), .. }) = file.get_mut("metrics") {
+            rules.make_mut()[*index].value.insert("value", formula.clone());
+        }
     }
 }
 

@@ -40,14 +40,14 @@ impl Shared {
     }
 
     pub fn workload_of(&self, case: &Node) -> Workload {
-        let optional = [canonical(case, "search"), self.reset.clone()].into_iter().filter(|part| !part.is_null());
-        let hash = |parts: &[Value]| {
-            text::short_hash(Value::from_iter(parts.iter().cloned().chain(optional.clone())).to_string(), 16)
+        let hash = |mut parts: Vec<Value>| {
+            parts.extend([canonical(case, "search"), self.reset.clone()].into_iter().filter(|part| !part.is_null()));
+            text::short_hash(Value::Array(parts).to_string(), 16)
         };
         let series = Some(canonical(case, "series")).filter(|series| !series.is_null());
         Workload {
-            command: hash(&[canonical(case, "run"), readings(case), self.suite.clone()]),
-            series: series.map(|series| hash(&[series, self.suite.clone()])),
+            command: hash(vec![canonical(case, "run"), readings(case), self.suite.clone()]),
+            series: series.map(|series| hash(vec![series, self.suite.clone()])),
         }
     }
 

@@ -1,6 +1,6 @@
 //! From one file's tree to its benchmarks: one for each combination, rendered and checked.
 
-use std::{borrow::Cow, collections::HashSet, sync::Arc};
+use std::{collections::HashSet, sync::Arc};
 
 use serde::de::DeserializeOwned;
 
@@ -59,8 +59,8 @@ pub fn expand(
     let mut scope = document.wrapped.clone().map(Scope::wrapping).unwrap_or_default();
     let vars = document.node.get("vars").map_or(&[][..], Node::entries);
     for entry in vars {
-        settable.insert(entry.key.clone());
-        if let Some(value) = overrides.set.get(&entry.key) {
+        settable.insert(entry.key.to_string());
+        if let Some(value) = overrides.set.get(&*entry.key) {
             scope.set_override(&entry.key, value);
         }
     }
@@ -245,14 +245,16 @@ impl Expansion<'_> {
         };
         let stages = || parts.stages.iter().zip(&values);
         let mut keys: Vec<_> = stages().map(|(stage, cases)| (stage.keys.clone(), stage.names(cases))).collect();
-        let mut common = Cow::Borrowed(&parts.common);
-        if parts.common.get("env").is_some() {
-            phase::share_out_env(common.to_mut(), &mut keys, self.templates);
+        let mut common = parts.common.clone();
+        if keys.iter().any(|(_, names)| !names.is_empty()) {
+            phase::share_out_env(&mut common, &mut keys, self.templates);
         }
         let mut node = self.templates.render(&common, &scope, TextUse::Setting, self.mistakes);
         derived::restore_formulas(&mut node, &parts.formulas);
         // A phase that this combination leaves out takes its rules with it.
-        if let Some(Node { kind: NodeKind::Map(rules), .. }) = node.get_mut("metrics") {
+        if values.iter().any(Vec::is_empty)
+            && let Some(Node { kind: NodeKind::Map(rules), .. }) = node.get_mut("metrics")
+        {
             let is_left_out =
                 |phase: &str| stages().any(|(it, cases)| cases.is_empty() && it.name.as_deref() == Some(phase));
             rules.retain(|rule| rule.key.split_once('/').is_none_or(|(phase, _)| !is_left_out(phase)));

@@ -214,20 +214,16 @@ impl<'a> Loader<'a> {
     }
 
     fn expand_all(&mut self, files: &[String], project: &Project) -> LoadedBatch {
-        let (mut benchmarks, mut named_at) = (Vec::new(), Vec::new());
         self.tree.read_ahead(files);
+        let mut documents = Vec::new();
         for path in files {
             if !self.catalogue.is_fragment(path) {
-                for document in self.documents(path).unwrap_or_default() {
-                    for (benchmark, place) in self.expand(&document, project) {
-                        benchmarks.push(benchmark);
-                        named_at.push(place);
-                    }
-                }
+                documents.extend(self.documents(path).unwrap_or_default());
             } else if let Some((node, _)) = self.merged(path, None) {
                 expand::check_fragment(&node, &mut self.mistakes);
             }
         }
+        let (benchmarks, named_at) = documents.iter().flat_map(|document| self.expand(document, project)).unzip();
         LoadedBatch {
             benchmarks,
             named_at,
@@ -358,7 +354,7 @@ impl<'a> Loader<'a> {
     fn merge(&mut self, path: &str, mut node: Node) -> Option<(Node, Vec<String>)> {
         match node.kind {
             NodeKind::Map(_) => {}
-            NodeKind::Null => node.kind = NodeKind::Map(Vec::new()),
+            NodeKind::Null => node = Node::empty_map(&node.place),
             _ => {
                 self.mistakes.push(
                     node.place

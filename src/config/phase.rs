@@ -60,7 +60,7 @@ pub(super) struct Stage {
 
 /// Takes the stages out of `file`, which is left with what all cases share.
 pub(super) fn take_stages(file: &mut Node, mistakes: &mut Mistakes) -> Option<Vec<Stage>> {
-    let mut keys = Node::new(NodeKind::Map(Vec::new()), &file.place);
+    let mut keys = Node::empty_map(&file.place);
     for key in PER_CASE {
         file.remove(key).into_iter().for_each(|value| keys.insert(key, value));
     }
@@ -138,7 +138,7 @@ pub(super) fn share_out_env(file: &mut Node, stages: &mut [(Node, HashSet<String
     let all: HashSet<_> = stages.iter().flat_map(|(_, names)| names).cloned().collect();
     let mut used = |entry: &MapEntry| &templates.names_in(&entry.value) & &all;
     let (same, varying): (_, Vec<_>) = std::mem::take(entries).into_iter().partition(|entry| used(entry).is_empty());
-    *entries = same;
+    *entries = same.into();
     for (keys, names) in stages {
         let env =
             Node::new(NodeKind::Map(varying.iter().filter(|it| used(it).is_subset(names)).cloned().collect()), place);

@@ -1,6 +1,6 @@
 //! The `service` key: a server that runs while a benchmark is measured.
 
-use std::sync::LazyLock;
+use std::{borrow::Cow, sync::LazyLock};
 
 use regex::{Captures, Regex};
 use schemars::JsonSchema;
@@ -55,6 +55,11 @@ pub fn port_variables(services: &[Service]) -> impl Iterator<Item = (usize, Stri
     let variable = |name: &str| format!("BENCH_PORT_{}", derived::spelling(name).to_uppercase());
     let named = services.iter().enumerate().filter_map(move |(index, it)| Some((index, variable(it.name.as_ref()?))));
     named.chain(services.len().checked_sub(1).map(|last| (last, "BENCH_PORT".to_owned())))
+}
+
+/// Returns `text` with 1 for each variable of a port, so that its form can be checked.
+fn with_any_ports(text: &str) -> Cow<'_, str> {
+    if text.contains('$') { PORT_VARIABLE.replace_all(text, "1") } else { text.into() }
 }
 
 fn expand_ports(text: &str, ports: &[(String, u16)]) -> Result<String, String> {
@@ -112,6 +117,16 @@ impl Service {
 }
 
 impl Ready {
+    /// Checks that each port which it names by a variable is that of one of `services`.
+    pub fn check_ports(&self, services: &[Service]) -> Result<(), String> {
+        let written =
+            [self.http.as_ref().map(|it| &it.written), self.tcp.as_ref().map(|it| &it.written), self.log.as_ref()];
+        if !written.into_iter().flatten().any(|text| text.contains('$')) {
+            return Ok(());
+        }
+        self.with_ports(&Vec::from_iter(port_variables(services).map(|(_, name)| (name, 1)))).map(drop)
+    }
+
     /// Returns it with these ports in the place of their variables.
     pub fn with_ports(&self, ports: &[(String, u16)]) -> Result<Self, String> {
         Ok(Self {
@@ -146,7 +161,7 @@ impl TryFrom<String> for HttpUrl {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        let url = reqwest::Url::parse(&PORT_VARIABLE.replace_all(&text, "1")).ok();
+        let url = reqwest::Url::parse(&with_any_ports(&text)).ok();
         let url = url.filter(|url| matches!(url.scheme(), "http" | "https"));
         let read = |url: reqwest::Url| {
             Some(Self {
@@ -177,7 +192,7 @@ impl TryFrom<Text> for Address {
     type Error = String;
 
     fn try_from(text: Text) -> Result<Self, String> {
-        let expanded = PORT_VARIABLE.replace_all(&text, "1");
+        let expanded = with_any_ports(&text);
         let (host, port) = expanded.rsplit_once(':').unwrap_or(("", &expanded));
         let port = port.parse().ok().filter(|port| *port > 0 && !host.contains('/'));
         let port = port.ok_or_else(|| format!("`{text}` is not a port; write it like `8000` or `127.0.0.1:8000`"))?;

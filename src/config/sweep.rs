@@ -40,7 +40,7 @@ pub fn combinations(sweep: &Node, pins: &IndexMap<String, String>) -> Result<Vec
         return Err(too_many(sweep));
     }
     for entry in sweep.get("exclude").into_iter().flat_map(Node::items).flat_map(Node::entries) {
-        if !axes.contains_key(&entry.key) {
+        if !axes.contains_key(&*entry.key) {
             return Err(entry
                 .key_place
                 .error(format!("there is no axis `{}`", entry.key))
@@ -88,12 +88,12 @@ fn axes(sweep: &Node, pins: &IndexMap<String, String>) -> Result<IndexMap<String
         !matches!(entry.key.as_str(), "include" | "exclude") && !matches!(entry.value.kind, NodeKind::Null)
     };
     let axis = |entry: &super::yaml::MapEntry| {
-        let values = match pins.get(&entry.key) {
+        let values = match pins.get(&*entry.key) {
             Some(value) => vec![vars::parse_scalar(value)],
             None => entry.value.items().iter().map(Node::to_json).collect(),
         };
-        if let Some(meant) =
-            text::closest(&entry.key, ["include", "exclude"]).filter(|_| values.iter().all(Value::is_object))
+        if values.iter().all(Value::is_object)
+            && let Some(meant) = text::closest(&entry.key, ["include", "exclude"])
         {
             return Err(entry
                 .key_place
@@ -106,7 +106,7 @@ fn axes(sweep: &Node, pins: &IndexMap<String, String>) -> Result<IndexMap<String
                 .error(format!("the axis `{}` lacks a value", entry.key))
                 .help("list its values, with \"\" for an empty one"));
         }
-        Ok((entry.key.clone(), values))
+        Ok((entry.key.to_string(), values))
     };
     sweep.entries().iter().filter(is_axis).map(axis).collect()
 }

@@ -1,7 +1,8 @@
 //! Units: every spelling comes down to a base unit, and people see it scaled again.
 
-use std::{borrow::Cow, fmt, str::FromStr};
+use std::{borrow::Cow, fmt, str::FromStr, sync::LazyLock};
 
+use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use super::{duration::HumanDuration, metric::Better};
@@ -201,17 +202,24 @@ pub fn size(text: &str) -> Option<f64> {
     spelled.parse().ok().filter(|size: &Quantity| size.unit == "B").map(|size| size.value)
 }
 
+/// Splits `text` into the number that it starts with, and its unit.
+fn split_number(text: &str) -> Option<(f64, &str)> {
+    static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"^[+-]?(?:[1-9][0-9]{0,2}(?:[,_][0-9]{3})+|[0-9]*)(?:\.[0-9]*)?(?:[eE][+-]?[0-9]+)?")
+            .expect("a valid pattern")
+    });
+    let (number, rest) = text.split_at(NUMBER.find(text)?.end());
+    let unit = rest.trim_start();
+    let is_unit = !unit.starts_with(|first| matches!(first, '0'..='9' | ',' | '.' | '_')) && !unit.contains('\n');
+    Some((number.replace([',', '_'], "").parse().ok().filter(|_| is_unit)?, unit))
+}
+
 impl FromStr for Quantity {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        static SHAPE: std::sync::LazyLock<regex::Regex> = std::sync::LazyLock::new(|| {
-            regex::Regex::new(r"^([+-]?(?:[1-9][0-9]{0,2}(?:[,_][0-9]{3})+|[0-9]*)(?:\.[0-9]*)?(?:[eE][+-]?[0-9]+)?)\s*([^\s0-9,._].*)?$").expect("a valid pattern")
-        });
-        let parts = SHAPE.captures(text.trim());
-        let number = parts.as_ref().and_then(|parts| parts[1].replace([',', '_'], "").parse::<f64>().ok());
         let (value, unit) =
-            to_base(number.unwrap_or(f64::NAN), parts.and_then(|parts| parts.get(2)).map_or("", |unit| unit.as_str()));
+            split_number(text.trim()).map_or((f64::NAN, String::new()), |(value, unit)| to_base(value, unit));
         if !value.is_finite() {
             return Err(format!(
                 "`{text}` is not a number with a unit; write it like `500ms` or `1500 tok/s`, with a point for decimals"

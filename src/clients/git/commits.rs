@@ -108,8 +108,17 @@ impl Git {
 
     /// Lists the paths that differ between `base` and `head`, or the working tree. A rename gives both names.
     pub fn changed(&self, base: &str, head: Option<&str>) -> Result<Vec<String>> {
-        let mut paths =
-            self.names(&["diff-tree", "-r", "-z", "--name-only", "--no-renames", base, head.unwrap_or("HEAD")])?;
+        // git would read the whole index first, which two commits have no use for.
+        let without_index = self.clone().with_variable("GIT_INDEX_FILE", "");
+        let mut paths = without_index.names(&[
+            "diff-tree",
+            "-r",
+            "-z",
+            "--name-only",
+            "--no-renames",
+            base,
+            head.unwrap_or("HEAD"),
+        ])?;
         if head.is_none() {
             // Unlike `diff`, this compares contents without refreshing the user's index.
             let edits = self.names(&["status", "--porcelain", "-z", "--no-renames", "--untracked-files=all"])?;

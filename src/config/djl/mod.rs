@@ -52,14 +52,16 @@ pub fn complete(test: Node, shared: Option<Node>, image: Option<&str>, mistakes:
     let layers = shared.into_iter().chain(yaml::parse(&defaults, mistakes));
     let mut node = layers.fold(test, Node::over);
     if let Some(image) = image {
-        node = test::with_image(Node::new(NodeKind::Text(text::literal(image)), &node.place)).over(node);
+        node = test::with_image(Node::new(NodeKind::Text(text::literal(image).into()), &node.place)).over(node);
     }
     if node.get("service").and_then(|service| service.get("container")?.get("image")).is_none() {
         mistakes.push(node.place.error("this test names no image").help("add `[container]` to it, or pass `--image`"));
         return None;
     }
     if let NodeKind::Map(entries) = &mut node.kind {
-        entries.sort_by_key(|entry| KEY_ORDER.iter().position(|key| *key == entry.key).unwrap_or(KEY_ORDER.len()));
+        entries
+            .make_mut()
+            .sort_by_key(|entry| KEY_ORDER.iter().position(|key| *key == entry.key).unwrap_or(KEY_ORDER.len()));
     }
     Some(node)
 }

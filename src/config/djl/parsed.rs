@@ -44,7 +44,7 @@ fn test(entry: &MapEntry, mistakes: &mut Mistakes) -> Option<Test> {
     yaml::read::<Job>(job, mistakes)?;
     let lines = |key| job.get(key).map_or(&[][..], Node::items).iter().filter_map(line).collect::<Vec<_>>();
     Some(Test {
-        name: Line { text: entry.key.clone(), place: entry.key_place.clone() },
+        name: Line { text: entry.key.to_string(), place: entry.key_place.clone() },
         image: job.get("container").and_then(line),
         properties: lines("properties"),
         requirements: lines("requirements"),

@@ -62,7 +62,7 @@ impl Line {
     }
 
     fn node(&self, names: &[&str]) -> Node {
-        Node::new(NodeKind::Text(text::templated(&self.text, names)), &self.place)
+        Node::new(NodeKind::Text(text::templated(&self.text, names).into()), &self.place)
     }
 }
 
@@ -110,7 +110,7 @@ impl Client {
             Some(_) => command.node(names),
             None => Line { text: client::with_results_printed(&command.text), ..command.clone() }.node(names),
         };
-        let word = |text: &str| Node::new(NodeKind::Text(text.to_owned()), place);
+        let word = |text: &str| Node::new(NodeKind::Text(text.into()), place);
         let results = [("format", word("awscurl"))].into_iter().chain(file.map(|file| ("file", word(file))));
         let mut entries = vec![("results", mapping(results, place))];
         match self {
@@ -155,9 +155,9 @@ fn sweep(axes: &[Axis], place: &Place) -> Node {
 /// spelling.
 fn value(text: &str, place: &Place) -> Node {
     let kind = if vars::parse_scalar(text).is_i64() {
-        NodeKind::Plain(text.to_owned())
+        NodeKind::Plain(text.into())
     } else {
-        NodeKind::Text(text::literal(text))
+        NodeKind::Text(text::literal(text).into())
     };
     Node::new(kind, place)
 }
@@ -168,6 +168,6 @@ fn mapping(fields: impl IntoIterator<Item = (impl ToString, Node)>, place: &Plac
     let entries = fields
         .into_iter()
         .filter(|(_, value)| !matches!(&value.kind, NodeKind::Map(entries) if entries.is_empty()))
-        .map(|(key, value)| MapEntry { key, key_place: value.place.clone(), value });
+        .map(|(key, value)| MapEntry { key: key.into(), key_place: value.place.clone(), value });
     Node::new(NodeKind::Map(entries.collect()), place)
 }

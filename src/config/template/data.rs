@@ -8,7 +8,7 @@ use std::{
 
 use minijinja::{Error, ErrorKind, Value, value::Serde};
 
-use super::{Scope, Templates, TextUse, explain::explain, is_template};
+use super::{Scope, Templates, TextUse, explain::explain, has_template, is_template};
 use crate::{
     clients::files,
     config::{
@@ -68,6 +68,9 @@ impl Templates {
         (tree, read): (&Tree, &ReadFiles),
         mistakes: &mut Mistakes,
     ) -> Option<Node> {
+        if !has_template(node) {
+            return Some(node.clone());
+        }
         let mut scope = scope.clone();
         scope.values.entry("read".to_owned()).or_insert_with(|| read.function());
         loop {

@@ -6,12 +6,10 @@ mod numeric_text;
 mod scope;
 mod watchdog;
 
-use std::{
-    collections::{HashMap, HashSet},
-    io,
-    sync::LazyLock,
-};
+use std::{collections::HashSet, io, sync::LazyLock};
 
+use ecow::EcoString;
+use foldhash::HashMap;
 use minijinja::{AutoEscape, Environment, ErrorKind, UndefinedBehavior, Value, syntax::SyntaxConfig, value::ValueKind};
 
 use self::explain::explain;
@@ -30,6 +28,15 @@ const MAX_BYTES_PER_FILE: usize = 256 << 20;
 
 pub fn is_template(text: &str) -> bool {
     text.as_bytes().windows(2).any(|pair| matches!(pair, b"{{" | b"{%"))
+}
+
+/// Returns whether any key or text in `node` is a template.
+pub fn has_template(node: &Node) -> bool {
+    match &node.kind {
+        NodeKind::List(items) => items.iter().any(has_template),
+        NodeKind::Map(entries) => entries.iter().any(|entry| is_template(&entry.key) || has_template(&entry.value)),
+        _ => node.text().is_some_and(is_template),
+    }
 }
 
 /// Whether rendered text will be executed, or only used as a value.
@@ -51,7 +58,7 @@ pub struct Templates {
 impl Default for Templates {
     fn default() -> Self {
         static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(environment);
-        Self { environment: ENVIRONMENT.clone(), names: HashMap::new(), steps: 0, bytes: 0 }
+        Self { environment: ENVIRONMENT.clone(), names: HashMap::default(), steps: 0, bytes: 0 }
     }
 }
 
@@ -82,7 +89,8 @@ impl Templates {
     /// Returns `node` with its templates rendered. One that fails becomes [`NodeKind::Broken`].
     pub fn render(&mut self, node: &Node, scope: &Scope, usage: TextUse, mistakes: &mut Mistakes) -> Node {
         let kind = match &node.kind {
-            NodeKind::Plain(source) | NodeKind::Text(source) if is_template(source) => {
+            fixed if !has_template(node) => fixed.clone(),
+            NodeKind::Plain(source) | NodeKind::Text(source) => {
                 self.render_text(source, &node.place, scope, usage, mistakes).map_or(NodeKind::Broken, NodeKind::Plain)
             }
             NodeKind::List(items) => {
@@ -180,7 +188,7 @@ impl Templates {
         scope: &Scope,
         usage: TextUse,
         mistakes: &mut Mistakes,
-    ) -> Option<String> {
+    ) -> Option<EcoString> {
         watchdog::guard(place, || {
             let names = mistakes.keep(self.compile(source).map_err(|error| explain(&error, source, place, scope)))?;
             if !names.is_disjoint(&scope.broken) {
@@ -204,15 +212,15 @@ impl Templates {
         })
     }
 
-    fn evaluate(&mut self, source: &str, values: Value) -> Result<String, minijinja::Error> {
+    fn evaluate(&mut self, source: &str, values: Value) -> Result<EcoString, minijinja::Error> {
         if self.steps > MAX_STEPS_PER_FILE || self.bytes > MAX_BYTES_PER_FILE {
             return Err(ErrorKind::OutOfFuel.into());
         }
-        let mut output = Capped(Vec::new());
+        let mut output = Capped(Vec::with_capacity(2 * source.len()));
         let rendered = self.environment.get_template(source)?.render_captured_to(values, &mut output)?;
         self.steps += rendered.state().fuel_levels().map_or(0, |(used, _)| used);
         self.bytes += output.0.len();
-        Ok(String::from_utf8_lossy(&output.0).into_owned())
+        Ok(String::from_utf8_lossy(&output.0).into())
     }
 }
 

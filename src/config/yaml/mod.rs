@@ -9,13 +9,14 @@ mod write;
 
 use std::hash::{Hash, Hasher};
 
+use ecow::{EcoString, EcoVec};
 use serde_json::Value;
 
 pub use self::{parse::parse, read::read, write::write};
 use super::diagnostic::Place;
 use crate::model::vars;
 
-/// A YAML value, with its place in its file.
+/// A YAML value, with its place in its file. A copy shares what it does not change, as the combinations of a file do.
 #[derive(Debug, Clone)]
 pub struct Node {
     pub kind: NodeKind,
@@ -26,10 +27,10 @@ pub struct Node {
 pub enum NodeKind {
     Null,
     /// Unquoted, so it may be a number or a boolean.
-    Plain(String),
-    Text(String),
-    List(Vec<Node>),
-    Map(Vec<MapEntry>),
+    Plain(EcoString),
+    Text(EcoString),
+    List(EcoVec<Node>),
+    Map(EcoVec<MapEntry>),
     /// Its mistake has been reported; readers pass over it.
     Broken,
 }
@@ -37,7 +38,7 @@ pub enum NodeKind {
 /// One key of a mapping, with its value.
 #[derive(Debug, Clone)]
 pub struct MapEntry {
-    pub key: String,
+    pub key: EcoString,
     pub key_place: Place,
     pub value: Node,
 }
@@ -45,6 +46,10 @@ pub struct MapEntry {
 impl Node {
     pub fn new(kind: NodeKind, place: &Place) -> Self {
         Self { kind, place: place.clone() }
+    }
+
+    pub fn empty_map(place: &Place) -> Self {
+        Self::new(NodeKind::Map(EcoVec::new()), place)
     }
 
     pub fn text(&self) -> Option<&str> {
@@ -81,7 +86,8 @@ impl Node {
 
     pub fn get_mut(&mut self, key: &str) -> Option<&mut Self> {
         let NodeKind::Map(entries) = &mut self.kind else { return None };
-        entries.iter_mut().find(|entry| entry.key == key).map(|entry| &mut entry.value)
+        let index = entries.iter().position(|entry| entry.key == key)?;
+        Some(&mut entries.make_mut()[index].value)
     }
 
     /// Returns the place of the value at `path`, or of as much of the path as exists.
@@ -101,8 +107,7 @@ impl Node {
     pub fn insert(&mut self, key: &str, value: Self) {
         self.remove(key);
         if let NodeKind::Map(entries) = &mut self.kind {
-            entries.reserve_exact(1);
-            entries.push(MapEntry { key: key.to_owned(), key_place: value.place.clone(), value });
+            entries.push(MapEntry { key: key.into(), key_place: value.place.clone(), value });
         }
     }
 
@@ -111,7 +116,7 @@ impl Node {
         match (self.kind, base.kind) {
             (NodeKind::Map(entries), NodeKind::Map(mut merged)) => {
                 for mut entry in entries {
-                    match merged.iter_mut().find(|below| below.key == entry.key) {
+                    match merged.make_mut().iter_mut().find(|below| below.key == entry.key) {
                         Some(below) => {
                             entry.value = entry.value.over(below.value.clone());
                             *below = entry;
@@ -128,16 +133,16 @@ impl Node {
     /// Makes a tree of `value`, all of which stands at `place`.
     pub fn from_json(value: &Value, place: &Place) -> Self {
         let entry = |(key, value): (&String, _)| MapEntry {
-            key: key.clone(),
+            key: key.into(),
             key_place: place.clone(),
             value: Self::from_json(value, place),
         };
         let kind = match value {
             Value::Null => NodeKind::Null,
-            Value::String(text) => NodeKind::Text(text.clone()),
+            Value::String(text) => NodeKind::Text(text.into()),
             Value::Array(items) => NodeKind::List(items.iter().map(|item| Self::from_json(item, place)).collect()),
             Value::Object(fields) => NodeKind::Map(fields.iter().map(entry).collect()),
-            Value::Bool(_) | Value::Number(_) => NodeKind::Plain(value.to_string()),
+            Value::Bool(_) | Value::Number(_) => NodeKind::Plain(value.to_string().into()),
         };
         Self::new(kind, place)
     }
@@ -151,7 +156,7 @@ impl Node {
             NodeKind::List(items) => items.iter().map(Self::to_json).collect(),
             NodeKind::Map(entries) => entries
                 .iter()
-                .map(|entry| (entry.key.clone(), entry.value.to_json()))
+                .map(|entry| (entry.key.as_str(), entry.value.to_json()))
                 .filter(|(_, value)| !value.is_null())
                 .collect(),
         }
@@ -165,8 +170,8 @@ impl Node {
             NodeKind::List(items) => items.iter().map(Self::canonical).collect(),
             NodeKind::Map(entries) => {
                 let mut fields: Vec<_> =
-                    entries.iter().map(|entry| (entry.key.clone(), entry.value.canonical())).collect();
-                fields.sort_by(|left, right| left.0.cmp(&right.0));
+                    entries.iter().map(|entry| (entry.key.as_str(), entry.value.canonical())).collect();
+                fields.sort_by_key(|(key, _)| *key);
                 fields.into_iter().filter(|(_, value)| !value.is_null()).collect()
             }
         }

@@ -1,10 +1,9 @@
 //! From the parser's events to a tree, with anchors and merge keys resolved within limits.
 
-use std::{
-    collections::{HashMap, HashSet},
-    sync::Arc,
-};
+use std::{collections::HashMap, sync::Arc, vec::Drain};
 
+use ecow::EcoVec;
+use foldhash::{HashSet, HashSetExt};
 use granit_parser::{Event, Parser, ScalarStyle, ScanError, Span};
 
 use super::{MapEntry, Node, NodeKind};
@@ -18,8 +17,8 @@ const MAX_COPIED_BYTES: usize = 32 << 20;
 
 /// Parses the file's one document. Mistakes that leave it readable are added to `mistakes`.
 pub fn parse(source: &Arc<Source>, mistakes: &mut Mistakes) -> Option<Node> {
-    let mut builder =
-        Builder { source, mistakes, open: Vec::new(), anchors: HashMap::new(), copied: 0, document: None };
+    let (open, children, anchors) = (Vec::new(), Vec::new(), HashMap::new());
+    let mut builder = Builder { source, mistakes, open, children, anchors, copied: 0, document: None };
     let outcome = Parser::new_from_str(&source.text).try_for_each(|step| match step {
         Ok((event, span)) => builder.take(event, span),
         Err(error) => Err(syntax_error(source, &error)),
@@ -32,16 +31,18 @@ struct Builder<'a> {
     source: &'a Arc<Source>,
     mistakes: &'a mut Mistakes,
     open: Vec<Collection>,
+    /// Those of all the `open` collections. A mapping's are keys and values in turn.
+    children: Vec<Node>,
     anchors: HashMap<usize, Node>,
     copied: usize,
     document: Option<Node>,
 }
 
-/// A list or mapping that has not ended yet. A mapping's children are keys and values in turn.
+/// A list or mapping that has not ended yet.
 struct Collection {
     anchor: usize,
-    place: Place,
-    children: Vec<Node>,
+    start: usize,
+    first_child: usize,
 }
 
 impl Builder<'_> {
@@ -57,17 +58,17 @@ impl Builder<'_> {
         match event {
             Event::Scalar { value, style, anchor_id, tag, .. } => {
                 let is_key = self.source.text[place.range.end..].starts_with(':');
-                if matches!(style, ScalarStyle::Plain { .. }) && is_misspaced(&value, is_key) {
+                if matches!(style, ScalarStyle::Plain { .. }) && !value.is_ascii() && is_misspaced(&value, is_key) {
                     return Err(no_break_space(&place));
                 }
                 let kind = match &*value {
                     _ if !matches!(style, ScalarStyle::Plain { .. })
                         || tag.is_some_and(|tag| tag.is_yaml_core_schema_tag("str")) =>
                     {
-                        NodeKind::Text(value.into_owned())
+                        NodeKind::Text(value.into())
                     }
                     "" | "~" | "null" | "Null" | "NULL" => NodeKind::Null,
-                    _ => NodeKind::Plain(value.into_owned()),
+                    _ => NodeKind::Plain(value.into()),
                 };
                 self.add(Node { kind, place }, anchor_id)
             }
@@ -84,17 +85,22 @@ impl Builder<'_> {
                 if self.open.len() >= MAX_DEPTH {
                     return Err(too_deep(&place));
                 }
-                self.open.push(Collection { anchor: anchor_id, place, children: Vec::new() });
+                self.open.push(Collection {
+                    anchor: anchor_id,
+                    start: place.range.start,
+                    first_child: self.children.len(),
+                });
                 Ok(())
             }
             Event::SequenceEnd { .. } | Event::MappingEnd { .. } => {
-                let Some(Collection { anchor, place: start, children }) = self.open.pop() else { return Ok(()) };
+                let Some(Collection { anchor, start, first_child }) = self.open.pop() else { return Ok(()) };
+                let children = self.children.drain(first_child..);
                 let kind = if matches!(event, Event::SequenceEnd { .. }) {
-                    NodeKind::List(children)
+                    NodeKind::List(children.collect())
                 } else {
-                    self.mapping(children)
+                    mapping(children, self.mistakes)
                 };
-                self.add(Node { kind, place: Place::new(self.source, start.range.start..place.range.end) }, anchor)
+                self.add(Node { kind, place: Place { range: start..place.range.end.max(start), ..place } }, anchor)
             }
             _ => Ok(()),
         }
@@ -105,8 +111,8 @@ impl Builder<'_> {
             self.charge(&node, &node.place)?;
             self.anchors.insert(anchor, node.clone());
         }
-        match self.open.last_mut() {
-            Some(parent) => parent.children.push(node),
+        match self.open.last() {
+            Some(_) => self.children.push(node),
             // A `---` at the end of a file opens an empty document.
             None if matches!(node.kind, NodeKind::Null) => {}
             None if self.document.is_some() => {
@@ -133,41 +139,35 @@ impl Builder<'_> {
         }
         Ok(())
     }
+}
 
-    fn mapping(&mut self, children: Vec<Node>) -> NodeKind {
-        let (mut entries, mut inherited, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
-        let mut children = children.into_iter();
-        while let (Some(key), Some(value)) = (children.next(), children.next()) {
-            match key.kind {
-                NodeKind::Plain(name) if name == "<<" => {
-                    match value.items().iter().find(|item| !matches!(item.kind, NodeKind::Map(_))) {
-                        Some(item) => self
-                            .mistakes
-                            .push(key.place.error(format!("`<<` merges mappings, and this is {}", item.describe()))),
-                        None => inherited.extend(value.items().iter().flat_map(Node::entries).cloned()),
+fn mapping(mut children: Drain<Node>, mistakes: &mut Mistakes) -> NodeKind {
+    let count = children.len() / 2;
+    let (mut entries, mut inherited, mut seen) =
+        (EcoVec::with_capacity(count), Vec::new(), HashSet::with_capacity(count));
+    while let (Some(key), Some(value)) = (children.next(), children.next()) {
+        match key.kind {
+            NodeKind::Plain(name) if name == "<<" => {
+                match value.items().iter().find(|item| !matches!(item.kind, NodeKind::Map(_))) {
+                    Some(item) => {
+                        mistakes.push(key.place.error(format!("`<<` merges mappings, and this is {}", item.describe())))
                     }
-                }
-                NodeKind::Plain(name) | NodeKind::Text(name) if seen.contains(&name) => {
-                    self.mistakes.push(key.place.error(format!("`{name}` is given twice")).help("remove one of them"));
-                }
-                NodeKind::Plain(name) | NodeKind::Text(name) => {
-                    seen.insert(name.clone());
-                    entries.push(MapEntry { key: name, key_place: key.place, value });
-                }
-                _ => {
-                    self.mistakes.push(
-                        key.place
-                            .error(format!("a key must be text, and this is {}", key.describe()))
-                            .help(QUOTE_TEMPLATES),
-                    );
-                    return NodeKind::Broken;
+                    None => inherited.extend(value.items().iter().flat_map(Node::entries).cloned()),
                 }
             }
+            NodeKind::Plain(name) | NodeKind::Text(name) => match seen.insert(name.clone()) {
+                true => entries.push(MapEntry { key: name, key_place: key.place, value }),
+                false => mistakes.push(key.place.error(format!("`{name}` is given twice")).help("remove one of them")),
+            },
+            _ => {
+                let mistake = key.place.error(format!("a key must be text, and this is {}", key.describe()));
+                mistakes.push(mistake.help(QUOTE_TEMPLATES));
+                return NodeKind::Broken;
+            }
         }
-        inherited.retain(|entry: &MapEntry| seen.insert(entry.key.clone()));
-        inherited.append(&mut entries);
-        NodeKind::Map(inherited)
     }
+    inherited.retain(|entry| seen.insert(entry.key.clone()));
+    NodeKind::Map(if inherited.is_empty() { entries } else { inherited.into_iter().chain(entries).collect() })
 }
 
 /// Returns roughly how many bytes `node` takes, and its depth.

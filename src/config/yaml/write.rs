@@ -52,7 +52,7 @@ fn inline(node: &Node, flat_mappings: bool) -> Option<String> {
 fn scalar(node: &Node) -> Option<String> {
     match &node.kind {
         NodeKind::Null | NodeKind::Broken => Some("null".to_owned()),
-        NodeKind::Plain(text) if !vars::parse_scalar(text).is_string() => Some(text.clone()),
+        NodeKind::Plain(text) if !vars::parse_scalar(text).is_string() => Some(text.into()),
         NodeKind::Plain(text) | NodeKind::Text(text) => Some(string(text)),
         NodeKind::List(_) | NodeKind::Map(_) => None,
     }
@@ -106,11 +106,11 @@ mod tests {
         #[test]
         fn any_text_reads_back_as_a_key_a_value_and_an_item(text in "([a1 :#,\\[\\]{}'\"\\\\*|\t\n\u{85}é-]|true|null){0,6}\n?") {
             let place = Place::file("a.yaml");
-            let value = Node::new(NodeKind::Text(text.clone()), &place);
-            let mut node = Node::new(NodeKind::Map(Vec::new()), &place);
+            let value = Node::new(NodeKind::Text(text.as_str().into()), &place);
+            let mut node = Node::empty_map(&place);
             node.insert(&text, value.clone());
-            node.insert("list", Node::new(NodeKind::List(vec![node.clone(), value.clone()]), &place));
-            node.insert("flat", Node::new(NodeKind::List(vec![value]), &place));
+            node.insert("list", Node::new(NodeKind::List([node.clone(), value.clone()].into()), &place));
+            node.insert("flat", Node::new(NodeKind::List([value].into()), &place));
             let read = parse(&Source::decode("a.yaml", write(&node).as_bytes()), &mut Mistakes::default());
             prop_assert_eq!(read.map(|read| read.to_json()), Some(node.to_json()));
         }
