@@ -1,6 +1,6 @@
 //! Rules under `metrics` that no run could meet, found before anything is measured.
 
-use std::slice;
+use std::{collections::HashMap, slice};
 
 use indexmap::{IndexMap, IndexSet};
 
@@ -80,13 +80,13 @@ fn unmeetable(
     all: &[Case],
     rules: &Rules,
 ) -> Vec<Diagnostic> {
-    let mut found = Vec::new();
+    let (mut found, mut by_phase) = (Vec::new(), HashMap::new());
     for (whole_key, rule) in by_key {
         let place = node.entry(whole_key).map_or(&node.place, |entry| &entry.key_place);
         let (key, cases) = split_phase(whole_key, all);
         let (phase, cases) =
             (cases.first().and_then(|case| case.phase.as_deref()).filter(|_| key != whole_key), &cases[..]);
-        let expected = expected(definition, cases, rules);
+        let expected = &*by_phase.entry(phase).or_insert_with(|| expected(definition, cases, rules));
         if let Some(formula) = &rule.value {
             found.extend(
                 unknown_name(formula, cases, expected.as_deref())

@@ -1,18 +1,20 @@
 //! Finds benchmark files and reads them all, gathering every mistake.
 
 mod catalogue;
+mod survey;
 
 use std::{
-    collections::{BTreeMap, HashMap, HashSet},
-    iter, mem,
-    panic::resume_unwind,
+    collections::{HashMap, HashSet},
+    mem,
     path::Path,
-    sync::atomic::{AtomicUsize, Ordering},
-    thread,
+    sync::Arc,
 };
 
-pub use self::catalogue::Catalogue;
 use self::catalogue::{file_name, is_yaml};
+pub use self::{
+    catalogue::Catalogue,
+    survey::{Outline, Survey},
+};
 use super::{
     benchmark::Benchmark,
     diagnostic::{Mistakes, Place},
@@ -28,7 +30,7 @@ use super::{
 };
 use crate::{
     clients::files,
-    model::{plan::Overrides, text, vars::Vars},
+    model::{parallel, plan::Overrides, text, vars::Vars},
 };
 
 /// Our own limit, far above real use, which bounds the recursion.
@@ -43,14 +45,18 @@ const FILES_PER_BATCH: usize = 32;
 pub struct Loaded {
     pub project: Project,
     pub benchmarks: Vec<Benchmark>,
-    /// The names that `--set` can address in them.
-    pub settable: HashSet<String>,
 }
 
 /// Reads the files and folders in `paths`, given from the repository's root, or with none all the project's.
 pub fn load(tree: &Tree, paths: &[String], overrides: &Overrides) -> Result<Loaded, Mistakes> {
     let (loaded, mistakes) = load_partial(tree, paths, overrides);
     mistakes.or(loaded)
+}
+
+/// Checks all that [`load`] does, and keeps only outlines.
+pub fn survey<'a>(tree: &'a Tree, paths: &[String], overrides: &'a Overrides) -> Result<Survey<'a>, Mistakes> {
+    let (survey, _, mistakes) = read_files(tree, paths, overrides, |_| true, drop);
+    mistakes.or(survey)
 }
 
 /// Returns the benchmarks that have no mistake, and the mistakes of the others.
@@ -80,45 +86,51 @@ pub fn load_where(
     overrides: &Overrides,
     wanted: impl Fn(&str) -> bool,
 ) -> (Loaded, Mistakes) {
+    let (Survey { project, .. }, benchmarks, mistakes) = read_files(tree, paths, overrides, wanted, |whole| whole);
+    (Loaded { project, benchmarks }, mistakes)
+}
+
+/// Reads the `wanted` files. Beside their survey, returns what `keep` makes of each benchmark.
+fn read_files<'a, T: Send>(
+    tree: &'a Tree,
+    paths: &[String],
+    overrides: &'a Overrides,
+    wanted: impl Fn(&str) -> bool,
+    keep: fn(Benchmark) -> T,
+) -> (Survey<'a>, Vec<T>, Mistakes) {
     let mut mistakes = Mistakes::default();
     let project = Project::read(tree, &mut mistakes);
     let catalogue = Catalogue::new(&project);
     let mut loader = Loader::new(tree, &catalogue, overrides, mistakes);
-    let mut files = loader.find(paths);
-    files.retain(|path| wanted(path));
+    let files = loader.find(paths, &wanted);
     let mut mistakes = loader.mistakes;
-    let mut all = in_parallel(&files, || {
+    let batches = in_batches(&files, || {
         let (mut loader, project) = (Loader::new(tree, &catalogue, overrides, Mistakes::default()), &project);
-        move |batch| loader.expand_all(batch, project)
+        move |files| {
+            (loader.expand_all(files, project, keep), mem::take(&mut loader.settable), mem::take(&mut loader.mistakes))
+        }
     });
-    mistakes.append(mem::take(&mut all.mistakes));
-    check_unique(all.benchmarks.iter().zip(&all.named_at), &mut mistakes);
-    (Loaded { project, benchmarks: all.benchmarks, settable: all.settable }, mistakes)
+    let (mut all, mut settable) = ((Vec::new(), Vec::new()), HashSet::new());
+    for (benchmarks, names, found) in batches {
+        all.extend(benchmarks);
+        settable.extend(names);
+        mistakes.append(found);
+    }
+    let (outlines, kept) = all;
+    survey::check_unique(&outlines, &mut mistakes);
+    (Survey { project, catalogue, outlines, settable, tree, overrides }, kept, mistakes)
 }
 
-/// Shares `files` out in batches to threads, each with its own `reader`. The result is in the order of `files`.
-fn in_parallel<'a, R>(files: &'a [String], reader: impl Fn() -> R + Sync) -> LoadedBatch
+/// Shares `files` out to threads, each with its own `reader`.
+fn in_batches<'a, F: Sync, T: Send, R>(files: &'a [F], reader: impl Fn() -> R + Sync) -> Vec<T>
 where
-    R: FnMut(&'a [String]) -> LoadedBatch,
+    R: FnMut(&'a [F]) -> T,
 {
-    // Twice the cores, since a thread often waits for git.
-    let most_threads = 2 * thread::available_parallelism().map_or(1, usize::from);
-    let threads = files.len().div_ceil(MIN_FILES_PER_THREAD).min(most_threads);
-    let next = AtomicUsize::new(0);
-    let work = || {
+    let batches = Vec::from_iter(files.chunks(FILES_PER_BATCH));
+    parallel::map(&batches, files.len().div_ceil(MIN_FILES_PER_THREAD), || {
         let mut read = reader();
-        let turns = iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-        Vec::from_iter(turns.map_while(|turn| Some((turn, read(files.chunks(FILES_PER_BATCH).nth(turn)?)))))
-    };
-    let batches: BTreeMap<_, _> = thread::scope(|scope| {
-        let others: Vec<_> = (1..threads).map(|_| scope.spawn(work)).collect();
-        let joined = others.into_iter().flat_map(|other| other.join().unwrap_or_else(|panic| resume_unwind(panic)));
-        work().into_iter().chain(joined).collect()
-    });
-    let count = batches.values().map(|batch| batch.benchmarks.len()).sum();
-    batches
-        .into_values()
-        .fold(LoadedBatch { benchmarks: Vec::with_capacity(count), ..LoadedBatch::default() }, LoadedBatch::and)
+        move |batch: &&'a [F]| read(batch)
+    })
 }
 
 /// Returns `benchmark` as its file would define it with other `cases`, or `None` if they do not fit its templates.
@@ -132,26 +144,6 @@ pub fn with_cases(tree: &Tree, benchmark: &Benchmark, overrides: &Overrides, cas
         let (found, _) = loader.expand(&document, &project).pop()?;
         (found.id == benchmark.id).then_some(found)
     })
-}
-
-/// What some of the files define.
-#[derive(Default)]
-struct LoadedBatch {
-    benchmarks: Vec<Benchmark>,
-    /// The place of each one's name.
-    named_at: Vec<Place>,
-    settable: HashSet<String>,
-    mistakes: Mistakes,
-}
-
-impl LoadedBatch {
-    fn and(mut self, next: Self) -> Self {
-        self.benchmarks.extend(next.benchmarks);
-        self.named_at.extend(next.named_at);
-        self.settable.extend(next.settable);
-        self.mistakes.append(next.mistakes);
-        self
-    }
 }
 
 /// Converts the tests of the DJL template at `path` into checked benchmark files, each with a name for its file.
@@ -213,7 +205,7 @@ impl<'a> Loader<'a> {
         }
     }
 
-    fn expand_all(&mut self, files: &[String], project: &Project) -> LoadedBatch {
+    fn expand_all<T>(&mut self, files: &[String], project: &Project, keep: fn(Benchmark) -> T) -> Vec<(Outline, T)> {
         self.tree.read_ahead(files);
         let mut documents = Vec::new();
         for path in files {
@@ -223,13 +215,12 @@ impl<'a> Loader<'a> {
                 expand::check_fragment(&node, &mut self.mistakes);
             }
         }
-        let (benchmarks, named_at) = documents.iter().flat_map(|document| self.expand(document, project)).unzip();
-        LoadedBatch {
-            benchmarks,
-            named_at,
-            settable: mem::take(&mut self.settable),
-            mistakes: mem::take(&mut self.mistakes),
+        let mut all = Vec::with_capacity(documents.len());
+        for document in documents.into_iter().map(Arc::new) {
+            let benchmarks = self.expand(&document, project).into_iter();
+            all.extend(benchmarks.map(|(it, named_at)| (Outline::new(&it, named_at, &document), keep(it))));
         }
+        all
     }
 
     fn expand(&mut self, document: &Document, project: &Project) -> Vec<(Benchmark, Place)> {
@@ -243,13 +234,12 @@ impl<'a> Loader<'a> {
         )
     }
 
-    fn find(&mut self, paths: &[String]) -> Vec<String> {
+    fn find(&mut self, paths: &[String], wanted: &dyn Fn(&str) -> bool) -> Vec<String> {
         let (catalogue, mut found) = (self.catalogue, Vec::new());
         if paths.is_empty() {
             for set in catalogue.sets.iter().filter(|set| !set.files.excludes()) {
-                found.extend(
-                    self.list(set.files.prefix()).into_iter().flatten().filter(|path| catalogue.contains(path)),
-                );
+                let below = self.list(set.files.prefix()).into_iter().flatten();
+                found.extend(below.filter(|path| wanted(path) && catalogue.contains(path)));
             }
         }
         for path in paths.iter().filter(|path| !project::PATHS.contains(&path.as_str())) {
@@ -260,7 +250,7 @@ impl<'a> Loader<'a> {
                 file == path || if any_known { catalogue.contains(file) } else { self.looks_like_benchmark(file) }
             }));
             if found.len() == before {
-                let known = self.find(&[]);
+                let known = self.find(&[], &|_| true);
                 let meant = text::closest(path, known.iter().map(String::as_str))
                     .or_else(|| known.iter().find(|file| catalogue.default_name(file) == *path).map(String::as_str));
                 let help = meant.map_or_else(
@@ -271,7 +261,7 @@ impl<'a> Loader<'a> {
                     .push(Place::file(path).error(format!("there is no benchmark file at `{path}`")).help(help));
             }
         }
-        found.retain(|path| !project::PATHS.contains(&path.as_str()));
+        found.retain(|path| wanted(path) && !project::PATHS.contains(&path.as_str()));
         found.sort();
         found.dedup();
         found
@@ -411,26 +401,5 @@ impl<'a> Loader<'a> {
         };
         self.mistakes.push(mistake);
         None
-    }
-}
-
-fn check_unique<'a>(benchmarks: impl ExactSizeIterator<Item = (&'a Benchmark, &'a Place)>, mistakes: &mut Mistakes) {
-    let (mut names, mut ids) = (HashMap::with_capacity(benchmarks.len()), HashMap::with_capacity(benchmarks.len()));
-    for (benchmark, place) in benchmarks {
-        let Benchmark { id, name, config, .. } = benchmark;
-        let first = *names.entry(name).or_insert(config);
-        if first != config {
-            mistakes.push(
-                place
-                    .error(format!("`{first}` and `{config}` are both named `{name}`"))
-                    .help("give one of them another `name`"),
-            );
-        } else if let Some(other) = ids.insert(id, benchmark) {
-            mistakes.push(
-                place
-                    .error(format!("`{}` and `{}` would both have the id `{id}`", other.title(), benchmark.title()))
-                    .help("give one of them another `name`"),
-            );
-        }
     }
 }

@@ -107,8 +107,8 @@ impl Expected {
             return false;
         }
         let starts = ["", "*/"].into_iter().take(1 + usize::from(self.may_have_file));
-        let stems = starts.map(|start| [tokens(start), letters(&self.prefix).collect(), self.name.clone()].concat());
-        let mut stems = stems.filter(|stem| starts_alike(glob, stem));
+        let stem = |start| tokens(start).into_iter().chain(letters(&self.prefix)).chain(self.name.iter().copied());
+        let mut stems = starts.filter(|start| starts_alike(glob, stem(start))).map(|start| Vec::from_iter(stem(start)));
         stems.any(|stem| self.endings().any(|ending| overlaps(glob, &[&stem[..], &tokens(&ending)].concat())))
     }
 
@@ -168,9 +168,9 @@ fn tokens(name: &str) -> Vec<Token> {
 }
 
 /// Compares the letters before either's first wildcard, which rules out most names quickly.
-fn starts_alike(glob: &str, name: &[Token]) -> bool {
-    let literal = letters(glob.split(['*', '?']).next().unwrap_or_default());
-    literal.zip(name).take_while(|(_, own)| matches!(own, Token::Letter(_))).all(|(typed, own)| typed == *own)
+fn starts_alike(glob: &str, name: impl Iterator<Item = Token>) -> bool {
+    let literal = glob.chars().take_while(|letter| !matches!(letter, '*' | '?')).map(Token::Letter);
+    literal.zip(name).take_while(|(_, own)| matches!(own, Token::Letter(_))).all(|(typed, own)| typed == own)
 }
 
 /// Returns whether some text matches both, by running `name` as a nondeterministic automaton over `glob`.

@@ -11,6 +11,7 @@ pub mod metric;
 pub mod notice;
 pub mod origin;
 pub mod packed;
+pub mod parallel;
 pub mod plan;
 pub mod profile;
 pub mod reason;

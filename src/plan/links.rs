@@ -20,12 +20,7 @@ pub struct Links {
 
 impl Links {
     pub fn of(git: &Git, commit: &str) -> Result<Self> {
-        // As bytes, since few of a large tree's entries are links.
-        let listing = git.bytes(&["ls-tree", "-r", "-z", commit])?;
-        let starts = std::iter::once(0).chain(memchr::memchr_iter(0, &listing).map(|end| end + 1));
-        let links =
-            starts.filter_map(|start| listing[start..].strip_prefix(b"120000 blob ")?.split(|byte| *byte == 0).next());
-        let links: Vec<_> = links.map(String::from_utf8_lossy).collect();
+        let links = git.names_after("120000 blob ", &["ls-tree", "-r", "-z", commit])?;
         let (ids, paths): (Vec<_>, Vec<_>) = links.iter().filter_map(|link| link.split_once('\t')).unzip();
         let mut all = Self::default();
         if ids.is_empty() {

@@ -1,6 +1,7 @@
 //! From an event and a diff to a plan: what runs, where, and what does not.
 
 pub mod accept;
+mod change;
 pub mod commit_range;
 mod divide;
 pub mod gate;
@@ -13,22 +14,17 @@ mod review;
 mod select;
 mod variant;
 
-use std::{
-    collections::{BTreeSet, HashMap},
-    panic::resume_unwind,
-    thread,
-};
+use std::collections::BTreeSet;
 
 use anyhow::{Result, bail};
 use indexmap::IndexMap;
 
 use self::{
     accept::Sources,
+    change::Change,
     gate::{Admission, Decision},
-    links::Links,
-    range::{Base, Head, Revisions},
-    review::BaseDefinitions,
-    select::{ChangedFiles, Choice},
+    range::{Base, Revisions},
+    select::Choice,
 };
 pub use self::{
     preselected::{from_matrix_entry, from_output},
@@ -40,15 +36,15 @@ use crate::{
     config::{
         benchmark::Benchmark,
         foresight,
-        load::{self, Catalogue, Loaded},
-        project::{Project, Select},
+        load::{self, Loaded, Outline, Survey},
+        project::Project,
         remote::{self, Fetched, Remote},
         tree::Tree,
     },
     judge::Compare,
     model::{
         acceptance::{self, Acceptance, Names},
-        packed,
+        packed, parallel,
         plan::{EntryDetails, Matrix, MatrixEntry, Overrides, Plan, PlannedBenchmark, SkippedBenchmark},
         text,
     },
@@ -107,84 +103,64 @@ pub async fn make(sources: Sources<'_>, admission: &Admission, mut request: Requ
     let tree = tree.with(fetched.clone());
     let mut notes = Vec::new();
     // Reading the base and the change is mostly waiting for git, and perhaps for a fetch.
-    let (loaded, base) = thread::scope(|scope| {
-        let base = scope.spawn(|| {
+    let (base, survey) = parallel::join(
+        || {
             let base = match request.names_its_benchmarks() {
                 true => revisions.base_if_any(request.base.as_deref(), &head, &mut notes)?,
                 false => revisions.base(request.base.as_deref(), &head, &mut notes)?,
             };
-            let changed = changed_files(git, &head, &base)?;
-            // A link that is not committed is a change itself.
-            let commit = head.commit.as_ref().filter(|_| !changed.is_empty() && !request.names_its_benchmarks());
-            let links = commit.map_or_else(|| Ok(Links::default()), |commit| Links::of(git, commit))?;
-            BaseDefinitions::read(git, &base, &changed, request).map(|before| (base, changed, links, before))
-        });
-        let loaded = load::load(&tree, &paths, &request.overrides);
-        (loaded, joined(base))
-    });
-    let loaded = loaded?;
-    check_request(request, &loaded)?;
-    let (base, changed, links, before) = base?;
-    let (choices, notices) = thread::scope(|scope| {
-        let notices = scope.spawn(|| before.map(|before| review::notices(before, &changed, &loaded, request)));
-        let choices = match &command.words[..] {
-            [] => choose(git, request, &loaded, &changed, &links, &base, &mut notes),
-            words => select::by_words(words, &loaded.benchmarks, &request.tags),
-        };
-        (choices, joined(notices))
-    });
-    let mut choices = choices?;
-    if !request.overrides.set_head.is_empty() {
-        let differing = variant::differing(&tree, &paths, &request.overrides, &loaded.benchmarks, &base)?;
-        let may_choose = !request.names_its_benchmarks() && command.words.is_empty();
-        for (choice, _) in choices.iter_mut().zip(differing).filter(|(_, differs)| *differs && may_choose) {
-            *choice = Choice::Chosen("`--set-head` changes it".to_owned());
-        }
-    }
-    // Someone asked for a run, and an empty one would be no answer.
-    let is_empty = !choices.iter().any(|choice| matches!(choice, Choice::Chosen(_)));
-    if admission.trigger.is_some() && is_empty && !request.names_its_benchmarks() {
-        choices.fill(Choice::Chosen("a run was asked for, and the change selects no benchmark".to_owned()));
-        notes.clear();
-    }
-    if loaded.benchmarks.is_empty() {
-        let globs = text::quoted_list(loaded.project.file_sets().iter().map(|set| &set.files));
-        notes.push(format!("No benchmark file was found at {globs}. `bench-action init` writes a first one."));
-    }
-
+            Change::read(git, &head, &base, request).map(|(change, before)| (base, change, before))
+        },
+        || load::survey(&tree, &paths, &request.overrides),
+    );
+    let survey = survey?;
+    check_request(request, &survey)?;
+    let (base, change, before) = base?;
     let mut plan = Plan {
         notes,
-        notices: notices.unwrap_or_default(),
-        suite: request.suite(&set_by_flags, &loaded.benchmarks),
+        suite: request.suite(&set_by_flags, &survey.outlines),
         head: head.commit,
-        base: base.commit.ok(),
+        base: base.commit.clone().ok(),
         pull_request: head.pull_request,
         overrides: request.overrides.clone(),
         ..Plan::default()
     };
-    let mut will_run = Vec::new();
-    for (benchmark, choice) in loaded.benchmarks.iter().zip(choices) {
-        let choice = match (choice, admission.refusal(benchmark, request.self_hosted_here), &benchmark.runner.skip) {
-            (Choice::Chosen(_), Some(refusal), _) => Choice::Held(format!("validated, but not run: {refusal}")),
-            (Choice::Chosen(_), _, Some(why)) => {
-                Choice::Held(format!("it needs the runner {} ({why})", benchmark.runner_name))
-            }
-            (choice, ..) => choice,
+    let select = || {
+        let mut choices = match &command.words[..] {
+            [] => choose(git, request, &survey, &change, &base, &mut plan.notes)?,
+            words => select::by_words(words, &survey.outlines, &request.tags)?,
         };
-        will_run.push(add_to_plan(&mut plan, benchmark, choice));
+        if !request.overrides.set_head.is_empty() {
+            let differing = variant::differing(&tree, &paths, &request.overrides, &survey, &base)?;
+            let may_choose = !request.names_its_benchmarks() && command.words.is_empty();
+            for (choice, _) in choices.iter_mut().zip(differing).filter(|(_, differs)| *differs && may_choose) {
+                *choice = Choice::Chosen("`--set-head` changes it".to_owned());
+            }
+        }
+        // Someone asked for a run, and an empty one would be no answer.
+        if admission.trigger.is_some() && !choices.iter().any(Choice::is_chosen) && !request.names_its_benchmarks() {
+            choices.fill(Choice::Chosen("a run was asked for, and the change selects no benchmark".to_owned()));
+            plan.notes.clear();
+        }
+        let benchmarks = add_to_plan(&mut plan, &survey, choices, admission, request)?;
+        foresight::check(&benchmarks)?;
+        if let [only] = &benchmarks[..] {
+            foresight::check_metric_flag(only).map_err(anyhow::Error::msg)?;
+        }
+        anyhow::Ok(benchmarks)
+    };
+    let review = || before.map_or(Ok(Vec::new()), |before| review::of_survey(before, &change.paths, &survey, request));
+    let (notices, benchmarks) = parallel::join(review, select);
+    let benchmarks = benchmarks?;
+    plan.notices = notices?;
+    if survey.outlines.is_empty() {
+        let globs = text::quoted_list(survey.project.file_sets().iter().map(|set| &set.files));
+        plan.notes.push(format!("No benchmark file was found at {globs}. `bench-action init` writes a first one."));
     }
     if !plan.benchmarks.is_empty() {
-        let known = loaded.benchmarks.iter().map(Benchmark::names);
+        let known = survey.outlines.iter().map(Outline::names);
         add_acceptances(&mut plan, sources, admission.pull_request.as_ref(), request, known).await;
     }
-    let (mut rest, mut will_run) = (loaded.benchmarks, will_run.into_iter());
-    let benchmarks: Vec<_> = rest.extract_if(.., |_| will_run.next() == Some(true)).collect();
-    foresight::check(&benchmarks)?;
-    if let [only] = &benchmarks[..] {
-        foresight::check_metric_flag(only).map_err(anyhow::Error::msg)?;
-    }
-    // Freeing thousands takes as long as all that is left to do.
-    std::mem::forget(rest);
     plan.notes.extend(ineffective_overrides(&plan.overrides, &benchmarks));
     plan.check_size = benchmarks.iter().filter(|benchmark| benchmark.definition.compare != Compare::None).count();
     plan.matrix = Matrix { include: pack::entries(&benchmarks, &plan, &paths, base.branch.as_deref())? };
@@ -193,20 +169,11 @@ pub async fn make(sources: Sources<'_>, admission: &Admission, mut request: Requ
     }
     Ok(ResolvedPlan {
         plan,
-        project: loaded.project,
+        project: survey.project,
         benchmarks,
         base_branch: base.branch,
         head_is_a_commit: head.is_a_commit,
     })
-}
-
-fn joined<T>(thread: thread::ScopedJoinHandle<'_, T>) -> T {
-    thread.join().unwrap_or_else(|panic| resume_unwind(panic))
-}
-
-fn changed_files(git: &Git, head: &Head, base: &Base) -> Result<Vec<String>> {
-    let Ok(base) = &base.commit else { return Ok(Vec::new()) };
-    git.changed(base, head.commit.as_deref().filter(|_| !head.is_working_tree))
 }
 
 /// Adds what the flags and the change accept, with a notice for each line that names none of the `known` benchmarks.
@@ -258,8 +225,8 @@ impl Request {
     }
 
     /// Names the selection. Of what was `set`, only an axis of a matrix chooses other benchmarks.
-    fn suite(&self, set: &IndexMap<String, String>, benchmarks: &[Benchmark]) -> String {
-        let pinned = set.iter().filter(|(key, _)| benchmarks.iter().any(|it| it.vars.contains_key(*key)));
+    fn suite(&self, set: &IndexMap<String, String>, benchmarks: &[Outline]) -> String {
+        let pinned = set.iter().filter(|(key, _)| benchmarks.iter().any(|it| it.axes.contains(key)));
         let pinned = pinned.map(|(key, value)| format!("{key}={value}"));
         let paths = self.paths.iter().map(|path| path.split(['?', '#']).next().unwrap_or(path).to_owned());
         let parts: BTreeSet<_> = paths.chain(self.tags.iter().cloned()).chain(pinned).collect();
@@ -272,16 +239,16 @@ impl Request {
 }
 
 /// Rejects a misspelled tag or variable, which would otherwise quietly measure something else.
-fn check_request(request: &Request, loaded: &Loaded) -> Result<()> {
-    let mut settable: Vec<_> = loaded.settable.iter().map(String::as_str).collect();
+fn check_request(request: &Request, survey: &Survey) -> Result<()> {
+    let mut settable: Vec<_> = survey.settable.iter().map(String::as_str).collect();
     settable.sort_unstable();
     let Overrides { set, set_head, .. } = &request.overrides;
     let mut keys = set.keys().map(|key| ("set", key)).chain(set_head.keys().map(|key| ("set-head", key)));
-    if let Some((flag, key)) = keys.find(|(_, key)| !loaded.settable.contains(*key)) {
+    if let Some((flag, key)) = keys.find(|(_, key)| !survey.settable.contains(*key)) {
         bail!("`--{flag} {key}` names no variable or axis of these benchmarks; {}", text::suggest(key, settable));
     }
     let tags: indexmap::IndexSet<_> =
-        loaded.benchmarks.iter().flat_map(|benchmark| &benchmark.definition.tags).map(String::as_str).collect();
+        survey.outlines.iter().flat_map(|outline| &outline.tags).map(String::as_str).collect();
     if let Some(tag) = request.tags.iter().find(|tag| request.paths.is_empty() && !tags.contains(tag.as_str())) {
         bail!("no benchmark has the tag `{tag}`; {}", text::suggest(tag, tags));
     }
@@ -304,80 +271,61 @@ fn ineffective_overrides(overrides: &Overrides, benchmarks: &[Benchmark]) -> imp
 fn choose(
     git: &Git,
     request: &Request,
-    loaded: &Loaded,
-    changed: &[String],
-    links: &Links,
+    survey: &Survey,
+    change: &Change,
     base: &Base,
     notes: &mut Vec<String>,
 ) -> Result<Vec<Choice>> {
-    let everything = |why: &str| Ok(vec![Choice::Chosen(why.to_owned()); loaded.benchmarks.len()]);
-    let by_tag = |benchmark: &Benchmark| match request.tags.iter().find(|tag| benchmark.definition.tags.contains(tag)) {
+    let everything = |why: &str| Ok(vec![Choice::Chosen(why.to_owned()); survey.outlines.len()]);
+    let by_tag = |outline: &Outline| match request.tags.iter().find(|tag| outline.tags.contains(tag)) {
         Some(tag) => Choice::Chosen(format!("it has the tag {tag}")),
         None => Choice::Unaffected(format!("it lacks the tag {}", request.tags.join(" or "))),
     };
     match &base.commit {
         _ if !request.paths.is_empty() => everything("it was named"),
-        _ if !request.tags.is_empty() => Ok(loaded.benchmarks.iter().map(by_tag).collect()),
+        _ if !request.tags.is_empty() => Ok(survey.outlines.iter().map(by_tag).collect()),
         _ if request.all => everything("all were asked for"),
         Err(why) => everything(why),
-        Ok(base) => choose_changed(git, base, changed, links, loaded, &request.overrides, notes),
+        Ok(base) => change.choose(git, base, survey, &request.overrides, notes),
     }
 }
 
-fn choose_changed(
-    git: &Git,
-    base: &str,
-    changed: &[String],
-    links: &Links,
-    loaded: &Loaded,
-    overrides: &Overrides,
-    notes: &mut Vec<String>,
-) -> Result<Vec<Choice>> {
-    let mut change = ChangedFiles::new(changed).through(links);
-    // A file that a template reads holds many benchmarks, of which an edit seldom concerns all.
-    let goes_by_definition = |change: &ChangedFiles, benchmark: &Benchmark| {
-        let is_always = loaded.project.select == Select::Definition;
-        change.defining(benchmark).is_some_and(|path| is_always || benchmark.reads.contains(path))
-    };
-    let redefined = loaded.benchmarks.iter().filter(|benchmark| goes_by_definition(&change, benchmark));
-    let redefined: indexmap::IndexSet<_> = redefined.map(|benchmark| benchmark.config.clone()).collect();
-    // What the base lacks or cannot read counts as changed.
-    let at_base = |paths: &[String]| -> Result<HashMap<_, _>> {
-        let (loaded, _) = load::load_partial(&Tree::commit(git, base)?, paths, overrides);
-        Ok(loaded.benchmarks.into_iter().map(|benchmark| (benchmark.id.clone(), benchmark)).collect())
-    };
-    let before = if redefined.is_empty() { HashMap::new() } else { at_base(&Vec::from_iter(redefined))? };
-    let mut choices: Vec<_> = loaded
-        .benchmarks
-        .iter()
-        .map(|benchmark| change.choose(benchmark, &loaded.project, before.get(&benchmark.id)))
-        .collect();
-    if review::has_project_file(changed) {
-        let before = at_base(&[])?;
-        for (benchmark, choice) in loaded.benchmarks.iter().zip(&mut choices) {
-            let is_moved = before.get(&benchmark.id).is_none_or(|before| before.runner != benchmark.runner);
-            if is_moved && matches!(choice, Choice::Unaffected(_)) {
-                *choice = Choice::Chosen("the project file now includes it, or changed its runner".to_owned());
-            }
+/// Lists every benchmark in the plan, and returns those that are to run.
+fn add_to_plan(
+    plan: &mut Plan,
+    survey: &Survey,
+    choices: Vec<Choice>,
+    admission: &Admission,
+    request: &Request,
+) -> Result<Vec<Benchmark>> {
+    let chosen = survey.outlines.iter().zip(&choices).filter(|(_, choice)| choice.is_chosen());
+    let mut chosen = survey.expand(chosen.map(|(outline, _)| outline))?.into_iter().peekable();
+    let mut to_run = Vec::new();
+    for (outline, Choice::Chosen(reason) | Choice::Unaffected(reason)) in survey.outlines.iter().zip(choices) {
+        let skipped = |reason, unaffected| SkippedBenchmark {
+            id: outline.id.clone(),
+            config: outline.config().to_owned(),
+            reason,
+            unaffected,
+        };
+        let Some(benchmark) = chosen.next_if(|benchmark| benchmark.id == outline.id) else {
+            plan.skipped.push(skipped(reason, true));
+            continue;
+        };
+        if let Some(refusal) = admission.refusal(&benchmark, request.self_hosted_here) {
+            plan.skipped.push(skipped(format!("validated, but not run: {refusal}"), false));
+        } else if let Some(why) = &benchmark.runner.skip {
+            plan.skipped.push(skipped(format!("it needs the runner {} ({why})", benchmark.runner_name), false));
+        } else {
+            plan.benchmarks.push(planned(&benchmark, reason));
+            to_run.push(benchmark);
         }
     }
-    notes.extend(change.unwatched_note(&loaded.benchmarks, &Catalogue::new(&loaded.project)));
-    Ok(choices)
+    Ok(to_run)
 }
 
-/// Lists `benchmark` in the plan, and says whether it is to run.
-fn add_to_plan(plan: &mut Plan, benchmark: &Benchmark, choice: Choice) -> bool {
-    let (id, config) = (benchmark.id.clone(), benchmark.config.clone());
-    let unaffected = matches!(choice, Choice::Unaffected(_));
-    match choice {
-        Choice::Chosen(reason) => {
-            let (name, runner, vars) = (benchmark.name.clone(), benchmark.runner_name.clone(), benchmark.vars.clone());
-            plan.benchmarks.push(PlannedBenchmark { id, name, config, runner, vars, reason, problem: None });
-            true
-        }
-        Choice::Unaffected(reason) | Choice::Held(reason) => {
-            plan.skipped.push(SkippedBenchmark { id, config, reason, unaffected });
-            false
-        }
-    }
+fn planned(benchmark: &Benchmark, reason: String) -> PlannedBenchmark {
+    let Benchmark { id, name, config, runner_name, vars, .. } = benchmark;
+    let [id, name, config, runner] = [id, name, config, runner_name].map(String::clone);
+    PlannedBenchmark { id, name, config, runner, vars: vars.clone(), reason, problem: None }
 }

@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use anyhow::{Context, Result, bail};
 
 use super::{
-    Request, ResolvedPlan, accept::Sources, add_acceptances, add_to_plan, changed_files, gate, range::Revisions, read,
-    review, select::Choice,
+    Request, ResolvedPlan, accept::Sources, add_acceptances, change::Change, gate, planned, range::Revisions, read,
+    review,
 };
 use crate::{
     config::{benchmark::Benchmark, load, project::Project, runner, tree::Tree},
@@ -57,7 +57,7 @@ pub async fn from_matrix_entry(sources: Sources<'_>, entry: &MatrixEntry) -> Res
         if let Some(refusal) = admission.refusal(&benchmark, gate::is_self_hosted_here()) {
             bail!("`{id}` was not run: {refusal}");
         }
-        add_to_plan(&mut plan, &benchmark, Choice::Chosen("it is in this entry".to_owned()));
+        plan.benchmarks.push(planned(&benchmark, "it is in this entry".to_owned()));
         benchmarks.push(benchmark);
     }
     Ok(ResolvedPlan {
@@ -91,9 +91,9 @@ pub async fn from_output(
         (project, benchmark)
     } else {
         let mut loaded = load::load(&tree, &request.paths, &request.overrides)?;
-        let changed = changed_files(git, &head, &base)?;
-        let before = review::BaseDefinitions::read(git, &base, &changed, request)?;
-        plan.notices = before.map(|before| review::notices(before, &changed, &loaded, request)).unwrap_or_default();
+        let (change, before) = Change::read(git, &head, &base, request)?;
+        let review = |before| review::notices(before, &change.paths, &loaded.project, &loaded.benchmarks, request);
+        plan.notices = before.map(review).unwrap_or_default();
         match (loaded.benchmarks.pop(), loaded.benchmarks.len()) {
             (Some(benchmark), 0) => (loaded.project, benchmark),
             _ => bail!("`--from` is the output of one benchmark; name one file, and pin its matrix with `--set`"),
@@ -103,7 +103,7 @@ pub async fn from_output(
         benchmark = benchmark.renamed(name);
     }
     (plan.head, plan.pull_request, plan.base) = (head.commit, head.pull_request, base.commit.ok());
-    add_to_plan(&mut plan, &benchmark, Choice::Chosen("its output was given".to_owned()));
+    plan.benchmarks.push(planned(&benchmark, "its output was given".to_owned()));
     plan.suite = benchmark.title();
     add_acceptances(&mut plan, sources, revisions.pull_request, request, [benchmark.names()].into_iter()).await;
     Ok(ResolvedPlan { plan, project, benchmarks: vec![benchmark], base_branch: base.branch, head_is_a_commit: false })

@@ -1,20 +1,15 @@
 //! Which benchmarks a change concerns, and why. No I/O.
 
-use std::{
-    cell::LazyCell,
-    collections::{HashMap, HashSet},
-    path::Path,
-    slice,
-};
+use std::{cell::LazyCell, iter, slice};
 
 use anyhow::{Result, bail};
+use foldhash::{HashMap, HashSet};
 use indexmap::IndexSet;
 
 use super::links::Links;
 use crate::{
     config::{
-        benchmark::Benchmark,
-        load::{Catalogue, Loaded},
+        load::{Loaded, Outline, Survey},
         patterns::{Matcher, Pattern},
         project::Project,
     },
@@ -27,20 +22,24 @@ pub enum Choice {
     Chosen(String),
     /// The selection does not concern it.
     Unaffected(String),
-    /// It is wanted, but may not or cannot run.
-    Held(String),
+}
+
+impl Choice {
+    pub fn is_chosen(&self) -> bool {
+        matches!(self, Self::Chosen(_))
+    }
 }
 
 /// Returns a choice for each benchmark by a comment's `words`, among those that have one of the workflow's own `tags`.
-pub fn by_words(words: &[String], benchmarks: &[Benchmark], tags: &[String]) -> Result<Vec<Choice>> {
-    let is_offered = |it: &Benchmark| tags.is_empty() || tags.iter().any(|tag| it.definition.tags.contains(tag));
-    let is_named_by = |it: &Benchmark, word: &String| {
-        is_offered(it) && ([&it.name, &it.id, &it.config].contains(&word) || it.definition.tags.contains(word))
+pub fn by_words(words: &[String], benchmarks: &[Outline], tags: &[String]) -> Result<Vec<Choice>> {
+    let is_offered = |it: &Outline| tags.is_empty() || tags.iter().any(|tag| it.tags.contains(tag));
+    let is_named_by = |it: &Outline, word: &String| {
+        is_offered(it) && ([&it.name, &it.id, it.config()].contains(&word.as_str()) || it.tags.contains(word))
     };
     if let Some(word) = words.iter().find(|word| !benchmarks.iter().any(|it| is_named_by(it, word))) {
         let offered = benchmarks.iter().filter(|it| is_offered(it));
         let known: IndexSet<_> =
-            offered.flat_map(|it| std::iter::once(&it.name).chain(&it.definition.tags)).map(String::as_str).collect();
+            offered.flat_map(|it| iter::once(&it.name).chain(&it.tags)).map(String::as_str).collect();
         bail!("no benchmark has the name or tag `{word}`; {}", text::suggest(word, known));
     }
     let choose = |benchmark| match words.iter().find(|word| is_named_by(benchmark, word)) {
@@ -62,7 +61,12 @@ pub struct ChangedFiles<'a> {
 
 impl<'a> ChangedFiles<'a> {
     pub fn new(paths: &'a [String]) -> Self {
-        Self { paths, lookup: paths.iter().map(String::as_str).collect(), aliases: Vec::new(), watched: HashMap::new() }
+        Self {
+            paths,
+            lookup: paths.iter().map(String::as_str).collect(),
+            aliases: Vec::new(),
+            watched: HashMap::default(),
+        }
     }
 
     /// Lets a pattern also match a changed file by any path that leads to it through `links`.
@@ -72,6 +76,7 @@ impl<'a> ChangedFiles<'a> {
     }
 
     fn watched_by(&mut self, patterns: &'a [Pattern]) -> Option<&'a str> {
+        patterns.first()?;
         let matching = self.watched.entry(patterns).or_insert_with(|| {
             // Compiling globs is most of a plan's time, and most changes come nowhere near them.
             let matcher = LazyCell::new(|| Matcher::watching(patterns));
@@ -95,24 +100,19 @@ impl<'a> ChangedFiles<'a> {
         holders(path).any(|path| self.lookup.contains(path))
     }
 
-    /// Returns the changed file among those that define `benchmark`.
-    pub fn defining<'b>(&self, benchmark: &'b Benchmark) -> Option<&'b String> {
-        std::iter::once(&benchmark.config)
-            .chain(&benchmark.depends_on)
-            .chain(&benchmark.reads)
-            .find(|path| self.touches(path))
+    /// Returns the first of `files` that changed.
+    pub fn first_of<'b>(&self, mut files: impl Iterator<Item = &'b str>) -> Option<&'b str> {
+        files.find(|path| self.touches(path))
     }
 
-    /// Decides whether the change selects `benchmark`. `before` is the same benchmark at the base, where only a
-    /// different definition is to count.
-    pub fn choose(&mut self, benchmark: &'a Benchmark, project: &'a Project, before: Option<&Benchmark>) -> Choice {
-        let watched = self.watched_by(&benchmark.definition.watch);
-        let in_harness = self.watched_by(&benchmark.definition.harness);
+    /// Decides whether the change selects `benchmark`. Its files do not count if it `is_defined_as_before`.
+    pub fn choose(&mut self, benchmark: &'a Outline, project: &'a Project, is_defined_as_before: bool) -> Choice {
+        let watched = self.watched_by(&benchmark.watch);
+        let in_harness = self.watched_by(&benchmark.harness);
         let watched_by_all = self.watched_by(&project.watch);
-        let defining = self.defining(benchmark);
-        match (defining.filter(|_| before.is_none_or(|before| benchmark.differs_from(before))), watched, watched_by_all)
-        {
-            (Some(path), ..) if *path == benchmark.config => Choice::Chosen("its file changed".to_owned()),
+        let defining = self.first_of(benchmark.files());
+        match (defining.filter(|_| !is_defined_as_before), watched, watched_by_all) {
+            (Some(path), ..) if path == benchmark.config() => Choice::Chosen("its file changed".to_owned()),
             (Some(path), ..) => Choice::Chosen(format!("it builds on {path}, which changed")),
             (_, Some(path), _) => Choice::Chosen(format!("it watches {path}, which changed")),
             (.., Some(path)) => Choice::Chosen(format!("the project watches {path}, which changed")),
@@ -123,19 +123,13 @@ impl<'a> ChangedFiles<'a> {
     }
 
     /// Returns a note about `watch` if code changed that selects nothing. Call it after [`Self::choose`].
-    pub fn unwatched_note(&self, benchmarks: &[Benchmark], catalogue: &Catalogue) -> Option<String> {
+    pub fn unwatched_note(&self, Survey { outlines, catalogue, .. }: &Survey) -> Option<String> {
         /// Our choice: enough examples for one line.
         const MAX_SHOWN: usize = 5;
-        let defining = benchmarks
-            .iter()
-            .flat_map(|it| it.depends_on.iter().chain(&it.reads).chain([&it.config]))
-            .flat_map(|it| holders(it));
-        let known: HashSet<_> = self.watched.values().flatten().copied().chain(defining).collect();
-        let unwatched: Vec<_> = self
-            .paths
-            .iter()
-            .filter(|path| !known.contains(path.as_str()) && !catalogue.contains(path) && is_code(path))
-            .collect();
+        let watched: HashSet<_> = self.watched.values().flatten().copied().collect();
+        let defining = LazyCell::new(|| HashSet::from_iter(outlines.iter().flat_map(Outline::files).flat_map(holders)));
+        let is_known = |path: &str| watched.contains(path) || catalogue.contains(path) || defining.contains(path);
+        let unwatched: Vec<_> = self.paths.iter().filter(|path| is_code(path) && !is_known(path)).collect();
         let shown: Vec<_> = unwatched.iter().take(MAX_SHOWN).map(|path| path.as_str()).collect();
         (!shown.is_empty()).then(|| {
             format!(
@@ -179,7 +173,7 @@ pub fn unmatched_watches(
 
 /// Returns `path` and the folders above it, any of which may be a submodule.
 fn holders(path: &str) -> impl Iterator<Item = &str> {
-    Path::new(path).ancestors().filter_map(Path::to_str)
+    iter::successors(Some(path), |path| Some(path.rsplit_once('/')?.0))
 }
 
 fn is_code(path: &str) -> bool {

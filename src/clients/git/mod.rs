@@ -9,7 +9,7 @@ mod unattended;
 
 use std::{
     ffi::{OsStr, OsString},
-    io::Write,
+    io::{BufRead, BufReader, Write},
     path::{Path, PathBuf},
     process::{Command, Output, Stdio},
 };
@@ -19,6 +19,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use secrecy::{ExposeSecret, SecretString};
 
 use super::workspace;
+use crate::model::parallel;
 
 /// git, run in one folder.
 #[derive(Debug, Clone)]
@@ -132,6 +133,30 @@ impl Git {
             .filter(|name| !name.is_empty())
             .map(|name| String::from_utf8_lossy(name).into_owned())
             .collect())
+    }
+
+    /// Like [`Self::names`], for the few that have `prefix` in a long listing. They come without it.
+    pub fn names_after(&self, prefix: &str, args: &[&str]) -> Result<Vec<String>> {
+        let mut names = Vec::new();
+        let output = self.command(args).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().and_then(|mut child| {
+            let mut listing = BufReader::new(child.stdout.take().expect("a pipe"));
+            let (output, read) = parallel::join(
+                || child.wait_with_output(),
+                || {
+                    let mut name = Vec::new();
+                    while listing.read_until(0, &mut name)? > 0 {
+                        names.extend(
+                            name.strip_prefix(prefix.as_bytes())
+                                .map(|rest| String::from_utf8_lossy(rest).trim_end_matches('\0').to_owned()),
+                        );
+                        name.clear();
+                    }
+                    std::io::Result::Ok(())
+                },
+            );
+            read.and(output)
+        });
+        stdout_of(args, output).map(|_| names)
     }
 
     /// Returns the root of the working tree, or `None` outside one.

@@ -36,8 +36,8 @@ impl Catalogue {
         let set = &self.sets
             [self.matcher.find(path).or_else(|| self.matcher.find(&format!("{stem}.{}", suffix.to_lowercase())))?];
         // A glob such as `benchmarks/**` also covers scripts and data, and editors leave hidden copies.
-        let names_its_suffix = set.files.to_string().rsplit('/').next().is_some_and(|last| last.contains('.'));
-        (!file_name(path).starts_with('.') && (is_yaml(path) || names_its_suffix)).then_some(set)
+        let names_its_suffix = || set.files.to_string().rsplit('/').next().is_some_and(|last| last.contains('.'));
+        (!file_name(path).starts_with('.') && (is_yaml(path) || names_its_suffix())).then_some(set)
     }
 
     pub(super) fn is_fragment(&self, path: &str) -> bool {
@@ -47,6 +47,7 @@ impl Catalogue {
     }
 
     pub(super) fn wrapper(&self, path: &str) -> Option<&str> {
+        self.sets.iter().find(|set| set.wrapper.is_some())?;
         self.set_of(path).filter(|_| !remote::is_url(path))?.wrapper.as_deref()
     }
 
