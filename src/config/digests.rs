@@ -42,7 +42,7 @@ impl Shared {
     pub fn workload_of(&self, case: &Node) -> Workload {
         let hash = |mut parts: Vec<Value>| {
             parts.extend([canonical(case, "search"), self.reset.clone()].into_iter().filter(|part| !part.is_null()));
-            text::short_hash(Value::Array(parts).to_string(), 16)
+            text::short_hash(serde_json::to_vec(&parts).expect("JSON values serialize"), 16)
         };
         let series = Some(canonical(case, "series")).filter(|series| !series.is_null());
         Workload {

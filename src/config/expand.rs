@@ -168,7 +168,7 @@ impl Expansion<'_> {
                 // Only the variables that do not depend on a combination can make one.
                 let mut scope = scope.clone();
                 if !self.templates.names_in(node).is_empty() {
-                    self.templates.define(self.vars.iter().collect(), &mut scope, &mut Mistakes::default());
+                    self.templates.define(self.vars, &mut scope, &mut Mistakes::default());
                     scope.forget_broken();
                 }
                 let rendered = self.templates.render_sweep(node, &scope, (self.tree, &self.read), self.mistakes)?;
@@ -236,7 +236,7 @@ impl Expansion<'_> {
     fn benchmark(&mut self, scope: &Scope, combination: Combination, parts: &Parts) -> Option<(Benchmark, Place)> {
         let before = self.mistakes.len();
         let mut scope = self.scope_with(scope, &combination.vars);
-        self.templates.define(self.vars.iter().collect(), &mut scope, self.mistakes);
+        self.templates.define(self.vars, &mut scope, self.mistakes);
         let values: Option<Vec<_>> =
             parts.stages.iter().map(|it| self.cases_of(it, &scope, &combination.vars)).collect();
         let Some(values) = values else {
@@ -260,7 +260,6 @@ impl Expansion<'_> {
             rules.retain(|rule| rule.key.split_once('/').is_none_or(|(phase, _)| !is_left_out(phase)));
         }
 
-        // No spare room, since a plan keeps thousands of these.
         let count = values.iter().map(Vec::len).sum();
         let (mut cases, mut case_nodes) = (Vec::with_capacity(count), Vec::with_capacity(count));
         for ((stage, values), (keys, _)) in stages().zip(&keys) {

@@ -10,16 +10,15 @@ const MAX_LENGTH: usize = 80;
 
 pub fn of(name: &str, combination: &Vars) -> String {
     let values: Vec<_> = combination.iter().map(|(key, value)| (key, vars::to_text(value))).collect();
-    let spelled = values.iter().fold(name.to_owned(), |id, (key, value)| format!("{id}-{key}-{value}"));
+    let spelled = values.iter().fold(name.to_owned(), |id, (key, value)| id + "-" + key + "-" + value);
     // Lower case, since artifact names and some file systems do not tell `A` from `a`.
     let lower = spelled.to_ascii_lowercase();
     let words = lower.split(|letter: char| !letter.is_ascii_alphanumeric() && !"._-".contains(letter));
     let mut id = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-");
     id.truncate(MAX_LENGTH);
     let id = id.trim_matches(['.', '-']);
-    let mimics_a_key = values
-        .iter()
-        .any(|(_, value)| combination.keys().any(|key| format!("-{value}-").contains(&format!("-{key}-"))));
+    let mimics = |value: &str, key: &String| value.contains(key) && format!("-{value}-").contains(&format!("-{key}-"));
+    let mimics_a_key = values.iter().any(|(_, value)| combination.keys().any(|key| mimics(value, key)));
     if id == spelled && !mimics_a_key && id != "summary.md" {
         return spelled;
     }

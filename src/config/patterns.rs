@@ -72,7 +72,8 @@ impl Pattern {
     fn compiled(&self) -> Result<Glob, globset::Error> {
         static CLASS: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\[([\w.-]+)\]").expect("a valid pattern"));
         let glob = across_folders(&self.glob);
-        compile(&CLASS.replace_all(&glob, r"{[$1],\[$1\]}")).or_else(|_| compile(&self.glob))
+        let glob = if glob.contains('[') { CLASS.replace_all(&glob, r"{[$1],\[$1\]}").into_owned() } else { glob };
+        compile(&glob).or_else(|_| compile(&self.glob))
     }
 
     /// Returns it as GitHub's `paths` filter reads it: `?` and `+` are about the character before them, and a folder

@@ -67,8 +67,13 @@ fn listed(git: &Git, base: &str, head: &str) -> Result<Vec<Commit>> {
 
 /// Returns whether a shallow history has neither cut `commits` short, nor hidden that the base has some of them.
 fn is_whole(git: &Git, base: &str, head: &str, commits: &[Commit]) -> Result<bool> {
-    let file = git.folder().join(git.run(&["rev-parse", "--git-path", "shallow"])?);
-    let Ok(edges) = std::fs::read_to_string(file) else { return Ok(true) };
+    let first_parents = commits.iter().map(|commit| commit.first_parent.as_deref());
+    let next_ones = commits.iter().skip(1).map(|commit| commit.id.as_str()).chain([base]);
+    // One unbroken line down to the base, as most are.
+    if first_parents.eq(next_ones.map(Some)) {
+        return Ok(true);
+    }
+    let Ok(edges) = std::fs::read_to_string(git.git_path("shallow")?) else { return Ok(true) };
     let edges: HashSet<_> = edges.lines().collect();
     if commits.iter().any(|commit| edges.contains(commit.id.as_str())) {
         return Ok(git.parents(head)? == [base]);

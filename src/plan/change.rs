@@ -20,28 +20,24 @@ use crate::{
         project::Select,
         tree::Tree,
     },
-    model::{parallel, plan::Overrides},
+    model::plan::Overrides,
 };
 
 pub struct Change {
+    pub base: Base,
     pub paths: Vec<String>,
-    links: Links,
+    /// The base's definitions that it concerns.
+    pub before: Option<BaseDefinitions>,
 }
 
 impl Change {
-    /// Reads it, with the base's definitions that it concerns. Neither needs the head's.
-    pub fn read(git: &Git, head: &Head, base: &Base, request: &Request) -> Result<(Self, Option<BaseDefinitions>)> {
+    /// Needs none of the head's definitions, so those can be read meanwhile.
+    pub fn read(git: &Git, head: &Head, base: Base, request: &Request) -> Result<Self> {
         let paths = match &base.commit {
             Ok(base) => git.changed(base, head.commit.as_deref().filter(|_| !head.is_working_tree))?,
             Err(_) => Vec::new(),
         };
-        // A link that is not committed is a change itself.
-        let commit = head.commit.as_ref().filter(|_| !paths.is_empty() && !request.names_its_benchmarks());
-        let (links, before) = parallel::join(
-            || commit.map_or_else(|| Ok(Links::default()), |commit| Links::of(git, commit)),
-            || BaseDefinitions::read(git, base, &paths, request),
-        );
-        Ok((Self { paths, links: links? }, before?))
+        Ok(Self { before: BaseDefinitions::read(git, &base, &paths, request)?, base, paths })
     }
 
     /// Returns a choice for each benchmark, in order.
@@ -49,12 +45,13 @@ impl Change {
         &self,
         git: &Git,
         base: &str,
+        links: &Links,
         survey: &Survey,
         overrides: &Overrides,
         notes: &mut Vec<String>,
     ) -> Result<Vec<Choice>> {
         let Survey { project, outlines, .. } = survey;
-        let mut change = ChangedFiles::new(&self.paths).through(&self.links);
+        let mut change = ChangedFiles::new(&self.paths).through(links);
         // What the base lacks or cannot read counts as changed.
         let at_base = |paths: &[String]| -> Result<HashMap<String, Benchmark>> {
             let (loaded, _) = load::load_partial(&Tree::commit(git, base)?, paths, overrides);

@@ -14,7 +14,7 @@ mod review;
 mod select;
 mod variant;
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, thread};
 
 use anyhow::{Result, bail};
 use indexmap::IndexMap;
@@ -23,7 +23,8 @@ use self::{
     accept::Sources,
     change::Change,
     gate::{Admission, Decision},
-    range::{Base, Revisions},
+    links::Links,
+    range::Revisions,
     select::Choice,
 };
 pub use self::{
@@ -102,20 +103,23 @@ pub async fn make(sources: Sources<'_>, admission: &Admission, mut request: Requ
     let (paths, fetched) = fetch_remote(&tree, &request.paths).await?;
     let tree = tree.with(fetched.clone());
     let mut notes = Vec::new();
-    // Reading the base and the change is mostly waiting for git, and perhaps for a fetch.
-    let (base, survey) = parallel::join(
-        || {
-            let base = match request.names_its_benchmarks() {
-                true => revisions.base_if_any(request.base.as_deref(), &head, &mut notes)?,
-                false => revisions.base(request.base.as_deref(), &head, &mut notes)?,
-            };
-            Change::read(git, &head, &base, request).map(|(change, before)| (base, change, before))
-        },
-        || load::survey(&tree, &paths, &request.overrides),
-    );
+    // A link that is not committed is a change itself.
+    let goes_by_change = !request.names_its_benchmarks() && revisions.may_have_base(request.base.as_deref());
+    let links = || head.commit.as_ref().filter(|_| goes_by_change).map(|commit| Links::of(git, commit)).transpose();
+    let change = || {
+        let base = match request.names_its_benchmarks() {
+            true => revisions.base_if_any(request.base.as_deref(), &head, &mut notes)?,
+            false => revisions.base(request.base.as_deref(), &head, &mut notes)?,
+        };
+        Change::read(git, &head, base, request)
+    };
+    // The first two are mostly waiting for git, and perhaps for a fetch.
+    let (links, (change, survey)) =
+        parallel::join(links, || parallel::join(change, || load::survey(&tree, &paths, &request.overrides)));
     let survey = survey?;
     check_request(request, &survey)?;
-    let (base, change, before) = base?;
+    let (mut change, links) = (change?, links?.unwrap_or_default());
+    let (before, base) = (change.before.take(), &change.base);
     let mut plan = Plan {
         notes,
         suite: request.suite(&set_by_flags, &survey.outlines),
@@ -127,11 +131,11 @@ pub async fn make(sources: Sources<'_>, admission: &Admission, mut request: Requ
     };
     let select = || {
         let mut choices = match &command.words[..] {
-            [] => choose(git, request, &survey, &change, &base, &mut plan.notes)?,
+            [] => choose(git, request, &survey, &change, &links, &mut plan.notes)?,
             words => select::by_words(words, &survey.outlines, &request.tags)?,
         };
         if !request.overrides.set_head.is_empty() {
-            let differing = variant::differing(&tree, &paths, &request.overrides, &survey, &base)?;
+            let differing = variant::differing(&tree, &paths, &request.overrides, &survey, base)?;
             let may_choose = !request.names_its_benchmarks() && command.words.is_empty();
             for (choice, _) in choices.iter_mut().zip(differing).filter(|(_, differs)| *differs && may_choose) {
                 *choice = Choice::Chosen("`--set-head` changes it".to_owned());
@@ -161,6 +165,8 @@ pub async fn make(sources: Sources<'_>, admission: &Admission, mut request: Requ
         let known = survey.outlines.iter().map(Outline::names);
         add_acceptances(&mut plan, sources, admission.pull_request.as_ref(), request, known).await;
     }
+    // Freeing thousands takes as long as all that is left to do.
+    thread::spawn(|| drop(survey.outlines));
     plan.notes.extend(ineffective_overrides(&plan.overrides, &benchmarks));
     plan.check_size = benchmarks.iter().filter(|benchmark| benchmark.definition.compare != Compare::None).count();
     plan.matrix = Matrix { include: pack::entries(&benchmarks, &plan, &paths, base.branch.as_deref())? };
@@ -171,7 +177,7 @@ pub async fn make(sources: Sources<'_>, admission: &Admission, mut request: Requ
         plan,
         project: survey.project,
         benchmarks,
-        base_branch: base.branch,
+        base_branch: change.base.branch,
         head_is_a_commit: head.is_a_commit,
     })
 }
@@ -273,7 +279,7 @@ fn choose(
     request: &Request,
     survey: &Survey,
     change: &Change,
-    base: &Base,
+    links: &Links,
     notes: &mut Vec<String>,
 ) -> Result<Vec<Choice>> {
     let everything = |why: &str| Ok(vec![Choice::Chosen(why.to_owned()); survey.outlines.len()]);
@@ -281,12 +287,12 @@ fn choose(
         Some(tag) => Choice::Chosen(format!("it has the tag {tag}")),
         None => Choice::Unaffected(format!("it lacks the tag {}", request.tags.join(" or "))),
     };
-    match &base.commit {
+    match &change.base.commit {
         _ if !request.paths.is_empty() => everything("it was named"),
         _ if !request.tags.is_empty() => Ok(survey.outlines.iter().map(by_tag).collect()),
         _ if request.all => everything("all were asked for"),
         Err(why) => everything(why),
-        Ok(base) => change.choose(git, base, survey, &request.overrides, notes),
+        Ok(base) => change.choose(git, base, links, survey, &request.overrides, notes),
     }
 }
 

@@ -91,8 +91,8 @@ pub async fn from_output(
         (project, benchmark)
     } else {
         let mut loaded = load::load(&tree, &request.paths, &request.overrides)?;
-        let (change, before) = Change::read(git, &head, &base, request)?;
-        let review = |before| review::notices(before, &change.paths, &loaded.project, &loaded.benchmarks, request);
+        let Change { paths, before, .. } = Change::read(git, &head, base.clone(), request)?;
+        let review = |before| review::notices(before, &paths, &loaded.project, &loaded.benchmarks, request);
         plan.notices = before.map(review).unwrap_or_default();
         match (loaded.benchmarks.pop(), loaded.benchmarks.len()) {
             (Some(benchmark), 0) => (loaded.project, benchmark),

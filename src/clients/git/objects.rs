@@ -1,7 +1,6 @@
 //! The files of a commit, read without checking it out.
 
 use std::{
-    collections::HashMap,
     fs::Metadata,
     io::{BufRead, BufReader, Read, Write},
     path::Path,
@@ -10,6 +9,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail};
+use foldhash::HashMap;
 use sha1::{Digest, Sha1};
 
 use super::Git;

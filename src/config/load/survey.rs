@@ -1,9 +1,8 @@
 //! Every benchmark, checked whole and then kept only in outline: a plan looks at thousands, and runs a few.
 
-use std::{
-    collections::{HashMap, HashSet},
-    sync::Arc,
-};
+use std::{collections::HashSet, sync::Arc};
+
+use foldhash::{HashMap, HashMapExt};
 
 use super::{Catalogue, Loader, in_batches};
 use crate::{

@@ -3,6 +3,7 @@
 mod data;
 mod explain;
 mod numeric_text;
+mod plain;
 mod scope;
 mod watchdog;
 
@@ -129,10 +130,16 @@ impl Templates {
     }
 
     /// Adds `vars` to `scope`, each after those that it uses.
-    pub fn define(&mut self, mut vars: Vec<&MapEntry>, scope: &mut Scope, mistakes: &mut Mistakes) {
-        vars.retain(|entry| !scope.values.contains_key(&Scope::spelling(&entry.key)));
-        let mut waiting: Vec<_> =
-            vars.into_iter().map(|entry| (Scope::spelling(&entry.key), self.names_in(&entry.value), entry)).collect();
+    pub fn define(&mut self, vars: &[MapEntry], scope: &mut Scope, mistakes: &mut Mistakes) {
+        let mut vars = Vec::from_iter(vars.iter().map(|entry| (Scope::spelling(&entry.key), entry)));
+        vars.retain(|(name, _)| !scope.has(name));
+        let mut waiting = Vec::new();
+        for (name, entry) in vars {
+            match has_template(&entry.value) {
+                true => waiting.push((name, self.names_in(&entry.value), entry)),
+                false => scope.define(name, &entry.value),
+            }
+        }
         let mut undefined: HashSet<_> = waiting.iter().map(|(name, ..)| name.clone()).collect();
         while !waiting.is_empty() {
             let (ready, rest): (Vec<_>, _) = waiting.into_iter().partition(|(_, uses, _)| uses.is_disjoint(&undefined));
@@ -152,12 +159,8 @@ impl Templates {
                 if let Some(origin) = uses.iter().find_map(|used| scope.unsafe_in_scripts.get(used)) {
                     scope.unsafe_in_scripts.insert(name.clone(), origin.clone());
                 }
-                match value.kind {
-                    NodeKind::Broken => drop(scope.broken.insert(name.clone())),
-                    NodeKind::Null => scope.set(&name, &"".into()),
-                    _ => scope.set(&name, &value.to_json()),
-                }
                 undefined.remove(&name);
+                scope.define(name, &value);
             }
         }
     }
@@ -189,6 +192,7 @@ impl Templates {
         usage: TextUse,
         mistakes: &mut Mistakes,
     ) -> Option<EcoString> {
+        let room = MAX_BYTES.min(MAX_BYTES_PER_FILE.saturating_sub(self.bytes));
         watchdog::guard(place, || {
             let names = mistakes.keep(self.compile(source).map_err(|error| explain(&error, source, place, scope)))?;
             if !names.is_disjoint(&scope.broken) {
@@ -206,6 +210,10 @@ impl Templates {
             }
             let values: Vec<_> =
                 names.iter().filter_map(|name| Some((name.as_str(), scope.values.get(name)?.clone()))).collect();
+            if let Some(text) = plain::fill(source, &values, room) {
+                self.bytes += text.len();
+                return Some(text.into());
+            }
             mistakes.keep(numeric_text::misused(source, place, &values).map_or(Ok(()), Err))?;
             let values = Value::from_pairs(values);
             mistakes.keep(self.evaluate(source, values).map_err(|error| explain(&error, source, place, scope)))

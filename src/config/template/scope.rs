@@ -11,7 +11,7 @@ use minijinja::{
 };
 
 use crate::{
-    config::yaml::Node,
+    config::yaml::{Node, NodeKind},
     model::vars::{self, Vars},
 };
 
@@ -41,11 +41,16 @@ impl Scope {
     }
 
     pub fn set(&mut self, name: &str, value: &serde_json::Value) {
-        let value = match value.as_str() {
-            Some(text) if text.eq_ignore_ascii_case("false") => Value::from_object(SpelledFalse(text.to_owned())),
-            _ => Serde(value).into(),
-        };
-        self.values.insert(Self::spelling(name), value);
+        self.values.insert(Self::spelling(name), for_templates(value));
+    }
+
+    /// Sets one of `vars`, whose `name` is spelled for templates and whose `value` is rendered.
+    pub(super) fn define(&mut self, name: String, value: &Node) {
+        match value.kind {
+            NodeKind::Broken => drop(self.broken.insert(name)),
+            NodeKind::Null => drop(self.values.insert(name, "".into())),
+            _ => drop(self.values.insert(name, for_templates(&value.to_json()))),
+        }
     }
 
     pub fn has(&self, name: &str) -> bool {
@@ -72,6 +77,13 @@ impl Scope {
         let mut scope = self.clone();
         vars.iter().for_each(|(name, value)| scope.set(name, value));
         scope
+    }
+}
+
+fn for_templates(value: &serde_json::Value) -> Value {
+    match value.as_str() {
+        Some(text) if text.eq_ignore_ascii_case("false") => Value::from_object(SpelledFalse(text.to_owned())),
+        _ => Serde(value).into(),
     }
 }
 
