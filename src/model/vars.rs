@@ -27,7 +27,11 @@ pub fn to_text(value: &Value) -> String {
 
 /// Formats values like `tp=2, model=llama`.
 pub fn label(vars: &Vars) -> String {
-    vars.iter().map(|(name, value)| format!("{name}={}", to_text(value))).collect::<Vec<_>>().join(", ")
+    let add = |label: String, (name, value): (&String, _)| {
+        let comma = if label.is_empty() { "" } else { ", " };
+        label + comma + name + "=" + &to_text(value)
+    };
+    vars.iter().fold(String::new(), add)
 }
 
 /// Returns the values that name a benchmark: those in `identity`, or without one, all.

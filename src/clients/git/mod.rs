@@ -21,6 +21,9 @@ use secrecy::{ExposeSecret, SecretString};
 use super::workspace;
 use crate::model::parallel;
 
+/// What a pipe holds on Linux.
+const PIPE_BYTES: usize = 64 << 10;
+
 /// git, run in one folder.
 #[derive(Debug, Clone)]
 pub struct Git {
@@ -139,7 +142,7 @@ impl Git {
     pub fn names_after(&self, prefix: &str, args: &[&str]) -> Result<Vec<String>> {
         let mut names = Vec::new();
         let output = self.command(args).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().and_then(|mut child| {
-            let mut listing = BufReader::new(child.stdout.take().expect("a pipe"));
+            let mut listing = BufReader::with_capacity(PIPE_BYTES, child.stdout.take().expect("a pipe"));
             let (output, read) = parallel::join(
                 || child.wait_with_output(),
                 || {

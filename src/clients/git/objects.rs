@@ -1,8 +1,9 @@
 //! The files of a commit, read without checking it out.
 
 use std::{
-    fs::Metadata,
+    fs::File,
     io::{BufRead, BufReader, Read, Write},
+    os::unix::fs::OpenOptionsExt,
     path::Path,
     process::{Child, ChildStdout, Stdio},
     sync::{Mutex, MutexGuard, OnceLock, PoisonError},
@@ -140,10 +141,11 @@ impl Objects {
     /// Returns the blob `id` if the working tree has just that at `path`, which is much quicker than asking git.
     fn checked_out(&self, path: &str, id: &str, max_bytes: u64) -> Option<Object> {
         let file = self.git.folder().join(files::normalize(Path::new(path))?);
-        file.symlink_metadata().ok().filter(Metadata::is_file)?;
-        let start = files::read_limited(&file, max_bytes).ok()?;
-        let hash = Sha1::new().chain_update(format!("blob {}\0", start.len())).chain_update(&start).finalize();
-        let size = start.len() as u64;
+        let mut file = File::options().read(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(file).ok()?;
+        let size = file.metadata().ok().filter(|it| it.is_file() && it.len() <= max_bytes)?.len();
+        let mut start = vec![0; size as usize];
+        file.read_exact(&mut start).ok()?;
+        let hash = Sha1::new().chain_update(format!("blob {size}\0")).chain_update(&start).finalize();
         (hex::encode(hash) == id).then(|| Object { id: id.to_owned(), kind: "blob".to_owned(), size, start })
     }
 

@@ -4,23 +4,22 @@ use std::fmt::Write;
 
 use minijinja::Value;
 
-/// Returns what the engine would make of `source`, if each tag is just the name of a text or a whole number among
-/// `values`, and the result has no more than `max_bytes`.
+/// Returns what the engine would make of `source`, if each `{` opens a tag with just the name of a text or a whole
+/// number among `values`, and the result has no more than `max_bytes`.
 pub fn fill(source: &str, values: &[(&str, Value)], max_bytes: usize) -> Option<String> {
-    if source.contains("{%") || source.contains('\0') {
-        return None;
-    }
-    let mut pieces = source.split("{{");
-    let mut text = pieces.next()?.to_owned();
-    for piece in pieces {
-        let (tag, after) = piece.split_once("}}")?;
-        let (_, value) = values.iter().find(|(name, _)| *name == tag.trim_matches(' '))?;
-        (value.as_str().is_some() || value.is_integer()).then(|| write!(text, "{value}{after}"))?.ok()?;
-        if text.len() > max_bytes {
-            return None;
+    let (mut text, mut rest) = (String::with_capacity(source.len()), source);
+    // A NUL may start a comment.
+    while let Some(at) = memchr::memchr2(b'{', b'\0', rest.as_bytes()) {
+        let (name, after) = rest[at..].strip_prefix("{{")?.split_once('}')?;
+        let (_, value) = values.iter().find(|(known, _)| *known == name.trim_matches(' '))?;
+        text.push_str(&rest[..at]);
+        match value.as_str() {
+            Some(value) => text.push_str(value),
+            None => write!(text, "{}", value.is_integer().then_some(value)?).ok()?,
         }
+        rest = after.strip_prefix('}').filter(|_| text.len() <= max_bytes)?;
     }
-    Some(text)
+    Some(text + rest).filter(|text| text.len() <= max_bytes)
 }
 
 #[cfg(test)]
