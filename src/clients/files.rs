@@ -104,7 +104,7 @@ pub fn make_ignored_folder(path: &Path) -> Result<()> {
 
 /// Returns `path` without `.` and `..`, or `None` if it is absolute or climbs above its start.
 pub fn normalize(path: &Path) -> Option<PathBuf> {
-    let mut normal = PathBuf::new();
+    let mut normal = PathBuf::with_capacity(path.as_os_str().len());
     for component in path.components() {
         match component {
             Component::Normal(name) => normal.push(name),

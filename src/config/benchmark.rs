@@ -51,7 +51,7 @@ const SERIES_KEYS: [&str; 6] = ["series", "cases", "suite", "measure", "search",
 impl Benchmark {
     /// Returns a title like `llama (tp=2)`.
     pub fn title(&self) -> String {
-        vars::titled(&self.name, &self.identifying_vars())
+        vars::titled(&self.name, &vars::identifying(&self.vars, self.identity()))
     }
 
     pub fn names(&self) -> Names {
@@ -69,7 +69,7 @@ impl Benchmark {
 
     /// Returns the matrix values that name it, in its id and its history.
     pub fn identifying_vars(&self) -> Vars {
-        vars::identifying(&self.vars, self.identity())
+        vars::identifying(&self.vars, self.identity()).into_owned()
     }
 
     /// Returns the matrix values that make it the benchmark that it is. The others may change from commit to commit.

@@ -28,7 +28,7 @@ pub fn check(file: &Node, matrix: &[Combination]) -> Result<(), Diagnostic> {
     }
     let mut seen = HashMap::new();
     for Combination { vars, .. } in matrix {
-        let mut identifying = vars::identifying(vars, Some(&names));
+        let mut identifying = vars::identifying(vars, Some(&names)).into_owned();
         identifying.sort_keys();
         if let Some(first) = seen.insert(vars::label(&identifying), vars) {
             let [first, second] = [first, vars].map(vars::label);

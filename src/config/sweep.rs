@@ -125,7 +125,9 @@ fn listed(sweep: &Node, key: &str) -> Result<Vec<Vars>, Diagnostic> {
 fn product(axes: &IndexMap<String, Vec<Value>>) -> Vec<Vars> {
     axes.iter().fold(vec![Vars::new()], |so_far, (key, values)| {
         let with = |combination: &Vars, value: &Value| {
-            combination.clone().into_iter().chain([(key.clone(), value.clone())]).collect()
+            let mut longer = combination.clone();
+            longer.insert(key.clone(), value.clone());
+            longer
         };
         so_far.iter().flat_map(|combination| values.iter().map(move |value| with(combination, value))).collect()
     })

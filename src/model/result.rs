@@ -198,7 +198,7 @@ impl BenchResult {
 
     /// The matrix values that name it.
     pub fn identifying_vars(&self) -> Vars {
-        vars::identifying(&self.vars, self.identity.as_deref())
+        vars::identifying(&self.vars, self.identity.as_deref()).into_owned()
     }
 
     /// Returns the verdict as it would be without the metrics whose regressions were accepted.

@@ -1,5 +1,7 @@
 //! Named values: variables, a matrix combination, a case.
 
+use std::borrow::Cow;
+
 use indexmap::IndexMap;
 use serde_json::Value;
 
@@ -35,9 +37,9 @@ pub fn label(vars: &Vars) -> String {
 }
 
 /// Returns the values that name a benchmark: those in `identity`, or without one, all.
-pub fn identifying(vars: &Vars, identity: Option<&[String]>) -> Vars {
-    let mut vars = vars.clone();
-    vars.retain(|name, _| identity.is_none_or(|names| names.contains(name)));
+pub fn identifying<'a>(vars: &'a Vars, identity: Option<&[String]>) -> Cow<'a, Vars> {
+    let mut vars = Cow::Borrowed(vars);
+    identity.into_iter().for_each(|names| vars.to_mut().retain(|name, _| names.contains(name)));
     vars
 }
 
@@ -63,7 +65,7 @@ pub fn have_same_values(one: &Vars, other: &Vars) -> bool {
 
 /// Formats a title like `llama (tp=2)`, or just the name when there are no values.
 pub fn titled(name: &str, vars: &Vars) -> String {
-    if vars.is_empty() { name.to_owned() } else { format!("{name} ({})", label(vars)) }
+    if vars.is_empty() { name.to_owned() } else { [name, " (", &label(vars), ")"].concat() }
 }
 
 #[cfg(test)]

@@ -14,10 +14,11 @@ mod review;
 mod select;
 mod variant;
 
-use std::{collections::BTreeSet, thread};
+use std::collections::BTreeSet;
 
 use anyhow::{Result, bail};
 use indexmap::IndexMap;
+use tokio::task::spawn_blocking;
 
 use self::{
     accept::Sources,
@@ -96,6 +97,11 @@ pub async fn make(sources: Sources<'_>, admission: &Admission, mut request: Requ
     let mut revisions = Revisions::new(git, actions);
     revisions.pull_request = admission.pull_request.as_ref();
     let head = revisions.head(request.head.as_deref())?;
+    let goes_by_change = !request.names_its_benchmarks() && revisions.may_have_base(request.base.as_deref());
+    // A link that is not committed is a change itself.
+    let (own_git, commit) = (git.clone(), head.commit.clone().filter(|_| goes_by_change));
+    // Listing the whole tree takes longest, so it starts first.
+    let links = spawn_blocking(move || commit.map_or(Ok(Links::default()), |commit| Links::of(&own_git, &commit)));
     let tree = match &head.commit {
         Some(commit) if head.is_a_commit => Tree::commit(git, commit)?,
         _ => Tree::checkout(git),
@@ -103,9 +109,6 @@ pub async fn make(sources: Sources<'_>, admission: &Admission, mut request: Requ
     let (paths, fetched) = fetch_remote(&tree, &request.paths).await?;
     let tree = tree.with(fetched.clone());
     let mut notes = Vec::new();
-    // A link that is not committed is a change itself.
-    let goes_by_change = !request.names_its_benchmarks() && revisions.may_have_base(request.base.as_deref());
-    let links = || head.commit.as_ref().filter(|_| goes_by_change).map(|commit| Links::of(git, commit)).transpose();
     let change = || {
         let base = match request.names_its_benchmarks() {
             true => revisions.base_if_any(request.base.as_deref(), &head, &mut notes)?,
@@ -113,12 +116,11 @@ pub async fn make(sources: Sources<'_>, admission: &Admission, mut request: Requ
         };
         Change::read(git, &head, base, request)
     };
-    // The first two are mostly waiting for git, and perhaps for a fetch.
-    let (links, (change, survey)) =
-        parallel::join(links, || parallel::join(change, || load::survey(&tree, &paths, &request.overrides)));
+    // Reading the change is mostly waiting for git, and perhaps for a fetch.
+    let (change, survey) = parallel::join(change, || load::survey(&tree, &paths, &request.overrides));
     let survey = survey?;
     check_request(request, &survey)?;
-    let (mut change, links) = (change?, links?.unwrap_or_default());
+    let (mut change, links) = (change?, links.await??);
     let (before, base) = (change.before.take(), &change.base);
     let mut plan = Plan {
         notes,
@@ -146,12 +148,7 @@ pub async fn make(sources: Sources<'_>, admission: &Admission, mut request: Requ
             choices.fill(Choice::Chosen("a run was asked for, and the change selects no benchmark".to_owned()));
             plan.notes.clear();
         }
-        let benchmarks = add_to_plan(&mut plan, &survey, choices, admission, request)?;
-        foresight::check(&benchmarks)?;
-        if let [only] = &benchmarks[..] {
-            foresight::check_metric_flag(only).map_err(anyhow::Error::msg)?;
-        }
-        anyhow::Ok(benchmarks)
+        add_to_plan(&mut plan, &survey, choices, admission, request)
     };
     let review = || before.map_or(Ok(Vec::new()), |before| review::of_survey(before, &change.paths, &survey, request));
     let (notices, benchmarks) = parallel::join(review, select);
@@ -166,10 +163,12 @@ pub async fn make(sources: Sources<'_>, admission: &Admission, mut request: Requ
         add_acceptances(&mut plan, sources, admission.pull_request.as_ref(), request, known).await;
     }
     // Freeing thousands takes as long as all that is left to do.
-    thread::spawn(|| drop(survey.outlines));
+    std::mem::forget(survey.outlines);
     plan.notes.extend(ineffective_overrides(&plan.overrides, &benchmarks));
     plan.check_size = benchmarks.iter().filter(|benchmark| benchmark.definition.compare != Compare::None).count();
-    plan.matrix = Matrix { include: pack::entries(&benchmarks, &plan, &paths, base.branch.as_deref())? };
+    let (foreseen, entries) =
+        parallel::join(|| foresee(&benchmarks), || pack::entries(&benchmarks, &plan, &paths, base.branch.as_deref()));
+    plan.matrix = Matrix { include: foreseen.and(entries)? };
     if request.paths.iter().any(|path| remote::is_url(path)) {
         plan.matrix.include.iter_mut().try_for_each(|entry| pin(entry, &fetched))?;
     }
@@ -180,6 +179,15 @@ pub async fn make(sources: Sources<'_>, admission: &Admission, mut request: Requ
         base_branch: change.base.branch,
         head_is_a_commit: head.is_a_commit,
     })
+}
+
+/// Refuses rules and flags that no run of `benchmarks` could meet.
+fn foresee(benchmarks: &[Benchmark]) -> Result<()> {
+    foresight::check(benchmarks)?;
+    match benchmarks {
+        [only] => foresight::check_metric_flag(only).map_err(anyhow::Error::msg),
+        _ => Ok(()),
+    }
 }
 
 /// Adds what the flags and the change accept, with a notice for each line that names none of the `known` benchmarks.
