@@ -101,8 +101,10 @@ def plan(binary: Path, scratch: Path) -> list[Json]:
     command: Command = [binary, "plan", "--json", "--base", "HEAD~1", "--head", "HEAD"]
     if len(json.loads(output(small, *command))["benchmarks"]) != 40:
         sys.exit("the plan did not select the 20 files that changed")
+    # Otherwise the kernel is still writing the repositories out, on one of the cores.
+    os.sync()
     ours, cloned, tenfold, pyyaml = in_turn(
-        7,
+        15,
         lambda: seconds(small, *command),
         lambda: seconds(scratch / "clone", *command),
         lambda: seconds(large, *command),

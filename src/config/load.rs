@@ -110,7 +110,8 @@ fn read_files<'a, T: Send>(
             (loader.expand_all(files, project, keep), mem::take(&mut loader.settable), mem::take(&mut loader.mistakes))
         }
     });
-    let (mut all, mut settable) = ((Vec::new(), Vec::new()), HashSet::new());
+    let count = batches.iter().map(|(benchmarks, ..)| benchmarks.len()).sum();
+    let (mut all, mut settable) = ((Vec::with_capacity(count), Vec::with_capacity(count)), HashSet::new());
     for (benchmarks, names, found) in batches {
         all.extend(benchmarks);
         settable.extend(names);

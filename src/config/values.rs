@@ -81,11 +81,11 @@ impl TryFrom<String> for RepoPath {
     type Error = String;
 
     fn try_from(path: String) -> Result<Self, String> {
-        match files::normalize(Path::new(&path)) {
-            Some(normal) if normal.components().any(|part| part.as_os_str().eq_ignore_ascii_case(".git")) => {
+        match files::normalize(Path::new(&path)).and_then(|normal| normal.into_os_string().into_string().ok()) {
+            Some(normal) if normal.split('/').any(|name| name.eq_ignore_ascii_case(".git")) => {
                 Err(format!("`{path}` is inside git's own folder; choose another path"))
             }
-            Some(normal) => Ok(Self(normal.to_string_lossy().into_owned())),
+            Some(normal) => Ok(Self(normal)),
             None => Err(format!("`{path}` leaves the repository; give a relative path that stays inside it")),
         }
     }

@@ -64,7 +64,7 @@ fn base_of(unit: &str) -> Option<(f64, &'static str)> {
         let (factor, base) = amount_of(amount)?;
         return Some((factor / seconds_in(per)?, base));
     }
-    match unit.to_lowercase().as_str() {
+    match &*lowercase(unit) {
         "rps" | "qps" => Some((1.0, "req/s")),
         "iops" => Some((1.0, "op/s")),
         flops if flops.ends_with("flops") => amount_of(unit),
@@ -72,8 +72,12 @@ fn base_of(unit: &str) -> Option<(f64, &'static str)> {
     }
 }
 
+fn lowercase(unit: &str) -> Cow<'_, str> {
+    if unit.contains(char::is_uppercase) { unit.to_lowercase().into() } else { unit.into() }
+}
+
 fn seconds_in(unit: &str) -> Option<f64> {
-    Some(match unit.to_lowercase().as_str() {
+    Some(match &*lowercase(unit) {
         "ps" | "picosecond" | "picoseconds" => 1e-12,
         "ns" | "nsec" | "nsecs" | "nanos" | "nanosecond" | "nanoseconds" => 1e-9,
         "us" | "µs" | "μs" | "usec" | "usecs" | "micros" | "microsecond" | "microseconds" => 1e-6,
@@ -106,7 +110,7 @@ fn amount_of(unit: &str) -> Option<(f64, &'static str)> {
         let base = match unit.strip_prefix(prefix)? {
             "B" => "B/s",
             "b" => "bit/s",
-            noun => match noun.to_lowercase().trim_end_matches('s') {
+            noun => match lowercase(noun).trim_end_matches('s') {
                 "byte" => "B/s",
                 "bit" => "bit/s",
                 "op" | "operation" | "iter" | "iteration" | "it" | "i" => "op/s",

@@ -3,13 +3,14 @@
 pub mod checkout;
 pub mod commits;
 mod discovery;
+mod listing;
 pub mod objects;
 pub mod staging;
 mod unattended;
 
 use std::{
     ffi::{OsStr, OsString},
-    io::{BufRead, BufReader, Write},
+    io::Write,
     path::{Path, PathBuf},
     process::{Command, Output, Stdio},
 };
@@ -19,10 +20,6 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use secrecy::{ExposeSecret, SecretString};
 
 use super::workspace;
-use crate::model::parallel;
-
-/// What a pipe holds on Linux.
-const PIPE_BYTES: usize = 64 << 10;
 
 /// git, run in one folder.
 #[derive(Debug, Clone)]
@@ -136,30 +133,6 @@ impl Git {
             .filter(|name| !name.is_empty())
             .map(|name| String::from_utf8_lossy(name).into_owned())
             .collect())
-    }
-
-    /// Like [`Self::names`], for the few that have `prefix` in a long listing. They come without it.
-    pub fn names_after(&self, prefix: &str, args: &[&str]) -> Result<Vec<String>> {
-        let mut names = Vec::new();
-        let output = self.command(args).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().and_then(|mut child| {
-            let mut listing = BufReader::with_capacity(PIPE_BYTES, child.stdout.take().expect("a pipe"));
-            let (output, read) = parallel::join(
-                || child.wait_with_output(),
-                || {
-                    let mut name = Vec::new();
-                    while listing.read_until(0, &mut name)? > 0 {
-                        names.extend(
-                            name.strip_prefix(prefix.as_bytes())
-                                .map(|rest| String::from_utf8_lossy(rest).trim_end_matches('\0').to_owned()),
-                        );
-                        name.clear();
-                    }
-                    std::io::Result::Ok(())
-                },
-            );
-            read.and(output)
-        });
-        stdout_of(args, output).map(|_| names)
     }
 
     /// Returns the root of the working tree, or `None` outside one.

@@ -130,16 +130,9 @@ impl Templates {
     }
 
     /// Adds `vars` to `scope`, each after those that it uses.
-    pub fn define(&mut self, vars: &[MapEntry], scope: &mut Scope, mistakes: &mut Mistakes) {
-        let mut vars = Vec::from_iter(vars.iter().map(|entry| (Scope::spelling(&entry.key), entry)));
-        vars.retain(|(name, _)| !scope.has(name));
-        let mut waiting = Vec::new();
-        for (name, entry) in vars {
-            match has_template(&entry.value) {
-                true => waiting.push((name, self.names_in(&entry.value), entry)),
-                false => scope.define(name, &entry.value),
-            }
-        }
+    pub fn define<'a>(&mut self, vars: impl Iterator<Item = &'a MapEntry>, scope: &mut Scope, mistakes: &mut Mistakes) {
+        let vars = vars.map(|entry| (Scope::spelling(&entry.key), entry)).filter(|(name, _)| !scope.has(name));
+        let mut waiting: Vec<_> = vars.map(|(name, entry)| (name, self.names_in(&entry.value), entry)).collect();
         let mut undefined: HashSet<_> = waiting.iter().map(|(name, ..)| name.clone()).collect();
         while !waiting.is_empty() {
             let (ready, rest): (Vec<_>, _) = waiting.into_iter().partition(|(_, uses, _)| uses.is_disjoint(&undefined));
