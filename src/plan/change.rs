@@ -26,6 +26,7 @@ use crate::{
 pub struct Change {
     pub base: Base,
     pub paths: Vec<String>,
+    links: Links,
     /// The base's definitions that it concerns.
     pub before: Option<BaseDefinitions>,
 }
@@ -37,7 +38,10 @@ impl Change {
             Ok(base) => git.changed(base, head.commit.as_deref().filter(|_| !head.is_working_tree))?,
             Err(_) => Vec::new(),
         };
-        Ok(Self { before: BaseDefinitions::read(git, &base, &paths, request)?, base, paths })
+        // A link that is not committed is a change itself.
+        let commit = head.commit.as_ref().filter(|_| !paths.is_empty() && !request.names_its_benchmarks());
+        let links = commit.map_or_else(|| Ok(Links::default()), |commit| Links::of(git, commit))?;
+        Ok(Self { before: BaseDefinitions::read(git, &base, &paths, request)?, base, paths, links })
     }
 
     /// Returns a choice for each benchmark, in order.
@@ -45,13 +49,12 @@ impl Change {
         &self,
         git: &Git,
         base: &str,
-        links: &Links,
         survey: &Survey,
         overrides: &Overrides,
         notes: &mut Vec<String>,
     ) -> Result<Vec<Choice>> {
         let Survey { project, outlines, .. } = survey;
-        let mut change = ChangedFiles::new(&self.paths).through(links);
+        let mut change = ChangedFiles::new(&self.paths).through(&self.links);
         // What the base lacks or cannot read counts as changed.
         let at_base = |paths: &[String]| -> Result<HashMap<String, Benchmark>> {
             let (loaded, _) = load::load_partial(&Tree::commit(git, base)?, paths, overrides);

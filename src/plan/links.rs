@@ -20,8 +20,7 @@ pub struct Links {
 
 impl Links {
     pub fn of(git: &Git, commit: &str) -> Result<Self> {
-        let links = git.names_after("120000 blob ", &["ls-tree", "-r", "-z", commit])?;
-        let (ids, paths): (Vec<_>, Vec<_>) = links.iter().filter_map(|link| link.split_once('\t')).unzip();
+        let (ids, paths): (Vec<_>, Vec<_>) = git.links(commit)?.into_iter().map(|link| (link.id, link.path)).unzip();
         let mut all = Self::default();
         if ids.is_empty() {
             return Ok(all);
@@ -30,7 +29,7 @@ impl Links {
         let mut rest = output.as_slice();
         for path in paths {
             let target = next_object(&mut rest).with_context(|| format!("git cannot read the link `{path}`"))?;
-            all.add(path, &String::from_utf8_lossy(target));
+            all.add(&path, &String::from_utf8_lossy(target));
         }
         Ok(all)
     }

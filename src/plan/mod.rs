@@ -18,13 +18,11 @@ use std::collections::BTreeSet;
 
 use anyhow::{Result, bail};
 use indexmap::IndexMap;
-use tokio::task::spawn_blocking;
 
 use self::{
     accept::Sources,
     change::Change,
     gate::{Admission, Decision},
-    links::Links,
     range::Revisions,
     select::Choice,
 };
@@ -97,11 +95,6 @@ pub async fn make(sources: Sources<'_>, admission: &Admission, mut request: Requ
     let mut revisions = Revisions::new(git, actions);
     revisions.pull_request = admission.pull_request.as_ref();
     let head = revisions.head(request.head.as_deref())?;
-    let goes_by_change = !request.names_its_benchmarks() && revisions.may_have_base(request.base.as_deref());
-    // A link that is not committed is a change itself.
-    let (own_git, commit) = (git.clone(), head.commit.clone().filter(|_| goes_by_change));
-    // Listing the whole tree takes longest, so it starts first.
-    let links = spawn_blocking(move || commit.map_or(Ok(Links::default()), |commit| Links::of(&own_git, &commit)));
     let tree = match &head.commit {
         Some(commit) if head.is_a_commit => Tree::commit(git, commit)?,
         _ => Tree::checkout(git),
@@ -120,7 +113,7 @@ pub async fn make(sources: Sources<'_>, admission: &Admission, mut request: Requ
     let (change, survey) = parallel::join(change, || load::survey(&tree, &paths, &request.overrides));
     let survey = survey?;
     check_request(request, &survey)?;
-    let (mut change, links) = (change?, links.await??);
+    let mut change = change?;
     let (before, base) = (change.before.take(), &change.base);
     let mut plan = Plan {
         notes,
@@ -133,7 +126,7 @@ pub async fn make(sources: Sources<'_>, admission: &Admission, mut request: Requ
     };
     let select = || {
         let mut choices = match &command.words[..] {
-            [] => choose(git, request, &survey, &change, &links, &mut plan.notes)?,
+            [] => choose(git, request, &survey, &change, &mut plan.notes)?,
             words => select::by_words(words, &survey.outlines, &request.tags)?,
         };
         if !request.overrides.set_head.is_empty() {
@@ -287,7 +280,6 @@ fn choose(
     request: &Request,
     survey: &Survey,
     change: &Change,
-    links: &Links,
     notes: &mut Vec<String>,
 ) -> Result<Vec<Choice>> {
     let everything = |why: &str| Ok(vec![Choice::Chosen(why.to_owned()); survey.outlines.len()]);
@@ -300,7 +292,7 @@ fn choose(
         _ if !request.tags.is_empty() => Ok(survey.outlines.iter().map(by_tag).collect()),
         _ if request.all => everything("all were asked for"),
         Err(why) => everything(why),
-        Ok(base) => change.choose(git, base, links, survey, &request.overrides, notes),
+        Ok(base) => change.choose(git, base, survey, &request.overrides, notes),
     }
 }
 

@@ -82,19 +82,14 @@ impl<'a> Revisions<'a> {
         self.resolve("the pull request's head", tip)
     }
 
-    /// Returns whether the `--base` flag or the event asks for a base.
-    pub fn may_have_base(&self, flag: Option<&str>) -> bool {
-        let is_change =
-            |name: &str| matches!(name, "push" | "merge_group" | "workflow_dispatch") || self.pull_request.is_some();
-        flag.is_some() || self.actions.is_some_and(|actions| is_change(&actions.event.name))
-    }
-
     pub fn base(&self, flag: Option<&str>, head: &Head, notes: &mut Vec<String>) -> Result<Base> {
         let are_both_named = flag.is_some() && head.is_named;
         let own_branch = || own_branch(self.git, self.actions);
         let none = |why: &str| Ok(Base { commit: Err(why.to_owned()), branch: own_branch() });
         let event = self.actions.map(|actions| &actions.event);
-        if !self.may_have_base(flag) {
+        let is_change =
+            |name: &str| matches!(name, "push" | "merge_group" | "workflow_dispatch") || self.pull_request.is_some();
+        if flag.is_none() && !event.is_some_and(|event| is_change(&event.name)) {
             return none(&event.map_or_else(
                 || "no base was named".to_owned(),
                 |event| format!("a `{}` event runs everything", event.name),

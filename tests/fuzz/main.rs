@@ -4,6 +4,7 @@
 use std::sync::LazyLock;
 
 use bench_action::{
+    clients::git::index,
     config::{load, tree::Tree},
     formats::{self, Reading},
     history::{export::ExportFormat, import, series::Timeline},
@@ -29,12 +30,15 @@ static TARGET: LazyLock<fn(&[u8])> = LazyLock::new(|| match std::env::var("FUZZ"
     Ok("results") => stored,
     Ok("import") => imported,
     Ok("accept") => commit_message,
+    Ok("index") => git_index,
     Ok("pprof") => |bytes| profile(Some(Format::Pprof), bytes),
     Ok("folded") => |bytes| profile(None, bytes),
     Ok("chrome") => |bytes| profile(Some(Format::Chrome), bytes),
     Ok("perf") => |bytes| profile(Some(Format::Perf), bytes),
     Ok("callgrind") => |bytes| profile(Some(Format::Callgrind), bytes),
-    _ => panic!("set FUZZ to formats, benchmark, project, djl, results, import, accept or the format of a profile"),
+    _ => panic!(
+        "set FUZZ to formats, benchmark, project, djl, results, import, accept, index or the format of a profile"
+    ),
 });
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| TARGET(bytes));
@@ -56,7 +60,7 @@ fn file(path: &str, bytes: &[u8]) {
     bench_action::clients::files::write(&root.path().join(path), bytes).expect("room for the input");
     if let Err(mistakes) = load::load(&Tree::Folder(root.path().to_owned()), &[path.to_owned()], &Overrides::default())
     {
-        assert!(mistakes.to_string().ends_with("to mend"));
+        assert!(mistakes.to_string().ends_with("to fix"));
     }
 }
 
@@ -79,6 +83,12 @@ fn commit_message(bytes: &[u8]) {
         assert!(acceptance.up_to.is_none_or(|up_to| up_to >= 0.0));
         acceptance.metrics_in(&[name.clone(), String::new(), String::new()]);
         assert!(!acceptance.metrics_in(&[acceptance.names.clone(), String::new(), String::new()]).is_empty());
+    }
+}
+
+fn git_index(bytes: &[u8]) {
+    for link in index::links(bytes, &[0; 20]).into_iter().flatten() {
+        assert_eq!(link.id.len(), 40);
     }
 }
 

@@ -3,7 +3,8 @@
 pub mod checkout;
 pub mod commits;
 mod discovery;
-mod listing;
+pub mod index;
+pub mod links;
 pub mod objects;
 pub mod staging;
 mod unattended;

@@ -111,8 +111,7 @@ impl Objects {
 
     fn resolve_first_link(&self, path: &str) -> Option<String> {
         let links = self.links.get_or_init(|| {
-            let links = self.entries(".").into_iter().flatten().filter(|entry| entry.is_link);
-            links.map(|link| (link.path, link.id)).collect()
+            self.git.links(&self.commit).into_iter().flatten().map(|link| (link.path, link.id)).collect()
         });
         let (link, id) = Path::new(path).ancestors().find_map(|part| Some((part, links.get(part.to_str()?)?)))?;
         let written = locked(&self.batch).request(&[id], MAX_LINK_BYTES).ok()?.pop()??.start;
