@@ -58,11 +58,6 @@ impl Benchmark {
         [self.id.clone(), self.name.clone(), self.title()]
     }
 
-    /// Returns the files that define it, its own first.
-    pub fn files(&self) -> impl Iterator<Item = &str> {
-        [&self.config].into_iter().chain(&self.depends_on).chain(&self.reads).map(String::as_str)
-    }
-
     pub fn identity(&self) -> Option<&[String]> {
         self.definition.identity.as_ref().map(|names| names.0.as_slice())
     }

@@ -17,7 +17,7 @@ use super::{
     rendered::Rendered,
     runner::{self, Runner},
     sweep::{self, Combination, MAX_COMBINATIONS},
-    template::{ReadFiles, Scope, Templates, TextUse, has_template, is_template},
+    template::{ReadFiles, Scope, Templates, TextUse, is_template},
     tree::Tree,
     values, views,
     yaml::{self, MapEntry, Node, NodeKind},
@@ -64,9 +64,6 @@ pub fn expand(
             scope.set_override(&entry.key, value);
         }
     }
-    // These are the same in every combination.
-    templates.define(vars.iter().filter(|entry| !has_template(&entry.value)), &mut scope, mistakes);
-    let vars = &Vec::from_iter(vars.iter().filter(|entry| has_template(&entry.value)));
     templates.begin_file();
     let read = ReadFiles::default();
     let mut expansion =
@@ -131,8 +128,7 @@ struct Expansion<'a> {
     tree: &'a Tree,
     project: &'a Project,
     overrides: &'a Overrides,
-    /// Those that have templates.
-    vars: &'a [&'a MapEntry],
+    vars: &'a [MapEntry],
     templates: &'a mut Templates,
     mistakes: &'a mut Mistakes,
     settable: &'a mut HashSet<String>,
@@ -172,7 +168,7 @@ impl Expansion<'_> {
                 // Only the variables that do not depend on a combination can make one.
                 let mut scope = scope.clone();
                 if !self.templates.names_in(node).is_empty() {
-                    self.templates.define(self.vars.iter().copied(), &mut scope, &mut Mistakes::default());
+                    self.templates.define(self.vars, &mut scope, &mut Mistakes::default());
                     scope.forget_broken();
                 }
                 let rendered = self.templates.render_sweep(node, &scope, (self.tree, &self.read), self.mistakes)?;
@@ -240,7 +236,7 @@ impl Expansion<'_> {
     fn benchmark(&mut self, scope: &Scope, combination: Combination, parts: &Parts) -> Option<(Benchmark, Place)> {
         let before = self.mistakes.len();
         let mut scope = self.scope_with(scope, &combination.vars);
-        self.templates.define(self.vars.iter().copied(), &mut scope, self.mistakes);
+        self.templates.define(self.vars, &mut scope, self.mistakes);
         let values: Option<Vec<_>> =
             parts.stages.iter().map(|it| self.cases_of(it, &scope, &combination.vars)).collect();
         let Some(values) = values else {

@@ -24,7 +24,7 @@ use super::{
     project::{self, Project},
     remote,
     sweep::Combination,
-    template::Templates,
+    template::{DataFiles, Templates},
     tree::Tree,
     yaml::{self, Node, NodeKind},
 };
@@ -104,8 +104,9 @@ fn read_files<'a, T: Send>(
     let mut loader = Loader::new(tree, &catalogue, overrides, mistakes);
     let files = loader.find(paths, &wanted);
     let mut mistakes = loader.mistakes;
+    let data = DataFiles::default();
     let batches = in_batches(&files, || {
-        let (mut loader, project) = (Loader::new(tree, &catalogue, overrides, Mistakes::default()), &project);
+        let (mut loader, project) = (Loader::sharing(tree, &catalogue, overrides, &data), &project);
         move |files| {
             (loader.expand_all(files, project, keep), mem::take(&mut loader.settable), mem::take(&mut loader.mistakes))
         }
@@ -119,7 +120,7 @@ fn read_files<'a, T: Send>(
     }
     let (outlines, kept) = all;
     survey::check_unique(&outlines, &mut mistakes);
-    (Survey { project, catalogue, outlines, settable, tree, overrides }, kept, mistakes)
+    (Survey { project, catalogue, outlines, settable, tree, overrides, data }, kept, mistakes)
 }
 
 /// Shares `files` out to threads, each with its own `reader`.
@@ -206,6 +207,10 @@ impl<'a> Loader<'a> {
         }
     }
 
+    fn sharing(tree: &'a Tree, catalogue: &'a Catalogue, overrides: &'a Overrides, data: &DataFiles) -> Self {
+        Self { templates: Templates::sharing(data), ..Self::new(tree, catalogue, overrides, Mistakes::default()) }
+    }
+
     fn expand_all<T>(&mut self, files: &[String], project: &Project, keep: fn(Benchmark) -> T) -> Vec<(Outline, T)> {
         self.tree.read_ahead(files);
         let mut documents = Vec::new();
@@ -218,8 +223,10 @@ impl<'a> Loader<'a> {
         }
         let mut all = Vec::with_capacity(documents.len());
         for document in documents.into_iter().map(Arc::new) {
-            let benchmarks = self.expand(&document, project).into_iter();
-            all.extend(benchmarks.map(|(it, named_at)| (Outline::new(&it, named_at, &document), keep(it))));
+            let benchmarks = self.expand(&document, project).into_iter().zip(0..);
+            all.extend(
+                benchmarks.map(|((it, named_at), index)| (Outline::new(&it, named_at, &document, index), keep(it))),
+            );
         }
         all
     }

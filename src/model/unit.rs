@@ -328,7 +328,7 @@ mod tests {
     fn a_quantity_never_guesses_at_a_decimal_comma() {
         assert_eq!("1,500 tok/s".parse(), Ok(Quantity { value: 1500.0, unit: "tok/s".into() }));
         assert_eq!("500ms".parse(), Ok(Quantity { value: 0.5, unit: "s".into() }));
-        for text in ["1,5 s", "0,500 s", "fast", "", "1e999"] {
+        for text in ["1,5 s", "0,500 s", "fast", "", "1e999", "1e3.5"] {
             assert!(text.parse::<Quantity>().is_err(), "{text}");
         }
     }

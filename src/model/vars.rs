@@ -39,7 +39,9 @@ pub fn label(vars: &Vars) -> String {
 /// Returns the values that name a benchmark: those in `identity`, or without one, all.
 pub fn identifying<'a>(vars: &'a Vars, identity: Option<&[String]>) -> Cow<'a, Vars> {
     let mut vars = Cow::Borrowed(vars);
-    identity.into_iter().for_each(|names| vars.to_mut().retain(|name, _| names.contains(name)));
+    if let Some(names) = identity {
+        vars.to_mut().retain(|name, _| names.contains(name));
+    }
     vars
 }
 

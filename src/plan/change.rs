@@ -72,7 +72,7 @@ impl Change {
             outlines.iter().filter(goes_by_definition).map(|it| it.config().to_owned()).collect();
         let mut same = IndexSet::new();
         if !redefined.is_empty() {
-            let after = survey.expand(outlines.iter().filter(|it| redefined.contains(it.config())))?;
+            let after = survey.expand(outlines.iter().filter(|it| redefined.contains(it.config())));
             let before = at_base(&Vec::from_iter(redefined))?;
             let is_same = |it: &Benchmark| before.get(&it.id).is_some_and(|before| !it.differs_from(before));
             same.extend(after.into_iter().filter(is_same).map(|it| it.id));
@@ -80,7 +80,7 @@ impl Change {
         let mut choices: Vec<_> = outlines.iter().map(|it| change.choose(it, project, same.contains(&it.id))).collect();
         if review::has_project_file(&self.paths) {
             let before = at_base(&[])?;
-            for (benchmark, choice) in survey.expand(outlines)?.iter().zip(&mut choices) {
+            for (benchmark, choice) in survey.expand(outlines).iter().zip(&mut choices) {
                 let is_moved = before.get(&benchmark.id).is_none_or(|before| before.runner != benchmark.runner);
                 if is_moved && !choice.is_chosen() {
                     *choice = Choice::Chosen("the project file now includes it, or changed its runner".to_owned());

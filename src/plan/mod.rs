@@ -141,12 +141,12 @@ pub async fn make(sources: Sources<'_>, admission: &Admission, mut request: Requ
             choices.fill(Choice::Chosen("a run was asked for, and the change selects no benchmark".to_owned()));
             plan.notes.clear();
         }
-        add_to_plan(&mut plan, &survey, choices, admission, request)
+        anyhow::Ok(add_to_plan(&mut plan, &survey, choices, admission, request))
     };
-    let review = || before.map_or(Ok(Vec::new()), |before| review::of_survey(before, &change.paths, &survey, request));
+    let review = || before.map(|before| review::notices(before, &change.paths, &survey, request));
     let (notices, benchmarks) = parallel::join(review, select);
     let benchmarks = benchmarks?;
-    plan.notices = notices?;
+    plan.notices = notices.unwrap_or_default();
     if survey.outlines.is_empty() {
         let globs = text::quoted_list(survey.project.file_sets().iter().map(|set| &set.files));
         plan.notes.push(format!("No benchmark file was found at {globs}. `bench-action init` writes a first one."));
@@ -303,20 +303,23 @@ fn add_to_plan(
     choices: Vec<Choice>,
     admission: &Admission,
     request: &Request,
-) -> Result<Vec<Benchmark>> {
+) -> Vec<Benchmark> {
     let chosen = survey.outlines.iter().zip(&choices).filter(|(_, choice)| choice.is_chosen());
-    let mut chosen = survey.expand(chosen.map(|(outline, _)| outline))?.into_iter().peekable();
+    let mut chosen = survey.expand(chosen.map(|(outline, _)| outline)).into_iter();
     let mut to_run = Vec::new();
-    for (outline, Choice::Chosen(reason) | Choice::Unaffected(reason)) in survey.outlines.iter().zip(choices) {
+    for (outline, choice) in survey.outlines.iter().zip(choices) {
         let skipped = |reason, unaffected| SkippedBenchmark {
             id: outline.id.clone(),
             config: outline.config().to_owned(),
             reason,
             unaffected,
         };
-        let Some(benchmark) = chosen.next_if(|benchmark| benchmark.id == outline.id) else {
-            plan.skipped.push(skipped(reason, true));
-            continue;
+        let (benchmark, reason) = match choice {
+            Choice::Chosen(reason) => (chosen.next().expect("one for each outline"), reason),
+            Choice::Unaffected(reason) => {
+                plan.skipped.push(skipped(reason, true));
+                continue;
+            }
         };
         if let Some(refusal) = admission.refusal(&benchmark, request.self_hosted_here) {
             plan.skipped.push(skipped(format!("validated, but not run: {refusal}"), false));
@@ -327,7 +330,7 @@ fn add_to_plan(
             to_run.push(benchmark);
         }
     }
-    Ok(to_run)
+    to_run
 }
 
 fn planned(benchmark: &Benchmark, reason: String) -> PlannedBenchmark {

@@ -90,12 +90,11 @@ pub async fn from_output(
         benchmark.definition.apply_overrides(&request.overrides);
         (project, benchmark)
     } else {
-        let mut loaded = load::load(&tree, &request.paths, &request.overrides)?;
+        let survey = load::survey(&tree, &request.paths, &request.overrides)?;
         let Change { paths, before, .. } = Change::read(git, &head, base.clone(), request)?;
-        let review = |before| review::notices(before, &paths, &loaded.project, &loaded.benchmarks, request);
-        plan.notices = before.map(review).unwrap_or_default();
-        match (loaded.benchmarks.pop(), loaded.benchmarks.len()) {
-            (Some(benchmark), 0) => (loaded.project, benchmark),
+        plan.notices = before.map(|before| review::notices(before, &paths, &survey, request)).unwrap_or_default();
+        match <[_; 1]>::try_from(survey.expand(&survey.outlines)) {
+            Ok([benchmark]) => (survey.project, benchmark),
             _ => bail!("`--from` is the output of one benchmark; name one file, and pin its matrix with `--set`"),
         }
     };

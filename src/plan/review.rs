@@ -11,7 +11,7 @@ use crate::{
     config::{
         benchmark::{Benchmark, Case},
         load::{self, Loaded, Survey},
-        project::{self, Project},
+        project,
         tree::Tree,
     },
     model::{
@@ -43,24 +43,11 @@ pub fn has_project_file(changed: &[String]) -> bool {
     changed.iter().any(|path| project::PATHS.contains(&path.as_str()))
 }
 
-/// Reviews the `changed` files, of which the `head` was surveyed.
-pub fn of_survey(base: BaseDefinitions, changed: &[String], head: &Survey, request: &Request) -> Result<Vec<Notice>> {
+/// Reviews the `changed` files.
+pub fn notices(base: BaseDefinitions, changed: &[String], head: &Survey, request: &Request) -> Vec<Notice> {
     let (change, is_project_changed) = (ChangedFiles::new(changed), has_project_file(changed));
     let after =
-        head.expand(head.outlines.iter().filter(|it| is_project_changed || change.first_of(it.files()).is_some()))?;
-    Ok(notices(base, changed, &head.project, &after, request))
-}
-
-/// Reviews the `changed` files. The head has `project`, and among `head` all the benchmarks that they define.
-pub fn notices(
-    base: BaseDefinitions,
-    changed: &[String],
-    project: &Project,
-    head: &[Benchmark],
-    request: &Request,
-) -> Vec<Notice> {
-    let (change, is_project_changed) = (ChangedFiles::new(changed), has_project_file(changed));
-    let after: Vec<_> = head.iter().filter(|it| is_project_changed || change.first_of(it.files()).is_some()).collect();
+        head.expand(head.outlines.iter().filter(|it| is_project_changed || change.first_of(it.files()).is_some()));
     let mut before = base.changed;
     // Only the head knows which unchanged files build on a changed one.
     let mut dependents: HashSet<_> = after.iter().map(|it| it.config.as_str()).collect();
@@ -75,7 +62,7 @@ pub fn notices(
     let is_tagged = |it: &Benchmark| request.tags.iter().any(|tag| it.definition.tags.contains(tag));
     before.benchmarks.retain(|it| request.tags.is_empty() || !request.paths.is_empty() || is_tagged(it));
 
-    let of_project = loosened::watch(&before.project.watch, &project.watch).map(|text| Notice {
+    let of_project = loosened::watch(&before.project.watch, &head.project.watch).map(|text| Notice {
         kind: NoticeKind::Loosened,
         title: "the project file".to_owned(),
         text,
@@ -84,11 +71,11 @@ pub fn notices(
     of_project.into_iter().chain(compare(&before.benchmarks, &after)).collect()
 }
 
-fn compare(before: &[Benchmark], after: &[&Benchmark]) -> Vec<Notice> {
+fn compare(before: &[Benchmark], after: &[Benchmark]) -> Vec<Notice> {
     let mut by_name: IndexMap<_, Vec<_>> = IndexMap::new();
-    after.iter().for_each(|benchmark| by_name.entry(&benchmark.name).or_default().push(*benchmark));
+    after.iter().for_each(|benchmark| by_name.entry(&benchmark.name).or_default().push(benchmark));
     let old_names: HashSet<_> = before.iter().map(|benchmark| &benchmark.name).collect();
-    let mut newcomers: Vec<_> = after.iter().copied().filter(|it| !old_names.contains(&it.name)).collect();
+    let mut newcomers: Vec<_> = after.iter().filter(|it| !old_names.contains(&it.name)).collect();
 
     let mut notices = Vec::new();
     for old in before {

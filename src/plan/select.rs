@@ -76,7 +76,9 @@ impl<'a> ChangedFiles<'a> {
     }
 
     fn watched_by(&mut self, patterns: &'a [Pattern]) -> Option<&'a str> {
-        patterns.first()?;
+        if patterns.is_empty() {
+            return None;
+        }
         let matching = self.watched.entry(patterns).or_insert_with(|| {
             // Compiling globs is most of a plan's time, and most changes come nowhere near them.
             let matcher = LazyCell::new(|| Matcher::watching(patterns));

@@ -22,7 +22,7 @@ pub fn differing(
     if base.commit.is_err() {
         bail!("`--set-head` needs a base to differ from; add `--base HEAD`, or use `--set`");
     }
-    let benchmarks = survey.expand(&survey.outlines)?;
+    let benchmarks = survey.expand(&survey.outlines);
     let plain = load::without_set_head(tree, paths, overrides, &benchmarks).with_context(|| {
         let unset = overrides.set_head.keys().filter(|key| !overrides.set.contains_key(*key));
         let flags: Vec<_> = unset.map(|key| format!("`--set {key}=VALUE`")).collect();

@@ -79,6 +79,26 @@ fn shell_text_passes_through_templates_untouched() {
 }
 
 #[test]
+fn a_template_can_take_part_of_a_value() {
+    let file = "vars: {short: '{{ sha[:7] }}', sha: 0123abc789}\nname: at-{{ short }}\nrun: echo {{ sha[1:] }}";
+    let repo = Repo::with(&[("benchmarks/a.yaml", file)]);
+    assert_eq!(planned(&repo, "id"), json!(["at-0123abc"]));
+    repo.bench(&["plan", "--set", "sha=a;b"]).exits(2).says("must be a plain word");
+}
+
+#[test]
+fn each_use_of_an_anchor_has_its_own_mistakes() {
+    refusal(&[("benchmarks/a.yaml", "run: x\nshared: &list [../x]\nsecrets: *list")]).says("2 mistakes");
+}
+
+#[test]
+fn a_plan_checks_the_files_that_it_does_not_select() {
+    let repo = Repo::with(&[("benchmarks/a.yaml", "run: x\nmatrix: {limit: [5m, soon]}\ntimeout: '{{ limit }}'")]);
+    repo.commit(&[("benchmarks/b.yaml", "run: x")]);
+    repo.bench(&["plan", "--base", "HEAD~1"]).exits(2).says("`soon` is not a duration");
+}
+
+#[test]
 fn extends_merges_mappings_and_replaces_the_rest() {
     let repo = Repo::with(&[
         (

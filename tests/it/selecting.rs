@@ -414,6 +414,7 @@ fn a_submodule_a_linked_folder_and_the_project_file_select_too() {
     assert_eq!(selected(), "link/x");
     repo.commit(&[(".github/bench.yaml", "benchmarks: [benchmarks, more]\nrunners: {gpu: {labels: [new]}}")]);
     assert_eq!(selected(), "lib y");
+    repo.commit(&[(".gitmodules", "[submodule \"lib\"]\npath = vendor/lib\nurl = ./lib\nignore = all\n")]);
     repo.git(&["update-index", "--add", "--cacheinfo", &format!("160000,{},vendor/lib", repo.head())]);
     repo.git(&["commit", "--quiet", "--message=bump"]);
     std::fs::create_dir_all(repo.root.join("vendor/lib")).unwrap();

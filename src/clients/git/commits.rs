@@ -110,15 +110,9 @@ impl Git {
     pub fn changed(&self, base: &str, head: Option<&str>) -> Result<Vec<String>> {
         // git would read the whole index first, which two commits have no use for.
         let without_index = self.clone().with_variable("GIT_INDEX_FILE", "");
-        let mut paths = without_index.names(&[
-            "diff-tree",
-            "-r",
-            "-z",
-            "--name-only",
-            "--no-renames",
-            base,
-            head.unwrap_or("HEAD"),
-        ])?;
+        // `ignore` in `.gitmodules` would hide a submodule's new commit.
+        let args = ["diff-tree", "-r", "-z", "--name-only", "--no-renames", "--ignore-submodules=none"];
+        let mut paths = without_index.names(&[&args[..], &[base, head.unwrap_or("HEAD")]].concat())?;
         if head.is_none() {
             // Unlike `diff`, this compares contents without refreshing the user's index.
             let edits = self.names(&["status", "--porcelain", "-z", "--no-renames", "--untracked-files=all"])?;

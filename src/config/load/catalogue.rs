@@ -47,8 +47,10 @@ impl Catalogue {
     }
 
     pub(super) fn wrapper(&self, path: &str) -> Option<&str> {
-        self.sets.iter().find(|set| set.wrapper.is_some())?;
-        self.set_of(path).filter(|_| !remote::is_url(path))?.wrapper.as_deref()
+        if remote::is_url(path) || self.sets.iter().all(|set| set.wrapper.is_none()) {
+            return None;
+        }
+        self.set_of(path)?.wrapper.as_deref()
     }
 
     /// Returns the path below the glob's folder, without the suffix.

@@ -12,6 +12,7 @@ use crate::{
         expand::Document,
         patterns::Pattern,
         project::Project,
+        template::DataFiles,
         tree::Tree,
     },
     model::{acceptance::Names, plan::Overrides},
@@ -31,10 +32,12 @@ pub struct Outline {
     pub reads: Vec<String>,
     named_at: Place,
     document: Arc<Document>,
+    /// Which of the document's benchmarks it is.
+    index: usize,
 }
 
 impl Outline {
-    pub(super) fn new(benchmark: &Benchmark, named_at: Place, document: &Arc<Document>) -> Self {
+    pub(super) fn new(benchmark: &Benchmark, named_at: Place, document: &Arc<Document>, index: usize) -> Self {
         let Benchmark { id, name, vars, definition, reads, .. } = benchmark;
         Self {
             id: id.clone(),
@@ -47,6 +50,7 @@ impl Outline {
             reads: reads.clone(),
             named_at,
             document: document.clone(),
+            index,
         }
     }
 
@@ -74,33 +78,25 @@ pub struct Survey<'a> {
     pub settable: HashSet<String>,
     pub(super) tree: &'a Tree,
     pub(super) overrides: &'a Overrides,
+    pub(super) data: DataFiles,
 }
 
 impl Survey<'_> {
-    /// Returns the benchmarks that `outlines` stand for. Both are in the survey's order.
-    pub fn expand<'o>(&self, outlines: impl IntoIterator<Item = &'o Outline>) -> Result<Vec<Benchmark>, Mistakes> {
+    /// Returns the benchmarks that `outlines` stand for. Both are in the survey's order. No file is read again, so they
+    /// come out as they were checked.
+    pub fn expand<'o>(&self, outlines: impl IntoIterator<Item = &'o Outline>) -> Vec<Benchmark> {
         let outlines = Vec::from_iter(outlines);
         let by_document = Vec::from_iter(outlines.chunk_by(|one, other| Arc::ptr_eq(&one.document, &other.document)));
         let batches = in_batches(&by_document, || {
-            let mut loader = Loader::new(self.tree, &self.catalogue, self.overrides, Mistakes::default());
-            move |batch| Vec::from_iter(batch.iter().map(|outlines| self.expand_one(outlines, &mut loader)))
+            let mut loader = Loader::sharing(self.tree, &self.catalogue, self.overrides, &self.data);
+            let mut expand = move |wanted: &[&Outline]| {
+                let all = loader.expand(&wanted[0].document, &self.project).into_iter().zip(0..);
+                let is_wanted = |index| wanted.binary_search_by_key(&index, |outline| outline.index).is_ok();
+                Vec::from_iter(all.filter_map(|((benchmark, _), index)| is_wanted(index).then_some(benchmark)))
+            };
+            move |batch| Vec::from_iter(batch.iter().flat_map(|wanted| expand(wanted)))
         });
-        let mut all = Vec::with_capacity(outlines.len());
-        for benchmarks in batches.into_iter().flatten() {
-            all.extend(benchmarks?);
-        }
-        Ok(all)
-    }
-
-    /// Does the same for `outlines` of one document.
-    fn expand_one(&self, outlines: &[&Outline], loader: &mut Loader) -> Result<Vec<Benchmark>, Mistakes> {
-        let expanded = loader.expand(&outlines[0].document, &self.project);
-        let mut by_id: HashMap<_, _> = expanded.into_iter().map(|(it, _)| (it.id.clone(), it)).collect();
-        let gone = |outline: &Outline| {
-            let message = format!("`{}` is gone, since a file that it reads has just changed", outline.title);
-            outline.named_at.error(message).help("try again").into()
-        };
-        outlines.iter().map(|outline| by_id.remove(&outline.id).ok_or_else(|| gone(outline))).collect()
+        batches.into_iter().flatten().collect()
     }
 }
 
@@ -113,8 +109,8 @@ pub(super) fn check_unique(outlines: &[Outline], mistakes: &mut Mistakes) {
             true => ids.insert(id, title).map(|other| format!("`{other}` and `{title}` would both have the id `{id}`")),
             false => Some(format!("`{first}` and `{config}` are both named `{name}`")),
         };
-        clash
-            .into_iter()
-            .for_each(|clash| mistakes.push(named_at.error(clash).help("give one of them another `name`")));
+        if let Some(clash) = clash {
+            mistakes.push(named_at.error(clash).help("give one of them another `name`"));
+        }
     }
 }

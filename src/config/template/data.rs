@@ -21,7 +21,27 @@ use crate::{
 /// Our own limit on the files that one benchmark file reads. Each costs one more rendering.
 const MAX_FILES_READ: usize = 200;
 
-/// What `read(PATH)` has given. A template cannot reach the tree, so a file that is missing here is fetched for it, and
+/// The files of one tree that templates have read, each parsed once. Copies share them.
+#[derive(Clone, Default)]
+pub struct DataFiles(Arc<Mutex<HashMap<String, Value>>>);
+
+impl DataFiles {
+    fn get(&self, path: &str, tree: &Tree, asked_by: &Node, mistakes: &mut Mistakes) -> Option<Value> {
+        let mut parsed = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(value) = parsed.get(path) {
+            return Some(value.clone());
+        }
+        let before = mistakes.len();
+        let value = Value::from(Serde(tree.document(path, Some(&asked_by.place), mistakes)?.to_json()));
+        // Its mistakes count against each benchmark that reads it.
+        if mistakes.len() == before {
+            parsed.insert(path.to_owned(), value.clone());
+        }
+        Some(value)
+    }
+}
+
+/// What `read(PATH)` has given one file. A template cannot reach the tree, so a file that is missing here is fetched for it, and
 /// it is rendered again.
 #[derive(Default)]
 pub struct ReadFiles(Arc<Mutex<HashMap<String, Option<Value>>>>);
@@ -51,10 +71,10 @@ impl ReadFiles {
     }
 
     /// Reads the file that a template has just asked for. Returns whether there was one.
-    fn fetch(&self, tree: &Tree, asked_by: &Node, mistakes: &mut Mistakes) -> Option<bool> {
+    fn fetch(&self, read: impl FnOnce(&str) -> Option<Value>) -> Option<bool> {
         let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let Some((path, slot)) = known.iter_mut().find(|(_, slot)| slot.is_none()) else { return Some(false) };
-        *slot = Some(Serde(tree.document(path, Some(&asked_by.place), mistakes)?.to_json()).into());
+        *slot = Some(read(path)?);
         Some(true)
     }
 }
@@ -79,7 +99,7 @@ impl Templates {
             if found.is_empty() {
                 return Some(rendered);
             }
-            if !read.fetch(tree, node, mistakes)? {
+            if !read.fetch(|path| self.data.get(path, tree, node, mistakes))? {
                 mistakes.append(found);
                 return None;
             }

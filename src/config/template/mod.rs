@@ -2,6 +2,7 @@
 
 mod data;
 mod explain;
+mod names;
 mod numeric_text;
 mod plain;
 mod scope;
@@ -14,7 +15,10 @@ use foldhash::HashMap;
 use minijinja::{AutoEscape, Environment, ErrorKind, UndefinedBehavior, Value, syntax::SyntaxConfig, value::ValueKind};
 
 use self::explain::explain;
-pub use self::{data::ReadFiles, scope::Scope};
+pub use self::{
+    data::{DataFiles, ReadFiles},
+    scope::Scope,
+};
 use super::{
     diagnostic::{Mistakes, Place},
     yaml::{MapEntry, Node, NodeKind},
@@ -32,7 +36,7 @@ pub fn is_template(text: &str) -> bool {
 }
 
 /// Returns whether any key or text in `node` is a template.
-pub fn has_template(node: &Node) -> bool {
+fn has_template(node: &Node) -> bool {
     match &node.kind {
         NodeKind::List(items) => items.iter().any(has_template),
         NodeKind::Map(entries) => entries.iter().any(|entry| is_template(&entry.key) || has_template(&entry.value)),
@@ -52,6 +56,7 @@ pub struct Templates {
     environment: Environment<'static>,
     /// The names that each compiled template uses.
     names: HashMap<String, HashSet<String>>,
+    data: DataFiles,
     steps: u64,
     bytes: usize,
 }
@@ -59,7 +64,13 @@ pub struct Templates {
 impl Default for Templates {
     fn default() -> Self {
         static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(environment);
-        Self { environment: ENVIRONMENT.clone(), names: HashMap::default(), steps: 0, bytes: 0 }
+        Self {
+            environment: ENVIRONMENT.clone(),
+            names: HashMap::default(),
+            data: DataFiles::default(),
+            steps: 0,
+            bytes: 0,
+        }
     }
 }
 
@@ -83,6 +94,10 @@ fn environment() -> Environment<'static> {
 }
 
 impl Templates {
+    pub fn sharing(data: &DataFiles) -> Self {
+        Self { data: data.clone(), ..Self::default() }
+    }
+
     pub fn begin_file(&mut self) {
         (self.steps, self.bytes) = (0, 0);
     }
@@ -90,14 +105,13 @@ impl Templates {
     /// Returns `node` with its templates rendered. One that fails becomes [`NodeKind::Broken`].
     pub fn render(&mut self, node: &Node, scope: &Scope, usage: TextUse, mistakes: &mut Mistakes) -> Node {
         let kind = match &node.kind {
-            fixed if !has_template(node) => fixed.clone(),
-            NodeKind::Plain(source) | NodeKind::Text(source) => {
+            NodeKind::Plain(source) | NodeKind::Text(source) if is_template(source) => {
                 self.render_text(source, &node.place, scope, usage, mistakes).map_or(NodeKind::Broken, NodeKind::Plain)
             }
-            NodeKind::List(items) => {
+            NodeKind::List(items) if has_template(node) => {
                 NodeKind::List(items.iter().map(|item| self.render(item, scope, usage, mistakes)).collect())
             }
-            NodeKind::Map(entries) => {
+            NodeKind::Map(entries) if has_template(node) => {
                 NodeKind::Map(entries.iter().map(|entry| self.render_entry(entry, scope, usage, mistakes)).collect())
             }
             other => other.clone(),
@@ -130,9 +144,14 @@ impl Templates {
     }
 
     /// Adds `vars` to `scope`, each after those that it uses.
-    pub fn define<'a>(&mut self, vars: impl Iterator<Item = &'a MapEntry>, scope: &mut Scope, mistakes: &mut Mistakes) {
-        let vars = vars.map(|entry| (Scope::spelling(&entry.key), entry)).filter(|(name, _)| !scope.has(name));
-        let mut waiting: Vec<_> = vars.map(|(name, entry)| (name, self.names_in(&entry.value), entry)).collect();
+    pub fn define(&mut self, vars: &[MapEntry], scope: &mut Scope, mistakes: &mut Mistakes) {
+        let mut vars = Vec::from_iter(vars.iter().map(|entry| (Scope::spelling(&entry.key), entry)));
+        vars.retain(|(name, _)| !scope.has(name));
+        if !vars.iter().any(|(_, entry)| has_template(&entry.value)) {
+            return vars.into_iter().for_each(|(name, entry)| scope.define(name, &entry.value));
+        }
+        let mut waiting: Vec<_> =
+            vars.into_iter().map(|(name, entry)| (name, self.names_in(&entry.value), entry)).collect();
         let mut undefined: HashSet<_> = waiting.iter().map(|(name, ..)| name.clone()).collect();
         while !waiting.is_empty() {
             let (ready, rest): (Vec<_>, _) = waiting.into_iter().partition(|(_, uses, _)| uses.is_disjoint(&undefined));
@@ -172,7 +191,7 @@ impl Templates {
     fn compile(&mut self, source: &str) -> Result<&HashSet<String>, minijinja::Error> {
         if !self.names.contains_key(source) {
             self.environment.add_template_owned(source.to_owned(), source.to_owned())?;
-            self.names.insert(source.to_owned(), self.environment.get_template(source)?.undeclared_variables(false));
+            self.names.insert(source.to_owned(), names::used_by(&self.environment.get_template(source)?));
         }
         Ok(&self.names[source])
     }

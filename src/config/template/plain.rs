@@ -4,9 +4,15 @@ use std::fmt::Write;
 
 use minijinja::Value;
 
+/// Our choice: longer ones are left to the engine, whose limits then hold.
+const MAX_SOURCE_BYTES: usize = 1024;
+
 /// Returns what the engine would make of `source`, if each `{` opens a tag with just the name of a text or a whole
 /// number among `values`, and the result has no more than `max_bytes`.
 pub fn fill(source: &str, values: &[(&str, Value)], max_bytes: usize) -> Option<String> {
+    if source.len() > MAX_SOURCE_BYTES {
+        return None;
+    }
     let (mut text, mut rest) = (String::with_capacity(source.len()), source);
     // A NUL may start a comment.
     while let Some(at) = memchr::memchr2(b'{', b'\0', rest.as_bytes()) {

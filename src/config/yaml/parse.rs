@@ -76,8 +76,8 @@ impl Builder<'_> {
                 let node = self
                     .anchors
                     .get(&anchor_id)
-                    .ok_or_else(|| place.error("this alias is inside the value that it names"))?
-                    .clone();
+                    .map(unshared)
+                    .ok_or_else(|| place.error("this alias is inside the value that it names"))?;
                 self.charge(&node, &place)?;
                 self.add(node, 0)
             }
@@ -168,6 +168,17 @@ fn mapping(mut children: Drain<Node>, mistakes: &mut Mistakes) -> NodeKind {
     }
     inherited.retain(|entry| seen.insert(entry.key.clone()));
     NodeKind::Map(if inherited.is_empty() { entries } else { inherited.into_iter().chain(entries).collect() })
+}
+
+/// Copies every part of `node`. Reading sets a faulty part aside by its address, and another use of it may be sound.
+fn unshared(node: &Node) -> Node {
+    let entry = |entry: &MapEntry| MapEntry { value: unshared(&entry.value), ..entry.clone() };
+    let kind = match &node.kind {
+        NodeKind::List(items) => NodeKind::List(items.iter().map(unshared).collect()),
+        NodeKind::Map(entries) => NodeKind::Map(entries.iter().map(entry).collect()),
+        scalar => scalar.clone(),
+    };
+    Node::new(kind, &node.place)
 }
 
 /// Returns roughly how many bytes `node` takes, and its depth.
