@@ -72,7 +72,7 @@ mod tests {
         for (object_format, commands) in [
             ("sha1", "status"),
             ("sha256", "status"),
-            ("sha1", "update-index --skip-worktree out/file"),
+            ("sha1", "update-index --skip-worktree out/file; write-tree"),
             ("sha1", "checkout --orphan=empty; rm -rf .; commit --allow-empty --message=none; checkout --force one"),
             ("sha1", "-c index.threads=2 -c index.recordOffsetTable=true read-tree HEAD"),
         ] {
