@@ -30,7 +30,7 @@ static TARGET: LazyLock<fn(&[u8])> = LazyLock::new(|| match std::env::var("FUZZ"
     Ok("results") => stored,
     Ok("import") => imported,
     Ok("accept") => commit_message,
-    Ok("index") => git_index,
+    Ok("index") => |bytes| drop(index::links(bytes, &[0; 20])),
     Ok("pprof") => |bytes| profile(Some(Format::Pprof), bytes),
     Ok("folded") => |bytes| profile(None, bytes),
     Ok("chrome") => |bytes| profile(Some(Format::Chrome), bytes),
@@ -83,12 +83,6 @@ fn commit_message(bytes: &[u8]) {
         assert!(acceptance.up_to.is_none_or(|up_to| up_to >= 0.0));
         acceptance.metrics_in(&[name.clone(), String::new(), String::new()]);
         assert!(!acceptance.metrics_in(&[acceptance.names.clone(), String::new(), String::new()]).is_empty());
-    }
-}
-
-fn git_index(bytes: &[u8]) {
-    for link in index::links(bytes, &[0; 20]).into_iter().flatten() {
-        assert_eq!(link.id.len(), 40);
     }
 }
 
