@@ -31,7 +31,7 @@ pub fn check(matches: &ArgMatches, context: &Context) -> Result<()> {
 
 fn diagnose(context: &Context) -> Result<()> {
     match &context.repository {
-        Ok(true) => context.git_version.as_ref().copied().map_err(|error| anyhow!("{error:#}")),
+        Ok(true) => context.git.check_version(),
         Ok(false) => match context.actions.as_ref().and_then(|_| checkout_below(&context.root)) {
             Some(folder) => Err(anyhow!(
                 "this step is not in a git repository, but there is one in `{0}`; give the step `working-directory: {0}`",

@@ -16,7 +16,7 @@ use crate::{
     config::{project::Project, tree::Tree},
     job,
     model::{
-        packed, parallel,
+        packed,
         plan::{MatrixEntry, Plan},
         text,
     },
@@ -34,8 +34,6 @@ pub struct Context {
     pub git: Git,
     /// Whether `root` is a repository's, or why git would not say.
     pub(super) repository: Result<bool>,
-    /// Why git is too old, if it is.
-    pub(super) git_version: Result<()>,
     pub actions: Option<Actions>,
     pub token: Option<SecretString>,
 }
@@ -57,12 +55,11 @@ impl Context {
                 git = action::ssh::adapt(git, token.is_some().then_some(&actions.server_url));
             }
         }
-        let (git_version, found) = parallel::join(|| git.check_version(), || git.discover());
-        let (root, repository) = match found {
+        let (root, repository) = match git.discover() {
             Ok(Some(root)) => (root, Ok(true)),
             other => (here, other.map(|_| false)),
         };
-        Ok(Self { git: git.at(&root), root, repository, git_version, actions, token })
+        Ok(Self { git: git.at(&root), root, repository, actions, token })
     }
 
     pub fn sources(&self) -> Sources<'_> {

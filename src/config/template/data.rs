@@ -41,8 +41,8 @@ impl DataFiles {
     }
 }
 
-/// What `read(PATH)` has given one file. A template cannot reach the tree, so a file that is missing here is fetched for it, and
-/// it is rendered again.
+/// What `read(PATH)` has given one file. A template cannot reach the tree, so a file that is missing here is
+/// fetched for it, and it is rendered again.
 #[derive(Default)]
 pub struct ReadFiles(Arc<Mutex<HashMap<String, Option<Value>>>>);
 

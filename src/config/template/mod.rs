@@ -204,7 +204,7 @@ impl Templates {
         usage: TextUse,
         mistakes: &mut Mistakes,
     ) -> Option<EcoString> {
-        let room = MAX_BYTES.min(MAX_BYTES_PER_FILE.saturating_sub(self.bytes));
+        let is_spent = self.is_spent();
         watchdog::guard(place, || {
             let names = mistakes.keep(self.compile(source).map_err(|error| explain(&error, source, place, scope)))?;
             if !names.is_disjoint(&scope.broken) {
@@ -222,7 +222,8 @@ impl Templates {
             }
             let values: Vec<_> =
                 names.iter().filter_map(|name| Some((name.as_str(), scope.values.get(name)?.clone()))).collect();
-            if let Some(text) = plain::fill(source, &values, room) {
+            if !is_spent && let Some((text, steps)) = plain::fill(source, &values, MAX_BYTES) {
+                self.steps += steps;
                 self.bytes += text.len();
                 return Some(text.into());
             }
@@ -232,8 +233,13 @@ impl Templates {
         })
     }
 
+    /// Returns whether the file has used up its budget.
+    fn is_spent(&self) -> bool {
+        self.steps > MAX_STEPS_PER_FILE || self.bytes > MAX_BYTES_PER_FILE
+    }
+
     fn evaluate(&mut self, source: &str, values: Value) -> Result<EcoString, minijinja::Error> {
-        if self.steps > MAX_STEPS_PER_FILE || self.bytes > MAX_BYTES_PER_FILE {
+        if self.is_spent() {
             return Err(ErrorKind::OutOfFuel.into());
         }
         let mut output = Capped(Vec::with_capacity(2 * source.len()));
