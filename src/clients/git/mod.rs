@@ -21,6 +21,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use secrecy::{ExposeSecret, SecretString};
 
 use super::workspace;
+use crate::model::parallel;
 
 /// git, run in one folder.
 #[derive(Debug, Clone)]
@@ -117,11 +118,8 @@ impl Git {
         let started = self.command(args).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
         let output = started.and_then(|mut child| {
             let stdin = child.stdin.take();
-            std::thread::scope(|scope| {
-                // If git stops reading, its exit status tells why.
-                scope.spawn(|| stdin.map(|mut stdin| stdin.write_all(input)));
-                child.wait_with_output()
-            })
+            // If git stops reading, its exit status tells why.
+            parallel::join(|| stdin.map(|mut stdin| stdin.write_all(input)), || child.wait_with_output()).1
         });
         stdout_of(args, output)
     }
